@@ -1,0 +1,6 @@
+"""Files that ship with the program."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
+EXAMPLES = FOLDER / "examples"

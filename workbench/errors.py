@@ -1,0 +1,35 @@
+"""The one kind of error that users are meant to read."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A file, setting or argument cannot be used. The message names it and says why."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    nearest = get_close_matches(name, list(known), n=1, cutoff=0)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"There is no {kind} '{name}'.{hint}")
+
+
+@contextmanager
+def file_access(verb: str, path: Path) -> Iterator[None]:
+    """Reword the operating system's refusals for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path} has no format number, so NPU Workbench did not write it.")
+    if found > newest:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to format {newest}. "
+            "Upgrade NPU Workbench to open it."
+        )
