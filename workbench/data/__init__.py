@@ -1,0 +1,1 @@
+"""Samples and their labels, from the files that users have."""

@@ -1,0 +1,1 @@
+"""ONNX models as plain graphs: reading, shapes, constants, layers and writing."""

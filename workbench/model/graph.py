@@ -1,0 +1,214 @@
+"""A model as immutable Python objects, free of onnx, so that rules can be plain functions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+from npu_workbench.arrays import Array, Shape
+
+UNKNOWN = -1
+FLOAT_TYPES = frozenset({"float16", "float32", "float64"})
+QUANTIZERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+
+# Arguments that are attributes in old opsets and inputs in new ones, by input position.
+_ARGUMENT_INPUTS = {
+    "Clip": ("", "min", "max"),
+    "Dropout": ("", "ratio"),
+    "Pad": ("", "pads", "value", "axes"),
+    "Resize": ("", "roi", "scales", "sizes"),
+    "Slice": ("", "starts", "ends", "axes", "steps"),
+    "Split": ("", "split"),
+    "Squeeze": ("", "axes"),
+    "TopK": ("", "k"),
+    "Unsqueeze": ("", "axes"),
+    "Upsample": ("", "scales"),
+}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tensor:
+    name: str
+    dtype: str = ""
+    """NumPy's name for the element type; empty when it is unknown or this is no tensor."""
+    shape: Shape = ()
+    """With UNKNOWN for each size that only a run can tell."""
+    has_rank: bool = False
+    value: Array | None = field(default=None, repr=False)
+    """The contents, when they are known without running the model."""
+    container_type: bytes = b""
+    """The encoded ONNX type of a sequence, map or optional."""
+
+    @classmethod
+    def constant(cls, name: str, value: Array) -> "Tensor":
+        return cls(name, value.dtype.name, value.shape, True, value)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not None
+
+    @property
+    def is_static(self) -> bool:
+        return self.has_rank and UNKNOWN not in self.shape
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOAT_TYPES
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape) if self.is_static else 0
+
+    @property
+    def contents(self) -> Array:
+        """The value of a tensor that the caller knows to be constant."""
+        assert self.value is not None, f"{self.name} is not constant"
+        return self.value
+
+
+ABSENT = Tensor("")
+"""An optional input or output that is left out."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """An attribute that only needs to be written back, such as a subgraph."""
+
+    attribute: bytes
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    op_type: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    attributes: Mapping[str, Any]
+    """Numbers, text, tuples of them and arrays. The operator's defaults are not filled in."""
+    opset: int
+    origins: tuple[int, ...]
+    """Where this node comes from: indices among the nodes of the opened file."""
+    name: str = ""
+    domain: str = ""
+    bodies: Mapping[str, "Graph"] = field(default_factory=dict)
+    captures: tuple[Tensor, ...] = ()
+    """What the bodies read from the graph around them."""
+
+    @property
+    def op(self) -> str:
+        """The operator, qualified so that a custom one never passes for ONNX's own."""
+        return f"{self.domain}.{self.op_type}" if self.domain else self.op_type
+
+    @property
+    def label(self) -> str:
+        return self.name or self.output.name
+
+    @property
+    def output(self) -> Tensor:
+        return next(iter(self.writes), ABSENT)
+
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.inputs + self.captures if tensor.name)
+
+    @property
+    def writes(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.outputs if tensor.name)
+
+    @property
+    def variables(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.reads if not tensor.is_constant)
+
+    @property
+    def is_constant(self) -> bool:
+        return all(tensor.is_constant for tensor in self.writes)
+
+    @property
+    def is_static(self) -> bool:
+        return all(tensor.is_static for tensor in self.reads + self.writes)
+
+    def input(self, position: int) -> Tensor:
+        return self.inputs[position] if position < len(self.inputs) else ABSENT
+
+    def argument(self, name: str, default: Any = None) -> Any:
+        """An attribute, or the constant input that took its place in a later opset.
+
+        An input that is computed at run time reads as None, whatever the default.
+        """
+        if name in self.attributes:
+            return self.attributes[name]
+        names = self._argument_inputs()
+        tensor = self.input(names.index(name)) if name in names else ABSENT
+        if tensor.value is None:
+            return None if tensor.name else default
+        if tensor.value.size == 0:
+            return default
+        if name in ("min", "max", "value", "ratio", "k"):
+            return tensor.value.item(0)
+        return tuple(tensor.value.reshape(-1).tolist())
+
+    def _argument_inputs(self) -> tuple[str, ...]:
+        if self.op.startswith("Reduce"):
+            return ("", "axes")
+        old_resize = self.op == "Resize" and self.opset < 11
+        return _ARGUMENT_INPUTS.get("Upsample" if old_resize else self.op, ())
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    nodes: tuple[Node, ...]
+    """Producers come before their consumers."""
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    opsets: Mapping[str, int]
+    ir_version: int
+    functions: tuple[bytes, ...] = ()
+    """The model's own operators, encoded."""
+
+    @cached_property
+    def producers(self) -> Mapping[str, Node]:
+        return {tensor.name: node for node in self.nodes for tensor in node.writes}
+
+    @cached_property
+    def consumers(self) -> Mapping[str, list[Node]]:
+        consumers = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(tensor.name for tensor in node.reads):
+                consumers[name].append(node)
+        return dict(consumers)
+
+    @cached_property
+    def tensors(self) -> Mapping[str, Tensor]:
+        inner = (tensor for node in self.nodes for tensor in node.reads + node.writes)
+        return {tensor.name: tensor for tensor in (*self.inputs, *inner, *self.outputs)}
+
+    def sole_consumer(self, tensor: Tensor) -> Node | None:
+        """The only node that reads a tensor, unless the user sees the tensor too."""
+        consumers = self.consumers.get(tensor.name, [])
+        is_output = any(output.name == tensor.name for output in self.outputs)
+        return consumers[0] if len(consumers) == 1 and not is_output else None
+
+    def pruned(self) -> "Graph":
+        """Only the nodes that must run. Quantized weights keep their Q and DQ nodes."""
+        needed = {tensor.name for tensor in self.outputs}
+        kept = []
+        for node in reversed(self.nodes):
+            is_folded = node.is_constant and node.op not in QUANTIZERS
+            if not is_folded and any(tensor.name in needed for tensor in node.writes):
+                needed.update(tensor.name for tensor in node.reads)
+                has_idle_mask = node.op == "Dropout" and node.outputs[-1].name not in needed
+                kept.append(replace(node, outputs=node.outputs[:1]) if has_idle_mask else node)
+        return replace(self, nodes=tuple(reversed(kept)))
+
+    def excerpt(self, nodes: Iterable[Node]) -> "Graph":
+        """Some nodes as a graph of their own, with all that they write as its outputs."""
+        nodes = tuple(nodes)
+        written = {tensor.name: tensor for node in nodes for tensor in node.writes}
+        read = {tensor.name: tensor for node in nodes for tensor in node.variables}
+        inputs = tuple(tensor for name, tensor in read.items() if name not in written)
+        return replace(self, nodes=nodes, inputs=inputs, outputs=tuple(written.values()))

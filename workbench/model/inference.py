@@ -1,0 +1,146 @@
+"""Work out the types, shapes and, where possible, values of a node's outputs.
+
+Shapes and constants depend on each other (Shape → Gather → Reshape), so both are resolved in one
+walk over the graph, a node at a time.
+"""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from npu_workbench.arrays import Array, shape_text
+from npu_workbench.errors import InputError
+from npu_workbench.model.graph import Encoded, Graph, Node, Tensor
+from npu_workbench.model.protos import node_proto, tensor_from, type_proto
+from npu_workbench.model.validity import flaw_in
+from npu_workbench.model.writing import float_session
+
+LARGEST_CONSTANT = 2**28
+"""Elements. A few bytes of ConstantOfShape or Expand could otherwise ask for any amount."""
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+_RESHAPES = frozenset({"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+
+
+class Resolver:
+    """Remembers its answers, since deep networks repeat a few blocks many times."""
+
+    def __init__(self, context: Graph) -> None:
+        self._context = context
+        self._opsets = [helper.make_opsetid(*item) for item in context.opsets.items()]
+        self._answers: dict[Hashable, tuple[Tensor, ...]] = {}
+
+    def resolve(self, node: Node) -> Node:
+        """Fill in the outputs. What cannot be inferred keeps what the node came with."""
+        if node.op == "Constant" and (value := _constant_value(node)) is not None:
+            return replace(node, outputs=(Tensor.constant(node.output.name, value),))
+        if flaw := flaw_in(node):
+            raise _invalid(node, flaw)
+        if (signature := _signature(node)) not in self._answers:
+            self._answers[signature] = self._infer(node)
+        pairs = zip(node.outputs, self._answers[signature], strict=True)
+        node = replace(node, outputs=tuple(_better(*pair) for pair in pairs))
+        values = self._evaluate(node)
+        if values is None:
+            return node
+        outputs = (Tensor.constant(t.name, values[t.name]) if t.name else t for t in node.outputs)
+        return replace(node, outputs=tuple(outputs))
+
+    def _infer(self, node: Node) -> tuple[Tensor, ...]:
+        types = {}
+        is_typed = all(tensor.dtype or tensor.container_type for tensor in node.reads)
+        if is_typed and onnx.defs.has(node.op_type, node.opset, node.domain):
+            try:
+                types = onnx.shape_inference.infer_node_outputs(
+                    onnx.defs.get_schema(node.op_type, node.opset, node.domain),
+                    node_proto(node),
+                    {tensor.name: type_proto(tensor) for tensor in node.reads},
+                    {
+                        tensor.name: numpy_helper.from_array(tensor.contents)
+                        for tensor in node.inputs
+                        if _may_set_a_shape(tensor)
+                    },
+                    opset_imports=self._opsets,
+                )
+            except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+                # A branch that is never taken may well not fit the shapes.
+                if not node.bodies:
+                    raise _invalid(node, str(error)) from error
+        return tuple(tensor_from("", types.get(t.name, onnx.TypeProto())) for t in node.outputs)
+
+    def _evaluate(self, node: Node) -> dict[str, Array] | None:
+        source, result = node.input(0), node.output
+        if node.op == "Shape" and source.is_static:
+            sizes = source.shape[node.argument("start") : node.argument("end")]
+            return {result.name: np.array(sizes, np.int64)}
+        if node.op == "Size" and source.is_static:
+            return {result.name: np.array(source.size, np.int64)}
+        if node.variables or node.domain or node.bodies or node.op.startswith(_RANDOM):
+            return None
+        if not all(tensor.dtype for tensor in node.writes):
+            return None
+        if result.size > LARGEST_CONSTANT:
+            raise _invalid(node, f"it makes a constant of over {LARGEST_CONSTANT:,} elements")
+        if node.op in _RESHAPES and result.is_static:
+            return {result.name: source.contents.reshape(result.shape)}
+        if node.op == "ConstantOfShape" and result.is_static:
+            fill = node.argument("value", np.zeros(1, np.float32))
+            return {result.name: np.broadcast_to(fill.reshape(()), result.shape)}
+        try:
+            return float_session(self._context.excerpt([node]))({})
+        except InputError:
+            return None  # It stays a node, and fails by name if the model is ever run.
+
+
+def _constant_value(node: Node) -> Array | None:
+    match list(node.attributes.items()):
+        case [("value", np.ndarray() as value)]:
+            return value
+        case [("value_int" | "value_ints", numbers)]:
+            return np.array(numbers, np.int64)
+        case [("value_float" | "value_floats", numbers)] if not isinstance(numbers, Encoded):
+            return np.array(numbers, np.float32)
+    return None
+
+
+def _may_set_a_shape(tensor: Tensor) -> bool:
+    return (
+        tensor.is_constant and tensor.rank <= 1 and tensor.size <= (8 if tensor.is_float else 4096)
+    )
+
+
+def _signature(node: Node) -> Hashable:
+    def frozen(value: Any) -> Hashable:
+        return (value.dtype, value.tobytes()) if isinstance(value, np.ndarray) else value
+
+    return (
+        node.op,
+        tuple((name, frozen(value)) for name, value in node.attributes.items()),
+        tuple(
+            (
+                t.dtype,
+                t.shape,
+                t.has_rank,
+                t.container_type,
+                _may_set_a_shape(t) and frozen(t.value),
+            )
+            for t in node.inputs + node.captures
+        ),
+        tuple(bool(tensor.name) for tensor in node.outputs),
+    )
+
+
+def _better(declared: Tensor, inferred: Tensor) -> Tensor:
+    says_less = not inferred.is_static and declared.is_static
+    if not declared.name or says_less or not (inferred.dtype or inferred.container_type):
+        return declared
+    return replace(inferred, name=declared.name)
+
+
+def _invalid(node: Node, cause: str) -> InputError:
+    shapes = ", ".join(shape_text(tensor.shape) for tensor in node.reads)
+    return InputError(f"{node.op} node '{node.label}' (inputs {shapes}) is not valid: {cause}")

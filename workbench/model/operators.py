@@ -1,0 +1,89 @@
+"""What ONNX's operators mean, in the terms that rules, layers and views ask about."""
+
+from math import prod
+
+from npu_workbench.arrays import Shape
+from npu_workbench.geometry import Window
+from npu_workbench.model.graph import Node
+
+CONVOLUTIONS = frozenset({"Conv", "ConvTranspose"})
+POOLS = frozenset({"MaxPool", "AveragePool"})
+GLOBAL_POOLS = frozenset({"GlobalMaxPool", "GlobalAveragePool"})
+RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+NO_OPS = frozenset({"Identity", "Dropout"})
+
+
+def window_of(node: Node) -> Window:
+    """The window of a convolution or pool with static shapes, auto_pad and ceil_mode resolved."""
+    plane, result = node.inputs[0].shape[2:], node.output.shape[2:]
+    if node.op not in CONVOLUTIONS | POOLS:
+        return Window.covering(plane)
+    rank = len(plane)
+    kernel = node.inputs[1].shape[2:] if node.op in CONVOLUTIONS else node.argument("kernel_shape")
+    strides = node.argument("strides") or (1,) * rank
+    dilations = node.argument("dilations") or (1,) * rank
+    pads = node.argument("pads") or (0,) * (2 * rank)
+    extra = node.argument("output_padding") or (0,) * rank
+    auto_pad = node.argument("auto_pad", "NOTSET")
+    is_transposed = node.op == "ConvTranspose"
+    is_automatic = auto_pad.startswith("SAME") or "output_shape" in node.attributes
+
+    before, after = [], []
+    for axis in range(rank):
+        steps, span = (plane, result) if is_transposed else (result, plane)
+        reach = (kernel[axis] - 1) * dilations[axis] + 1
+        needed = (steps[axis] - 1) * strides[axis] + reach - span[axis]
+        total = max(needed + extra[axis], 0)
+        half = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+        before.append(half if is_automatic else pads[axis])
+        stated = 0 if is_automatic else pads[rank + axis]
+        after.append(needed - before[-1] if is_transposed else max(needed - before[-1], stated))
+    return Window(kernel, strides, dilations, tuple(before), tuple(after))
+
+
+def is_depthwise(node: Node) -> bool:
+    channels = node.inputs[0].shape[1]
+    return channels > 1 and node.argument("group", 1) == channels == node.output.shape[1]
+
+
+def axis_of(node: Node) -> int:
+    """The operator's axis, counted from the end: -1 is the last."""
+    softmax_default = -1 if node.opset >= 13 else 1
+    defaults = {"Softmax": softmax_default, "LogSoftmax": softmax_default, "Flatten": 1}
+    defaults |= {"TopK": -1, "LayerNormalization": -1}
+    axis: int = node.argument("axis", defaults.get(node.op, 0))
+    return axis - node.inputs[0].rank if axis >= 0 else axis
+
+
+def reduced_axes(node: Node) -> Shape | None:
+    """The axes of a reduction, counted from the end; None if they are computed at run time."""
+    rank = node.inputs[0].rank
+    every_axis = () if node.argument("noop_with_empty_axes") else range(rank)
+    axes = node.argument("axes", every_axis)
+    return None if axes is None else tuple(sorted(axis % rank - rank for axis in axes))
+
+
+def clip_bounds(node: Node) -> tuple[float, float] | None:
+    """The bounds of a Relu or Clip; None if they are computed at run time."""
+    if node.op == "Relu":
+        return 0.0, float("inf")
+    low, high = node.argument("min", float("-inf")), node.argument("max", float("inf"))
+    return None if low is None or high is None else (low, high)
+
+
+def multiply_accumulates(node: Node) -> int:
+    """MACs of one run, counted as vendors do: for convolutions and matrix products."""
+    if node.is_constant or not node.is_static:
+        return 0
+    match node.op:
+        case "Conv":
+            return node.output.size * prod(node.inputs[1].shape[1:])
+        case "ConvTranspose":
+            return node.inputs[0].size * prod(node.inputs[1].shape[1:])
+        case "MatMul":
+            return node.output.size * node.inputs[0].shape[-1]
+        case "Gemm":
+            return node.output.size * node.inputs[0].shape[0 if node.argument("transA") else 1]
+        case "RNN" | "GRU" | "LSTM":
+            return prod(node.inputs[0].shape[:2]) * (node.inputs[1].size + node.inputs[2].size)
+    return 0

@@ -1,0 +1,157 @@
+"""An ONNX model as a graph with fixed shapes and known constants. No node is dropped."""
+
+import heapq
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import onnx
+from onnx import numpy_helper
+
+from npu_workbench.arrays import Shape
+from npu_workbench.errors import InputError
+from npu_workbench.model.graph import ABSENT, Graph, Node, Tensor
+from npu_workbench.model.inference import Resolver
+from npu_workbench.model.inputs import fix_input_shapes
+from npu_workbench.model.protos import attribute_value, dimensions_of, tensor_from
+
+Scope = ChainMap[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Reading:
+    graph: Graph
+    notices: tuple[str, ...]
+
+
+def read_graph(model: onnx.ModelProto, chosen_shapes: Mapping[str, Shape]) -> Reading:
+    declared = {port.name: dimensions_of(port.type) for port in _true_inputs(model.graph)}
+    shapes = fix_input_shapes(declared, chosen_shapes)
+    opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
+    functions = tuple(function.SerializeToString() for function in model.functions)
+    reader = _Reader(Graph((), (), (), opsets, model.ir_version, functions))
+    try:
+        return Reading(reader.read(model.graph, ChainMap(), shapes.fixed), shapes.notices)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        # Raised by onnx for tensors whose bytes, sizes and type do not agree.
+        raise InputError(f"The model is damaged: {error}") from error
+
+
+class _Reader:
+    def __init__(self, context: Graph) -> None:
+        self._context = context
+        self._resolver = Resolver(context)
+
+    def read(self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape]) -> Graph:
+        inputs = [tensor_from(port.name, port.type) for port in _true_inputs(proto)]
+        inputs = [
+            replace(t, shape=shapes[t.name], has_rank=True) if t.name in shapes else t
+            for t in inputs
+        ]
+        stored = [Tensor.constant(t.name, numpy_helper.to_array(t)) for t in proto.initializer]
+        scope = outer.new_child({tensor.name: tensor for tensor in inputs + stored})
+        declared = {port.name: port.type for port in (*proto.value_info, *proto.output)}
+
+        nodes = []
+        for index in _execution_order(proto):
+            node = self._node(proto.node[index], index, scope, declared)
+            try:
+                node = self._resolver.resolve(node)
+            except InputError:
+                # A branch that is never taken may well not fit the shapes.
+                if not outer:
+                    raise
+            scope.update({tensor.name: tensor for tensor in node.writes})
+            nodes.append(node)
+        outputs = [_lookup(scope, port.name, "The model gives") for port in proto.output]
+        return replace(
+            self._context, nodes=tuple(nodes), inputs=tuple(inputs), outputs=tuple(outputs)
+        )
+
+    def _node(
+        self,
+        proto: onnx.NodeProto,
+        index: int,
+        scope: Scope,
+        declared: Mapping[str, onnx.TypeProto],
+    ) -> Node:
+        reader = f"{proto.op_type} node '{proto.name or index}' reads"
+        domain = _domain(proto.domain)
+        return Node(
+            proto.op_type,
+            inputs=tuple(_lookup(scope, name, reader) for name in proto.input),
+            outputs=tuple(
+                tensor_from(name, declared[name]) if name in declared else Tensor(name)
+                for name in proto.output
+            ),
+            attributes={entry.name: attribute_value(entry) for entry in proto.attribute},
+            opset=self._context.opsets.get(domain, 1),
+            origins=(index,),
+            name=proto.name,
+            domain=domain,
+            bodies={name: self.read(body, scope, {}) for name, body in _bodies(proto)},
+            captures=tuple(_lookup(scope, name, reader) for name in _captured_names(proto)),
+        )
+
+
+def _lookup(scope: Scope, name: str, subject: str) -> Tensor:
+    try:
+        return scope[name] if name else ABSENT
+    except KeyError:
+        raise InputError(f"{subject} '{name}', which nothing in the model produces.") from None
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _true_inputs(proto: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Old exporters list every weight as an input."""
+    stored = {tensor.name for tensor in proto.initializer}
+    return [port for port in proto.input if port.name not in stored]
+
+
+def _bodies(proto: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+    return ((entry.name, entry.g) for entry in proto.attribute if entry.HasField("g"))
+
+
+def _captured_names(proto: onnx.NodeProto) -> list[str]:
+    names: list[str] = []
+    for _, body in _bodies(proto):
+        local = {port.name for port in body.input} | {tensor.name for tensor in body.initializer}
+        local |= {name for node in body.node for name in node.output}
+        read = [name for node in body.node for name in (*node.input, *_captured_names(node))]
+        read += [port.name for port in body.output]
+        names += [name for name in read if name and name not in local]
+    return list(dict.fromkeys(names))
+
+
+def _execution_order(proto: onnx.GraphProto) -> list[int]:
+    """The file's order, except that a node waits for its producers."""
+    producers: dict[str, int] = {}
+    for index, node in enumerate(proto.node):
+        for name in filter(None, node.output):
+            if producers.setdefault(name, index) != index:
+                raise InputError(f"Two nodes write the tensor '{name}'.")
+    followers = defaultdict(list)
+    waiting = []
+    for index, node in enumerate(proto.node):
+        before = {producers[n] for n in (*node.input, *_captured_names(node)) if n in producers}
+        waiting.append(len(before))
+        for producer in before:
+            followers[producer].append(index)
+
+    order = []
+    ready = [index for index, count in enumerate(waiting) if count == 0]
+    while ready:
+        order.append(heapq.heappop(ready))
+        for follower in followers[order[-1]]:
+            waiting[follower] -= 1
+            if waiting[follower] == 0:
+                heapq.heappush(ready, follower)
+    if len(order) < len(waiting):
+        stuck = proto.node[next(index for index, count in enumerate(waiting) if count)]
+        raise InputError(f"The graph has a cycle, at or before '{stuck.name or stuck.op_type}'.")
+    return order
