@@ -1,0 +1,19 @@
+"""The engines by name. Naming one costs no import of onnx."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from npu_workbench.arrays import Array, Arrays
+from npu_workbench.program.program import Program
+
+Engine = Callable[[Arrays], dict[str, Array]]
+
+ENGINES = {
+    "emulator": "npu_workbench.emulator.fast:Emulator",
+    "reference": "npu_workbench.emulator.reference:Reference",
+}
+
+
+def start_engine(name: str, program: Program) -> Engine:
+    engine: Engine = resolve_name(ENGINES[name])(program)
+    return engine

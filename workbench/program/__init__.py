@@ -1,0 +1,1 @@
+"""The integer program: the one definition of the arithmetic that every engine follows."""
