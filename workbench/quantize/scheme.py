@@ -1,0 +1,69 @@
+"""How a target quantizes. Each target fills these records in from its settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from npu_workbench.arrays import Array
+from npu_workbench.model.layers import Layer
+
+WIDE_BITS = 16
+
+
+def never(_: Layer) -> bool:
+    return False
+
+
+def always(_: Layer) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How ranges and biases are drawn from the data."""
+
+    frames: int | None = None
+    """How many samples are used, from the start of the data. None is all."""
+    averages_ranges: bool = False
+    """Use the mean of each frame's minimum and maximum, not the extremes. Inputs never do."""
+    tail: float = 0.0
+    """The share of each frame's values that is dropped from each end before averaging."""
+    bias_iterations: int = 0
+    bias_rate: float = 0.05
+    """The share of a channel's mean error that each iteration moves into its bias."""
+    range_advice: str = ""
+    """What to change when averaged ranges cut off much of a tensor."""
+
+
+@dataclass(frozen=True)
+class Scheme:
+    multiplier_bits: int
+    """The width of the requantize multiplier. With 1 bit, requantizing is a shift."""
+    per_channel: bool
+    calibration: Calibration = field(default_factory=Calibration)
+    weight_bits: int = 8
+    activation_bits: int = 8
+    power_of_two_scales: bool = False
+    full_weight_range: bool = False
+    """The largest weight maps to 2^(bits-1) and saturates, rather than to one less."""
+    weight_limit: Callable[[Array, int], float] | None = None
+    """The magnitude at which to clip a layer's weights, given them and their width."""
+    least_shift: int = 0
+    greatest_shift: int = 52
+    offset_bits: int = 32
+    """Layers with a 16-bit operand get 16 more."""
+    rounds_in_offset: bool = False
+    normalisation_bits: int | None = None
+    """If set, a scale and shift on an input folds into its Quantize, with a gain this wide."""
+    takes_zero_points: Callable[[Layer], bool] = never
+    """A tensor is asymmetric only if every layer that computes or reads it allows that."""
+    changes_width: Callable[[Layer], bool] = always
+    """Other layers have one width for all their inputs and outputs."""
+    falls_back_in_float: bool = False
+    wide_weights: tuple[str, ...] = ()
+    """Layers whose weights take 16 bits, as the user named them."""
+    wide_outputs: tuple[str, ...] = ()
+    """Layers whose weights and output take 16 bits, as the user named them."""
+
+    @property
+    def largest_multiplier(self) -> int:
+        return (1 << self.multiplier_bits) - 1

@@ -1,0 +1,92 @@
+"""What the float model's tensors span on the calibration data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from npu_workbench.arrays import Array
+from npu_workbench.data.samples import Samples
+from npu_workbench.errors import InputError
+from npu_workbench.model.graph import Graph
+from npu_workbench.model.layers import Layer
+from npu_workbench.model.writing import float_session
+from npu_workbench.progress import Tick
+from npu_workbench.quantize.scheme import Calibration
+
+Range = tuple[float, float]
+_HISTOGRAM_BINS = 1024
+
+
+class Span(Struct, frozen=True):
+    extreme: Range
+    typical: Range
+    """The mean of each frame's range, after its tails are dropped."""
+
+    @property
+    def is_erratic(self) -> bool:
+        """Whether a typical frame spans under a quarter of what all frames do."""
+        return 4 * max(map(abs, self.typical)) < max(map(abs, self.extreme))
+
+
+class Statistics(Struct, frozen=True):
+    spans: dict[str, Span]
+
+    def ranges(self, graph: Graph, calibration: Calibration) -> dict[str, Range]:
+        inputs = {tensor.name for tensor in graph.inputs}
+        return {
+            name: span.typical
+            if calibration.averages_ranges and name not in inputs
+            else span.extreme
+            for name, span in self.spans.items()
+        }
+
+    def notices(self, layers: Sequence[Layer], calibration: Calibration) -> tuple[str, ...]:
+        spans = {layer.name: self.spans[layer.name] for layer in layers if layer.name in self.spans}
+        erratic = [name for name, span in spans.items() if span.is_erratic]
+        if not erratic or not calibration.averages_ranges:
+            return ()
+        (low, high), (least, most) = spans[erratic[-1]].typical, spans[erratic[-1]].extreme
+        return (
+            f"Ranges are averaged over the frames, which cuts '{erratic[-1]}' to "
+            f"{low:.3g} … {high:.3g} although it spans {least:.3g} … {most:.3g}. "
+            + calibration.range_advice,
+        )
+
+
+def collect_statistics(graph: Graph, samples: Samples, tail: float, tick: Tick) -> Statistics:
+    """Every float tensor is watched, so the result holds however layers are fused or placed."""
+    watched = [t for t in graph.tensors.values() if t.is_float and t.size and not t.is_constant]
+    session = float_session(graph, watched)
+    frames = []
+    for index, feed in enumerate(samples.feeds(graph.inputs, tick)):
+        values = session(feed)
+        frame = np.array([_frame_ranges(values[tensor.name], tail) for tensor in watched])
+        if np.isnan(frame).any():
+            culprit = watched[int(np.isnan(frame).any(axis=1).argmax())]
+            raise InputError(
+                f"The float model gives NaN or infinity in '{culprit.name}' "
+                f"on calibration sample {index}."
+            )
+        frames.append(frame.reshape(-1, 4))
+    lowest, highest, mean = (f(frames, axis=0).tolist() for f in (np.min, np.max, np.mean))
+    return Statistics(
+        {
+            tensor.name: Span((lowest[row][0], highest[row][1]), (mean[row][2], mean[row][3]))
+            for row, tensor in enumerate(watched)
+        }
+    )
+
+
+def _frame_ranges(values: Array, tail: float) -> tuple[float, float, float, float]:
+    """The frame's range, whole and less its tails; NaN unless every value is finite."""
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite(high - low):
+        return np.nan, np.nan, np.nan, np.nan
+    dropped = int(values.size * tail)
+    if not dropped or low == high:
+        return low, high, low, high
+    counts, edges = np.histogram(values.astype(np.float64), _HISTOGRAM_BINS, (low, high))
+    first = np.searchsorted(counts.cumsum(), dropped, side="right")
+    last = _HISTOGRAM_BINS - np.searchsorted(counts[::-1].cumsum(), dropped, side="right")
+    return low, high, edges[first] if low < 0 else low, edges[last]
