@@ -1,0 +1,84 @@
+"""What placement has to say about a node."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from npu_workbench.model.graph import Graph, Node
+
+
+class Placement(StrEnum):
+    """From best to worst."""
+
+    CUT = "cut"
+    FOLDED = "folded"
+    ACCELERATOR = "accelerator"
+    SOFTWARE = "software"
+    FALLBACK = "fallback"
+    BLOCKED = "blocked"
+
+    @property
+    def severity(self) -> int:
+        return list(Placement).index(self)
+
+    @property
+    def is_refusal(self) -> bool:
+        return self in (Placement.FALLBACK, Placement.BLOCKED)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A public document or repository."""
+
+    title: str
+    url: str
+
+    def __str__(self) -> str:
+        return f"{self.title} ({self.url})"
+
+
+@dataclass(frozen=True)
+class Reason:
+    rule: str
+    message: str
+    source: Source
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    placement: Placement
+    reasons: tuple[Reason, ...] = ()
+    warnings: tuple[Reason, ...] = ()
+    uncertain: bool = False
+    """Sources disagree; the stricter one stands, and the reason gives both readings."""
+    subgraph: int | None = None
+    """Which of the accelerator's subgraphs holds the node, counted from 0."""
+
+
+Verdicts = Mapping[Node, Verdict]
+"""A verdict for each node of a network. A node without one is folded."""
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """One verdict for several: the worst placement, with everything that any of them says."""
+    verdicts = list(verdicts) or [Verdict(Placement.FOLDED)]
+    return replace(
+        max(verdicts, key=lambda verdict: verdict.placement.severity),
+        reasons=tuple(dict.fromkeys(reason for v in verdicts for reason in v.reasons)),
+        warnings=tuple(dict.fromkeys(warning for v in verdicts for warning in v.warnings)),
+        uncertain=any(verdict.uncertain for verdict in verdicts),
+    )
+
+
+def by_origin(opened: Graph, verdicts: Verdicts) -> tuple[Verdict, ...]:
+    """A verdict for each node of the user's file, in the file's order."""
+    descendants: list[list[Verdict]] = [[] for _ in opened.nodes]
+    for node, verdict in verdicts.items():
+        for origin in node.origins:
+            descendants[origin].append(verdict)
+    return tuple(map(worst, descendants))
+
+
+def count_subgraphs(verdicts: Iterable[Verdict]) -> int:
+    return len({verdict.subgraph for verdict in verdicts} - {None})

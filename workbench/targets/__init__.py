@@ -1,0 +1,1 @@
+"""The chips. No code outside this package asks which one it has."""

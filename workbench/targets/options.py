@@ -1,0 +1,105 @@
+"""Settings as data: the command line, project files and the window all work from these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import msgspec
+
+from npu_workbench.errors import InputError
+
+Value = bool | int | float | str | tuple[str, ...]
+Settings = Mapping[str, Value]
+"""What the user changed, by key. Anything else has its default."""
+
+Kind = TypeVar("Kind", bound=Value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option(Generic[Kind]):
+    key: str
+    """In the vendor's spelling, where there is one."""
+    label: str
+    help: str
+    default: Kind
+    affects_placement: bool = False
+    """Such an option is shown beside the graph, the others with quantization."""
+
+    def of(self, settings: Settings) -> Kind:
+        return self.parse(settings.get(self.key, self.default))
+
+    def parse(self, value: object) -> Kind:
+        """Accept a value as a project file stores it, or as text."""
+        try:
+            parsed = self._convert(value.strip() if isinstance(value, str) else value)
+        except msgspec.ValidationError:
+            parsed = None
+        if parsed is None:
+            raise InputError(f"{self.key} cannot be '{value}': it takes {self.accepted}.")
+        return parsed
+
+    @property
+    def accepted(self) -> str:
+        raise NotImplementedError
+
+    def _convert(self, value: object) -> Kind | None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag(Option[bool]):
+    @property
+    def accepted(self) -> str:
+        return "0 or 1 (false or true)"
+
+    def _convert(self, value: object) -> bool:
+        return msgspec.convert(value, bool, strict=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count(Option[int]):
+    least: int = 1
+    most: int
+
+    @property
+    def accepted(self) -> str:
+        return f"a whole number from {self.least} to {self.most}"
+
+    def _convert(self, value: object) -> int | None:
+        number = msgspec.convert(value, int, strict=False)
+        return number if self.least <= number <= self.most else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Option[Kind]):
+    choices: Mapping[Kind, str] = field(hash=False)
+    """Each value, with what it means."""
+    recommended: Kind | None = None
+
+    @property
+    def accepted(self) -> str:
+        return " or ".join(f"{value} ({meaning})" for value, meaning in self.choices.items())
+
+    def _convert(self, value: object) -> Kind | None:
+        return next((choice for choice in self.choices if str(choice) == str(value)), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names(Option[tuple[str, ...]]):
+    default: tuple[str, ...] = ()
+
+    @property
+    def accepted(self) -> str:
+        return "names separated by commas"
+
+    def _convert(self, value: object) -> tuple[str, ...]:
+        if isinstance(value, str):
+            value = [name.strip() for name in value.split(",")]
+        return tuple(dict.fromkeys(filter(None, msgspec.convert(value, list[str]))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerNames(Names):
+    """A list that the window shows as a column of check boxes, one per layer."""
+
+    needs_weights: bool = False

@@ -1,0 +1,44 @@
+"""What the rest of the program knows about a chip."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from npu_workbench.model.graph import Graph
+from npu_workbench.model.layers import Layer, fuse
+from npu_workbench.placement.verdicts import Verdicts
+from npu_workbench.quantize.precision import Precision, plan_precision
+from npu_workbench.quantize.scheme import Scheme
+from npu_workbench.targets.options import Option, Settings
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A network that is up for placement."""
+
+    graph: Graph
+    layers: Sequence[Layer]
+    precision: Precision
+    settings: Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    title: str
+    family: str
+    accelerator: str
+    """What the vendor calls it."""
+    cpu: str
+    options: tuple[Option[Any], ...]
+    place: Callable[[Candidate], Verdicts]
+    scheme: Callable[[Settings], Scheme]
+    emulation_basis: str
+    """What the emulator's arithmetic rests on, shown beside every emulated figure."""
+    idle_settings: Callable[[Settings], Mapping[str, str]] = lambda _: {}
+    """The keys that have no effect in this combination of settings, and why."""
+    aliases: tuple[str, ...] = ()
+
+    def candidate(self, network: Graph, settings: Settings) -> Candidate:
+        layers = fuse(network)
+        return Candidate(network, layers, plan_precision(layers, self.scheme(settings)), settings)

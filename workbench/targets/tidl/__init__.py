@@ -1,0 +1,1 @@
+"""TI processors with a C7x-MMA, programmed through TIDL."""

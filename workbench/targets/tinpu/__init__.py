@@ -1,0 +1,1 @@
+"""TI microcontrollers with the TinyEngine NPU."""
