@@ -1,0 +1,107 @@
+"""The bundle: a folder with a manifest and the program. docs/formats.md describes it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from npu_workbench.analysis.accuracy import Metric
+from npu_workbench.archive import load_record
+from npu_workbench.arrays import Shape
+from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.program.ops import Encoding
+from npu_workbench.program.program import Program
+from npu_workbench.targets.options import Value
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+PROGRAM = "program.zip"
+
+
+class Origin(Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class Port(Struct, frozen=True):
+    name: str
+    dtype: str
+    shape: Shape
+    encoding: Encoding | None
+    """How the program holds it inside; None where it stays as it is."""
+
+
+class PlacedNode(Struct, frozen=True):
+    name: str
+    op_type: str
+    placement: Placement
+
+
+class PlacementSummary(Struct, frozen=True):
+    basis: str
+    subgraphs: int
+    nodes: tuple[PlacedNode, ...]
+
+
+class AccuracySummary(Struct, frozen=True):
+    basis: str
+    samples: int
+    is_held_out: bool
+    metrics: tuple[Metric, ...]
+
+
+class Manifest(Struct, frozen=True):
+    format: int
+    versions: dict[str, str]
+    model: Origin
+    calibration: Origin | None
+    target: str
+    settings: dict[str, Value]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    placement: PlacementSummary
+    accuracy: AccuracySummary | None
+    budgets: dict[str, int]
+    files: dict[str, str]
+    """The SHA-256 of every other file that the workbench wrote."""
+
+
+class _Header(Struct):
+    format: int | None = None
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    program: Program
+
+
+def read_bundle(folder: Path) -> Bundle:
+    manifest = read_manifest(folder)
+    if file_digest(folder / PROGRAM) != manifest.files.get(PROGRAM):
+        raise InputError(
+            f"{folder / PROGRAM} is not the file that its manifest lists. Compile again."
+        )
+    return Bundle(manifest, load_record(folder / PROGRAM, Program))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a bundle: {cause}.")
+    with file_access("read", path):
+        data = path.read_bytes()
+    try:
+        check_format(path, msgspec.json.decode(data, type=_Header).format, FORMAT)
+        return msgspec.json.decode(data, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is not the manifest of a bundle: {error}.") from error
+
+
+def file_digest(path: Path) -> str:
+    with file_access("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

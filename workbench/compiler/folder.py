@@ -1,0 +1,47 @@
+"""Replace a bundle's folder whole or not at all."""
+
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from npu_workbench.errors import file_access
+
+
+@contextmanager
+def replacing_folder(folder: Path, ours: Collection[str]) -> Iterator[Path]:
+    """Yield an empty draft. Files that the user put in the old folder are carried over."""
+    draft, old = _companions(folder)
+    with file_access("write", folder):
+        recover_folder(folder)
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            if folder.exists():
+                _copy_strangers(folder, draft, ours)
+                folder.rename(old)
+            draft.rename(folder)
+        finally:
+            recover_folder(folder)
+
+
+def recover_folder(folder: Path) -> None:
+    """Tidy up after a writer, even one that was killed between its two renames."""
+    draft, old = _companions(folder)
+    if old.exists() and not folder.exists():
+        old.rename(folder)
+    for leftover in (draft, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _companions(folder: Path) -> tuple[Path, Path]:
+    return folder.parent / f".{folder.name}.partial", folder.parent / f".{folder.name}.previous"
+
+
+def _copy_strangers(folder: Path, draft: Path, ours: Collection[str]) -> None:
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        is_leaf = path.is_symlink() or not path.is_dir()
+        if is_leaf and name not in ours and not (draft / name).exists():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, draft / name, follow_symlinks=False)

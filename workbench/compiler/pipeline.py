@@ -1,0 +1,134 @@
+"""The stages in order. Each runs when it is first asked for, or comes from the cache."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
+from npu_workbench.archive import Record
+from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.datasets import read_data
+from npu_workbench.compiler.inspecting import inspect_network
+from npu_workbench.compiler.preparing import Prepared, prepare
+from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
+from npu_workbench.data.samples import Samples
+from npu_workbench.emulator.fast import Emulator
+from npu_workbench.errors import InputError
+from npu_workbench.model.graph import Graph, Node
+from npu_workbench.model.writing import float_session
+from npu_workbench.placement.verdicts import Verdicts
+from npu_workbench.program.program import Program
+from npu_workbench.progress import Tick, silent
+from npu_workbench.project.project import Project
+from npu_workbench.quantize.quantizer import quantize
+from npu_workbench.quantize.statistics import Statistics, collect_statistics
+from npu_workbench.targets.target import Candidate
+
+
+class Pipeline:
+    def __init__(self, project: Project, report: Callable[[Step], None] = silent) -> None:
+        self.project = project
+        self.report = report
+        self.scheme = project.chip.scheme(project.settings)
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        return self._run(Stage.OPEN, lambda _: prepare(self.project))
+
+    @property
+    def network(self) -> Graph:
+        return self.prepared.network
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        return self.project.chip.candidate(self.network, self.project.settings)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        candidate = self.candidate
+        return self._run(Stage.PLACE, lambda _: self.project.chip.place(candidate))
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        return inspect_network(self.prepared, self.candidate, self.verdicts)
+
+    @cached_property
+    def calibration(self) -> Samples:
+        if self.project.calibration is None:
+            raise InputError("Quantizing needs calibration data: an .npy or .npz file of samples.")
+        return read_data(self.project.calibration, self.project, self.network)
+
+    @cached_property
+    def evaluation(self) -> Samples:
+        """The evaluation data or, for want of it, the calibration data."""
+        if self.project.evaluation is None:
+            return self.calibration
+        return read_data(self.project.evaluation, self.project, self.network)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        network, frames, tail = self.network, self._frames, self.scheme.calibration.tail
+        return self._cached(
+            Stage.CALIBRATE,
+            Statistics,
+            cache_key(self.prepared.key, frames.digest, tail),
+            lambda tick: collect_statistics(network, frames, tail, tick),
+        )
+
+    @cached_property
+    def program(self) -> Program:
+        verdicts, statistics = self.verdicts, self.statistics
+
+        def falls_back(node: Node) -> bool:
+            return node in verdicts and verdicts[node].placement.is_refusal
+
+        def compute(tick: Tick) -> Program:
+            return quantize(
+                self.network, self.candidate.precision, falls_back, statistics, self._frames, tick
+            )
+
+        return self._cached(Stage.QUANTIZE, Program, self._program_key, compute)
+
+    @cached_property
+    def quantization(self) -> Quantization:
+        program, samples = self.program, self.evaluation
+        is_held_out = samples.digest != self.calibration.digest
+
+        def compute(tick: Tick) -> Accuracy:
+            results = zip(
+                map(float_session(self.network), samples.feeds(self.network.inputs, tick)),
+                map(Emulator(program), samples.feeds(program.input_buffers)),
+                strict=True,
+            )
+            return measure_accuracy(results, len(samples), samples.truth, is_held_out)
+
+        key = cache_key(self._program_key, samples.digest, is_held_out)
+        accuracy = self._cached(Stage.EVALUATE, Accuracy, key, compute)
+        notices = self.statistics.notices(self.candidate.layers, self.scheme.calibration)
+        return Quantization(accuracy, program.weight_bytes, notices)
+
+    @cached_property
+    def _frames(self) -> Samples:
+        return self.calibration.first(self.scheme.calibration.frames)
+
+    @property
+    def _program_key(self) -> str:
+        project = self.project
+        return cache_key(
+            self.prepared.key, self._frames.digest, project.target, project.effective_settings
+        )
+
+    def _run(self, stage: Stage, compute: Callable[[Tick], Record]) -> Record:
+        self.report(Step(stage, 0.0))
+        result = compute(lambda share: self.report(Step(stage, share)))
+        self.report(Step(stage, 1.0))
+        return result
+
+    def _cached(
+        self, stage: Stage, kind: type[Record], key: str, compute: Callable[[Tick], Record]
+    ) -> Record:
+        if (record := recall(key, kind)) is not None:
+            self.report(Step(stage, 1.0, was_cached=True))
+            return record
+        record = self._run(stage, compute)
+        remember(key, record)
+        return record

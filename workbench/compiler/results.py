@@ -1,0 +1,86 @@
+"""What the stages hand to a front end. None of it needs onnx."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.model.layers import Kind
+from npu_workbench.model.outline import NodeOutline, TensorOutline
+from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
+
+
+class Stage(StrEnum):
+    OPEN = "Open the model"
+    PLACE = "Place the nodes"
+    CALIBRATE = "Collect float statistics"
+    QUANTIZE = "Quantize"
+    EVALUATE = "Compare with float"
+    BUNDLE = "Write the bundle"
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: Stage
+    share: float
+    """How much of the stage is done, from 0 to 1."""
+    was_cached: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LayerOutline:
+    name: str
+    kind: Kind
+    op_types: tuple[str, ...]
+    origins: tuple[int, ...]
+    weight_bits: int | None
+    """None without weights, or where the layer runs in float."""
+    output_bits: int | None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A model and its predicted placement. Nodes and verdicts are in the file's order."""
+
+    inputs: tuple[TensorOutline, ...]
+    outputs: tuple[TensorOutline, ...]
+    nodes: tuple[NodeOutline, ...]
+    verdicts: tuple[Verdict, ...]
+    layers: tuple[LayerOutline, ...]
+    notices: tuple[str, ...]
+
+    @property
+    def subgraphs(self) -> int:
+        return count_subgraphs(self.verdicts)
+
+    @property
+    def offloaded_share(self) -> float | None:
+        """The share of MACs on the accelerator; None for a model without any."""
+        total = self._macs(
+            *(placement for placement in Placement if placement is not Placement.CUT)
+        )
+        return self._macs(Placement.ACCELERATOR) / total if total else None
+
+    def count(self, placement: Placement) -> int:
+        return sum(verdict.placement is placement for verdict in self.verdicts)
+
+    def _macs(self, *placements: Placement) -> int:
+        pairs = zip(self.nodes, self.verdicts, strict=True)
+        return sum(node.macs for node, verdict in pairs if verdict.placement in placements)
+
+
+@dataclass(frozen=True)
+class Quantization:
+    accuracy: Accuracy
+    weight_bytes: int
+    """Integer weights at their stated widths, with no vendor's padding or packing."""
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Compilation:
+    quantization: Quantization
+    bundle: Path
+    files: dict[str, int]
+    """Each file's size in bytes, by its path inside the bundle."""
+    manifest: str

@@ -1,0 +1,175 @@
+"""A child process that runs jobs, so that its parent neither waits for them nor dies with them."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from multiprocessing.connection import Connection
+from typing import Any
+
+from npu_workbench.errors import InputError
+
+Report = Callable[[Any], None]
+Job = Callable[[Report], Any]
+"""Must pickle: a module's function, or a partial of one."""
+
+
+class News(Enum):
+    UPDATE = auto()
+    RESULT = auto()
+    FAILURE = auto()
+
+
+@dataclass(frozen=True)
+class Reply:
+    ticket: int
+    news: News
+    content: Any
+    """For a failure, an InputError or a WorkerError."""
+
+
+class WorkerError(Exception):
+    """A job ended through no fault of its input."""
+
+
+class Worker:
+    """Runs one job at a time. A new job in a lane stops the earlier one at its next report.
+
+    `deliver` is called on a background thread.
+    """
+
+    def __init__(self, deliver: Callable[[Reply], None], warm_up: Job) -> None:
+        self._deliver, self._warm_up = deliver, warm_up
+        self._tickets = itertools.count(1)
+        self._child: _Child | None = None
+
+    @property
+    def process_id(self) -> int | None:
+        return self._child.process.pid if self._child else None
+
+    def start(self) -> "_Child":
+        if self._child is None or self._child.has_ended:
+            self._child = _Child(self._deliver)
+            self._child.send("warm-up", 0, self._warm_up)
+        return self._child
+
+    def submit(self, lane: str, job: Job) -> int:
+        ticket = next(self._tickets)
+        self.start().send(lane, ticket, job)
+        return ticket
+
+    def kill(self) -> None:
+        """Stop every job at once, without replies. The next job starts a new process."""
+        if self._child:
+            self._child.kill()
+            self._child = None
+
+
+class _Child:
+    def __init__(self, deliver: Callable[[Reply], None]) -> None:
+        # Forking a process that has Qt and threads in it is unsafe, and Windows cannot.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, their_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(their_end,), daemon=True)
+        self.process.start()
+        their_end.close()
+        self.has_ended = False
+        self._deliver = deliver
+        self._latest: dict[str, int] = {}
+        self._lock = threading.Lock()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def send(self, lane: str, ticket: int, job: Job) -> None:
+        with self._lock:
+            self._latest[lane] = ticket
+            with suppress(OSError):
+                self._pipe.send((lane, ticket, job))
+            if self.has_ended:
+                self._fail_all()
+
+    def kill(self) -> None:
+        self._deliver = lambda _: None
+        self.process.kill()
+        self._listener.join()
+
+    def _listen(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                lane, reply = self._pipe.recv()
+                with self._lock:
+                    if reply.news is not News.UPDATE and self._latest.get(lane) == reply.ticket:
+                        del self._latest[lane]
+                self._deliver(reply)
+        self.process.join()
+        with self._lock:
+            self.has_ended = True
+            self._pipe.close()
+            self._fail_all()
+
+    def _fail_all(self) -> None:
+        error = WorkerError(
+            f"The worker process ended unexpectedly (exit code {self.process.exitcode}). "
+            "Your project is unchanged. If it happens again, the model may need more memory "
+            "than there is, or crash onnxruntime."
+        )
+        while self._latest:
+            self._deliver(Reply(self._latest.popitem()[1], News.FAILURE, error))
+
+
+class _Superseded(BaseException):
+    """Not an Exception, so that no stage can mistake it for an error of its own."""
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle.
+    waiting: dict[str, tuple[int, Job]] = {}
+    arrival = threading.Condition()
+
+    def receive() -> None:
+        try:
+            while True:
+                lane, ticket, job = pipe.recv()
+                with arrival:
+                    waiting[lane] = ticket, job
+                    arrival.notify()
+        except (EOFError, OSError):
+            os._exit(0)  # The parent is gone, perhaps in the middle of a job.
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=receive, daemon=True).start()
+    while True:
+        with arrival:
+            arrival.wait_for(lambda: waiting)
+            lane = next(iter(waiting))
+            ticket, job = waiting.pop(lane)
+        _run(job, pipe, lane, ticket, is_superseded=waiting.__contains__)
+
+
+def _run(
+    job: Job, pipe: Connection, lane: str, ticket: int, is_superseded: Callable[[str], bool]
+) -> None:
+    def answer(news: News, content: Any) -> None:
+        pipe.send((lane, Reply(ticket, news, content)))
+
+    def report(update: Any) -> None:
+        if is_superseded(lane):
+            raise _Superseded
+        answer(News.UPDATE, update)
+
+    try:
+        answer(News.RESULT, job(report))
+    except _Superseded:
+        pass
+    except InputError as error:
+        answer(News.FAILURE, error)
+    except Exception as error:
+        traceback.print_exc()
+        answer(News.FAILURE, WorkerError(f"An internal error stopped the job: {error!r}"))

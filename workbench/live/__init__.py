@@ -1,0 +1,1 @@
+"""Signals through the model while the user watches."""

@@ -1,0 +1,1 @@
+"""What the user has chosen: frozen settings, their file, and undo."""

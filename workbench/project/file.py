@@ -1,0 +1,54 @@
+"""The .npuproj file: TOML, with a format number and paths relative to itself."""
+
+import os
+import tomllib
+from pathlib import Path, PureWindowsPath
+
+import msgspec
+import tomli_w
+from msgspec.structs import replace
+
+from npu_workbench.archive import replacing
+from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.project.project import Project
+from npu_workbench.resources import EXAMPLES
+
+SUFFIX = ".npuproj"
+FORMAT = 1
+EXAMPLE_PREFIX = "example:"
+
+
+def load_project(path: Path) -> Project:
+    def path_from(_: type, text: object) -> Path:
+        if not isinstance(text, str):
+            raise TypeError("Expected a path in quotes")
+        base = EXAMPLES if text.startswith(EXAMPLE_PREFIX) else path.parent
+        return (base / PureWindowsPath(text.removeprefix(EXAMPLE_PREFIX)).as_posix()).resolve()
+
+    try:
+        with file_access("read", path):
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        check_format(path, table.pop("format", None), FORMAT)
+        settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
+        project = msgspec.convert(table, Project, dec_hook=path_from)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"{path.name} is not a valid project: {error}.") from error
+    return replace(project, target=project.chip.name).with_settings(settings)
+
+
+def save_project(project: Project, path: Path) -> None:
+    folder = path.resolve().parent
+
+    def text_for(target: Path) -> str:
+        target = target.resolve()
+        # The examples move with the installation, not with the project.
+        if target.is_relative_to(EXAMPLES) and target.parent != folder:
+            return EXAMPLE_PREFIX + target.relative_to(EXAMPLES).as_posix()
+        is_on_this_drive = target.drive == folder.drive
+        return Path(os.path.relpath(target, folder) if is_on_this_drive else target).as_posix()
+
+    table = {"format": FORMAT} | msgspec.to_builtins(project, enc_hook=text_for)
+    with replacing(path) as draft:
+        draft.write_text(tomli_w.dumps(table), encoding="utf-8")

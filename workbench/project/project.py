@@ -1,0 +1,85 @@
+"""Everything that the user has chosen, as one immutable value."""
+
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from npu_workbench.arrays import Shape
+from npu_workbench.errors import InputError
+from npu_workbench.targets.catalog import option_named, target_named
+from npu_workbench.targets.options import Value
+from npu_workbench.targets.target import Target
+
+FASTEST_RATE = 100_000
+FixedShape = tuple[Annotated[int, Meta(ge=1, le=2**31)], ...]
+
+
+class Waveform(StrEnum):
+    DATA = "data"
+    RAMP = "ramp"
+    SINE = "sine"
+    SQUARE = "square"
+    NOISE = "noise"
+
+
+class Stimulus(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What Monitor feeds to the model."""
+
+    waveform: Waveform = Waveform.DATA
+    low: float = -1.0
+    high: float = 1.0
+    frequency: Annotated[float, Meta(gt=0)] = 1.0
+    """Of the waveform, in hertz."""
+    rate: Annotated[float, Meta(gt=0, le=FASTEST_RATE)] = 20.0
+    """Inferences a second."""
+
+
+class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    model: Path
+    target: str
+    calibration: Path | None = None
+    evaluation: Path | None = None
+    shapes: dict[str, FixedShape] = {}
+    settings: dict[str, Value] = {}
+    """Only what differs from the defaults, for this target or any other."""
+    stimulus: Stimulus = Stimulus()
+
+    @property
+    def chip(self) -> Target:
+        return target_named(self.target)
+
+    @property
+    def recipe(self) -> "Project":
+        """The part that compiled results depend on."""
+        return replace(self, stimulus=Stimulus())
+
+    @property
+    def effective_settings(self) -> dict[str, Value]:
+        """Every option of the target, defaults included."""
+        return {option.key: option.of(self.settings) for option in self.chip.options}
+
+    def with_settings(self, changes: Mapping[str, object]) -> "Project":
+        settings = dict(self.settings)
+        for key, value in changes.items():
+            option = option_named(key, self.chip)
+            settings[key] = option.parse(value)
+            if settings[key] == option.default:
+                del settings[key]
+        return replace(self, settings=settings)
+
+
+def parse_shape(text: str) -> Shape:
+    """As people write one: 1,3,224,224 or 1x3x224x224 or [1, 3, 224, 224]."""
+    sizes = re.findall(r"[^\s,x×()\[\]]+", text)
+    try:
+        return tuple(msgspec.convert(sizes, FixedShape, strict=False))
+    except msgspec.ValidationError:
+        raise InputError(
+            f"'{text}' is not a shape. Give positive whole numbers, such as 1,3,224,224."
+        ) from None
