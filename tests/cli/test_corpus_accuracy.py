@@ -1,0 +1,98 @@
+"""Real models, through compile and run."""
+
+import numpy as np
+import pytest
+
+from npu_workbench.compiler.bundle import file_digest, read_bundle
+from npu_workbench.program import ops
+from npu_workbench.runtime import Session
+from tests.support.projects import sqnr
+
+TYPE_4 = ["advanced_options:quantization_scale_type=4", "advanced_options:bias_calibration=0"]
+
+
+@pytest.fixture
+def outputs_of(cli, tmp_path):
+    def compile_and_run(model, target, calibration, data, settings=()):
+        options = [word for setting in settings for word in ("--set", setting)]
+        bundle = tmp_path / "bundle"
+        cli(
+            "compile",
+            model,
+            "--target",
+            target,
+            "--calibration",
+            calibration,
+            *options,
+            "-o",
+            bundle,
+        )
+        cli("run", bundle, "--input", data, "-o", tmp_path / "out.npz")
+        with np.load(tmp_path / "out.npz") as outputs:
+            (scores,) = outputs.values()
+        return scores
+
+    return compile_and_run
+
+
+@pytest.fixture
+def on_am67a(corpus, outputs_of):
+    def scores(model, data, settings):
+        files = (corpus / "data" / data / name for name in ("calibration.npy", "evaluation.npz"))
+        return outputs_of(corpus / "models" / f"{model}.onnx", "am67a", *files, settings)
+
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "settings", "least"),
+    [
+        ("tiny_kws_float", "kws", TYPE_4, 0.90),
+        ("tiny_resnet8_float", "cifar10", TYPE_4, 0.74),
+        ("tiny_kws_float", "kws", [], 0.85),
+        ("tiny_resnet8_float", "cifar10", [], 0.70),
+    ],
+)
+def test_top_1_on_the_am67a(corpus, on_am67a, tmp_path, model, data, settings, least):
+    labels = np.load(corpus / "data" / data / "evaluation.npz")["labels"]
+    assert np.mean(on_am67a(model, data, settings).argmax(axis=1) == labels) >= least
+    bundle = read_bundle(tmp_path / "bundle")
+    weighted = [op for op in bundle.program.ops if isinstance(op, ops.Weighted)]
+    assert {op.weights.dtype.name for op in weighted} == {"int8"}
+    assert [op.origins[0] for op in weighted] == [
+        index
+        for index, node in enumerate(bundle.manifest.placement.nodes)
+        if node.op_type in ("Conv", "MatMul") and node.placement == "accelerator"
+    ]
+
+
+def test_levels_differ_and_16_bit_lists_raise_the_sqnr(corpus, on_am67a, tmp_path):
+    original = Session((corpus / "models" / "tiny_kws_float.onnx").read_bytes())
+    rows = np.load(corpus / "data" / "kws" / "evaluation.npz")["x"]
+    expected = original({"input": rows}).popitem()[1]
+
+    def measure(*settings):
+        scores = on_am67a("tiny_kws_float", "kws", settings)
+        return sqnr(expected, scores), file_digest(tmp_path / "bundle" / "program.zip")
+
+    (plain, level_0), (_, level_1) = measure("accuracy_level=0"), measure("accuracy_level=1")
+    assert level_0 != level_1
+    program = read_bundle(tmp_path / "bundle").program
+    layers = [
+        program.buffers[op.outputs[0]].tensor for op in program.ops if isinstance(op, ops.Weighted)
+    ]
+    wide_weights, wide_outputs = (
+        measure("accuracy_level=0", f"advanced_options:{key}={','.join(layers)}")[0]
+        for key in ("params_16bit_names_list", "output_feature_16bit_names_list")
+    )
+    assert plain + 0.5 < wide_weights < wide_outputs
+
+
+@pytest.mark.parametrize("half", [slice(0, 48), slice(48, 96)])
+def test_cnn1d_on_the_f28p55x(corpus, outputs_of, tmp_path, half):
+    model, data = corpus / "tinpu" / "cnn1d_float.onnx", corpus / "tinpu" / "cnn1d_float.npz"
+    stored = np.load(data)
+    np.save(tmp_path / "half.npy", stored["inputs"][half])
+    scores = outputs_of(model, "f28p55x", tmp_path / "half.npy", data)
+    np.testing.assert_array_equal(scores.argmax(axis=1), stored["targets"])
+    assert sqnr(stored["outputs"], scores) >= 35

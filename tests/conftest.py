@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from npu_workbench.cli.main import workbench  # also switches onnxruntime's telemetry off
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NPU_WORKBENCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("NPU_WORKBENCH_CORPUS"):
+        pytest.skip("NPU_WORKBENCH_CORPUS is not set")
+    return Path(os.environ["NPU_WORKBENCH_CORPUS"]).resolve()
+
+
+@pytest.fixture
+def cli():
+    """Run a command, and check its exit status."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(workbench, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -1,0 +1,76 @@
+"""The emulator against the NumPy reference, bit for bit."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from npu_workbench.emulator.fast import Emulator
+from npu_workbench.emulator.reference import Reference, requantize
+from npu_workbench.program import ops
+from npu_workbench.quantize.scheme import Scheme, always
+from npu_workbench.targets.catalog import target_named
+from tests.support.nets import Net
+from tests.support.projects import program_of
+from tests.support.random_nets import random_net
+
+WIDE_MULTIPLIER = Scheme(multiplier_bits=31, per_channel=True, takes_zero_points=always)
+SIXTEEN_BITS = replace(WIDE_MULTIPLIER, weight_bits=16, activation_bits=16)
+SCHEMES = {
+    "mcu": target_named("f28p55x").scheme({}),
+    "tidl shift": target_named("am67a").scheme({"accuracy_level": 0}),
+    "tidl multiplier": target_named("am67a").scheme(
+        {"advanced_options:quantization_scale_type": 4, "advanced_options:bias_calibration": 0}
+    ),
+    "wide multiplier": WIDE_MULTIPLIER,
+    "16 bits": SIXTEEN_BITS,
+}
+
+
+def assert_engines_agree(program, rows):
+    probes = [name for name, buffer in program.buffers.items() if buffer.encoding]
+    emulator, reference = Emulator(program, probes), Reference(program, probes)
+    for row in rows:
+        expected, found = reference({"x": row[None]}), emulator({"x": row[None]})
+        for name in (*probes, *program.outputs):
+            np.testing.assert_array_equal(found[name], expected[name], name, strict=True)
+            assert found[name].shape == program.buffers[name].shape
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@settings(max_examples=30)
+@given(seed=st.integers(0, 2**32))
+def test_random_networks_agree_in_every_buffer_also_when_saturated(scheme, seed):
+    net = random_net(seed)
+    rows = net.rows(3)
+    assert_engines_agree(program_of(net, SCHEMES[scheme], rows), [rows[0], 20 * rows[1]])
+
+
+def test_random_networks_reach_every_op():
+    nets = map(random_net, range(40))
+    programs = [program_of(net, WIDE_MULTIPLIER, net.rows(2)) for net in nets]
+    assert {type(op) for program in programs for op in program.ops} == set(get_args(ops.Op))
+
+
+@pytest.mark.parametrize("scheme", [WIDE_MULTIPLIER, SIXTEEN_BITS], ids=["8 bits", "16 bits"])
+def test_sums_beyond_float32_stay_exact(scheme):
+    net = Net((1, 600, 3, 3))
+    net.add("Conv", net.random.uniform(0.5, 1, (4, 600, 3, 3)))
+    rows = net.random.uniform(0.5, 1, (4, 600, 3, 3)).astype(np.float32)
+    program = program_of(net, scheme, rows)
+    assert program.ops[1].requantize.accumulator_bits > 27
+    assert program.ops[1].requantize.product_bound < 2**53
+    assert_engines_agree(program, rows)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "expected"), [(True, [0, 8, 10, 13, 20]), (False, [0, 7, 10, 12, 20])]
+)
+def test_requantize_by_hand(rounds, expected):
+    """(acc + 1) * 5 / 2 is -247.5, -2.5, 0, 2.5, 252.5; the zero point is 10."""
+    one = np.ones(1, np.int64)
+    step = ops.Requantize(one, 5 * one, one, rounds, axis=0, low=0, high=20, accumulator_bound=101)
+    assert requantize(np.array([-100, -2, -1, 0, 100]), step, zero_point=10).tolist() == expected

@@ -1,0 +1,40 @@
+"""From a test model to the pipeline's results."""
+
+import numpy as np
+
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.samples import Samples
+from npu_workbench.model.layers import fuse
+from npu_workbench.progress import silent
+from npu_workbench.project.project import Project
+from npu_workbench.quantize.precision import plan_precision
+from npu_workbench.quantize.quantizer import quantize
+from npu_workbench.quantize.statistics import collect_statistics
+
+
+def project_of(net, folder, target, settings=None, outputs=()):
+    np.save(folder / "calibration.npy", net.rows())
+    project = Project(net.save(folder, *outputs), target, calibration=folder / "calibration.npy")
+    return project.with_settings(settings or {})
+
+
+def verdicts_of(net, folder, target, settings=None, outputs=()):
+    """Each node's verdict, by its name."""
+    project = Project(net.save(folder, *outputs), target).with_settings(settings or {})
+    inspection = Pipeline(project).inspection
+    return {node.name: v for node, v in zip(inspection.nodes, inspection.verdicts, strict=True)}
+
+
+def program_of(net, scheme, rows, outputs=()):
+    """The net quantized under a scheme, with nothing falling back."""
+    graph, samples = net.graph(*outputs).pruned(), Samples({"x": rows})
+    statistics = collect_statistics(graph, samples, scheme.calibration.tail, silent)
+    precision = plan_precision(fuse(graph), scheme)
+    return quantize(graph, precision, lambda _: False, statistics, samples, silent)
+
+
+def sqnr(expected, found):
+    expected, found = np.asarray(expected, np.float64), np.asarray(found, np.float64)
+    assert expected.shape == found.shape
+    noise = np.square(expected - found).sum()
+    return 10 * np.log10(np.square(expected).sum() / noise) if noise else np.inf

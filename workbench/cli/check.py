@@ -1,0 +1,87 @@
+"""check: where each node runs, and why."""
+
+import json
+from typing import Any
+
+import click
+
+from npu_workbench.cli.console import echo_table, notify
+from npu_workbench.cli.source import Request, takes_source
+from npu_workbench.compiler.jobs import inspect
+from npu_workbench.compiler.results import Inspection
+from npu_workbench.placement.verdicts import Placement, Reason
+from npu_workbench.progress import silent
+
+
+@click.command()
+@takes_source()
+@click.option("--json", "as_json", is_flag=True, help="Print every node's verdict as JSON.")
+def check(request: Request, as_json: bool) -> None:
+    """Predict where each node runs, and say why."""
+    project = request.project()
+    inspection = inspect(project, silent)
+    notify(*inspection.notices)
+    if as_json:
+        click.echo(json.dumps(_as_json(inspection, project.target), indent=2))
+    else:
+        _echo_reasons(inspection)
+        click.echo(f"{project.model.name} on {project.chip.title} (predicted)")
+        echo_table(placement_summary(inspection))
+    if inspection.count(Placement.BLOCKED):
+        raise click.exceptions.Exit(1)
+
+
+def placement_summary(inspection: Inspection) -> list[tuple[str, str]]:
+    counts = [f"{inspection.count(each)} {each}" for each in Placement if inspection.count(each)]
+    share = inspection.offloaded_share
+    return [
+        ("Nodes", ", ".join(counts)),
+        ("Subgraphs", str(inspection.subgraphs)),
+        ("MACs offloaded", "–" if share is None else f"{100 * share:.1f} %"),
+    ]
+
+
+def _echo_reasons(inspection: Inspection) -> None:
+    """Nodes that share a reason are listed together under it."""
+    groups: dict[tuple[str, Reason], list[str]] = {}
+    for node, verdict in zip(inspection.nodes, inspection.verdicts, strict=True):
+        heading = verdict.placement + (", uncertain" if verdict.uncertain else "")
+        keys = [(heading, reason) for reason in verdict.reasons]
+        for key in keys + [("warning", warning) for warning in verdict.warnings]:
+            groups.setdefault(key, []).append(f"{node.op_type} '{node.label}'")
+    for (heading, reason), names in groups.items():
+        click.echo("\n".join(f"{heading}: {name}" for name in names))
+        click.echo(f"    {reason.message} [{reason.rule}]")
+        click.echo(f"    Remedy: {reason.remedy}\n    Source: {reason.source}\n")
+
+
+def _as_json(inspection: Inspection, target: str) -> dict[str, Any]:
+    return {
+        "target": target,
+        "basis": "predicted",
+        "subgraphs": inspection.subgraphs,
+        "offloaded_mac_share": inspection.offloaded_share,
+        "notices": inspection.notices,
+        "nodes": [
+            {
+                "name": node.name,
+                "op_type": node.op_type,
+                "outputs": [tensor.name for tensor in node.outputs],
+                "placement": verdict.placement,
+                "subgraph": verdict.subgraph,
+                "uncertain": verdict.uncertain,
+                "reasons": [_reason_json(reason) for reason in verdict.reasons],
+                "warnings": [_reason_json(warning) for warning in verdict.warnings],
+            }
+            for node, verdict in zip(inspection.nodes, inspection.verdicts, strict=True)
+        ],
+    }
+
+
+def _reason_json(reason: Reason) -> dict[str, str]:
+    return {
+        "rule": reason.rule,
+        "message": reason.message,
+        "source": str(reason.source),
+        "remedy": reason.remedy,
+    }

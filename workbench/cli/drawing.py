@@ -1,0 +1,50 @@
+"""The commands that draw. They import the window late, so that no other command needs Qt."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.errors import InputError
+from npu_workbench.project.sources import is_bare_model, is_project_file
+from npu_workbench.targets.catalog import TARGETS, target_named
+
+
+@click.command()
+@takes_source(required=False)
+def window(request: Request) -> None:
+    """Open the window. This is what happens without a command."""
+    project, path = None, None
+    target = target_named(request.target) if request.target else TARGETS[0]
+    if request.source:
+        project = request.project(target.name if is_bare_model(request.source) else None)
+        path = Path(request.source).resolve() if is_project_file(request.source) else None
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise InputError("There is no display. 'npu-workbench --help' lists what works without.")
+
+    from npu_workbench.ui.application import run_window
+
+    raise click.exceptions.Exit(run_window(project, path, target))
+
+
+@click.command()
+@takes_source()
+@click.option(
+    "--view",
+    type=click.Choice(["graph", "quantize", "compile", "monitor"]),
+    default="graph",
+    show_default=True,
+)
+@click.option("--theme", type=click.Choice(["light", "dark"]), default="light", show_default=True)
+@click.option("-o", "--output", type=PATH, required=True, metavar="OUT.png|svg|pdf")
+def screenshot(request: Request, view: str, theme: str, output: Path) -> None:
+    """Save a picture of a workspace. Needs no display."""
+    project = request.project()
+
+    from npu_workbench.ui.screenshot import take_screenshot
+
+    take_screenshot(project, view, theme, output)
+    click.echo(f"Wrote {output}")

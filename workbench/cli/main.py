@@ -1,0 +1,61 @@
+"""The npu-workbench command."""
+
+import multiprocessing
+import sys
+from io import TextIOWrapper
+from typing import Any
+
+import click
+
+from npu_workbench import __version__
+from npu_workbench.cli.check import check
+from npu_workbench.cli.compile import compile_command
+from npu_workbench.cli.drawing import screenshot, window
+from npu_workbench.cli.run import run
+from npu_workbench.cli.targets import targets
+from npu_workbench.errors import InputError
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Workbench(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With no command, or with a source or an option in its place, open the window."""
+        first = args[0] if args else "."
+        is_group_option = first in ("--version", *ctx.help_option_names)
+        if not is_group_option and not first.isalpha():
+            args = ["window", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from error
+
+
+@click.group(
+    cls=_Workbench,
+    commands=[window, check, compile_command, run, screenshot, targets],
+    subcommand_metavar="[SOURCE] | COMMAND [ARGS]...",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def workbench() -> None:
+    """Take an ONNX model to an edge accelerator. Without a command, open the window.
+
+    SOURCE is an .onnx file, an .npuproj project or example:NAME.
+
+    Exit status: 0 done, 1 a blocked node or a failed check, 2 bad input.
+    """
+
+
+def main() -> None:
+    multiprocessing.freeze_support()
+    for stream in (sys.stdout, sys.stderr):
+        # Redirected output on Windows would otherwise be in a code page that lacks most names.
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    workbench(prog_name="npu-workbench")

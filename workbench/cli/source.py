@@ -1,0 +1,86 @@
+"""The SOURCE argument and the options that go with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from npu_workbench.arrays import Shape
+from npu_workbench.cli.console import notify
+from npu_workbench.errors import InputError
+from npu_workbench.project.project import Project, parse_shape
+from npu_workbench.project.sources import open_source
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str | None
+    target: str | None
+    shapes: tuple[str, ...]
+    calibration: Path | None
+    evaluation: Path | None
+    settings: tuple[str, ...]
+
+    def project(self, usual_target: str | None = None) -> Project:
+        assert self.source is not None
+        project = open_source(self.source, self.target or usual_target)
+        changes = dict(_assignment(text, "--set", "KEY=VALUE") for text in self.settings)
+        project = replace(
+            project.with_settings(changes),
+            shapes=project.shapes | dict(map(_shape, self.shapes)),
+            calibration=self.calibration.resolve() if self.calibration else project.calibration,
+            evaluation=self.evaluation.resolve() if self.evaluation else project.evaluation,
+        )
+        idle = project.chip.idle_settings(project.settings)
+        for key in changes:
+            if key not in project.effective_settings:
+                notify(f"{key} has no effect on {project.target}.")
+            elif key in idle:
+                notify(f"{key} has no effect here. {idle[key]}")
+        return project
+
+
+def takes_source(required: bool = True) -> Callable[[Command], Command]:
+    """Give a command the shared arguments, gathered into a Request as its first parameter."""
+    parameters = (
+        click.argument("source", required=required),
+        click.option("--target", metavar="T", help="The chip; 'targets' lists them."),
+        click.option(
+            "--shape", "shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input."
+        ),
+        click.option("--calibration", type=PATH, metavar="DATA", help="Samples to quantize on."),
+        click.option("--evaluation", type=PATH, metavar="DATA", help="Samples to score on."),
+        click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting."),
+    )
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathered(**arguments: Any) -> None:
+            request = Request(*(arguments.pop(field.name) for field in fields(Request)))
+            command(request, **arguments)
+
+        decorated: Command = gathered
+        for parameter in reversed(parameters):
+            decorated = parameter(decorated)
+        return decorated
+
+    return decorate
+
+
+def _assignment(text: str, flag: str, form: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{flag} takes {form}, not '{text}'.")
+    return name.strip(), value
+
+
+def _shape(text: str) -> tuple[str, Shape]:
+    name, sizes = _assignment(text, "--shape", "NAME=1,3,224,224")
+    return name, parse_shape(sizes)
