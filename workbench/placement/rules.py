@@ -10,6 +10,8 @@ from npu_workbench.placement.verdicts import Placement, Reason, Source, Verdict,
 Site = TypeVar("Site")
 """What a family's rules look at: a node or layer, with the device and the settings."""
 
+ACCEPTED = Verdict(Placement.ACCELERATOR)
+
 
 @dataclass(frozen=True)
 class Rule(Generic[Site]):
@@ -28,6 +30,12 @@ class Rule(Generic[Site]):
     """None binds the whole family."""
     other_reading: str
     """What a more lenient source says. A breach is then marked uncertain."""
+    tools: frozenset[str] | None = None
+    """The lines of the vendor's tools that the rule binds; None binds them all."""
+
+    def binds(self, device: str, tools: str) -> bool:
+        binds_device = self.devices is None or device in self.devices
+        return binds_device and (self.tools is None or tools in self.tools)
 
     def verdict(self, found: str) -> Verdict:
         message = " ".join(filter(None, (found, self.limit, self.other_reading)))
@@ -37,9 +45,20 @@ class Rule(Generic[Site]):
         return Verdict(self.outcome, reasons, uncertain=bool(self.other_reading))
 
 
+@dataclass(frozen=True)
+class Table:
+    """Facts that a family's operator page shows ahead of its rules."""
+
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    introduction: str = ""
+
+
 class Rulebook(Generic[Site]):
     def __init__(self, family: str) -> None:
         self.family = family
+        self.tables: list[Table] = []
         self.rules: list[Rule[Site]] = []
         self._by_subject: dict[str, list[Rule[Site]]] = defaultdict(list)
 
@@ -52,6 +71,7 @@ class Rulebook(Generic[Site]):
         outcome: Placement | None = Placement.FALLBACK,
         devices: Iterable[str] | None = None,
         other_reading: str = "",
+        tools: Iterable[str] | None = None,
     ) -> Callable[[Callable[[Site], str | None]], Rule[Site]]:
         """Turn a function into a rule of this book, with the function's name as its id.
 
@@ -61,8 +81,9 @@ class Rulebook(Generic[Site]):
         def enter(breach: Callable[[Site], str | None]) -> Rule[Site]:
             name = f"{self.family}.{breach.__name__.replace('_', '-')}"
             bound = None if devices is None else frozenset(devices)
+            lines = None if tools is None else frozenset(tools)
             rule = Rule(
-                name, subjects, limit, breach, source, remedy, outcome, bound, other_reading
+                name, subjects, limit, breach, source, remedy, outcome, bound, other_reading, lines
             )
             self.rules.append(rule)
             for subject in subjects:
@@ -75,8 +96,8 @@ class Rulebook(Generic[Site]):
         return self._by_subject.get(subject, [])
 
 
-def judge(site: Site, device: str, rules: Iterable[Rule[Site]]) -> Verdict:
+def judge(site: Site, device: str, rules: Iterable[Rule[Site]], tools: str = "") -> Verdict:
     """Every broken rule is reported, not only the first."""
-    binding = (rule for rule in rules if rule.devices is None or device in rule.devices)
+    binding = (rule for rule in rules if rule.binds(device, tools))
     breaches = [rule.verdict(found) for rule in binding if (found := rule.breach(site))]
-    return worst([Verdict(Placement.ACCELERATOR), *breaches])
+    return worst([ACCEPTED, *breaches]) if breaches else ACCEPTED

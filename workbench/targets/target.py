@@ -6,10 +6,11 @@ from typing import Any
 
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
+from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
 from npu_workbench.quantize.scheme import Scheme
-from npu_workbench.targets.options import Option, Settings
+from npu_workbench.targets.options import Names, Option, Settings
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Target:
     idle_settings: Callable[[Settings], Mapping[str, str]] = lambda _: {}
     """The keys that have no effect in this combination of settings, and why."""
     aliases: tuple[str, ...] = ()
+    rules: Rulebook[Any] | None = None
+    """What `place` applies. The operator pages are written from it."""
+    notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()
+    """What the user should know about the network as a whole, beside the verdicts."""
+    deny_list: Names | None = None
+    """The option that keeps nodes off the accelerator, by their labels."""
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
         layers = fuse(network)

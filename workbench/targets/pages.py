@@ -1,0 +1,93 @@
+"""Write the operator pages from the rules: python -m npu_workbench.targets.pages docs/operators"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from npu_workbench.placement.rules import Rule, Rulebook, Table
+from npu_workbench.placement.verdicts import Source
+from npu_workbench.targets.catalog import TARGETS
+from npu_workbench.targets.target import Target
+
+COMMAND = "python -m npu_workbench.targets.pages docs/operators"
+_MOST_SUBJECTS_IN_A_TITLE = 8
+_RULE_HEADER = ("Rule", "Limit", "Otherwise", "Remedy", "Source")
+_ESCAPES = str.maketrans({character: f"\\{character}" for character in "|*<"})
+
+
+def pages() -> dict[str, str]:
+    """The Markdown of each family's page, by file name."""
+    families: dict[Rulebook[Any], list[Target]] = defaultdict(list)
+    for target in TARGETS:
+        if target.rules is not None:
+            families[target.rules].append(target)
+    return {
+        f"{book.family}.md": "\n\n".join(_blocks(book, targets)) + "\n"
+        for book, targets in families.items()
+    }
+
+
+def _blocks(book: Rulebook[Any], targets: Sequence[Target]) -> Iterator[str]:
+    names = ", ".join(f"`{target.name}`" for target in targets)
+    yield f"# Operators and limits: {targets[0].family}"
+    yield f"<!-- Generated from the rules by: {COMMAND} -->"
+    yield (
+        f"These rules predict placement on {names}. Every broken rule is reported. Where sources "
+        "disagree, the stricter one stands and the node is marked uncertain."
+    )
+    sources = list(dict.fromkeys(rule.source for rule in book.rules))
+    for table in (*book.tables, *_rule_tables(book.rules, sources)):
+        yield f"## {table.title}"
+        if table.introduction:
+            yield table.introduction
+        yield "\n".join(map(_row, (table.header, ["---"] * len(table.header), *table.rows)))
+    yield "## Sources"
+    yield "\n".join(f"{n}. [{each.title}]({each.url})" for n, each in enumerate(sources, 1))
+
+
+def _rule_tables(rules: Iterable[Rule[Any]], sources: Sequence[Source]) -> Iterator[Table]:
+    """One table for each set of subjects, after the rules that have none."""
+    groups: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
+    for rule in rules:
+        source = sources.index(rule.source) + 1
+        row = (f"`{rule.id}`", _limit(rule), _outcome(rule), rule.remedy, f"[{source}](#sources)")
+        groups[tuple(sorted(rule.subjects))].append(row)
+    for subjects, rows in sorted(groups.items()):
+        listed = ", ".join(subjects)
+        if len(subjects) > _MOST_SUBJECTS_IN_A_TITLE:
+            title = f"{subjects[0]} and {len(subjects) - 1} others"
+            yield Table(title, _RULE_HEADER, tuple(rows), f"For {listed}.")
+        else:
+            yield Table(listed or "General rules", _RULE_HEADER, tuple(rows))
+
+
+def _limit(rule: Rule[Any]) -> str:
+    scope = [*sorted(rule.devices or ()), *(f"tools {line}" for line in sorted(rule.tools or ()))]
+    only = f"Only on {', '.join(scope)}:" if scope else ""
+    return " ".join(filter(None, (only, rule.limit, rule.other_reading)))
+
+
+def _outcome(rule: Rule[Any]) -> str:
+    if rule.outcome is None:
+        return "warning"
+    return f"{rule.outcome}, uncertain" if rule.other_reading else rule.outcome
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cell.translate(_ESCAPES) for cell in cells)} |"
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def write_pages(folder: Path) -> None:
+    """Write each family's operator page into FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in pages().items():
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    write_pages()
