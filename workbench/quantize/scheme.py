@@ -7,6 +7,7 @@ from npu_workbench.arrays import Array
 from npu_workbench.model.layers import Layer
 
 WIDE_BITS = 16
+MOST_REFINE_SAMPLES = 1024
 
 
 def never(_: Layer) -> bool:
@@ -32,6 +33,11 @@ class Calibration:
     """The share of a channel's mean error that each iteration moves into its bias."""
     range_advice: str = ""
     """What to change when averaged ranges cut off much of a tensor."""
+    refines: bool = False
+    """Refine chooses ranges, weights and biases, in place of the target's own method."""
+
+
+REFINING = Calibration(frames=MOST_REFINE_SAMPLES, refines=True)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Scheme:
     weight_bits: int = 8
     activation_bits: int = 8
     power_of_two_scales: bool = False
+    always_signed: bool = False
+    """Every activation is signed, as the kernels have no unsigned form."""
     full_weight_range: bool = False
     """The largest weight maps to 2^(bits-1) and saturates, rather than to one less."""
     weight_limit: Callable[[Array, int], float] | None = None
@@ -59,6 +67,9 @@ class Scheme:
     changes_width: Callable[[Layer], bool] = always
     """Other layers have one width for all their inputs and outputs."""
     falls_back_in_float: bool = False
+    symmetric_inputs: bool = False
+    expects_quantized: str = ""
+    """The setting, if any, by which the user said that the model is already quantized."""
     wide_weights: tuple[str, ...] = ()
     """Layers whose weights take 16 bits, as the user named them."""
     wide_outputs: tuple[str, ...] = ()

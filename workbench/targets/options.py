@@ -48,6 +48,8 @@ class Option(Generic[Kind]):
 
 @dataclass(frozen=True, kw_only=True)
 class Flag(Option[bool]):
+    recommended: bool | None = None
+
     @property
     def accepted(self) -> str:
         return "0 or 1 (false or true)"
@@ -75,12 +77,19 @@ class Choice(Option[Kind]):
     choices: Mapping[Kind, str] = field(hash=False)
     """Each value, with what it means."""
     recommended: Kind | None = None
+    refused: Mapping[Kind, str] = field(default_factory=dict, hash=False)
+    """Values that the vendor knows but that cannot be used here, with the reason."""
 
     @property
     def accepted(self) -> str:
         return " or ".join(f"{value} ({meaning})" for value, meaning in self.choices.items())
 
     def _convert(self, value: object) -> Kind | None:
+        for choice, reason in self.refused.items():
+            if str(choice) == str(value):
+                raise InputError(
+                    f"{self.key} cannot be {choice}: {reason}. It takes {self.accepted}."
+                )
         return next((choice for choice in self.choices if str(choice) == str(value)), None)
 
 
@@ -103,3 +112,15 @@ class LayerNames(Names):
     """A list that the window shows as a column of check boxes, one per layer."""
 
     needs_weights: bool = False
+    idle_on: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Why listing a layer has no effect, by the operator type of its first node."""
+
+
+REFINE = Flag(
+    key="refine",
+    label="Refine",
+    help="Replaces the target's own method: equalises channels, rounds weights so that their "
+    "errors cancel, and corrects each channel's mean. It needs no labels and no training.",
+    default=False,
+    recommended=True,
+)

@@ -1,29 +1,63 @@
 """TIDL's compile options, with TI's keys and defaults."""
 
-from npu_workbench.targets.options import Choice, Count, Flag, LayerNames
+from dataclasses import replace
+from typing import Any
 
-FREE_SCALES, ASYMMETRIC = 0, 4
+from npu_workbench.targets.options import REFINE, Choice, Count, Flag, LayerNames, Option
 
+MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
+FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4
+_FLOAT_OUTPUT = {"Softmax": "A Softmax has no weights, and its output is float at any width."}
+
+TENSOR_BITS = Choice(
+    key="tensor_bits",
+    label="Tensor bits",
+    help="The width of all weights and activations. With 8, single layers can still be widened.",
+    default=8,
+    choices={8: "8 bits", 16: "16 bits"},
+    refused={32: "that is TI's float mode, which runs only on a PC"},
+)
+PREQUANTIZED = Flag(
+    key="advanced_options:prequantized_model",
+    label="Pre-quantized model",
+    help="Takes the scales from the model's QuantizeLinear and DequantizeLinear nodes, "
+    "and skips calibration.",
+    default=False,
+)
 ACCURACY_LEVEL = Choice(
     key="accuracy_level",
     label="Accuracy level",
     help="How ranges and biases are calibrated. Level 1 clips outliers in activations and weights, "
-    "and corrects each channel's mean. Level 2 corrects the means and clips nothing.",
-    default=1,
+    "and corrects each channel's mean. Level 2 corrects the means and clips nothing. "
+    "Level 9 leaves each step to its own flag.",
+    default=CLIPPING,
     choices={
-        0: "min/max only",
-        1: "clipping and bias calibration",
-        2: "extremes and bias calibration",
+        MIN_MAX: "min/max only",
+        CLIPPING: "clipping and bias calibration",
+        EXTREMES: "extremes and bias calibration",
+        BY_FLAGS: "as the flags say",
     },
 )
 SCALE_TYPE = Choice(
     key="advanced_options:quantization_scale_type",
     label="Scale type",
-    help="Type 0 has one weight scale per tensor and requantizes by shifting. Type 4 has one per "
-    "channel, zero points and an 8-bit multiplier, and is usually more accurate.",
+    help="Type 0 has one weight scale per tensor and requantizes by shifting. Type 1 also makes "
+    "every scale a power of two. Type 4 has a weight scale per channel, zero points and an 8-bit "
+    "multiplier, and is usually more accurate.",
     default=FREE_SCALES,
-    choices={FREE_SCALES: "symmetric, per tensor", ASYMMETRIC: "asymmetric, per channel"},
+    choices={
+        FREE_SCALES: "symmetric, per tensor",
+        POWERS_OF_TWO: "powers of two",
+        ASYMMETRIC: "asymmetric, per channel",
+    },
     recommended=ASYMMETRIC,
+    refused={TFLITE: "that type is for pre-quantized TFLite models"},
+)
+SYMMETRIC_SCALE_TYPE = replace(
+    SCALE_TYPE,
+    choices={kind: meaning for kind, meaning in SCALE_TYPE.choices.items() if kind != ASYMMETRIC},
+    recommended=None,
+    refused={**SCALE_TYPE.refused, ASYMMETRIC: "this device has no asymmetric quantization"},
 )
 FRAMES = Count(
     key="advanced_options:calibration_frames",
@@ -39,6 +73,30 @@ ITERATIONS = Count(
     default=50,
     most=10_000,
 )
+ACTIVATION_CLIPPING = Flag(
+    key="advanced_options:activation_clipping",
+    label="Activation clipping",
+    help="Leaves the outermost 0.01 % of each frame's values out of a tensor's range.",
+    default=True,
+)
+WEIGHT_CLIPPING = Flag(
+    key="advanced_options:weight_clipping",
+    label="Weight clipping",
+    help="Clips large weights that lie beyond 16 times the layer's median.",
+    default=True,
+)
+CHANNEL_WISE = Flag(
+    key="advanced_options:channel_wise_quantization",
+    label="Channel-wise weights",
+    help="Gives each channel of a depthwise convolution its own weight scale.",
+    default=False,
+)
+BIAS_CLIPPING = Flag(
+    key="advanced_options:bias_clipping",
+    label="Bias clipping",
+    help="Passed on to TI's tools, whose documentation does not describe it. It is not emulated.",
+    default=False,
+)
 BIAS_CALIBRATION = Flag(
     key="advanced_options:bias_calibration",
     label="Bias calibration",
@@ -50,20 +108,39 @@ WIDE_WEIGHTS = LayerNames(
     label="16-bit weights",
     help="These layers keep 16-bit weights.",
     needs_weights=True,
+    idle_on=_FLOAT_OUTPUT,
 )
 WIDE_OUTPUTS = LayerNames(
     key="advanced_options:output_feature_16bit_names_list",
     label="16-bit output",
     help="These layers keep 16-bit weights and outputs. The width spreads through neighbours that "
     "cannot change it, such as Concat, MaxPool and dense layers.",
+    idle_on=_FLOAT_OUTPUT,
 )
 
-QUANTIZATION_OPTIONS = (
-    ACCURACY_LEVEL,
-    SCALE_TYPE,
-    FRAMES,
+LEVEL_9_FLAGS = (
+    ACTIVATION_CLIPPING,
+    WEIGHT_CLIPPING,
+    CHANNEL_WISE,
+    BIAS_CLIPPING,
     BIAS_CALIBRATION,
-    ITERATIONS,
-    WIDE_WEIGHTS,
-    WIDE_OUTPUTS,
 )
+
+
+def quantization_options(asymmetric: bool) -> tuple[Option[Any], ...]:
+    """For a device with or without asymmetric quantization."""
+    return (
+        REFINE,
+        TENSOR_BITS,
+        SCALE_TYPE if asymmetric else SYMMETRIC_SCALE_TYPE,
+        ACCURACY_LEVEL,
+        FRAMES,
+        *LEVEL_9_FLAGS,
+        ITERATIONS,
+        PREQUANTIZED,
+        WIDE_WEIGHTS,
+        WIDE_OUTPUTS,
+    )
+
+
+QUANTIZATION_OPTIONS = quantization_options(asymmetric=True)

@@ -1,0 +1,1 @@
+"""Microcontrollers with no accelerator, which run our own C."""

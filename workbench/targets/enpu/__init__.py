@@ -1,0 +1,1 @@
+"""Qualcomm's embedded NPU, in the low-power island of Snapdragon SoCs."""
