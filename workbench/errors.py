@@ -10,10 +10,16 @@ class InputError(ValueError):
     """A file, setting or argument cannot be used. The message names it and says why."""
 
 
+class UnknownName(InputError):
+    name: str
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name, list(known), n=1, cutoff=0)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return InputError(f"There is no {kind} '{name}'.{hint}")
+    error = UnknownName(f"There is no {kind} '{name}'.{hint}")
+    error.name = name
+    return error
 
 
 @contextmanager

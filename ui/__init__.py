@@ -1,0 +1,1 @@
+"""The window. It keeps no results of its own, and imports neither onnx nor onnxruntime."""

@@ -1,0 +1,187 @@
+"""The open project, the work that is done on it, and the selection that all panes share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Signal
+
+from npu_workbench.compiler import jobs
+from npu_workbench.compiler.folder import recover_folder
+from npu_workbench.compiler.results import Compilation, Inspection, Quantization
+from npu_workbench.errors import InputError, UnknownName
+from npu_workbench.project.document import Document
+from npu_workbench.project.project import Project
+from npu_workbench.ui.tasks import Runner, Task
+
+
+class Session(QObject):
+    opened = Signal()
+    """Another project has taken the place of the last."""
+    changed = Signal()
+    """The project was opened, edited, undone, reloaded or saved."""
+    recipe_changed = Signal()
+    """Results must be computed anew: the model or a setting that they depend on has changed."""
+    selection_changed = Signal()
+    complained = Signal(str)
+    noticed = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.document: Document | None = None
+        self.selection: tuple[int, ...] = ()
+        """Indices among the nodes of the user's file."""
+        self.resident, self.heavy, self.live = Runner(self), Runner(self), Runner(self)
+        self.opening = Task[Inspection](self.resident, "open")
+        self.inspection = Task[Inspection](self.resident, "inspect")
+        self.quantization = Task[Quantization](self.heavy, "build")
+        self.compilation = Task[Compilation](self.heavy, "build")
+        self._arriving: Document | None = None
+        self._bundle: Path | None = None
+        self.opening.succeeded.connect(self._adopt)
+        self.opening.failed.connect(self._open_without_lost_name)
+        self.inspection.failed.connect(self._edit_out_lost_name)
+        self.compilation.succeeded.connect(self._take_quantization)
+        self.compilation.failed.connect(self.measure)
+
+    @property
+    def project(self) -> Project | None:
+        return self.document.project if self.document else None
+
+    def open(self, project: Project, path: Path | None = None) -> None:
+        """The open project gives way only once the new one has proved readable."""
+        self._arriving = Document(project, path)
+        self.open_amended(project)
+
+    def open_amended(self, project: Project) -> None:
+        """Try the project that failed to open once more, with what it lacked."""
+        self.opening.start(project, partial(jobs.inspect, project))
+
+    def edit(self, **fields: Any) -> None:
+        self._amend(lambda project: replace(project, **fields))
+
+    def change_settings(self, changes: Mapping[str, object]) -> None:
+        self._amend(lambda project: project.with_settings(changes))
+
+    def undo(self) -> None:
+        self._step(Document.undo)
+
+    def redo(self) -> None:
+        self._step(Document.redo)
+
+    def save(self, path: Path) -> bool:
+        try:
+            self._step(lambda document: document.save(path))
+        except InputError as error:
+            self.complained.emit(str(error))
+            return False
+        return True
+
+    def reload(self) -> None:
+        """Read the model and the data again, and keep the settings."""
+        for task in (self.inspection, self.quantization, self.compilation):
+            task.answered = None
+        self._recompute()
+        self.changed.emit()
+
+    def select(self, nodes: Iterable[int]) -> None:
+        if (selection := tuple(nodes)) != self.selection:
+            self.selection = selection
+            self.selection_changed.emit()
+
+    @property
+    def can_quantize(self) -> bool:
+        return bool(self.project and self.project.calibration)
+
+    def measure(self) -> None:
+        """Quantize and compare with float. A compile under way is left to finish first."""
+        project = self.project
+        if self.compilation.is_running:
+            return
+        if project and self.can_quantize:
+            self.quantization.start(project, partial(jobs.quantize, project))
+        else:
+            self.quantization.settle(None, None)
+
+    def compile(self, folder: Path) -> None:
+        if project := self.project:
+            self._bundle = folder.resolve()
+            self.compilation.start(project, partial(jobs.compile_into, project, folder))
+
+    def cancel(self) -> None:
+        self.heavy.kill()
+        if self._bundle:
+            recover_folder(self._bundle)
+
+    def close(self) -> None:
+        self.cancel()
+        self.resident.kill()
+        self.live.kill()
+
+    def _amend(self, change: Callable[[Project], Project]) -> None:
+        try:
+            self._step(lambda document: document.edit(change(document.project)))
+        except InputError as error:
+            self.complained.emit(str(error))
+            self.changed.emit()  # so that the control shows the project's value again
+
+    def _step(self, act: Callable[[Document], None]) -> None:
+        if self.document:
+            before = self.document.project
+            act(self.document)
+            if self.document.project.recipe != before.recipe:
+                self._recompute()
+            self.changed.emit()
+
+    def _recompute(self) -> None:
+        if project := self.project:
+            self.inspection.start(project, partial(jobs.inspect, project))
+            self.measure()
+            self.recipe_changed.emit()
+
+    def _adopt(self, inspection: Inspection) -> None:
+        project = self.opening.answered
+        assert self._arriving
+        assert project
+        if self.compilation.is_running:
+            self.cancel()
+        self.select(())
+        self.document = self._arriving
+        self.document.edit(project)
+        self.compilation.settle(None, None)
+        self.quantization.settle(None, None)
+        self.opened.emit()
+        self.inspection.settle(project, inspection)
+        self.measure()
+        self.recipe_changed.emit()
+        self.changed.emit()
+
+    def _take_quantization(self, compilation: Compilation) -> None:
+        self.quantization.settle(self.compilation.answered, compilation.quantization)
+        if not self.quantization.answers(self.project):
+            self.measure()
+
+    def _open_without_lost_name(self, error: Exception) -> None:
+        if amended := self._without_lost_name(self.opening.asked, error):
+            self.open_amended(amended)
+
+    def _edit_out_lost_name(self, error: Exception) -> None:
+        if self.document and (amended := self._without_lost_name(self.project, error)):
+            # In place, or Undo would only return to the state that caused it.
+            self._step(lambda document: setattr(document, "project", amended))
+
+    def _without_lost_name(self, project: Project | None, error: Exception) -> Project | None:
+        """A list that names a layer which is gone must not lock the user out of the project."""
+        if project is None or not isinstance(error, UnknownName):
+            return None
+        changes = {
+            key: [name for name in names if name != error.name]
+            for key, names in project.settings.items()
+            if isinstance(names, tuple) and error.name in names
+        }
+        if not changes:
+            return None
+        self.noticed.emit(f"{error} It was taken out of {' and '.join(changes)}.")
+        return project.with_settings(changes)

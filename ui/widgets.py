@@ -1,0 +1,164 @@
+"""Small parts that every pane is made of. Text in them is always plain: it may be the user's."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QStackedWidget,
+    QWidget,
+)
+
+from npu_workbench.ui.appearance import ThemedIcon
+from npu_workbench.ui.theme import GAP, MARGIN, WIDE
+
+STRETCH = None
+Part = QWidget | QLayout | None
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """The roles are those of resources/themes/workbench.qss."""
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made.setProperty("role", role)
+    if wrap:
+        made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        made.setMinimumWidth(1)  # or one long tensor name would widen the whole pane
+    return made
+
+
+def button(text: str, action: Callable[[], object], role: str = "", icon: str = "") -> QPushButton:
+    made = QPushButton(text.replace("&", "&&"))
+    made.setProperty("role", role)
+    made.clicked.connect(lambda: action())
+    if icon:
+        ThemedIcon(made, icon, on_accent=role == "primary")
+    return made
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, and wraps only those that are."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def row(*parts: Part, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, parts, margin, spacing)
+
+
+def column(*parts: Part, margin: int = 0, spacing: int = GAP) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, parts, margin, spacing)
+
+
+def _box(
+    direction: QBoxLayout.Direction, parts: tuple[Part, ...], margin: int, spacing: int
+) -> QBoxLayout:
+    box = QBoxLayout(direction)
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            box.addStretch()
+        elif isinstance(part, QLayout):
+            box.addLayout(part)
+        else:
+            box.addWidget(part)
+    return box
+
+
+def form() -> QFormLayout:
+    layout = QFormLayout(horizontalSpacing=MARGIN, verticalSpacing=GAP)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    return layout
+
+
+class Panel(QFrame):
+    def __init__(self, layout: QLayout | None = None, role: str = "pane") -> None:
+        super().__init__()
+        self.setProperty("role", role)
+        if layout is not None:
+            self.setLayout(layout)
+
+
+class ScrollingPanel(QScrollArea):
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.fill(*parts)
+
+    def fill(self, *parts: Part) -> None:
+        """Replace the contents. The old ones live on until the click that caused this is over."""
+        if old := self.takeWidget():
+            old.setParent(self)
+            old.deleteLater()
+        self.setWidget(Panel(column(*parts, STRETCH, margin=MARGIN)))
+
+
+class ElidedLabel(QLabel):
+    """One line that gives way in the middle, with the whole text as its tooltip."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(tooltip(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(WIDE, super().minimumSizeHint().height())
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideMiddle, area.width()
+        )
+        with QPainter(self) as painter:
+            painter.drawText(area, self.alignment(), text)
+
+
+class Banner(Panel):
+    """A message in place. It takes no room while it has nothing to say."""
+
+    def __init__(self, role: str, *buttons: QWidget) -> None:
+        self._text = label(wrap=True)
+        layout = row(self._text, *buttons, margin=GAP)
+        layout.setStretch(0, 1)
+        super().__init__(layout, role)
+        self.hide()
+
+    @property
+    def message(self) -> str:
+        return self._text.text()
+
+    def say(self, message: object) -> None:
+        self._text.setText(str(message or ""))
+        self.setVisible(bool(message))
+
+
+class Placeholder(QStackedWidget):
+    """Shows its content, or else says what to do next."""
+
+    def __init__(self, content: QWidget, *buttons: QWidget) -> None:
+        super().__init__()
+        self._hint = label(role="muted", wrap=True)
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        actions = row(STRETCH, *buttons, STRETCH)
+        self.addWidget(content)
+        self.addWidget(Panel(column(STRETCH, self._hint, actions, STRETCH, margin=MARGIN)))
+
+    @property
+    def hint(self) -> str:
+        return self._hint.text()
+
+    def say(self, hint: str) -> None:
+        """An empty hint brings the content back."""
+        self._hint.setText(hint)
+        self.setCurrentIndex(1 if hint else 0)

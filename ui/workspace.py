@@ -1,0 +1,53 @@
+"""A workspace: one pane in the centre, and dockable ones around it."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabBar, QWidget
+
+from npu_workbench.ui.widgets import STRETCH, Panel, row
+
+LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
+RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
+BELOW = Qt.DockWidgetArea.BottomDockWidgetArea
+
+
+class Workspace(QMainWindow):
+    def __init__(self, title: str, centre: QWidget) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.setWindowTitle(title)
+        self.setCentralWidget(centre)
+        self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
+        self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
+        self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._first_sizes: dict[QDockWidget, int] = {}
+
+    def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: dict[str, QWidget]) -> None:
+        """Several panes become tabs. `size` is their width at a side, or their height below."""
+        tabs, stack = QTabBar(expanding=False), QStackedWidget()
+        tabs.currentChanged.connect(stack.setCurrentIndex)
+        stack.currentChanged.connect(tabs.setCurrentIndex)
+        for title, pane in panes.items():
+            stack.addWidget(pane)
+            tabs.addTab(title)
+        dock = QDockWidget(" / ".join(panes))
+        dock.setObjectName(dock.windowTitle())
+        dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
+        dock.setWidget(stack)
+        # The room beside the tabs is the handle by which the dock is dragged.
+        dock.setTitleBarWidget(Panel(row(tabs, STRETCH), role=""))
+        self.addDockWidget(area, dock)
+        self._first_sizes[dock] = size
+
+    def bring_forward(self, pane: QWidget) -> None:
+        if isinstance(stack := pane.parentWidget(), QStackedWidget):
+            stack.setCurrentWidget(pane)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        while self._first_sizes:
+            dock, size = self._first_sizes.popitem()
+            is_below = self.dockWidgetArea(dock) == BELOW
+            along = Qt.Orientation.Vertical if is_below else Qt.Orientation.Horizontal
+            self.resizeDocks([dock], [size], along)

@@ -1,0 +1,24 @@
+"""Figures as text, with their units."""
+
+
+def byte_text(size: float) -> str:
+    return f"{size:.0f} B" if size < 1000 else f"{_scaled(size)}B"
+
+
+def count_text(count: float) -> str:
+    return f"{count:.0f}" if count < 1000 else _scaled(count)
+
+
+def percent_text(share: float | None) -> str:
+    """Only the whole is 100 %."""
+    if share is None:
+        return "–"
+    return "100 %" if share == 1 else f"{min(100 * share, 99.9):.1f} %"
+
+
+def _scaled(value: float) -> str:
+    for prefix in "kMGT":
+        value /= 1000
+        if value < 999.5 or prefix == "T":
+            break
+    return f"{value:.3g} {prefix}"
