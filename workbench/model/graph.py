@@ -98,6 +98,8 @@ class Node:
     bodies: Mapping[str, "Graph"] = field(default_factory=dict)
     captures: tuple[Tensor, ...] = ()
     """What the bodies read from the graph around them."""
+    is_adapter: bool = False
+    """A Reshape, Pad or Slice that a fix added only to fit a layer to its neighbours."""
 
     @property
     def op(self) -> str:

@@ -1,0 +1,65 @@
+"""Rewrites of matrix products."""
+
+from math import prod
+
+import numpy as np
+
+from npu_workbench.model.graph import Node, Tensor
+from npu_workbench.model.layers import Kind, kind_of
+from npu_workbench.model.rewrites.edit import Edit
+from npu_workbench.model.rewrites.rewrite import Rewrite
+
+
+class PlainGemm(Rewrite):
+    """α·A·B + β·C = A·(αB) + (βC). A bias that is not one constant row is added afterwards."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "Gemm"
+
+    def allows(self, node: Node) -> bool:
+        return node.output.is_float
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        data, weights, bias = node.input(0), node.input(1), node.input(2)
+        if node.argument("transA"):
+            data = edit.transpose(data, (1, 0))
+        if node.argument("transB"):
+            weights = edit.transpose(weights, (1, 0))
+        weights = _scaled(edit, weights, node.argument("alpha", 1.0))
+        if not bias.name:
+            return edit.add("MatMul", data, weights)
+        bias = _scaled(edit, bias, node.argument("beta", 1.0))
+        if weights.is_constant and _is_constant_row(bias):
+            row = np.broadcast_to(bias.contents.reshape(-1), weights.shape[1:])
+            return edit.add("Gemm", data, weights, row)
+        return edit.add("Add", edit.add("MatMul", data, weights), bias)
+
+
+class DenseAsConv(Rewrite):
+    """x·W + b is a 1×1 convolution of x, seen as the channels of one pixel."""
+
+    def matches(self, node: Node) -> bool:
+        return kind_of(node) is Kind.DENSE
+
+    def allows(self, node: Node) -> bool:
+        return node.inputs[0].rank >= 2
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        data, weights, bias = node.input(0), node.input(1).contents, node.input(2)
+        filters = (weights if node.argument("transB") else weights.T) * node.argument("alpha", 1.0)
+        constants = [filters[:, :, None, None]]
+        if bias.name:
+            row = bias.contents.reshape(-1) * node.argument("beta", 1.0)
+            constants.append(np.broadcast_to(row, len(filters)))
+        pixels = edit.reshape(data, (prod(data.shape[:-1]), data.shape[-1], 1, 1))
+        product = edit.add("Conv", edit.adapted(data, pixels), *constants, kernel_shape=(1, 1))
+        result = edit.finish_layer(product)
+        return edit.adapted(result, edit.reshape(result, edit.old_result.shape))
+
+
+def _scaled(edit: Edit, tensor: Tensor, factor: float) -> Tensor:
+    return tensor if factor == 1 else edit.add("Mul", tensor, np.array(factor, tensor.dtype))
+
+
+def _is_constant_row(bias: Tensor) -> bool:
+    return bias.is_constant and bias.shape[:-1] in ((), (1,))

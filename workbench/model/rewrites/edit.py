@@ -1,0 +1,143 @@
+"""Build the nodes that take one node's place, in the model's own opset."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from npu_workbench.arrays import Array, Shape
+from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.layers import fuse
+
+Resolve = Callable[[Node], Node]
+"""Fills in a node's outputs. It needs onnx, which rewrites must not import."""
+Operand = Tensor | Array
+
+_PLUMBING = frozenset({"Reshape", "Transpose", "Pad", "Slice"})
+
+
+class Edit:
+    def __init__(self, graph: Graph, node: Node, resolve: Resolve) -> None:
+        self._graph = graph
+        self._resolve = resolve
+        self._old = [node]
+        self._new: list[Node] = []
+        self._names = set(graph.tensors)
+
+    def add(self, op: str, *operands: Operand, **attributes: Any) -> Tensor:
+        """A node that descends from the replaced one. With constant operands it is folded."""
+        return self._emit(self._old[0], op, operands, attributes)
+
+    def reshape(self, data: Tensor, shape: Shape) -> Tensor:
+        return data if data.shape == shape else self.add("Reshape", data, _integers(shape))
+
+    def transpose(self, data: Tensor, order: Shape) -> Tensor:
+        moved = [axis for axis in order if data.shape[axis] > 1]
+        if moved == sorted(moved):
+            return self.reshape(data, tuple(data.shape[axis] for axis in order))
+        return self.add("Transpose", data, perm=order)
+
+    def slice(self, data: Tensor, axis: int, kept: range) -> Tensor:
+        if kept == range(data.shape[axis]):
+            return data
+        # To ONNX an end of -1 is the last element, not the place before the first.
+        end = kept.stop if kept.stop >= 0 else -data.shape[axis] - 1
+        if self._old[0].opset < 10:
+            return self.add("Slice", data, starts=(kept.start,), ends=(end,), axes=(axis,))
+        arguments = (_integers([each]) for each in (kept.start, end, axis, kept.step))
+        return self.add("Slice", data, *arguments)
+
+    def pad(self, data: Tensor, pads: Shape) -> Tensor:
+        if not any(pads):
+            return data
+        if self._old[0].opset < 11:
+            return self.add("Pad", data, pads=pads)
+        return self.add("Pad", data, _integers(pads))
+
+    def reduce(self, op: str, data: Tensor, axis: int) -> Tensor:
+        if self._old[0].opset < (13 if op == "ReduceSum" else 18):
+            return self.add(op, data, axes=(axis,), keepdims=1)
+        return self.add(op, data, _integers([axis]), keepdims=1)
+
+    def adapted(self, data: Tensor, result: Tensor) -> Tensor:
+        """Mark the node that has just made `result` from `data`, if any, as an adapter."""
+        if result is not data:
+            self._new[-1] = replace(self._new[-1], is_adapter=True)
+        return result
+
+    def finish_layer(self, data: Tensor) -> Tensor:
+        """Repeat the scaling and activation that follow the node, so that they still fuse.
+
+        `data` has its channels on axis 1, and may have more of them than before.
+        """
+        layers = (layer for layer in fuse(self._graph) if layer.head is self._old[0])
+        for follower in next(layers).nodes[1:]:
+            operands = [_operand_for(follower, tensor, data) for tensor in follower.inputs]
+            data = self._emit(follower, follower.op, operands, dict(follower.attributes))
+            self._old.append(follower)
+        return data
+
+    @property
+    def old_result(self) -> Tensor:
+        return self._old[-1].output
+
+    def commit(self, result: Tensor) -> Graph:
+        """The graph with the new nodes, the last of which writes the old tensor."""
+        if not self._new or self._new[-1].output is not result:
+            result = self.add("Identity", result)
+        assert (result.shape, result.dtype) == (self.old_result.shape, self.old_result.dtype)
+        self._new[-1] = replace(self._new[-1], outputs=(self.old_result,))
+        nodes: list[Node] = []
+        for node in self._graph.nodes:
+            if node is self._old[-1]:
+                nodes += self._new
+            elif node not in self._old:
+                nodes.append(node)
+        return replace(self._graph, nodes=tuple(nodes))
+
+    def _emit(
+        self, parent: Node, op: str, operands: Sequence[Operand], attributes: dict[str, Any]
+    ) -> Tensor:
+        stem = f"{parent.output.name}/{op}"
+        inputs = tuple(
+            each if isinstance(each, Tensor) else Tensor.constant(self._fresh(f"{stem}_in"), each)
+            for each in operands
+        )
+        output = Tensor(self._fresh(stem))
+        # The first node that does the parent's work has its name, which deny lists may use.
+        is_heir = op == parent.op or op not in _PLUMBING
+        is_taken = any(node.name == parent.label for node in self._new)
+        name = parent.label if is_heir and not is_taken else output.name
+        node = self._resolve(
+            Node(op, inputs, (output,), attributes, parent.opset, parent.origins, name)
+        )
+        if not node.is_constant:
+            self._new.append(node)
+        return node.output
+
+    def _fresh(self, stem: str) -> str:
+        names = (f"{stem}_{number}" if number else stem for number in count())
+        name = next(name for name in names if name not in self._names)
+        self._names.add(name)
+        return name
+
+
+def _operand_for(follower: Node, operand: Tensor, data: Tensor) -> Operand:
+    """An operand of a per-channel node, fitted to the channels and rank of its new data."""
+    if operand.value is None:
+        return data if operand.name else operand
+    if follower.op == "Clip":
+        return operand
+    values = operand.value.reshape(-1)
+    if follower.op == "BatchNormalization" or values.size > 1:
+        # Repeating a channel, unlike zeros, is safe as a divisor and as a variance.
+        values = np.pad(values, (0, data.shape[1] - values.size), mode="edge")
+    if follower.op == "BatchNormalization":
+        return values
+    return values.reshape(1, -1, *(1,) * (data.rank - 2))
+
+
+def _integers(values: Sequence[int]) -> Array:
+    return np.array(values, np.int64)
