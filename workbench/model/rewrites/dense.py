@@ -11,7 +11,7 @@ from npu_workbench.model.rewrites.rewrite import Rewrite
 
 
 class PlainGemm(Rewrite):
-    """α·A·B + β·C = A·(αB) + (βC). A bias that is not one constant row is added afterwards."""
+    """a·X·W + b·C = X·(aW) + (bC). A bias that is not one constant row is added afterwards."""
 
     def matches(self, node: Node) -> bool:
         return node.op == "Gemm"
