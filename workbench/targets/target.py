@@ -6,6 +6,7 @@ from typing import Any
 
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
+from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
@@ -45,6 +46,8 @@ class Target:
     """What the user should know about the network as a whole, beside the verdicts."""
     deny_list: Names | None = None
     """The option that keeps nodes off the accelerator, by their labels."""
+    fixes: tuple[Rewrite, ...] = ()
+    """The rewrites that can bring a node within the rules."""
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
         layers = fuse(network)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from npu_workbench.targets.target import Target
+from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import QUANTIZATION_OPTIONS
 from npu_workbench.targets.tidl.placement_options import DENIED_NODES
 from npu_workbench.targets.tidl.placing import place
@@ -24,6 +25,7 @@ TIDL_TARGETS = (
         idle_settings=idle_quantization_settings,
         rules=BOOK,
         deny_list=DENIED_NODES,
+        fixes=TIDL_FIXES,
         aliases=("j722s", "tda4aen"),
     ),
 )
