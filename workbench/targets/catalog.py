@@ -1,14 +1,19 @@
 """Every target, and every setting, by name."""
 
+from dataclasses import replace
 from typing import Any
 
 from npu_workbench.errors import unknown_name
+from npu_workbench.targets.common import COMMON_OPTIONS
 from npu_workbench.targets.options import Option
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.devices import TIDL_TARGETS
 from npu_workbench.targets.tinpu.devices import TINPU_TARGETS
 
-TARGETS = (*TINPU_TARGETS, *TIDL_TARGETS)
+TARGETS = tuple(
+    replace(target, options=(*target.options, *COMMON_OPTIONS))
+    for target in (*TINPU_TARGETS, *TIDL_TARGETS)
+)
 
 
 def target_named(name: str) -> Target:
