@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
 from npu_workbench.errors import InputError, file_access
+from npu_workbench.model.foreign import conversion_advice
 
 # Every exporter writes the IR version first: field 1, a varint.
 _FIRST_BYTE = b"\x08"
@@ -45,6 +46,8 @@ def _parse(data: bytes, path: Path) -> onnx.ModelProto:
         proto = onnx.ModelProto()
     if proto.graph.output and proto.opset_import:
         return proto
+    if advice := conversion_advice(path, data):
+        raise InputError(advice)
     if data.startswith(_FIRST_BYTE):
         raise InputError(
             f"{path.name} is truncated or damaged: it starts like an ONNX model, "

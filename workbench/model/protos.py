@@ -1,5 +1,6 @@
 """Tensors, attributes and nodes to and from their ONNX messages."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -88,3 +89,20 @@ def node_proto(node: Node) -> onnx.NodeProto:
         output=[tensor.name for tensor in node.outputs],
         attribute=[_attribute_proto(*item) for item in node.attributes.items()],
     )
+
+
+def bodies_of(proto: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+    return ((entry.name, entry.g) for entry in proto.attribute if entry.HasField("g"))
+
+
+def captured_names(proto: onnx.NodeProto) -> list[str]:
+    names: list[str] = []
+    for _, body in bodies_of(proto):
+        local = {port.name for port in body.input} | {tensor.name for tensor in body.initializer}
+        local |= {name for node in body.node for name in node.output}
+        read = [name for node in body.node for name in (*node.input, *captured_names(node))]
+        read += [port.name for port in body.output]
+        names += [name for name in read if name and name not in local]
+    return list(dict.fromkeys(names))
+
+

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import onnx
@@ -10,10 +10,11 @@ from onnx import numpy_helper
 
 from npu_workbench.arrays import Shape
 from npu_workbench.errors import InputError
+from npu_workbench.model.cutting import UNCUT, Cut, plan_cut
 from npu_workbench.model.graph import ABSENT, Graph, Node, Tensor
 from npu_workbench.model.inference import Resolver
 from npu_workbench.model.inputs import fix_input_shapes
-from npu_workbench.model.protos import attribute_value, dimensions_of, tensor_from
+from npu_workbench.model.protos import attribute_value, bodies_of, captured_names, dimensions_of, tensor_from
 
 Scope = ChainMap[str, Tensor]
 
@@ -22,21 +23,34 @@ Scope = ChainMap[str, Tensor]
 class Reading:
     graph: Graph
     notices: tuple[str, ...]
+    cut: Cut
 
 
-def read_graph(model: onnx.ModelProto, chosen_shapes: Mapping[str, Shape]) -> Reading:
-    declared = {port.name: dimensions_of(port.type) for port in _true_inputs(model.graph)}
+def read_graph(
+    model: onnx.ModelProto, chosen_shapes: Mapping[str, Shape], cut_outputs: Sequence[str] = ()
+) -> Reading:
+    """Nodes behind a cut stay in the graph, but need not be valid."""
+    cut = plan_cut(model.graph, cut_outputs)
+    declared = {
+        port.name: dimensions_of(port.type)
+        for port in _true_inputs(model.graph)
+        if port.name not in cut.idle_inputs or port.name in chosen_shapes
+    }
     shapes = fix_input_shapes(declared, chosen_shapes)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
     functions = tuple(function.SerializeToString() for function in model.functions)
     reader = _Reader(Graph((), (), (), opsets, model.ir_version, functions))
     try:
-        return Reading(reader.read(model.graph, ChainMap(), shapes.fixed), shapes.notices)
+        graph = reader.read(model.graph, ChainMap(), shapes.fixed, cut)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError) as error:
         # Raised by onnx for tensors whose bytes, sizes and type do not agree.
         raise InputError(f"The model is damaged: {error}") from error
+    for name in cut.outputs:
+        if graph.tensors[name].is_constant:
+            raise InputError(f"Cannot cut at '{name}': it is a constant.")
+    return Reading(graph, shapes.notices + cut.notices, cut)
 
 
 class _Reader:
@@ -44,7 +58,7 @@ class _Reader:
         self._context = context
         self._resolver = Resolver(context)
 
-    def read(self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape]) -> Graph:
+    def read(self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape], cut: Cut = UNCUT) -> Graph:
         inputs = [tensor_from(port.name, port.type) for port in _true_inputs(proto)]
         inputs = [
             replace(t, shape=shapes[t.name], has_rank=True) if t.name in shapes else t
@@ -59,13 +73,17 @@ class _Reader:
             node = self._node(proto.node[index], index, scope, declared)
             try:
                 node = self._resolver.resolve(node)
-            except InputError:
+            except InputError as error:
                 # A branch that is never taken may well not fit the shapes.
+                if not outer and index not in cut.removed:
+                    raise _with_way_out(error, node, nodes) from error
                 if not outer:
-                    raise
+                    node = replace(node, outputs=tuple(Tensor(t.name) for t in node.outputs))
             scope.update({tensor.name: tensor for tensor in node.writes})
             nodes.append(node)
-        outputs = [_lookup(scope, port.name, "The model gives") for port in proto.output]
+        names = cut.outputs or [port.name for port in proto.output]
+        outputs = [_lookup(scope, name, "The model gives") for name in names]
+        inputs = [tensor for tensor in inputs if tensor.name not in cut.idle_inputs]
         return replace(
             self._context, nodes=tuple(nodes), inputs=tuple(inputs), outputs=tuple(outputs)
         )
@@ -91,9 +109,16 @@ class _Reader:
             origins=(index,),
             name=proto.name,
             domain=domain,
-            bodies={name: self.read(body, scope, {}) for name, body in _bodies(proto)},
-            captures=tuple(_lookup(scope, name, reader) for name in _captured_names(proto)),
+            bodies={name: self.read(body, scope, {}) for name, body in bodies_of(proto)},
+            captures=tuple(_lookup(scope, name, reader) for name in captured_names(proto)),
         )
+
+
+def _with_way_out(error: InputError, node: Node, earlier: Sequence[Node]) -> InputError:
+    computed = {tensor.name for each in earlier for tensor in each.writes}
+    names = ",".join(dict.fromkeys(t.name for t in node.variables if t.name in computed))
+    hint = f"\nTo work with the part before it, set cut_outputs={names}" if names else ""
+    return InputError(f"{error}{hint}")
 
 
 def _lookup(scope: Scope, name: str, subject: str) -> Tensor:
@@ -113,21 +138,6 @@ def _true_inputs(proto: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [port for port in proto.input if port.name not in stored]
 
 
-def _bodies(proto: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
-    return ((entry.name, entry.g) for entry in proto.attribute if entry.HasField("g"))
-
-
-def _captured_names(proto: onnx.NodeProto) -> list[str]:
-    names: list[str] = []
-    for _, body in _bodies(proto):
-        local = {port.name for port in body.input} | {tensor.name for tensor in body.initializer}
-        local |= {name for node in body.node for name in node.output}
-        read = [name for node in body.node for name in (*node.input, *_captured_names(node))]
-        read += [port.name for port in body.output]
-        names += [name for name in read if name and name not in local]
-    return list(dict.fromkeys(names))
-
-
 def _execution_order(proto: onnx.GraphProto) -> list[int]:
     """The file's order, except that a node waits for its producers."""
     producers: dict[str, int] = {}
@@ -138,7 +148,7 @@ def _execution_order(proto: onnx.GraphProto) -> list[int]:
     followers = defaultdict(list)
     waiting = []
     for index, node in enumerate(proto.node):
-        before = {producers[n] for n in (*node.input, *_captured_names(node)) if n in producers}
+        before = {producers[n] for n in (*node.input, *captured_names(node)) if n in producers}
         waiting.append(len(before))
         for producer in before:
             followers[producer].append(index)

@@ -1,7 +1,7 @@
 """Build the nodes that take one node's place, in the model's own opset."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -18,6 +18,14 @@ Operand = Tensor | Array
 _PLUMBING = frozenset({"Reshape", "Transpose", "Pad", "Slice"})
 
 
+@dataclass(frozen=True)
+class Change:
+    graph: Graph
+    before: Graph
+    """The replaced nodes alone, which may run even if the model does not."""
+    after: Graph
+
+
 class Edit:
     def __init__(self, graph: Graph, node: Node, resolve: Resolve) -> None:
         self._graph = graph
@@ -31,6 +39,9 @@ class Edit:
         return self._emit(self._old[0], op, operands, attributes)
 
     def reshape(self, data: Tensor, shape: Shape) -> Tensor:
+        """A Reshape that has just made `data` is merged into this one."""
+        if self._new and self._new[-1].op == "Reshape" and self._new[-1].output is data:
+            data = self._new.pop().inputs[0]
         return data if data.shape == shape else self.add("Reshape", data, _integers(shape))
 
     def transpose(self, data: Tensor, order: Shape) -> Tensor:
@@ -40,14 +51,12 @@ class Edit:
         return self.add("Transpose", data, perm=order)
 
     def slice(self, data: Tensor, axis: int, kept: range) -> Tensor:
+        assert kept.step == 1
         if kept == range(data.shape[axis]):
             return data
-        # To ONNX an end of -1 is the last element, not the place before the first.
-        end = kept.stop if kept.stop >= 0 else -data.shape[axis] - 1
         if self._old[0].opset < 10:
-            return self.add("Slice", data, starts=(kept.start,), ends=(end,), axes=(axis,))
-        arguments = (_integers([each]) for each in (kept.start, end, axis, kept.step))
-        return self.add("Slice", data, *arguments)
+            return self.add("Slice", data, starts=(kept.start,), ends=(kept.stop,), axes=(axis,))
+        return self.add("Slice", data, *(_integers([n]) for n in (kept.start, kept.stop, axis)))
 
     def pad(self, data: Tensor, pads: Shape) -> Tensor:
         if not any(pads):
@@ -56,10 +65,10 @@ class Edit:
             return self.add("Pad", data, pads=pads)
         return self.add("Pad", data, _integers(pads))
 
-    def reduce(self, op: str, data: Tensor, axis: int) -> Tensor:
+    def reduce(self, op: str, data: Tensor, axes: Shape) -> Tensor:
         if self._old[0].opset < (13 if op == "ReduceSum" else 18):
-            return self.add(op, data, axes=(axis,), keepdims=1)
-        return self.add(op, data, _integers([axis]), keepdims=1)
+            return self.add(op, data, axes=axes, keepdims=1)
+        return self.add(op, data, _integers(axes), keepdims=1)
 
     def adapted(self, data: Tensor, result: Tensor) -> Tensor:
         """Mark the node that has just made `result` from `data`, if any, as an adapter."""
@@ -83,8 +92,8 @@ class Edit:
     def old_result(self) -> Tensor:
         return self._old[-1].output
 
-    def commit(self, result: Tensor) -> Graph:
-        """The graph with the new nodes, the last of which writes the old tensor."""
+    def commit(self, result: Tensor) -> Change:
+        """Put the new nodes in the graph, with the last one writing the old tensor."""
         if not self._new or self._new[-1].output is not result:
             result = self.add("Identity", result)
         assert (result.shape, result.dtype) == (self.old_result.shape, self.old_result.dtype)
@@ -95,7 +104,11 @@ class Edit:
                 nodes += self._new
             elif node not in self._old:
                 nodes.append(node)
-        return replace(self._graph, nodes=tuple(nodes))
+        before, after = (
+            replace(self._graph.excerpt(part), outputs=(self.old_result,))
+            for part in (self._old, self._new)
+        )
+        return Change(replace(self._graph, nodes=tuple(nodes)), before, after)
 
     def _emit(
         self, parent: Node, op: str, operands: Sequence[Operand], attributes: dict[str, Any]

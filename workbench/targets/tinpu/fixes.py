@@ -1,8 +1,17 @@
-"""The rewrites that bring a layer onto the NPU."""
+"""The rewrites that bring a layer onto the NPU. Of two that help, the earlier is taken."""
 
+from npu_workbench.model.rewrites.cascade import Pool
+from npu_workbench.model.rewrites.channels import PadChannels
 from npu_workbench.model.rewrites.dense import DenseAsConv
+from npu_workbench.model.rewrites.pools import PoolCascade
 from npu_workbench.model.rewrites.rewrite import Rewrite
+
+_MAX_POOLS = tuple(
+    Pool((side, side), (stride, stride)) for side in (3, 4, 2) for stride in range(1, side + 1)
+)
 
 TINPU_FIXES: tuple[Rewrite, ...] = (
     DenseAsConv("dense-as-conv", "Write the dense layer as a 1×1 convolution"),
+    PadChannels("pad-channels", "Pad the channels to a multiple of 4", 4),
+    PoolCascade("max-pools-of-4", "Use a cascade of max pools up to 4×4", "MaxPool", _MAX_POOLS),
 )
