@@ -1,13 +1,15 @@
 """check: where each node runs, and why."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from npu_workbench.cli.console import echo_table, notify
 from npu_workbench.cli.source import Request, takes_source
-from npu_workbench.compiler.jobs import inspect
+from npu_workbench.compiler.fix_results import FixOffer
+from npu_workbench.compiler.jobs import inspect, offer_fixes
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
 from npu_workbench.progress import silent
@@ -20,11 +22,13 @@ def check(request: Request, as_json: bool) -> None:
     """Predict where each node runs, and say why."""
     project = request.project()
     inspection = inspect(project, silent)
+    offers = offer_fixes(project, silent)
     notify(*inspection.notices)
     if as_json:
-        click.echo(json.dumps(_as_json(inspection, project.target), indent=2))
+        click.echo(json.dumps(_as_json(inspection, offers, project.target), indent=2))
     else:
         _echo_reasons(inspection)
+        _echo_offers(inspection, offers)
         click.echo(f"{project.model.name} on {project.chip.title} (predicted)")
         echo_table(placement_summary(inspection))
     if inspection.count(Placement.BLOCKED):
@@ -55,13 +59,35 @@ def _echo_reasons(inspection: Inspection) -> None:
         click.echo(f"    Remedy: {reason.remedy}\n    Source: {reason.source}\n")
 
 
-def _as_json(inspection: Inspection, target: str) -> dict[str, Any]:
+def _echo_offers(inspection: Inspection, offers: Sequence[FixOffer]) -> None:
+    for offer in offers:
+        node = inspection.nodes[offer.origins[0]]
+        label = "fix" if offer.is_exact else "inexact fix"
+        click.echo(f"{label}: {node.op_type} '{node.label}': {offer.title}")
+        if not offer.is_exact:
+            click.echo(f"    Only applied if the setting 'fixes' lists {','.join(offer.entries)}")
+    if any(offer.is_exact for offer in offers):
+        click.echo("    The 'fix' command applies every exact fix.")
+    if offers:
+        click.echo()
+
+
+def _as_json(inspection: Inspection, offers: Sequence[FixOffer], target: str) -> dict[str, Any]:
     return {
         "target": target,
         "basis": "predicted",
         "subgraphs": inspection.subgraphs,
         "offloaded_mac_share": inspection.offloaded_share,
         "notices": inspection.notices,
+        "fixes": [
+            {
+                "nodes": offer.origins,
+                "title": offer.title,
+                "exact": offer.is_exact,
+                "entries": offer.entries,
+            }
+            for offer in offers
+        ],
         "nodes": [
             {
                 "name": node.name,

@@ -1,10 +1,15 @@
 """Put a placed network in the terms of the user's file."""
 
+from dataclasses import replace
+
+from npu_workbench.compiler.fix_results import FixOutline
+from npu_workbench.compiler.fixes import Outcome
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.compiler.results import Inspection, LayerOutline
+from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.outline import TensorOutline
-from npu_workbench.placement.verdicts import Verdicts, by_origin
+from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, by_origin
 from npu_workbench.quantize.precision import Precision
 from npu_workbench.targets.target import Candidate
 
@@ -14,10 +19,35 @@ def inspect_network(prepared: Prepared, candidate: Candidate, verdicts: Verdicts
         inputs=tuple(map(TensorOutline.of, prepared.network.inputs)),
         outputs=tuple(map(TensorOutline.of, prepared.network.outputs)),
         nodes=prepared.model.outlines,
-        verdicts=by_origin(prepared.model.graph, verdicts),
+        verdicts=file_verdicts(prepared, verdicts),
         layers=tuple(_outline(layer, candidate.precision, verdicts) for layer in candidate.layers),
-        notices=prepared.model.notices,
+        notices=prepared.notices + prepared.target.notices(candidate),
     )
+
+
+def file_verdicts(prepared: Prepared, verdicts: Verdicts) -> tuple[Verdict, ...]:
+    """A verdict for each node of the user's file, in the file's order."""
+    shown = {node: _as_adapter(node, v) if node.is_adapter else v for node, v in verdicts.items()}
+    return tuple(
+        Verdict(Placement.CUT) if origin in prepared.model.cut.removed else verdict
+        for origin, verdict in enumerate(by_origin(prepared.model.graph, shown))
+    )
+
+
+def outline_fix(outcome: Outcome) -> FixOutline:
+    fix, origin = outcome.fix, outcome.origin
+    origins = (origin,) if outcome.excerpts and origin is not None else ()
+    return FixOutline(fix.entry, fix.rewrite.title, fix.rewrite.is_exact, origins)
+
+
+def _as_adapter(node: Node, verdict: Verdict) -> Verdict:
+    """A copy on the CPU beside a layer does not put the layer there, but the user is told."""
+    if verdict.placement not in (Placement.SOFTWARE, Placement.FALLBACK):
+        return verdict
+    message = f"The {node.op} that a fix put beside this layer runs on the CPU."
+    remedy = "Give the layer this shape in the model itself, and no copy is needed."
+    warnings = [replace(reason, message=message, remedy=remedy) for reason in verdict.reasons[:1]]
+    return Verdict(Placement.FOLDED, warnings=tuple(warnings))
 
 
 def _outline(layer: Layer, precision: Precision, verdicts: Verdicts) -> LayerOutline:

@@ -6,7 +6,8 @@ The window imports this module only to name the jobs, so each imports onnx late,
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from npu_workbench.compiler.results import Compilation, Inspection, Quantization
+from npu_workbench.compiler.fix_results import Fixing, FixOffer
+from npu_workbench.compiler.results import Compilation, Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.worker import Report
 from npu_workbench.project.project import Project
 
@@ -26,6 +27,36 @@ def warm_up(_: Report) -> None:
 
 def inspect(project: Project, report: Report) -> Inspection:
     return pipeline_for(project, report).inspection
+
+
+def offer_fixes(project: Project, report: Report) -> tuple[FixOffer, ...]:
+    from npu_workbench.compiler.offering import Trial, find_offers
+
+    start = Trial(pipeline_for(project, report).prepared, project.settings)
+    return find_offers(start, lambda share: report(Step(Stage.PLACE, share)))
+
+
+def apply_fix(project: Project, offer: FixOffer, _: Report) -> Fixing:
+    from npu_workbench.compiler.fixing import add_fixes
+
+    return add_fixes(project, offer.entries)
+
+
+def fix_all(project: Project, report: Report) -> Fixing:
+    """The project's own fixes, followed by every exact one that helps."""
+    from npu_workbench.compiler.fixing import checked
+    from npu_workbench.compiler.offering import Trial, with_every_exact_fix
+
+    start = Trial(pipeline_for(project, report).prepared, project.settings)
+    best = with_every_exact_fix(start, lambda share: report(Step(Stage.PLACE, share)))
+    return checked(best.prepared, best.outcomes_since(start))
+
+
+def export_model(project: Project, path: Path, _: Report) -> Fixing:
+    """Write the cut and fixed network as ONNX."""
+    from npu_workbench.compiler.fixing import export
+
+    return export(project, path)
 
 
 def check_data(project: Project, path: Path, report: Report) -> int:

@@ -46,7 +46,7 @@ def plan_cut(graph: onnx.GraphProto, outputs: Sequence[str]) -> Cut:
 
 
 def _not_computed(name: str, graph: onnx.GraphProto, computed: list[str]) -> InputError:
-    if name in {each.name for each in (*graph.input, *graph.initializer)}:
+    if name in {port.name for port in graph.input} | {each.name for each in graph.initializer}:
         return InputError(f"Cannot cut at '{name}': it is an input or a weight, not a result.")
     for node in graph.node:
         if node.name == name and node.output:

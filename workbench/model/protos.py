@@ -104,5 +104,3 @@ def captured_names(proto: onnx.NodeProto) -> list[str]:
         read += [port.name for port in body.output]
         names += [name for name in read if name and name not in local]
     return list(dict.fromkeys(names))
-
-

@@ -14,7 +14,13 @@ from npu_workbench.model.cutting import UNCUT, Cut, plan_cut
 from npu_workbench.model.graph import ABSENT, Graph, Node, Tensor
 from npu_workbench.model.inference import Resolver
 from npu_workbench.model.inputs import fix_input_shapes
-from npu_workbench.model.protos import attribute_value, bodies_of, captured_names, dimensions_of, tensor_from
+from npu_workbench.model.protos import (
+    attribute_value,
+    bodies_of,
+    captured_names,
+    dimensions_of,
+    tensor_from,
+)
 
 Scope = ChainMap[str, Tensor]
 
@@ -58,7 +64,9 @@ class _Reader:
         self._context = context
         self._resolver = Resolver(context)
 
-    def read(self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape], cut: Cut = UNCUT) -> Graph:
+    def read(
+        self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape], cut: Cut = UNCUT
+    ) -> Graph:
         inputs = [tensor_from(port.name, port.type) for port in _true_inputs(proto)]
         inputs = [
             replace(t, shape=shapes[t.name], has_rank=True) if t.name in shapes else t
@@ -68,7 +76,7 @@ class _Reader:
         scope = outer.new_child({tensor.name: tensor for tensor in inputs + stored})
         declared = {port.name: port.type for port in (*proto.value_info, *proto.output)}
 
-        nodes = []
+        nodes: list[Node] = []
         for index in _execution_order(proto):
             node = self._node(proto.node[index], index, scope, declared)
             try:

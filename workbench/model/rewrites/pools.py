@@ -15,7 +15,7 @@ from npu_workbench.model.rewrites.rewrite import Rewrite
 
 @dataclass(frozen=True)
 class PoolCascade(Rewrite):
-    """The max of maxima is the max. The mean of means is the mean, if the windows do not overlap."""
+    """The max of maxima is the max, and the mean of means the mean if no windows overlap."""
 
     op: str
     parts: tuple[Pool, ...]

@@ -58,7 +58,10 @@ def _picks(node: Node) -> list[range]:
     """The positions that are kept along each axis of the input."""
     picks = [range(size) for size in node.inputs[0].shape]
     starts, ends = node.argument("starts", ()), node.argument("ends", ())
-    axes, steps = node.argument("axes", range(len(starts))), node.argument("steps", (1,) * len(ends))
+    axes, steps = (
+        node.argument("axes", range(len(starts))),
+        node.argument("steps", (1,) * len(ends)),
+    )
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         kept = picks[axis][start:end:step]
         picks[axis] = range(kept.start, kept.start + 1) if len(kept) == 1 else kept

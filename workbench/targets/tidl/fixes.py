@@ -56,7 +56,9 @@ TIDL_FIXES: tuple[Rewrite, ...] = (
         frozenset({"ReduceMax", "ReduceMin", "GlobalMaxPool"}),
         _H,
     ),
-    MoveAxis("sum-on-width", "Reduce one axis at a time", frozenset({"ReduceMean", "ReduceSum"}), _W),
+    MoveAxis(
+        "sum-on-width", "Reduce one axis at a time", frozenset({"ReduceMean", "ReduceSum"}), _W
+    ),
     ExpandNorm("expand-norm", "Write the norm as Mul, ReduceSum and Sqrt"),
     StepsAsPool("slice-as-pool", "Take the steps with a 1×1 max pool", _MAX_POOLS),
     SliceEachAxis("slice-each-axis", "Slice one axis at a time, gathering where there is a step"),

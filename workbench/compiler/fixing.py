@@ -1,0 +1,64 @@
+"""Apply fixes with their checks, and export the result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+
+from npu_workbench.archive import replacing
+from npu_workbench.compiler.fix_results import FixCheck, Fixing
+from npu_workbench.compiler.fixes import Fix, Outcome
+from npu_workbench.compiler.inspecting import outline_fix
+from npu_workbench.compiler.preparing import Prepared, prepare
+from npu_workbench.compiler.verifying import check, compare
+from npu_workbench.errors import InputError
+from npu_workbench.model.writing import to_onnx
+from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.project import Project
+
+
+def add_fixes(project: Project, entries: Sequence[str]) -> Fixing:
+    prepared = prepare(project)
+    known = len(prepared.outcomes)
+    for entry in entries:
+        if entry not in prepared.entries:
+            prepared = prepared.with_fix(Fix.parse(entry))
+            if not prepared.outcomes[-1].excerpts:
+                raise InputError(f"The fix {entry} does not apply to the model as it is now.")
+    return checked(prepared, prepared.outcomes[known:])
+
+
+def checked(prepared: Prepared, outcomes: Sequence[Outcome]) -> Fixing:
+    checks = [FixCheck(outline_fix(each), check(each)) for each in outcomes if each.excerpts]
+    return Fixing(prepared.entries, tuple(checks), _output_difference(prepared))
+
+
+def export(project: Project, path: Path) -> Fixing:
+    prepared = prepare(project)
+    _refuse_users_files(project, prepared, path)
+    fixing = checked(prepared, prepared.outcomes)
+    model = to_onnx(prepared.network)
+    onnx.helper.set_model_props(model, prepared.model.metadata)
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise InputError(f"The result would not be valid ONNX: {error}") from error
+    with replacing(path) as draft:
+        draft.write_bytes(model.SerializeToString())
+    return fixing
+
+
+def _output_difference(prepared: Prepared) -> float | None:
+    try:
+        return compare(prepared.model.graph.pruned(), prepared.network).largest
+    except InputError:
+        return None
+
+
+def _refuse_users_files(project: Project, prepared: Prepared, path: Path) -> None:
+    if not path.name or path.is_dir():
+        raise InputError(f"{path} is a folder. Name the .onnx file to write.")
+    sources = filter(None, (*prepared.model.stamps, project.calibration, project.evaluation))
+    is_source = path.exists() and any(each.exists() and path.samefile(each) for each in sources)
+    if is_source or path.suffix.lower() == SUFFIX:
+        raise InputError(f"{path.name} is a project's own file, and is never written over.")
