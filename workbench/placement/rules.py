@@ -85,15 +85,25 @@ class Rulebook(Generic[Site]):
             rule = Rule(
                 name, subjects, limit, breach, source, remedy, outcome, bound, other_reading, lines
             )
-            self.rules.append(rule)
-            for subject in subjects:
-                self._by_subject[subject].append(rule)
+            self._add(rule)
             return rule
 
         return enter
 
+    def include(self, *chapters: "Rulebook[Site]") -> None:
+        """Take over the rules and tables of a family that is written in several modules."""
+        for chapter in chapters:
+            self.tables += chapter.tables
+            for rule in chapter.rules:
+                self._add(rule)
+
     def about(self, subject: str) -> list[Rule[Site]]:
         return self._by_subject.get(subject, [])
+
+    def _add(self, rule: Rule[Site]) -> None:
+        self.rules.append(rule)
+        for subject in rule.subjects:
+            self._by_subject[subject].append(rule)
 
 
 def judge(site: Site, device: str, rules: Iterable[Rule[Site]], tools: str = "") -> Verdict:

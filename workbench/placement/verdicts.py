@@ -63,11 +63,18 @@ Verdicts = Mapping[Node, Verdict]
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """One verdict for several: the worst placement, with everything that any of them says."""
     verdicts = list(verdicts) or [Verdict(Placement.FOLDED)]
+    if len(verdicts) == 1:
+        return verdicts[0]
+    lowest = max(verdicts, key=lambda verdict: verdict.placement.severity)
+    # A doubt about one limit changes nothing for a node that surely breaks another.
+    is_settled = lowest.placement.is_refusal and any(
+        verdict.placement is lowest.placement and not verdict.uncertain for verdict in verdicts
+    )
     return replace(
-        max(verdicts, key=lambda verdict: verdict.placement.severity),
+        lowest,
         reasons=tuple(dict.fromkeys(reason for v in verdicts for reason in v.reasons)),
         warnings=tuple(dict.fromkeys(warning for v in verdicts for warning in v.warnings)),
-        uncertain=any(verdict.uncertain for verdict in verdicts),
+        uncertain=not is_settled and any(verdict.uncertain for verdict in verdicts),
     )
 
 

@@ -12,6 +12,7 @@ from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
 from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.targets.options import Names, Option, Settings
+from npu_workbench.targets.toolchain import Toolchain
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Target:
     """The option that keeps nodes off the accelerator, by their labels."""
     fixes: tuple[Rewrite, ...] = ()
     """The rewrites that can bring a node within the rules."""
+    toolchain: Toolchain | None = None
+    """Where the vendor's tools must be paired with the software on the board."""
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
         layers = fuse(network)

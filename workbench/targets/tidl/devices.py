@@ -1,31 +1,45 @@
-"""The SoCs that run TIDL."""
+"""A target for each SoC that runs TIDL."""
 
 from functools import partial
 
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
-from npu_workbench.targets.tidl.options import QUANTIZATION_OPTIONS
-from npu_workbench.targets.tidl.placement_options import DENIED_NODES
+from npu_workbench.targets.tidl.notices import notices
+from npu_workbench.targets.tidl.options import quantization_options
+from npu_workbench.targets.tidl.placement_options import DENIED_NODES, PLACEMENT_OPTIONS
 from npu_workbench.targets.tidl.placing import place
-from npu_workbench.targets.tidl.rules import BOOK
+from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.scheme import idle_quantization_settings, tidl_scheme
+from npu_workbench.targets.tidl.socs import SOCS, Soc
+from npu_workbench.targets.tidl.versions import toolchain_of
 
-TIDL_TARGETS = (
-    Target(
-        name="am67a",
-        title="TI AM67A",
+
+def _target(soc: Soc) -> Target:
+    toolchain = toolchain_of(soc)
+    return Target(
+        name=soc.name,
+        title=f"TI {soc.title}",
         family="TI TIDL",
         accelerator="C7x-MMA",
-        cpu="Arm Cortex-A53",
-        options=(DENIED_NODES, *QUANTIZATION_OPTIONS),
-        place=partial(place, "am67a"),
+        cpu=soc.cpu,
+        options=(
+            toolchain.tools,
+            toolchain.sdk,
+            *PLACEMENT_OPTIONS,
+            *quantization_options(soc.has_asymmetric_quantization),
+        ),
+        place=partial(place, soc),
         scheme=tidl_scheme,
         emulation_basis="The emulator follows TIDL's documented scheme. "
         "It has not been compared with TI's tools or a board.",
         idle_settings=idle_quantization_settings,
+        aliases=soc.aliases,
         rules=BOOK,
+        notices=partial(notices, soc),
         deny_list=DENIED_NODES,
         fixes=TIDL_FIXES,
-        aliases=("j722s", "tda4aen"),
-    ),
-)
+        toolchain=toolchain,
+    )
+
+
+TIDL_TARGETS = tuple(map(_target, SOCS))

@@ -1,10 +1,74 @@
 """The settings that decide what TIDL offloads, with TI's keys and defaults."""
 
-from npu_workbench.targets.options import Names
+from npu_workbench.targets.options import Choice, Count, Names, Settings
+from npu_workbench.targets.tidl.options import PREQUANTIZED
 
+_USUAL_NODES, _USUAL_QDQ_NODES = 864, 2048
+
+MOST_SUBGRAPHS = Count(
+    key="max_num_subgraphs",
+    label="Most subgraphs",
+    help="Beyond this number, the subgraphs with the fewest nodes return to the Arm cores. "
+    "The default is the importer's; TI's documentation says 1.",
+    default=16,
+    most=16,
+    affects_placement=True,
+)
+MOST_NODES = Count(
+    key="advanced_options:max_num_subgraph_nodes",
+    label="Most nodes in a subgraph",
+    help=f"A larger subgraph is split evenly. 0 leaves it to TIDL: {_USUAL_NODES} nodes, "
+    f"or {_USUAL_QDQ_NODES} in a pre-quantized model.",
+    default=0,
+    least=0,
+    most=100_000,
+    affects_placement=True,
+)
 DENIED_NODES = Names(
     key="deny_list:layer_name",
     label="Denied nodes",
     help="These nodes stay on the Arm cores. A node without a name answers to its first output.",
     affects_placement=True,
 )
+DENIED_TYPES = Names(
+    key="deny_list:layer_type",
+    label="Denied operators",
+    help="Nodes of these operator types stay on the Arm cores.",
+    affects_placement=True,
+)
+OLD_DENIED_TYPES = Names(
+    key="deny_list",
+    label="Denied operators (old key)",
+    help=f"What older configurations call {DENIED_TYPES.key}.",
+    affects_placement=True,
+)
+ALLOWED_NODES = Names(
+    key="allow_list:layer_name",
+    label="Allowed nodes",
+    help="Only these nodes may be offloaded, if they meet the rules. It excludes the deny lists.",
+    affects_placement=True,
+)
+DATA_CONVERSION = Choice(
+    key="advanced_options:add_data_convert_ops",
+    label="Convert data on the C7x",
+    help="Which ends of a subgraph the C7x converts, in place of the Arm cores. "
+    "A Cast is offloaded only with this.",
+    default=0,
+    choices={0: "neither", 1: "inputs", 2: "outputs", 3: "inputs and outputs"},
+    affects_placement=True,
+)
+
+PLACEMENT_OPTIONS = (
+    MOST_SUBGRAPHS,
+    MOST_NODES,
+    DENIED_NODES,
+    DENIED_TYPES,
+    OLD_DENIED_TYPES,
+    ALLOWED_NODES,
+    DATA_CONVERSION,
+)
+
+
+def most_nodes(settings: Settings) -> int:
+    usual = _USUAL_QDQ_NODES if PREQUANTIZED.of(settings) else _USUAL_NODES
+    return MOST_NODES.of(settings) or usual

@@ -1,0 +1,48 @@
+"""The deny and allow lists. TI's tools ignore a name that they do not find; here it is an error."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.model.graph import Graph, Node
+from npu_workbench.targets.options import Names, Settings
+from npu_workbench.targets.tidl.layer_table import LATER_OPERATORS, LAYERS
+from npu_workbench.targets.tidl.placement_options import (
+    ALLOWED_NODES,
+    DENIED_NODES,
+    DENIED_TYPES,
+    OLD_DENIED_TYPES,
+)
+
+
+@dataclass(frozen=True)
+class Lists:
+    denied_nodes: frozenset[str]
+    denied_types: frozenset[str]
+    allowed_nodes: frozenset[str]
+
+    def denies(self, node: Node) -> bool:
+        return node.label in self.denied_nodes or node.op_type in self.denied_types
+
+    def omits(self, node: Node) -> bool:
+        return bool(self.allowed_nodes) and node.label not in self.allowed_nodes
+
+
+def read_lists(settings: Settings, graph: Graph) -> Lists:
+    labels = {node.label for node in graph.nodes}
+    operators = {node.op_type for node in graph.nodes} | LAYERS.keys() | LATER_OPERATORS
+
+    def names(option: Names, kind: str, known: Collection[str]) -> frozenset[str]:
+        for name in option.of(settings):
+            if name not in known:
+                raise InputError(f"{option.key}: {unknown_name(kind, name, sorted(known))}")
+        return frozenset(option.of(settings))
+
+    lists = Lists(
+        names(DENIED_NODES, "node", labels),
+        names(DENIED_TYPES, "operator", operators) | names(OLD_DENIED_TYPES, "operator", operators),
+        names(ALLOWED_NODES, "node", labels),
+    )
+    if lists.allowed_nodes and (lists.denied_nodes or lists.denied_types):
+        raise InputError(f"TIDL takes {ALLOWED_NODES.key} or deny lists, not both. Clear one.")
+    return lists

@@ -1,0 +1,1 @@
+"""What TIDL accepts, a module for each subject. book.py gathers them."""

@@ -1,0 +1,306 @@
+"""Conv, ConvTranspose and DeformConv."""
+
+from npu_workbench.geometry import Window
+from npu_workbench.model.operators import CONVOLUTIONS, is_depthwise
+from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.options import TENSOR_BITS
+from npu_workbench.targets.tidl.releases import LINE_11_00
+from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, Site, W
+from npu_workbench.targets.tidl.socs import LARGE_MMA, SMALL_MMA
+from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
+
+_ANY_DILATION = (
+    *("1×1 s1", "1×1 s2", "2×2 s1", "3×3 s1", "5×5 s1", "7×7 s1"),
+    *("1×3 s1", "3×1 s1", "1×5 s1", "5×1 s1", "1×7 s1", "7×1 s1"),
+)
+_UNDILATED = ("2×2 s2", "3×3 s2", "5×5 s2", "7×7 s2", "3×3 s3")
+_DEPTHWISE = ("1×3 s1", "3×3 s1", "3×3 s2", "5×5 s1", "5×5 s2", "7×7 s1", "7×7 s2")
+_TRANSPOSED = ("2×2 s2", "3×3 s2", "4×4 s2")
+_TRANSPOSED_PADS = {"2×2 s2": 0, "4×4 s2": 1}
+_SMALL_MMA_WIDTH, _LARGE_MMA_WIDTH = 32, 64
+_USE_A_LISTED_KERNEL = "Use a listed kernel: zero-extend an even one, or stack smaller ones."
+_CROP = "Crop the kernel's outer columns, which only ever see padding."
+_RESIZE_INSTEAD = "Use a Resize and a Conv instead, and retrain."
+_EIGHT_BITS_ONLY = "ConvTranspose has no 16-bit form."
+
+RULES = Rulebook[Site]("tidl")
+
+
+def form_of(window: Window) -> str:
+    """The kernel and strides as the lists here spell them, without the dilation."""
+    return str(window).partition(" d")[0]
+
+
+@RULES.rule(
+    *CONVOLUTIONS,
+    limit="Weights and bias are constants.",
+    source=OPERATORS,
+    remedy="Store the weights in the model. If they are dequantized, declare it pre-quantized.",
+)
+def constant_weights(site: Site) -> str | None:
+    return site.computed(1, 2)
+
+
+@RULES.rule(
+    "Conv",
+    limit="Both axes have the same stride.",
+    source=OPERATORS,
+    remedy="Convolve at the smaller stride, and subsample with a 1×1 MaxPool.",
+)
+def conv_equal_strides(site: Site) -> str | None:
+    return f"The kernel is {site.window}." if len(set(site.window.strides[:2])) > 1 else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="Stride 2 takes no kernel above 7×7, and stride 4 only 11×11.",
+    source=OPERATORS,
+    remedy="Convolve at a smaller stride and subsample, or stack smaller kernels.",
+)
+def conv_stride(site: Site) -> str | None:
+    is_refused = _table_bans(site.window) and not _is_patch(site)
+    return f"The kernel is {site.window}." if is_refused else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="TI's table allows stride 4 only with an 11×11 kernel.",
+    source=OPERATORS,
+    remedy="Compile to find out, or write it as SpaceToDepth and a 1×1 Conv.",
+    other_reading="The importer's code takes any N×N patches at stride N.",
+)
+def conv_patch_stride(site: Site) -> str | None:
+    is_disputed = _table_bans(site.window) and _is_patch(site)
+    return f"The kernel is {site.window}." if is_disputed else None
+
+
+@RULES.rule(
+    "Conv",
+    limit=f"Kernels are {', '.join(_ANY_DILATION)}; undilated {', '.join(_UNDILATED)}; or N×N "
+    "patches at stride N that tile the input, ungrouped and unpadded.",
+    source=IMPORTER,
+    remedy=_USE_A_LISTED_KERNEL,
+    other_reading="That is the importer's list; TI's operator table does not rule this out.",
+)
+def conv_kernel(site: Site) -> str | None:
+    window = _planar(site.window)
+    if len(set(window.strides)) > 1 or _table_bans(window):
+        return None  # The table's own rules say so.
+    is_listed = form_of(window) in _ANY_DILATION or str(window) in _UNDILATED
+    return None if is_listed or _is_patch(site) else f"The kernel is {site.window}."
+
+
+@RULES.rule(
+    "Conv",
+    limit=f"Depthwise kernels are {', '.join(_DEPTHWISE)}.",
+    source=OPERATORS,
+    remedy=_USE_A_LISTED_KERNEL,
+)
+def depthwise_kernel(site: Site) -> str | None:
+    is_refused = _depthwise_form(site) not in (None, "1×1 s1", *_DEPTHWISE)
+    return f"The depthwise kernel is {site.window}." if is_refused else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="TI's table has no depthwise 1×1.",
+    source=OPERATORS,
+    remedy="Write it as a Mul and an Add by a constant for each channel.",
+    other_reading="The importer's code takes it.",
+)
+def depthwise_pointwise(site: Site) -> str | None:
+    return "The depthwise kernel is 1×1 s1." if _depthwise_form(site) == "1×1 s1" else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="Depthwise 1×3 came with later tools.",
+    source=OPERATORS_11_00,
+    remedy="Zero-extend the kernel to 3×3, or use tools of the 11_02 line.",
+    tools=[LINE_11_00],
+)
+def depthwise_row(site: Site) -> str | None:
+    return "The depthwise kernel is 1×3 s1." if _depthwise_form(site) == "1×3 s1" else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="The table of 11_00 lacks depthwise 5×5 s1.",
+    source=OPERATORS_11_00,
+    remedy="Compile to find out, or use tools of the 11_02 line.",
+    other_reading="That looks like a misprint: later tables and the importer's code have it.",
+    tools=[LINE_11_00],
+)
+def depthwise_five(site: Site) -> str | None:
+    return "The depthwise kernel is 5×5 s1." if _depthwise_form(site) == "5×5 s1" else None
+
+
+@RULES.rule(
+    "Conv",
+    limit=f"A depthwise Conv pads the width by at most {_LARGE_MMA_WIDTH}, or {_SMALL_MMA_WIDTH} "
+    "on the AM62A and AM67A; by half of that at 16 bits.",
+    source=IMPORTER,
+    remedy="Use a smaller dilation.",
+    other_reading=NO_SUCH_LIMIT,
+)
+def depthwise_pad(site: Site) -> str | None:
+    if not is_depthwise(site.node):
+        return None
+    width = _SMALL_MMA_WIDTH if site.run.device in SMALL_MMA else _LARGE_MMA_WIDTH
+    pad = _width_pad(site)
+    return f"It pads by {pad} at {site.bits} bits." if pad > width * 8 // site.bits else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="The smaller matrix unit has no 3×3 at stride 3.",
+    source=OPERATORS,
+    remedy="Convolve at stride 1, and subsample with 1×1 MaxPools.",
+    devices=SMALL_MMA,
+)
+def conv_stride_three(site: Site) -> str | None:
+    return f"The kernel is {site.window}." if form_of(site.window) == "3×3 s3" else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="Neither the left nor the right pad is wider than the input.",
+    source=OPERATORS,
+    remedy=_CROP,
+    devices=SMALL_MMA,
+)
+def conv_pad_width(site: Site) -> str | None:
+    pad, width = _width_pad(site), site.source.shape[W]
+    return f"It pads a width of {width} by {pad}." if pad > width else None
+
+
+@RULES.rule(
+    "Conv",
+    limit="With these tools, no SoC takes a left or right pad that is wider than the input.",
+    source=OPERATORS_11_00,
+    remedy=f"{_CROP} Or use tools of the 11_02 line.",
+    devices=LARGE_MMA,
+    tools=[LINE_11_00],
+)
+def conv_pad_width_everywhere(site: Site) -> str | None:
+    return conv_pad_width.breach(site)
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit=f"Kernels are {', '.join(_TRANSPOSED)}, undilated.",
+    source=OPERATORS,
+    remedy=_RESIZE_INSTEAD,
+)
+def deconv_kernel(site: Site) -> str | None:
+    is_known = str(site.window) in _TRANSPOSED or _is_fourfold(site.window)
+    return None if is_known else f"The kernel is {site.window}."
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit="TI's table has stride 2 only.",
+    source=OPERATORS,
+    remedy=_RESIZE_INSTEAD,
+    other_reading="The importer's code also takes 5×5 s4 with pads of 1.",
+)
+def deconv_fourfold(site: Site) -> str | None:
+    return f"The kernel is {site.window}." if _is_fourfold(site.window) else None
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit=f"Pads are {' and '.join(f'{n} for {form}' for form, n in _TRANSPOSED_PADS.items())}.",
+    source=IMPORTER,
+    remedy="Use that padding, and crop or pad the result.",
+    other_reading=NO_SUCH_LIMIT,
+)
+def deconv_pads(site: Site) -> str | None:
+    wanted, pads = _TRANSPOSED_PADS.get(str(site.window)), site.window.pads_before
+    return None if wanted is None or set(pads) == {wanted} else f"The pads are {pads}."
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit="3×3 kernels and groups came with later tools.",
+    source=OPERATORS_11_00,
+    remedy="Use tools of the 11_02 line.",
+    tools=[LINE_11_00],
+)
+def deconv_early_forms(site: Site) -> str | None:
+    return "The kernel is 3×3." if site.window.kernel == (3, 3) else site.unless(group=1)
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit=_EIGHT_BITS_ONLY,
+    source=OPERATORS,
+    remedy=f"Set {TENSOR_BITS.key} to 8, and widen single layers.",
+    devices=SMALL_MMA,
+)
+def deconv_bits(site: Site) -> str | None:
+    return f"{TENSOR_BITS.key} is 16." if TENSOR_BITS.of(site.run.settings) == 16 else None
+
+
+@RULES.rule(
+    "ConvTranspose",
+    limit=_EIGHT_BITS_ONLY,
+    source=OPERATORS,
+    remedy="Take it and its neighbours off the 16-bit lists.",
+    devices=SMALL_MMA,
+    other_reading=f"The importer's code looks only at {TENSOR_BITS.key}.",
+)
+def deconv_widened(site: Site) -> str | None:
+    is_widened = site.bits > TENSOR_BITS.of(site.run.settings)
+    return "The 16-bit lists widen it." if is_widened else None
+
+
+@RULES.rule(
+    "DeformConv",
+    limit="The kernel is 3×3 at stride 1.",
+    source=OPERATORS,
+    remedy="Use that kernel, and retrain.",
+)
+def deform_kernel(site: Site) -> str | None:
+    if (kernel := site.node.inputs[1].shape[2:]) != (3, 3):
+        return f"The kernel is {'×'.join(map(str, kernel))}."
+    return site.unless(strides=(1, 1))
+
+
+def _planar(window: Window) -> Window:
+    """TIDL ignores kernel axes after the second, as long as they are 1."""
+    if any(size > 1 for size in window.kernel[2:] + window.strides[2:]):
+        return window
+    fields = (
+        window.kernel,
+        window.strides,
+        window.dilations,
+        window.pads_before,
+        window.pads_after,
+    )
+    return Window(*(sizes[:2] for sizes in fields))
+
+
+def _table_bans(window: Window) -> bool:
+    if window.strides == (4, 4):
+        return window.kernel != (11, 11)
+    return window.strides == (2, 2) and min(window.kernel) > 7
+
+
+def _is_patch(site: Site) -> bool:
+    window, side = site.window, site.window.kernel[0]
+    is_square = window.kernel == window.strides == (side, side) and side >= 3
+    is_plain = not (any(window.pads) or window.is_dilated) and site.node.argument("group", 1) == 1
+    return is_square and is_plain and not any(size % side for size in site.source.shape[2:])
+
+
+def _depthwise_form(site: Site) -> str | None:
+    return form_of(_planar(site.window)) if is_depthwise(site.node) else None
+
+
+def _width_pad(site: Site) -> int:
+    return max(site.window.pads_before[W], site.window.pads_after[W])
+
+
+def _is_fourfold(window: Window) -> bool:
+    return str(window) == "5×5 s4" and window.pads_before == (1, 1)

@@ -1,0 +1,126 @@
+"""Resize, Upsample and GridSample."""
+
+from math import log2
+
+from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.layer_table import RESIZES
+from npu_workbench.targets.tidl.site import H, Site
+from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
+
+LARGEST_STEP = 4
+_HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
+_SAMPLINGS = (
+    "It samples asymmetric with nearest and floor, or half_pixel or pytorch_half_pixel (to more "
+    "than one row and column) with linear or with nearest and round_prefer_ceil."
+)
+_RESAMPLE = "Export it with one of these modes. In PyTorch: align_corners=False."
+
+RULES = Rulebook[Site]("tidl")
+
+
+@RULES.rule(
+    *RESIZES,
+    limit="Only the last two axes are scaled, both by the same constant power of two, at least 1.",
+    source=OPERATORS,
+    remedy="Choose an input size that makes the factor a power of two, or resize after the model.",
+)
+def resize_scale(site: Site) -> str | None:
+    if computed := site.computed(1, 2, 3):
+        return computed
+    scales = _scales(site)
+    plane = set(scales[H:])
+    if set(scales[:H]) <= {1} and len(plane) == 1 and _is_power_of_two(plane.pop()):
+        return None
+    return f"The scales are {', '.join(f'{scale:.4g}' for scale in scales)}."
+
+
+@RULES.rule(
+    *RESIZES,
+    limit=f"Above {LARGEST_STEP}×, TIDL resizes in several steps, which is slower.",
+    source=IMPORTER,
+    remedy="If time is short, resize less, or after the model.",
+    outcome=None,
+)
+def resize_steps(site: Site) -> str | None:
+    scale = max(_scales(site), default=1)
+    return f"The scale is {scale:g}." if scale > LARGEST_STEP else None
+
+
+@RULES.rule(
+    "Resize",
+    limit="antialias and exclude_outside are 0, and the aspect ratio policy is stretch.",
+    source=OPERATORS,
+    remedy="Export it without these options.",
+)
+def resize_options(site: Site) -> str | None:
+    return site.unless(antialias=0, exclude_outside=0, keep_aspect_ratio_policy="stretch")
+
+
+@RULES.rule(*RESIZES, limit=_SAMPLINGS, source=OPERATORS, remedy=_RESAMPLE)
+def resize_sampling(site: Site) -> str | None:
+    return None if _is_tolerated(site) else _undocumented_sampling(site)
+
+
+@RULES.rule(
+    "Resize",
+    limit=_SAMPLINGS,
+    source=OPERATORS,
+    remedy=_RESAMPLE,
+    other_reading="The importer's code passes round_prefer_floor and align_corners with a "
+    "warning; the latter may then give other numbers.",
+)
+def resize_tolerated_sampling(site: Site) -> str | None:
+    return _undocumented_sampling(site) if _is_tolerated(site) else None
+
+
+@RULES.rule(
+    "GridSample",
+    limit="It samples a plane, nearest or bilinear, with zeros outside.",
+    source=OPERATORS,
+    remedy="Use these modes, and clip the grid to stand in for a border.",
+)
+def grid_sample_form(site: Site) -> str | None:
+    if site.source.rank != 4:
+        return f"It samples {site.source.rank - 2} axes."
+    if (mode := site.node.argument("mode", "linear")) not in ("nearest", "linear", "bilinear"):
+        return f"Its mode is {mode}."
+    return site.unless(padding_mode="zeros")
+
+
+def _scales(site: Site) -> tuple[float, ...]:
+    """As stated if they are, since a size that is rounded down can hide an odd factor."""
+    stated = site.node.argument("scales") or ()
+    sizes = zip(site.node.output.shape, site.source.shape, strict=True)
+    return stated if len(stated) == site.source.rank else tuple(new / old for new, old in sizes)
+
+
+def _is_power_of_two(scale: float) -> bool:
+    return scale >= 1 and log2(scale).is_integer()
+
+
+def _sampling(site: Site) -> tuple[str, str]:
+    """The coordinate mode, then the interpolation: a rounding mode stands for nearest."""
+    node = site.node
+    coordinates, rounding = "asymmetric", "floor"
+    if node.op == "Resize" and node.opset >= 11:
+        coordinates = node.argument("coordinate_transformation_mode", "half_pixel")
+        rounding = node.argument("nearest_mode", "round_prefer_floor")
+    mode = node.argument("mode", "nearest")
+    return coordinates, rounding if mode == "nearest" else mode
+
+
+def _undocumented_sampling(site: Site) -> str | None:
+    coordinates, interpolation = _sampling(site)
+    if coordinates == "pytorch_half_pixel" and 1 in site.node.output.shape[H:]:
+        return "It samples pytorch_half_pixel to a single row or column."
+    is_centred = coordinates in _HALF_PIXEL and interpolation in ("linear", "round_prefer_ceil")
+    if is_centred or (coordinates, interpolation) == ("asymmetric", "floor"):
+        return None
+    return f"It has {coordinates} with {interpolation}."
+
+
+def _is_tolerated(site: Site) -> bool:
+    coordinates, interpolation = _sampling(site)
+    if coordinates == "align_corners":
+        return interpolation != "cubic"
+    return coordinates in _HALF_PIXEL and interpolation == "round_prefer_floor"

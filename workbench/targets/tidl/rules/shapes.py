@@ -1,0 +1,136 @@
+"""Operators that rearrange a tensor: Concat, Reshape, Transpose, Pad and their kin."""
+
+from npu_workbench.arrays import shape_text
+from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.releases import LINE_11_02
+from npu_workbench.targets.tidl.rules.reductions import off_axis
+from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, Site, W
+from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
+
+_NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
+
+RULES = Rulebook[Site]("tidl")
+
+
+@RULES.rule(
+    "Concat",
+    limit="Concat runs along one of the last three axes.",
+    source=OPERATORS,
+    remedy="Transpose that axis to the channels, and back afterwards.",
+)
+def concat_axis(site: Site) -> str | None:
+    return off_axis(site, W, H, C)
+
+
+@RULES.rule(
+    "Concat",
+    limit="At most one input is a constant.",
+    source=IMPORTER,
+    remedy="Join the constants beforehand, or use one Concat for each.",
+    other_reading=NO_SUCH_LIMIT,
+)
+def concat_constants(site: Site) -> str | None:
+    count = sum(tensor.is_constant for tensor in site.node.inputs)
+    return f"It has {count} constant inputs." if count > 1 else None
+
+
+@RULES.rule(
+    "Concat",
+    limit="It joins floats, or integers of 8 or 16 bits.",
+    source=IMPORTER,
+    remedy="Join the values as floats, or cut the model here.",
+    other_reading=NO_SUCH_LIMIT,
+)
+def concat_type(site: Site) -> str | None:
+    is_known = site.source.is_float or site.source.dtype in _NARROW_INTEGERS
+    return None if is_known else f"The type is {site.source.dtype}."
+
+
+@RULES.rule(
+    "Reshape",
+    "Expand",
+    limit="The new shape is a constant.",
+    source=OPERATORS,
+    remedy="Export the model with static shapes.",
+)
+def constant_shape(site: Site) -> str | None:
+    return site.computed(1)
+
+
+@RULES.rule(
+    "Reshape",
+    limit="allowzero is 0.",
+    source=OPERATORS,
+    remedy="Remove the attribute, which changes nothing for a shape without zeros.",
+    other_reading="The importer's code passes 1 if the shape has no 0.",
+)
+def reshape_allowzero(site: Site) -> str | None:
+    return site.unless(allowzero=0)
+
+
+@RULES.rule(
+    "Squeeze",
+    limit="The axes are given, as a constant.",
+    source=IMPORTER,
+    remedy="Name the axes, or use Reshape.",
+    other_reading=NO_SUCH_LIMIT,
+)
+def squeeze_axes(site: Site) -> str | None:
+    return None if site.node.argument("axes") else "It has no constant axes."
+
+
+@RULES.rule(
+    "Transpose",
+    limit=f"The last axis may not move to the outer two of TIDL's {MOST_AXES} axes.",
+    source=OPERATORS,
+    remedy="Merge neighbouring axes, or move it there in several Transposes.",
+    other_reading="The importer's code spares some cases in which it can merge axes.",
+    tools=[LINE_11_02],
+)
+def transpose_width(site: Site) -> str | None:
+    rank = site.source.rank
+    order = site.node.argument("perm") or tuple(reversed(range(rank)))
+    moves_far = rank > 4 and order.index(rank - 1) + MOST_AXES - rank < 2
+    return f"The permutation is {list(order)}." if moves_far else None
+
+
+@RULES.rule(
+    "Pad",
+    limit="Pad fills with the constant 0.",
+    source=OPERATORS,
+    remedy="Pad with zeros and retrain, or build the border with Slice and Concat.",
+)
+def pad_value(site: Site) -> str | None:
+    return site.unless(mode="constant", value=0)
+
+
+@RULES.rule(
+    "Pad",
+    limit="Only the last two axes are padded, by constant amounts.",
+    source=OPERATORS,
+    remedy="Concatenate zeros instead, or transpose the axis to the end.",
+)
+def pad_axes(site: Site) -> str | None:
+    rank = site.source.rank
+    pads, axes = site.node.argument("pads", ()), site.node.argument("axes", range(rank))
+    if pads is None or axes is None:
+        return "Its pads are computed at run time."
+    padded = {axis % rank - rank for axis, pad in zip([*axes, *axes], pads, strict=False) if pad}
+    return None if padded <= {H, W} else f"It pads the axes {sorted(padded)}."
+
+
+@RULES.rule(
+    "SpaceToDepth",
+    "DepthToSpace",
+    limit="The input has four axes, and divides into whole blocks.",
+    source=OPERATORS,
+    remedy="Pad the input to a multiple of the block.",
+)
+def whole_blocks(site: Site) -> str | None:
+    block, shape = site.node.argument("blocksize"), site.source.shape
+    sizes, divisor = (
+        (shape[2:], block) if site.node.op == "SpaceToDepth" else (shape[1:2], block**2)
+    )
+    if len(shape) == 4 and not any(size % divisor for size in sizes):
+        return None
+    return f"The input is {shape_text(shape)} and the block is {block}."

@@ -1,0 +1,135 @@
+"""What follows from a tool tag: the runtimes, the models that they read, and the host."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from npu_workbench.targets.options import Settings
+from npu_workbench.targets.tidl.pairing import pair
+from npu_workbench.targets.tidl.releases import (
+    LINE_11_00,
+    LINE_11_02,
+    line_of,
+    rules_line,
+    sdk_option,
+    tools_option,
+)
+from npu_workbench.targets.tidl.socs import AM67A, Soc
+from npu_workbench.targets.tidl.sources import COMPATIBILITY
+from npu_workbench.targets.toolchain import Finding, ModelFacts, Review, Toolchain
+
+
+@dataclass(frozen=True)
+class _OnnxRuntime:
+    version: str
+    opset: int
+    ir_version: int
+    doubt: str = ""
+
+    def __str__(self) -> str:
+        limits = f"{self.version}, up to opset {self.opset} and IR version {self.ir_version}"
+        return f"{limits} ({self.doubt})" if self.doubt else limits
+
+
+_OLD_RUNTIME, _NEW_RUNTIME = _OnnxRuntime("1.15", 19, 9), _OnnxRuntime("1.23", 21, 10)
+_NEW_RUNTIME_TAGS = ("11_02_16_00", "11_02_17_00")
+_OTHER_RUNTIMES = {"ONNX": "1.14.0", "TFLite": "2.12.0", "TVM": "0.18.0"}
+_UNKNOWN = "–"
+
+
+def toolchain_of(soc: Soc) -> Toolchain:
+    return Toolchain(tools_option(soc), sdk_option(soc), partial(review, soc))
+
+
+def review(soc: Soc, settings: Settings, model: ModelFacts | None) -> Review:
+    tag, sdk = tools_option(soc).of(settings), sdk_option(soc).of(settings)
+    return Review(
+        tools=tag,
+        sdk=sdk,
+        pairing=pair(soc, tag, sdk),
+        runtimes=_runtimes(tag),
+        model_checks=check_model(tag, model.opset, model.ir_version) if model else (),
+        loaders=_loaders(model),
+        notes=(*borrowed_rules(soc, settings), *_host_notes(soc, tag)),
+        source=COMPATIBILITY,
+    )
+
+
+def borrowed_rules(soc: Soc, settings: Settings) -> tuple[str, ...]:
+    tag, line = tools_option(soc).of(settings), rules_line(soc, settings)
+    if line_of(tag) == line:
+        return ()
+    return (f"Placement for tools {tag} uses the rules of {line}, the nearest line that is known.",)
+
+
+def check_model(tag: str, opset: int, ir_version: int) -> tuple[Finding, ...]:
+    runtime = _onnx_runtime(tag)
+    if runtime is None:
+        unknown = f"The limit of tools {tag} is not known."
+        return (
+            Finding("Opset", f"The model has opset {opset}. {unknown}"),
+            Finding("IR version", f"The model has IR version {ir_version}. {unknown}"),
+        )
+
+    def check(subject: str, noun: str, found: int, most: int) -> Finding:
+        text = f"The model has {noun} {found}, and tools {tag} read up to {most}"
+        text += f" ({runtime.doubt})." if runtime.doubt else "."
+        remedy = f" Export it with {noun} {most} or lower." if found > most else ""
+        return Finding(subject, text + remedy, found <= most)
+
+    return (
+        check("Opset", "opset", opset, runtime.opset),
+        check("IR version", "IR version", ir_version, runtime.ir_version),
+    )
+
+
+def _onnx_runtime(tag: str) -> _OnnxRuntime | None:
+    if tag in _NEW_RUNTIME_TAGS:
+        return _NEW_RUNTIME
+    if tag > _NEW_RUNTIME_TAGS[0]:
+        return replace(_NEW_RUNTIME, doubt=f"assumed from {_NEW_RUNTIME_TAGS[-1]}")
+    if line_of(tag) == LINE_11_02:
+        doubt = f"uncertain: ONNX Runtime became {_NEW_RUNTIME.version} by {_NEW_RUNTIME_TAGS[0]}"
+        return replace(_OLD_RUNTIME, doubt=doubt)
+    return _OLD_RUNTIME if line_of(tag) >= LINE_11_00 else None
+
+
+def _runtimes(tag: str) -> tuple[Finding, ...]:
+    basis = "" if tag in _NEW_RUNTIME_TAGS else f" (assumed from {_NEW_RUNTIME_TAGS[-1]})"
+    is_known = line_of(tag) >= LINE_11_02
+    return (
+        Finding("ONNX Runtime", str(_onnx_runtime(tag) or _UNKNOWN)),
+        *(
+            Finding(name, version + basis if is_known else _UNKNOWN)
+            for name, version in _OTHER_RUNTIMES.items()
+        ),
+    )
+
+
+def _loaders(model: ModelFacts | None) -> tuple[Finding, ...]:
+    is_whole = model.is_fully_offloaded if model else None
+    prediction = {None: "", True: " That is predicted here.", False: " Here some fall back."}
+    return (
+        Finding("onnxrt", "Loads the artifacts, and runs fallback nodes on the Arm cores.", True),
+        Finding(
+            "tidlrt", f"Loads them only if every node is offloaded.{prediction[is_whole]}", is_whole
+        ),
+        Finding("tflitert", "Loads only what was compiled from a TFLite model.", False),
+    )
+
+
+def _host_notes(soc: Soc, tag: str) -> list[str]:
+    notes = [
+        "Compiling needs an x86 Linux host and Python 3.10. The board, and C++, only run "
+        "inference. Artifacts are tied to one SoC and one firmware."
+    ]
+    if line_of(tag) >= LINE_11_02:
+        notes.append(
+            "TI's setup script wants the family's name: after ./scripts/setup/setup.sh, "
+            f"run source ./scripts/setup/setup_env.sh {soc.key}"
+        )
+    if soc is AM67A:
+        notes.append(
+            "The AM67A's newest SDK, 11.02.01.03, is published under the J722S name. "
+            "The page under the AM67A name stops at 11.00.00.08."
+        )
+    return notes
