@@ -5,6 +5,8 @@ from typing import Any
 
 from npu_workbench.errors import unknown_name
 from npu_workbench.targets.common import COMMON_OPTIONS
+from npu_workbench.targets.cpu.devices import CPU_TARGETS
+from npu_workbench.targets.enpu.devices import ENPU_TARGETS
 from npu_workbench.targets.options import Option
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.devices import TIDL_TARGETS
@@ -12,7 +14,7 @@ from npu_workbench.targets.tinpu.devices import TINPU_TARGETS
 
 TARGETS = tuple(
     replace(target, options=(*target.options, *COMMON_OPTIONS))
-    for target in (*TINPU_TARGETS, *TIDL_TARGETS)
+    for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *CPU_TARGETS)
 )
 
 

@@ -3,9 +3,11 @@
 from functools import partial
 
 from npu_workbench.targets.target import Target
+from npu_workbench.targets.tinpu.book import BOOK
 from npu_workbench.targets.tinpu.fixes import TINPU_FIXES
 from npu_workbench.targets.tinpu.placing import place
 from npu_workbench.targets.tinpu.scheme import QUANTIZATION_OPTIONS, tinpu_scheme
+from npu_workbench.targets.tinpu.sites import TYPE
 
 
 def _device(name: str, title: str, cpu: str, *aliases: str) -> Target:
@@ -15,12 +17,13 @@ def _device(name: str, title: str, cpu: str, *aliases: str) -> Target:
         family="TI MCU NPU",
         accelerator="NPU",
         cpu=cpu,
-        options=QUANTIZATION_OPTIONS,
+        options=(TYPE, *QUANTIZATION_OPTIONS),
         place=partial(place, name),
         scheme=tinpu_scheme,
         emulation_basis="The emulator follows the NPU's documented integer arithmetic. "
         "It has not been compared with a board.",
         aliases=aliases,
+        rules=BOOK,
         fixes=TINPU_FIXES,
     )
 

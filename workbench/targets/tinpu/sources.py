@@ -1,4 +1,4 @@
-"""Where the NPU's rules are written down."""
+"""Where the NPU's rules are written down, and where TI's compiler was seen at work."""
 
 from npu_workbench.placement.verdicts import Source
 
@@ -13,4 +13,16 @@ GUIDELINES = Source(
 C2000WARE = Source(
     "C2000Ware 26.01, libraries/ai",
     "https://github.com/TexasInstruments/c2000ware-core-sdk",
+)
+DAB_CONTROL = Source(
+    "A user's results on the F28P55x, compiler 2.1.0 and 2.1.1",
+    "https://github.com/sysyhh/dab_control_f28p550",
+)
+STOPCALE = Source(
+    "A user's results on the F28P55x, Tensorlab 1.5",
+    "https://github.com/STOPCALE",
+)
+FOX_RED = Source(
+    "A user's results on the MSPM0G5187 and AM13E230, compiler 2.1.2",
+    "https://github.com/Fox-Red-Labs/fox-red-labs",
 )

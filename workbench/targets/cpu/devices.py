@@ -1,0 +1,21 @@
+"""The processors that run the generated C and nothing else."""
+
+from npu_workbench.targets.cpu.placing import BOOK, place
+from npu_workbench.targets.cpu.scheme import QUANTIZATION_OPTIONS, cpu_scheme
+from npu_workbench.targets.target import Target
+
+CPU_TARGETS = (
+    Target(
+        name="cortex-m4",
+        title="Arm Cortex-M4",
+        family="Plain CPU",
+        accelerator="none",
+        cpu="Arm Cortex-M4",
+        options=QUANTIZATION_OPTIONS,
+        place=place,
+        scheme=cpu_scheme,
+        emulation_basis="The emulator runs the same integer program as the generated C. "
+        "It has not been compared with a board.",
+        rules=BOOK,
+    ),
+)

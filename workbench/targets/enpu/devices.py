@@ -1,0 +1,25 @@
+"""The generations of the eNPU that Qualcomm's public SDK compiles for."""
+
+from functools import partial
+
+from npu_workbench.targets.enpu.placing import place
+from npu_workbench.targets.enpu.rules import BOOK
+from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
+from npu_workbench.targets.target import Target
+
+ENPU_TARGETS = tuple(
+    Target(
+        name=f"enpu-{version}",
+        title=f"Qualcomm eNPU {version}",
+        family="Qualcomm eNPU",
+        accelerator="eNPU",
+        cpu="Hexagon DSP",
+        options=QUANTIZATION_OPTIONS,
+        place=partial(place, f"enpu-{version}"),
+        scheme=enpu_scheme,
+        emulation_basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
+        "It has not been compared with Qualcomm's tools or a device.",
+        rules=BOOK,
+    )
+    for version in ("v5", "v6")
+)

@@ -1,0 +1,151 @@
+"""A network as TI's compiler sees it: layers of the NPU's kinds, and whatever is left."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, StrEnum, auto
+from functools import cached_property
+
+from npu_workbench.geometry import Window
+from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.integer_form import IntegerLayer, Rescale, integer_form, narrowest_width
+from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.operators import is_depthwise, window_of
+from npu_workbench.model.qdq_form import is_qdq
+from npu_workbench.targets.options import Choice
+from npu_workbench.targets.target import Candidate
+
+RESIDUAL_SPAN = (-512, 511)
+
+TYPE = Choice(
+    key="type",
+    label="Run on",
+    help="Where TI's compiler puts the layers that it recognises. The results are the same.",
+    default="hard",
+    choices={"hard": "the NPU", "soft": "the CPU only"},
+    affects_placement=True,
+)
+
+
+class NpuKind(StrEnum):
+    FCONV = "FCONV"
+    GCONV = "GCONV"
+    DWCONV = "DWCONV"
+    PWCONV = "PWCONV"
+    PWCONVRES = "PWCONVRES"
+    TCONV = "TCONV"
+    FC = "FC"
+    AVGPOOL = "AVGPOOL"
+    MAXPOOL = "MAXPOOL"
+
+
+class Form(Enum):
+    FLOAT = auto()
+    """Judged as the workbench would export it."""
+    INTEGER = auto()
+    """Judged as it stands."""
+    QDQ = auto()
+
+
+@dataclass(frozen=True)
+class Site:
+    layer: Layer
+    kind: NpuKind | None
+    form: Form
+    candidate: Candidate
+    residual: Layer | None = None
+    """The sum that a PWCONVRES takes in."""
+
+    @property
+    def graph(self) -> Graph:
+        return self.candidate.graph
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return self.layer.nodes + (self.residual.nodes if self.residual else ())
+
+    @property
+    def last(self) -> Layer:
+        return self.residual or self.layer
+
+    @property
+    def source(self) -> Tensor:
+        return self.layer.inputs[0]
+
+    @property
+    def rescale(self) -> Rescale | None:
+        return self.layer.rescale if isinstance(self.layer, IntegerLayer) else None
+
+    @property
+    def weight_bits(self) -> int:
+        if isinstance(self.layer, IntegerLayer) and self.layer.weights is not None:
+            return narrowest_width(self.layer.weights)
+        return self.candidate.precision.weight_bits(self.layer)
+
+    @cached_property
+    def window(self) -> Window:
+        return window_of(self.layer.head)
+
+    @property
+    def kernel(self) -> tuple[int, int]:
+        """Height and width. A time series lies along the height."""
+        height, width, *_ = (*self.window.kernel, 1)
+        return height, width
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        down, across, *_ = (*self.window.strides, 1)
+        return down, across
+
+    @property
+    def is_global(self) -> bool:
+        if self.form is Form.INTEGER:
+            return self.layer.head.op != "AveragePool"
+        return self.window.kernel == self.source.shape[2:] and not any(self.window.pads)
+
+
+def sites_of(candidate: Candidate) -> list[Site]:
+    """In running order."""
+    if is_qdq(candidate.graph):
+        return [Site(layer, None, Form.QDQ, candidate) for layer in candidate.layers]
+    exported = integer_form(candidate.graph)
+    form = Form.INTEGER if exported else Form.FLOAT
+    sites: dict[str, Site] = {}
+    for layer in exported or candidate.layers:
+        is_matched = form is Form.FLOAT or isinstance(layer, IntegerLayer)
+        site = Site(layer, npu_kind(layer) if is_matched else None, form, candidate)
+        operands = (sites[tensor.name] for tensor in layer.inputs if tensor.name in sites)
+        if is_matched and (branch := next((s for s in operands if _takes_in(s, layer)), None)):
+            site = replace(sites.pop(branch.layer.name), kind=NpuKind.PWCONVRES, residual=layer)
+        sites[layer.name] = site
+    return list(sites.values())
+
+
+def npu_kind(layer: Layer) -> NpuKind | None:
+    match layer.kind:
+        case Kind.CONV if is_depthwise(layer.head):
+            return NpuKind.DWCONV
+        case Kind.CONV if max(layer.head.inputs[1].shape[2:]) == 1:
+            return NpuKind.PWCONV
+        case Kind.CONV:
+            return NpuKind.FCONV if layer.inputs[0].shape[1] == 1 else NpuKind.GCONV
+        case Kind.DECONV:
+            return NpuKind.TCONV
+        case Kind.DENSE:
+            return NpuKind.FC
+        case Kind.AVERAGE:
+            return NpuKind.AVGPOOL
+        case Kind.MAX_POOL:
+            return NpuKind.MAXPOOL
+    return None
+
+
+def _takes_in(site: Site, total: Layer) -> bool:
+    """Whether a layer and the sum after it are one PWCONVRES."""
+    branch = site.layer
+    if site.kind is not NpuKind.PWCONV or total.kind is not Kind.SUM or total.head.op == "Sub":
+        return False
+    others = [tensor.shape for tensor in total.inputs if tensor.name != branch.name]
+    if others != [branch.output.shape] or site.graph.sole_consumer(branch.output) is not total.head:
+        return False
+    if isinstance(branch, IntegerLayer) and isinstance(total, IntegerLayer):
+        return branch.span == RESIDUAL_SPAN and total.rescale is None
+    return not any(node.op in ("Relu", "Clip") for node in branch.nodes)
