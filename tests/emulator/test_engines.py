@@ -1,6 +1,5 @@
 """The emulator against the NumPy reference, bit for bit."""
 
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -11,23 +10,13 @@ from hypothesis import strategies as st
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.emulator.reference import Reference, requantize
 from npu_workbench.program import ops
-from npu_workbench.quantize.scheme import Scheme, always
-from npu_workbench.targets.catalog import target_named
 from tests.support.nets import Net
 from tests.support.projects import program_of
 from tests.support.random_nets import random_net
+from tests.support.schemes import FINE, SCHEMES
 
-WIDE_MULTIPLIER = Scheme(multiplier_bits=31, per_channel=True, takes_zero_points=always)
-SIXTEEN_BITS = replace(WIDE_MULTIPLIER, weight_bits=16, activation_bits=16)
-SCHEMES = {
-    "mcu": target_named("f28p55x").scheme({}),
-    "tidl shift": target_named("am67a").scheme({"accuracy_level": 0}),
-    "tidl multiplier": target_named("am67a").scheme(
-        {"advanced_options:quantization_scale_type": 4, "advanced_options:bias_calibration": 0}
-    ),
-    "wide multiplier": WIDE_MULTIPLIER,
-    "16 bits": SIXTEEN_BITS,
-}
+WIDE_MULTIPLIER = SCHEMES["cpu"]
+ALL_SCHEMES = SCHEMES | {"fine": FINE}
 
 
 def assert_engines_agree(program, rows):
@@ -40,13 +29,13 @@ def assert_engines_agree(program, rows):
             assert found[name].shape == program.buffers[name].shape
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
-@settings(max_examples=30)
+@pytest.mark.parametrize("scheme", ALL_SCHEMES)
+@settings(max_examples=20)
 @given(seed=st.integers(0, 2**32))
 def test_random_networks_agree_in_every_buffer_also_when_saturated(scheme, seed):
     net = random_net(seed)
     rows = net.rows(3)
-    assert_engines_agree(program_of(net, SCHEMES[scheme], rows), [rows[0], 20 * rows[1]])
+    assert_engines_agree(program_of(net, ALL_SCHEMES[scheme], rows), [rows[0], 20 * rows[1]])
 
 
 def test_random_networks_reach_every_op():
@@ -55,7 +44,7 @@ def test_random_networks_reach_every_op():
     assert {type(op) for program in programs for op in program.ops} == set(get_args(ops.Op))
 
 
-@pytest.mark.parametrize("scheme", [WIDE_MULTIPLIER, SIXTEEN_BITS], ids=["8 bits", "16 bits"])
+@pytest.mark.parametrize("scheme", [WIDE_MULTIPLIER, FINE], ids=["8 bits", "16 bits"])
 def test_sums_beyond_float32_stay_exact(scheme):
     net = Net((1, 600, 3, 3))
     net.add("Conv", net.random.uniform(0.5, 1, (4, 600, 3, 3)))

@@ -1,5 +1,7 @@
 """Programs against onnxruntime on the model as written. At 16 bits only a fault is audible."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,25 +10,14 @@ from hypothesis import strategies as st
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
 from npu_workbench.program import ops
-from npu_workbench.quantize.scheme import Scheme, always
-from npu_workbench.targets.catalog import target_named
+from npu_workbench.quantize.scheme import REFINING, Calibration
+from npu_workbench.targets.tinpu.scheme import tinpu_scheme
 from tests.support.nets import Net
-from tests.support.projects import program_of, sqnr
+from tests.support.projects import fidelity, program_of
 from tests.support.random_nets import random_net
+from tests.support.schemes import SCHEMES
 
-FINE = Scheme(31, per_channel=True, weight_bits=16, activation_bits=16, takes_zero_points=always)
-MCU = target_named("f28p55x").scheme({})
-
-
-def fidelity(net, scheme=FINE, outputs=(), rows=None):
-    rows = net.rows() if rows is None else rows
-    emulator, original = (
-        Emulator(program_of(net, scheme, rows, outputs)),
-        net.in_onnxruntime(*outputs),
-    )
-    expected = [original({"x": row[None]}) for row in rows]
-    found = [emulator({"x": row[None].astype(np.float32)}) for row in rows]
-    return min(sqnr([e[name] for e in expected], [f[name] for f in found]) for name in expected[0])
+MCU = SCHEMES["mcu"]
 
 
 @settings(max_examples=80)
@@ -99,17 +90,37 @@ def test_the_mcu_normalises_its_input_before_quantizing():
     assert fidelity(net, MCU, rows=net.rows() + 2048) > 30
 
 
-@settings(max_examples=30)
+@pytest.mark.parametrize("calibration", [Calibration(), REFINING], ids=["plain", "refined"])
+@pytest.mark.parametrize(
+    ("bits", "weight", "multiplier", "offset_bits"),
+    [(8, 127, 1, 24), (4, 7, 255, 16), (2, 1, 255, 16)],
+)
+@settings(max_examples=12)
 @given(seed=st.integers(0, 2**32))
-def test_mcu_programs_fit_the_npus_registers(seed):
+def test_mcu_programs_fit_the_npus_registers(
+    bits, weight, multiplier, offset_bits, calibration, seed
+):
     net = random_net(seed)
-    program = program_of(net, MCU, net.rows(3))
+    scheme = replace(tinpu_scheme({"weight_bits": bits}), calibration=calibration)
+    program = program_of(net, scheme, net.rows(3))
     assert not any(b.encoding.zero_point for b in program.buffers.values() if b.encoding)
-    for step in (op.requantize for op in program.ops if isinstance(op, ops.Weighted)):
-        assert (step.multiplier == 1).all()
+    for op in (op for op in program.ops if isinstance(op, ops.Weighted)):
+        step = op.requantize
+        assert -weight <= op.weights.min() <= op.weights.max() <= weight
+        assert 1 <= step.multiplier.min() <= step.multiplier.max() <= multiplier
         assert not step.rounding.any()
         assert 1 <= step.shift.min() <= step.shift.max() <= 31
-        assert np.abs(step.offset).max() < 2**23
+        assert np.abs(step.offset).max() < 2 ** (offset_bits - 1)
+
+
+def test_cortex_m_activations_are_signed_bytes_that_use_the_whole_range():
+    net = Net((1, 3, 4, 4))
+    net.conv(4)
+    net.add("Relu")
+    program = program_of(net, SCHEMES["cpu"], net.rows())
+    assert {b.dtype for b in program.buffers.values() if b.encoding} == {"int8"}
+    assert program.holders[net.last].grid.zero_point == -128
+    assert fidelity(net, SCHEMES["cpu"]) > 35
 
 
 def test_a_dead_channel_keeps_its_bias():

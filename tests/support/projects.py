@@ -4,12 +4,14 @@ import numpy as np
 
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
+from npu_workbench.emulator.fast import Emulator
 from npu_workbench.model.layers import fuse
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.precision import plan_precision
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.statistics import collect_statistics
+from tests.support.schemes import FINE
 
 
 def project_of(net, folder, target, settings=None, outputs=()):
@@ -27,10 +29,24 @@ def verdicts_of(net, folder, target, settings=None, outputs=()):
 
 def program_of(net, scheme, rows, outputs=()):
     """The net quantized under a scheme, with nothing falling back."""
-    graph, samples = net.graph(*outputs).pruned(), Samples({"x": rows})
+    return quantized(net.graph(*outputs).pruned(), scheme, rows)
+
+
+def quantized(graph, scheme, rows):
+    samples = Samples({graph.inputs[0].name: rows}).first(scheme.calibration.frames)
     statistics = collect_statistics(graph, samples, scheme.calibration.tail, silent)
     precision = plan_precision(fuse(graph), scheme)
     return quantize(graph, precision, lambda _: False, statistics, samples, silent)
+
+
+def fidelity(net, scheme=FINE, outputs=(), rows=None, unseen=None):
+    """The worst output's SQNR against onnxruntime, on the calibration rows or on unseen ones."""
+    rows = net.rows() if rows is None else rows
+    emulator = Emulator(program_of(net, scheme, rows, outputs))
+    original, rows = net.in_onnxruntime(*outputs), rows if unseen is None else unseen
+    expected = [original({"x": row[None]}) for row in rows]
+    found = [emulator({"x": row[None].astype(np.float32)}) for row in rows]
+    return min(sqnr([e[name] for e in expected], [f[name] for f in found]) for name in expected[0])
 
 
 def sqnr(expected, found):

@@ -14,7 +14,7 @@ from npu_workbench.emulator.draft import Draft
 from npu_workbench.emulator.exact import FLOAT32_EXACT, weighted_sum
 from npu_workbench.geometry import Window
 from npu_workbench.program import ops
-from npu_workbench.program.program import Program
+from npu_workbench.program.program import Buffer, Program
 from npu_workbench.runtime import Session
 
 Precision = type[np.floating]
@@ -40,7 +40,7 @@ class _Lowering:
 
     def model(self, results: Sequence[str]) -> bytes:
         draft = self._draft
-        values = {buffer.name: draft.input(buffer.dtype) for buffer in self._program.input_buffers}
+        values = {buffer.name: self._input(buffer) for buffer in self._program.input_buffers}
         for op in self._program.ops:
             operands = [values[name] for name in op.inputs]
             if isinstance(op, ops.Float):
@@ -54,6 +54,13 @@ class _Lowering:
                 value = draft.cast(self._with("Add", value, encoding.zero_point), encoding.dtype)
             draft.output(value)
         return draft.encoded()
+
+    def _input(self, buffer: Buffer) -> str:
+        """A part of a program may start from quantized buffers."""
+        value = self._draft.input(buffer.dtype)
+        if buffer.encoding is None:
+            return value
+        return self._with("Sub", self._draft.cast(value, np.float32), buffer.grid.zero_point)
 
     def _lower(self, op: ops.IntegerOp, operands: list[str]) -> str:
         draft, program, x = self._draft, self._program, operands[0]

@@ -1,9 +1,17 @@
 """A whole program: buffers, and the ops that fill them in order."""
 
+import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Shape
+from npu_workbench.arrays import Array, Shape, along
 from npu_workbench.program.ops import Dequantize, Encoding, Op, Quantize, Weighted
+
+
+class ChannelFactors(Struct, frozen=True):
+    """What equalisation has multiplied each channel of a tensor by."""
+
+    axis: int
+    values: tuple[float, ...]
 
 
 class Buffer(Struct, frozen=True):
@@ -15,12 +23,24 @@ class Buffer(Struct, frozen=True):
     """A float op may leave sizes unknown (-1)."""
     encoding: Encoding | None = None
     """None for a tensor that is not quantized."""
+    factors: ChannelFactors | None = None
+    """No engine needs these: the layers on both sides have them folded into their weights."""
 
     @property
     def grid(self) -> Encoding:
         """The encoding of a buffer that the caller knows to be quantized."""
         assert self.encoding is not None, f"{self.name} is not quantized"
         return self.encoding
+
+    def real(self, stored: Array) -> Array:
+        """What an engine found in this buffer, in the units of the user's tensor."""
+        if self.encoding is None:
+            return stored
+        values = (stored.astype(np.float32) - self.grid.zero_point) * np.float32(self.grid.scale)
+        if self.factors:
+            factors = np.array(self.factors.values, np.float32)
+            values /= along(factors, self.factors.axis, values.ndim)
+        return np.asarray(values)
 
 
 class Program(Struct, frozen=True):
@@ -39,6 +59,14 @@ class Program(Struct, frozen=True):
     def weight_bytes(self) -> int:
         weighted = (op for op in self.ops if isinstance(op, Weighted))
         return sum(-(-op.weights.size * op.weight_bits // 8) for op in weighted)
+
+    @property
+    def holders(self) -> dict[str, Buffer]:
+        """The buffer to probe for each of the user's tensors: its integer form, if it has one."""
+        written = [self.buffers[name] for op in self.ops for name in op.outputs]
+        quantized = [buffer for buffer in written if buffer.encoding]
+        # A tensor's scratch buffers are written before the one that holds it.
+        return {buffer.tensor: buffer for buffer in (*self.input_buffers, *written, *quantized)}
 
     def integer_form(self, port: str) -> Buffer | None:
         """The buffer that an input is quantized into, or an output dequantized from."""

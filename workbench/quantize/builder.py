@@ -11,7 +11,8 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 from npu_workbench.quantize.floats import float_model, program_dtype
 from npu_workbench.quantize.precision import Precision
-from npu_workbench.quantize.scales import encoding_for, power_of_two_above
+from npu_workbench.quantize.scales import as_signed, encoding_for, power_of_two_above
+from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.quantize.statistics import Range
 
 
@@ -36,8 +37,12 @@ class Builder:
             if tensor.is_constant:
                 self.add_float([], [], [tensor], quantized=False)
         outputs = tuple(self._real(tensor).name for tensor in self.graph.outputs)
+        return replace(self.so_far(), outputs=outputs)
+
+    def so_far(self) -> Program:
+        """The ops emitted until now, as a program without outputs."""
         inputs = tuple(tensor.name for tensor in self.graph.inputs)
-        return Program(inputs, outputs, self._buffers, tuple(self._ops))
+        return Program(inputs, (), self._buffers, tuple(self._ops))
 
     def emit(self, op: ops.Op) -> None:
         self._ops.append(op)
@@ -45,7 +50,8 @@ class Builder:
     def wanted(self, tensor: Tensor) -> ops.Encoding:
         """The encoding that suits a tensor's range, before the arithmetic has its say."""
         bits = self.precision.tensor_bits(tensor)
-        return encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
+        encoding = encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
+        return as_signed(encoding) if self.scheme.always_signed else encoding
 
     def chosen(self, tensor: Tensor) -> ops.Encoding:
         """The encoding for a tensor whose scale no requantize step constrains."""
@@ -86,7 +92,7 @@ class Builder:
             return quantized and tensor.name in self._ranges
 
         def leaves_in_float(tensor: Tensor) -> bool:
-            return not is_quantized(tensor) or nodes[-1].op in ("Softmax", "LogSoftmax")
+            return not is_quantized(tensor) or nodes[-1].op in FLOAT_OUTPUT_OPS
 
         inputs = list({tensor.name: tensor for tensor in inputs}.values())
         sources = [self._dequantize(t) if is_quantized(t) else self._real(t) for t in inputs]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from npu_workbench.arrays import Array
 from npu_workbench.model.affine import Affine
 from npu_workbench.model.layers import WEIGHTED, Kind, Layer
 from npu_workbench.model.operators import window_of
@@ -16,6 +17,7 @@ from npu_workbench.quantize.movement import lower_move
 from npu_workbench.quantize.probing import applied_to
 from npu_workbench.quantize.scales import (
     Accumulator,
+    Weights,
     as_fraction,
     quantize_weights,
     reachable,
@@ -28,7 +30,7 @@ _UNBOUNDED = (-np.inf, np.inf)
 
 def lower(builder: Builder, layer: Layer, affines: Mapping[str, Affine]) -> None:
     match layer.kind:
-        case Kind.SCALE if _normalises_an_input(builder, layer, affines[layer.name]):
+        case Kind.SCALE if normalises_an_input(builder, layer, affines[layer.name]):
             _input_stage(builder, layer, affines[layer.name])
         case kind if kind in WEIGHTED:
             _weighted(builder, layer, affines[layer.name])
@@ -51,17 +53,23 @@ def lower(builder: Builder, layer: Layer, affines: Mapping[str, Affine]) -> None
 def _weighted(builder: Builder, layer: Layer, affine: Affine) -> None:
     source = builder.integer(layer.inputs[0])
     bits, wanted = builder.precision.weight_bits(layer), builder.wanted(layer.output)
-    weights = quantize_weights(affine, bits, source.grid, wanted, builder.scheme)
+    weights = quantize_weights(affine, bits, source.grid, wanted, builder.scheme.for_layer(layer))
+    lower_weighted(builder, layer, weights, affine.bias)
+
+
+def lower_weighted(builder: Builder, layer: Layer, weights: Weights, bias: Array) -> None:
+    """Lower a layer whose weights have been rounded already."""
+    source = builder.integer(layer.inputs[0])
     accumulator = Accumulator(
         scales=source.grid.scale * weights.scales,
         bounds=source.grid.reach * weights.gains,
-        bias=affine.bias,
+        bias=bias,
         axis=layer.channel_axis,
     )
     fields: dict[str, Any] = {
         "weights": weights.integers,
         "weight_scales": weights.scales,
-        "weight_bits": bits,
+        "weight_bits": weights.bits,
     }
     if layer.kind in (Kind.CONV, Kind.DECONV):
         fields |= {"window": window_of(layer.head), "groups": layer.head.argument("group", 1)}
@@ -74,8 +82,8 @@ def _weighted(builder: Builder, layer: Layer, affine: Affine) -> None:
     _accumulate(builder, layer, forms[layer.kind], [source], accumulator, **fields)
 
 
-def _normalises_an_input(builder: Builder, layer: Layer, affine: Affine) -> bool:
-    is_first = layer.inputs[0].name not in builder.graph.producers
+def normalises_an_input(builder: Builder, layer: Layer, affine: Affine) -> bool:
+    is_first = layer.kind is Kind.SCALE and layer.inputs[0].name not in builder.graph.producers
     return is_first and builder.scheme.normalisation_bits is not None and bool(affine.weights.all())
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from npu_workbench.errors import unknown_name
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.layers import VALUE_PRESERVING, Layer
-from npu_workbench.quantize.scheme import WIDE_BITS, Scheme
+from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, WIDE_BITS, Scheme
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Precision:
     wide_weights: frozenset[str]
     """Every tensor written inside a layer with wide weights, so that it can be fused anew."""
     wide_tensors: frozenset[str]
+    chosen_tensors: frozenset[str] = frozenset()
+    """The wide tensors that the user asked for. The others were pulled in by these."""
 
     def weight_bits(self, layer: Layer) -> int:
         return WIDE_BITS if layer.name in self.wide_weights else self.scheme.weight_bits
@@ -23,16 +25,25 @@ class Precision:
     def tensor_bits(self, tensor: Tensor) -> int:
         return WIDE_BITS if tensor.name in self.wide_tensors else self.scheme.activation_bits
 
+    def is_pulled_in(self, tensor: Tensor) -> bool:
+        """Whether a tensor is wide only because a neighbour cannot change width."""
+        return tensor.name in self.wide_tensors and tensor.name not in self.chosen_tensors
+
     def widest(self, layer: Layer) -> int:
         tensors = layer.inputs + layer.outputs
         return max(self.weight_bits(layer), *map(self.tensor_bits, tensors))
 
 
 def plan_precision(layers: Sequence[Layer], scheme: Scheme) -> Precision:
-    widened = layers_named(scheme.wide_outputs, layers)
-    weighted = layers_named(scheme.wide_weights, layers) + widened
+    def listed(names: Iterable[str]) -> list[Layer]:
+        found = layers_named(names, layers)
+        return [layer for layer in found if layer.head.op not in FLOAT_OUTPUT_OPS]
+
+    widened = listed(scheme.wide_outputs)
+    weighted = listed(scheme.wide_weights) + widened
     rigid = [layer for layer in layers if not scheme.changes_width(layer)]
-    return Precision(scheme, _written_in(weighted), _spread(_written_in(widened), rigid))
+    chosen = _written_in(widened)
+    return Precision(scheme, _written_in(weighted), _spread(chosen, rigid), chosen)
 
 
 def layers_named(names: Iterable[str], layers: Sequence[Layer]) -> list[Layer]:
@@ -49,14 +60,18 @@ def layers_named(names: Iterable[str], layers: Sequence[Layer]) -> list[Layer]:
     return found
 
 
-def symmetric_tensors(layers: Sequence[Layer], scheme: Scheme) -> frozenset[str]:
+def symmetric_tensors(
+    layers: Sequence[Layer], scheme: Scheme, inputs: Sequence[Tensor] = ()
+) -> frozenset[str]:
     passing = [layer for layer in layers if layer.kind in VALUE_PRESERVING]
-    refused = (
+    refused = [
         tensor.name
         for layer in layers
         if layer.kind not in VALUE_PRESERVING and not scheme.takes_zero_points(layer)
         for tensor in layer.inputs + layer.outputs
-    )
+    ]
+    if scheme.symmetric_inputs:
+        refused += [tensor.name for tensor in inputs]
     return _spread(refused, passing)
 
 

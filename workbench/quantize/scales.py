@@ -27,6 +27,13 @@ def encoding_for(span: Range, bits: int, symmetric: bool) -> Encoding:
     return Encoding(scale, round(-low / scale), bits, signed=False)
 
 
+def as_signed(encoding: Encoding) -> Encoding:
+    """The same real values, stored as signed integers."""
+    if encoding.signed:
+        return encoding
+    return replace(encoding, zero_point=encoding.zero_point - (1 << encoding.bits - 1), signed=True)
+
+
 def power_of_two_above(values: Array | float) -> Array:
     return np.asarray(np.exp2(np.ceil(np.log2(values) - _SLACK)))
 
@@ -47,6 +54,10 @@ class Weights:
     """One per output channel, equal when the scheme is per tensor."""
     bits: int
 
+    @classmethod
+    def of(cls, whole_numbers: Array, scales: Array, bits: int) -> "Weights":
+        return cls(whole_numbers.astype(np.int8 if bits <= 8 else np.int16), scales, bits)
+
     @property
     def gains(self) -> Array:
         """For each channel, the most that it can amplify its input."""
@@ -61,20 +72,34 @@ def quantize_weights(
     if scheme.weight_limit:
         limit = scheme.weight_limit(weights, bits)
         weights = weights.clip(-limit, limit)
-    highest = (1 << bits - 1) - 1
-    top = highest + 1 if scheme.full_weight_range else highest
-    scales = np.abs(weights.reshape(len(weights), -1)).max(axis=1).astype(np.float64) / top
+    lowest, highest = weight_range(bits, scheme)
+    scales = np.abs(weights.reshape(len(weights), -1)).max(axis=1).astype(np.float64) / -lowest
+    scales = allowed_scales(scales, affine.bias, bits, source, wanted, scheme)
+    integers = np.rint(weights / along(scales, 0, weights.ndim)).clip(lowest, highest)
+    return Weights.of(integers, scales, bits)
 
+
+def weight_range(bits: int, scheme: Scheme) -> tuple[int, int]:
+    highest = (1 << bits - 1) - 1
+    return -highest - scheme.full_weight_range, highest
+
+
+def allowed_scales(
+    scales: Array, bias: Array, bits: int, source: Encoding, wanted: Encoding, scheme: Scheme
+) -> Array:
+    """The finest weight scales that the scheme allows, none finer than the given ones."""
     # A nearly dead channel gets a coarser scale, or its bias would overflow the offset.
     output_scale = reachable(wanted, source.scale * scales + 1e-30, scheme).scale
     room = largest_offset(max(bits, source.bits), scheme)
-    scales = np.maximum(scales, (np.abs(affine.bias) + 2 * output_scale) / (source.scale * room))
+    scales = np.maximum(scales, (np.abs(bias) + 2 * output_scale) / (source.scale * room))
     if not scheme.per_channel:
         scales = np.full_like(scales, scales.max())
     if scheme.power_of_two_scales:
-        scales = power_of_two_above(scales)
-    integers = np.rint(weights / along(scales, 0, weights.ndim)).clip(-top, highest)
-    return Weights(integers.astype(np.int8 if bits <= 8 else np.int16), scales, bits)
+        return power_of_two_above(scales)
+    if scheme.multiplier_bits == 1:
+        # Channels that are only shifted into one output scale must lie powers of two apart.
+        return np.asarray(scales.max() * power_of_two_above(scales / scales.max()))
+    return scales
 
 
 def largest_offset(operand_bits: int, scheme: Scheme) -> int:

@@ -1,13 +1,16 @@
 """How a target quantizes. Each target fills these records in from its settings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from npu_workbench.arrays import Array
-from npu_workbench.model.layers import Layer
+from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.operators import is_depthwise
 
 WIDE_BITS = 16
-MOST_REFINE_SAMPLES = 1024
+MOST_REFINE_SAMPLES = 512
+FLOAT_OUTPUT_OPS = ("Softmax", "LogSoftmax")
+"""These have no weights and answer in float, so no width applies to them."""
 
 
 def never(_: Layer) -> bool:
@@ -28,6 +31,8 @@ class Calibration:
     """Use the mean of each frame's minimum and maximum, not the extremes. Inputs never do."""
     tail: float = 0.0
     """The share of each frame's values that is dropped from each end before averaging."""
+    widening: float = 0.0
+    """The share by which an end of a range moves out whenever a frame goes beyond it."""
     bias_iterations: int = 0
     bias_rate: float = 0.05
     """The share of a channel's mean error that each iteration moves into its bias."""
@@ -46,6 +51,8 @@ class Scheme:
     """The width of the requantize multiplier. With 1 bit, requantizing is a shift."""
     per_channel: bool
     calibration: Calibration = field(default_factory=Calibration)
+    per_channel_depthwise: bool = False
+    """Depthwise convolutions have a weight scale per channel, even if other layers do not."""
     weight_bits: int = 8
     activation_bits: int = 8
     power_of_two_scales: bool = False
@@ -74,6 +81,11 @@ class Scheme:
     """Layers whose weights take 16 bits, as the user named them."""
     wide_outputs: tuple[str, ...] = ()
     """Layers whose weights and output take 16 bits, as the user named them."""
+
+    def for_layer(self, layer: Layer) -> "Scheme":
+        if self.per_channel_depthwise and layer.kind is Kind.CONV and is_depthwise(layer.head):
+            return replace(self, per_channel=True)
+        return self
 
     @property
     def largest_multiplier(self) -> int:

@@ -1,6 +1,6 @@
 """What the float model's tensors span on the calibration data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -8,10 +8,10 @@ from msgspec import Struct
 from npu_workbench.arrays import Array
 from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError
-from npu_workbench.model.graph import Graph
+from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.layers import Layer
 from npu_workbench.model.writing import float_session
-from npu_workbench.progress import Tick
+from npu_workbench.progress import Tick, silent
 from npu_workbench.quantize.scheme import Calibration
 
 Range = tuple[float, float]
@@ -56,9 +56,42 @@ class Statistics(Struct, frozen=True):
 
 def collect_statistics(graph: Graph, samples: Samples, tail: float, tick: Tick) -> Statistics:
     """Every float tensor is watched, so the result holds however layers are fused or placed."""
-    watched = [t for t in graph.tensors.values() if t.is_float and t.size and not t.is_constant]
+    watched = _watched(graph)
+    lowest, highest = np.full(len(watched), np.inf), np.full(len(watched), -np.inf)
+    total = np.zeros((len(watched), 2))
+    for frame in _frames(graph, watched, samples, tail, tick):
+        lowest, highest = np.minimum(lowest, frame[:, 0]), np.maximum(highest, frame[:, 1])
+        total += frame[:, 2:]
+    extremes = zip(lowest.tolist(), highest.tolist(), strict=True)
+    rows = zip(watched, extremes, (total / len(samples)).tolist(), strict=True)
+    return Statistics({tensor.name: Span(extreme, tuple(mean)) for tensor, extreme, mean in rows})
+
+
+def widened_ranges(graph: Graph, samples: Samples, calibration: Calibration) -> dict[str, Range]:
+    """The ranges of computed tensors, kept up frame by frame and widened where one saturates."""
+    watched = [tensor for tensor in _watched(graph) if tensor.name in graph.producers]
+    # With the low end negated, outwards is upwards for both.
+    outwards = np.array([-1, 1])
+    frames = _frames(graph, watched, samples, calibration.tail, silent)
+    ends = next(frames)[:, 2:] * outwards
+    for count, frame in enumerate(frames, start=2):
+        found = frame[:, 2:] * outwards
+        saturates = found > ends
+        ends = ends + (found - ends) / count if calibration.averages_ranges else found.clip(ends)
+        ends += saturates * calibration.widening * np.abs(ends)
+    ranges = zip(watched, (ends * outwards).tolist(), strict=True)
+    return {tensor.name: (low, high) for tensor, (low, high) in ranges}
+
+
+def _watched(graph: Graph) -> list[Tensor]:
+    return [t for t in graph.tensors.values() if t.is_float and t.size and not t.is_constant]
+
+
+def _frames(
+    graph: Graph, watched: Sequence[Tensor], samples: Samples, tail: float, tick: Tick
+) -> Iterator[Array]:
+    """For each sample, a row of `_frame_ranges` per tensor."""
     session = float_session(graph, watched)
-    frames = []
     for index, feed in enumerate(samples.feeds(graph.inputs, tick)):
         values = session(feed)
         frame = np.array([_frame_ranges(values[tensor.name], tail) for tensor in watched])
@@ -68,14 +101,7 @@ def collect_statistics(graph: Graph, samples: Samples, tail: float, tick: Tick) 
                 f"The float model gives NaN or infinity in '{culprit.name}' "
                 f"on calibration sample {index}."
             )
-        frames.append(frame.reshape(-1, 4))
-    lowest, highest, mean = (f(frames, axis=0).tolist() for f in (np.min, np.max, np.mean))
-    return Statistics(
-        {
-            tensor.name: Span((lowest[row][0], highest[row][1]), (mean[row][2], mean[row][3]))
-            for row, tensor in enumerate(watched)
-        }
-    )
+        yield frame.reshape(-1, 4)
 
 
 def _frame_ranges(values: Array, tail: float) -> tuple[float, float, float, float]:

@@ -3,11 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.targets.options import REFINE, Choice, Count, Flag, LayerNames, Option
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
 FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4
-_FLOAT_OUTPUT = {"Softmax": "A Softmax has no weights, and its output is float at any width."}
+_FLOAT_OUTPUT = {
+    op: f"No effect: a {op} has no weights, and its output is float." for op in FLOAT_OUTPUT_OPS
+}
 
 TENSOR_BITS = Choice(
     key="tensor_bits",
@@ -94,7 +97,7 @@ CHANNEL_WISE = Flag(
 BIAS_CLIPPING = Flag(
     key="advanced_options:bias_clipping",
     label="Bias clipping",
-    help="Passed on to TI's tools, whose documentation does not describe it. It is not emulated.",
+    help="Lets TI's tools clip a large bias rather than coarsen the weights. It is not emulated.",
     default=False,
 )
 BIAS_CALIBRATION = Flag(

@@ -3,63 +3,136 @@
 import numpy as np
 
 from npu_workbench.arrays import Array
+from npu_workbench.errors import InputError
 from npu_workbench.model.layers import Kind, Layer
-from npu_workbench.quantize.scheme import Calibration, Scheme, never
-from npu_workbench.targets.options import Settings
+from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
+from npu_workbench.targets.options import REFINE, Flag, Settings
 from npu_workbench.targets.tidl import options
 
 _ACTIVATION_TAIL = 0.0001
+_SATURATION_WIDENING = 0.025
 _WIDTH_CHANGERS = frozenset(
     {Kind.CONV, Kind.SCALE, Kind.SUM, Kind.PRODUCT, Kind.AVERAGE, Kind.CLAMP}
 )
 _ZERO_POINT_KINDS = frozenset(
     {Kind.CONV, Kind.DENSE, Kind.SUM, Kind.PRODUCT, Kind.CONCAT, Kind.TABLE}
 )
+_STEPS_OF_LEVEL = {
+    options.MIN_MAX: (),
+    options.CLIPPING: (
+        options.ACTIVATION_CLIPPING,
+        options.WEIGHT_CLIPPING,
+        options.BIAS_CALIBRATION,
+    ),
+    options.EXTREMES: (options.BIAS_CALIBRATION,),
+}
+_LISTS = (options.WIDE_WEIGHTS, options.WIDE_OUTPUTS)
+_CALIBRATING = (options.ACCURACY_LEVEL, options.FRAMES, options.ITERATIONS, *options.LEVEL_9_FLAGS)
+_ONLY_8_BITS = "TIDL takes pre-quantized models at 8 bits only"
 
 
 def tidl_scheme(settings: Settings) -> Scheme:
-    level = options.ACCURACY_LEVEL.of(settings)
-    is_asymmetric = options.SCALE_TYPE.of(settings) == options.ASYMMETRIC
-    clips = level == 1 and not is_asymmetric
+    _check_widths(settings)
+    is_asymmetric, bits = _is_asymmetric(settings), options.TENSOR_BITS.of(settings)
+    refines, is_prequantized = REFINE.of(settings), options.PREQUANTIZED.of(settings)
+    takes_lists = bits < WIDE_BITS and not is_prequantized
     return Scheme(
         multiplier_bits=8 if is_asymmetric else 1,
         per_channel=is_asymmetric,
-        calibration=Calibration(
-            frames=options.FRAMES.of(settings),
-            averages_ranges=level != 2,
-            tail=_ACTIVATION_TAIL if clips else 0.0,
-            bias_iterations=options.ITERATIONS.of(settings) if _calibrates_bias(settings) else 0,
-            range_advice="accuracy_level 2 uses the extremes instead.",
-        ),
+        calibration=REFINING if refines else _calibration(settings),
+        per_channel_depthwise=_takes_step(options.CHANNEL_WISE, settings),
+        weight_bits=bits,
+        activation_bits=bits,
+        power_of_two_scales=options.SCALE_TYPE.of(settings) == options.POWERS_OF_TWO,
         full_weight_range=not is_asymmetric,
-        weight_limit=_weight_limit if clips else None,
+        weight_limit=_weight_limit if _takes_step(options.WEIGHT_CLIPPING, settings) else None,
         takes_zero_points=_takes_zero_points if is_asymmetric else never,
         changes_width=_changes_width,
         falls_back_in_float=True,
-        wide_weights=options.WIDE_WEIGHTS.of(settings),
-        wide_outputs=options.WIDE_OUTPUTS.of(settings),
+        # Refine's result reaches TIDL as a pre-quantized model, whose inputs must be symmetric.
+        symmetric_inputs=refines,
+        expects_quantized=options.PREQUANTIZED.key if is_prequantized and not refines else "",
+        wide_weights=options.WIDE_WEIGHTS.of(settings) if takes_lists else (),
+        wide_outputs=options.WIDE_OUTPUTS.of(settings) if takes_lists else (),
     )
 
 
 def idle_quantization_settings(settings: Settings) -> dict[str, str]:
-    idle = {}
-    if not _bias_flag_decides(settings):
-        idle[options.BIAS_CALIBRATION.key] = "The accuracy level decides this."
-    if not _calibrates_bias(settings):
+    if REFINE.of(settings):
+        return {
+            option.key: "Refine takes the place of TI's calibration." for option in _CALIBRATING
+        }
+    if options.PREQUANTIZED.of(settings):
+        unused = (options.SCALE_TYPE, *_CALIBRATING, *_LISTS)
+        return {option.key: "A pre-quantized model keeps its own scales." for option in unused}
+    idle = {
+        flag.key: reason
+        for flag in options.LEVEL_9_FLAGS
+        if (reason := _why_flag_is_idle(flag, settings))
+    }
+    if not _takes_step(options.BIAS_CALIBRATION, settings):
         idle[options.ITERATIONS.key] = "Bias calibration is off."
+    if options.TENSOR_BITS.of(settings) == WIDE_BITS:
+        idle |= {option.key: "Every layer has 16 bits already." for option in _LISTS}
+    if _merges_levels(settings):
+        idle[options.ACCURACY_LEVEL.key] = (
+            "With scale type 4, levels 0, 1 and 9 are the same. Only level 2 differs."
+        )
     return idle
 
 
-def _bias_flag_decides(settings: Settings) -> bool:
-    """With scale type 4, TI's importer treats levels 0 and 1 alike and looks only at the flag."""
-    is_asymmetric = options.SCALE_TYPE.of(settings) == options.ASYMMETRIC
-    return is_asymmetric and options.ACCURACY_LEVEL.of(settings) != 2
+def _check_widths(settings: Settings) -> None:
+    is_wide = options.TENSOR_BITS.of(settings) == WIDE_BITS
+    widening = [options.TENSOR_BITS.key + "=16"] if is_wide else []
+    if REFINE.of(settings):
+        widening += [option.key for option in _LISTS if option.of(settings)]
+        if widening:
+            raise InputError(
+                f"Refine cannot be combined with {widening[0]}: its weights reach TI's compiler "
+                f"as a pre-quantized model, and {_ONLY_8_BITS}."
+            )
+    elif widening and options.PREQUANTIZED.of(settings):
+        raise InputError(
+            f"{options.PREQUANTIZED.key} cannot be combined with {widening[0]}: {_ONLY_8_BITS}."
+        )
 
 
-def _calibrates_bias(settings: Settings) -> bool:
-    if _bias_flag_decides(settings):
-        return options.BIAS_CALIBRATION.of(settings)
-    return options.ACCURACY_LEVEL.of(settings) != 0
+def _calibration(settings: Settings) -> Calibration:
+    calibrates_bias = _takes_step(options.BIAS_CALIBRATION, settings)
+    return Calibration(
+        frames=options.FRAMES.of(settings),
+        averages_ranges=options.ACCURACY_LEVEL.of(settings) != options.EXTREMES,
+        tail=_ACTIVATION_TAIL if _takes_step(options.ACTIVATION_CLIPPING, settings) else 0.0,
+        widening=_SATURATION_WIDENING if _is_asymmetric(settings) else 0.0,
+        bias_iterations=options.ITERATIONS.of(settings) if calibrates_bias else 0,
+        range_advice="accuracy_level 2 uses the extremes instead.",
+    )
+
+
+def _is_asymmetric(settings: Settings) -> bool:
+    return options.SCALE_TYPE.of(settings) == options.ASYMMETRIC
+
+
+def _merges_levels(settings: Settings) -> bool:
+    """With scale type 4, TI's importer looks only at the bias flag, unless the level is 2."""
+    return _is_asymmetric(settings) and options.ACCURACY_LEVEL.of(settings) != options.EXTREMES
+
+
+def _why_flag_is_idle(flag: Flag, settings: Settings) -> str | None:
+    if _merges_levels(settings):
+        return None if flag is options.BIAS_CALIBRATION else "Scale type 4 does without this step."
+    if options.ACCURACY_LEVEL.of(settings) != options.BY_FLAGS:
+        return "The accuracy level decides this. Only level 9 leaves it to the flag."
+    return None
+
+
+def _takes_step(flag: Flag, settings: Settings) -> bool:
+    if REFINE.of(settings):
+        return False
+    if not _why_flag_is_idle(flag, settings):
+        return flag.of(settings)
+    level = options.ACCURACY_LEVEL.of(settings)
+    return not _merges_levels(settings) and flag in _STEPS_OF_LEVEL[level]
 
 
 def _weight_limit(weights: Array, bits: int) -> float:

@@ -1,0 +1,86 @@
+"""A network that is ready to be lowered. Calibration methods work by revising it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from npu_workbench.errors import InputError
+from npu_workbench.model.affine import Affine, affine_of
+from npu_workbench.model.graph import Graph, Node
+from npu_workbench.model.layers import WEIGHTED, Layer, fuse
+from npu_workbench.program.program import Program
+from npu_workbench.quantize.builder import Builder
+from npu_workbench.quantize.lowering import lower
+from npu_workbench.quantize.precision import Precision, symmetric_tensors
+from npu_workbench.quantize.statistics import Range
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    graph: Graph
+    precision: Precision
+    layers: Sequence[Layer]
+    in_float: frozenset[Layer]
+    """The layers that fall back, and see no quantized value."""
+    symmetric: frozenset[str]
+    ranges: Mapping[str, Range]
+    affines: Mapping[str, Affine]
+    """For each weighted layer that is to be quantized, by its name."""
+
+    def builder(self) -> Builder:
+        return Builder(self.graph, self.ranges, self.precision, self.symmetric)
+
+    def lower(self, builder: Builder, layer: Layer) -> None:
+        if layer in self.in_float:
+            builder.add_float(layer.nodes, layer.inputs, layer.outputs, quantized=False)
+        else:
+            lower(builder, layer, self.affines)
+
+    def program(self) -> Program:
+        builder = self.builder()
+        for layer in self.layers:
+            self.lower(builder, layer)
+        return builder.finish()
+
+
+def plan_for(
+    graph: Graph,
+    precision: Precision,
+    falls_back: Callable[[Node], bool],
+    ranges: Mapping[str, Range],
+) -> Plan:
+    scheme = precision.scheme
+
+    def in_float(node: Node) -> bool:
+        return scheme.falls_back_in_float and falls_back(node)
+
+    layers = fuse(graph, side=in_float)
+    quantized = [layer for layer in layers if not in_float(layer.head)]
+    return Plan(
+        graph,
+        precision,
+        layers,
+        in_float=frozenset(layers).difference(quantized),
+        symmetric=symmetric_tensors(quantized, scheme, graph.inputs),
+        ranges=_within_bounds(ranges, layers),
+        affines={each.name: _finite_affine(each) for each in quantized if each.kind in WEIGHTED},
+    )
+
+
+def _within_bounds(ranges: Mapping[str, Range], layers: Sequence[Layer]) -> dict[str, Range]:
+    """A widened range may have passed the end of its layer's clamp."""
+    bounded = dict(ranges)
+    for layer in layers:
+        if layer.name in ranges:
+            low, high = np.clip(ranges[layer.name], *layer.bounds).tolist()
+            bounded[layer.name] = (low, high)
+    return bounded
+
+
+def _finite_affine(layer: Layer) -> Affine:
+    with np.errstate(all="ignore"):
+        affine = affine_of(layer)
+    if not (np.isfinite(affine.weights).all() and np.isfinite(affine.bias).all()):
+        raise InputError(f"The weights of '{layer.head.label}' hold NaN or infinity.")
+    return affine

@@ -1,0 +1,1 @@
+"""Refine, our own quantizer. It needs neither labels nor gradients."""
