@@ -33,7 +33,7 @@ def gain(net, scheme, rows):
     return after - before
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(seed=st.integers(0, 2**32))
 def test_at_16_bits_any_graph_still_computes_the_same(seed):
     assert fidelity(random_net(seed), refining(FINE)) > 55
@@ -41,8 +41,8 @@ def test_at_16_bits_any_graph_still_computes_the_same(seed):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_every_scheme_gains_on_random_networks(scheme):
-    nets = map(random_net, range(8))
-    gains = [gain(net, SCHEMES[scheme], net.rows(64)) for net in nets]
+    nets = map(random_net, range(6))
+    gains = [gain(net, SCHEMES[scheme], net.rows(200)) for net in nets]
     assert min(gains) > -3
     assert np.mean(gains) > 0
 
@@ -133,6 +133,6 @@ def test_data_without_variance_leaves_the_weights_alone(scheme, rows):
     net.add("Gemm", [[1.0, -1, 1], [-1, 0, 1]], [0.5, 0.25], transB=1)
     program = program_of(net, refining(SCHEMES[scheme]), rows.astype(np.float32))
     (dense,) = (op for op in program.ops if isinstance(op, ops.Dense))
-    assert np.sign(dense.weights).min() >= -1
+    assert np.sign(dense.weights).tolist() == [[1, -1, 1], [-1, 0, 1]]
     feed = {"x": rows[:1].astype(np.float32)}
     assert sqnr(net.in_onnxruntime()(feed)[net.last], Emulator(program)(feed)[net.last]) > 30

@@ -24,6 +24,7 @@ from npu_workbench.quantize.refine.patches import group_count, input_axis
 
 # A channel that the samples hardly stir may be livelier on other data.
 _MOST_STRETCH = 16
+_FOLDS = 4
 # Stretching a channel moves error from its activations into the weights that read it. These are
 # the powers to which channels are levelled, depending on which of the two has fewer bits.
 _LEVELLING, _LEVELLING_FOR_NARROW_WEIGHTS = 0.75, 0.25
@@ -63,8 +64,8 @@ def equalise(plan: Plan, samples: Samples, tick: Tick) -> tuple[Plan, dict[str, 
             affines[reader.name] = _with_inputs_scaled(affines[reader.name], reader, inverse)
         for carrier in region.carriers:
             name, carried = carrier.tensor.name, factors[carrier.channels]
-            lows, highs = spans[name] * carried
-            ranges[name] = (float(lows.min()), float(highs.max()))
+            stretched = spans[name] * carried
+            ranges[name] = (float(stretched.min()), float(stretched.max()))
             all_factors[name] = ChannelFactors(carrier.axis, tuple(carried.tolist()))
     return replace(plan, affines=affines, ranges=ranges), all_factors
 
@@ -73,8 +74,9 @@ def _factors(plan: Plan, region: _Region, spans: Array) -> Array:
     grid, (floor, ceiling) = plan.builder().chosen(region.producer.output), region.producer.bounds
     low = max((grid.lowest - grid.zero_point) * grid.scale, floor)
     high = min((grid.highest - grid.zero_point) * grid.scale, ceiling)
-    filled = np.maximum(spans[0] / low if low else 0, spans[1] / high if high else 0)
-    filled = filled.clip(1 / _MOST_STRETCH, 1)
+    peaks = np.maximum(spans[:, 0] / low if low else 0, spans[:, 1] / high)
+    # As far as a channel's peak differs between folds of the data, new data may exceed it.
+    filled = (peaks.max(axis=0) + np.ptp(peaks, axis=0)).clip(1 / _MOST_STRETCH, 1)
     is_narrow = any(plan.precision.weight_bits(layer) < grid.bits for layer, _ in region.readers)
     power = _LEVELLING_FOR_NARROW_WEIGHTS if is_narrow else _LEVELLING
     return np.asarray((filled.max() / filled) ** power / filled.max())
@@ -98,7 +100,7 @@ def _regions(plan: Plan) -> Iterator[_Region]:
         for tensor in layer.inputs:
             readers[tensor.name].append(layer)
     for layer in plan.layers:
-        is_scalable = layer.name in plan.affines and layer.bounds[0] <= 0 <= layer.bounds[1]
+        is_scalable = layer.name in plan.affines and layer.bounds[0] <= 0 < layer.bounds[1]
         if is_scalable and (region := _region_after(layer, plan, readers)):
             yield region
 
@@ -147,14 +149,14 @@ def _through(layer: Layer, carrier: _Carrier, graph: Graph) -> list[_Carrier]:
 def _channel_spans(
     graph: Graph, carriers: Sequence[_Carrier], samples: Samples, tick: Tick
 ) -> dict[str, Array]:
-    """For each tensor, a row of its channels' minima and one of their maxima, zero included."""
+    """For each tensor, [fold of the samples, minimum or maximum, channel], zero included."""
     session = float_session(graph, [carrier.tensor for carrier in carriers])
-    spans = {each.tensor.name: np.zeros((2, len(each.channels))) for each in carriers}
-    for frame in map(session, samples.feeds(graph.inputs, tick)):
+    spans = {each.tensor.name: np.zeros((_FOLDS, 2, len(each.channels))) for each in carriers}
+    for index, frame in enumerate(map(session, samples.feeds(graph.inputs, tick))):
         for carrier in carriers:
             name = carrier.tensor.name
             rows = frame[name].swapaxes(carrier.axis, 0).reshape(len(carrier.channels), -1)
-            lows, highs = spans[name]
+            lows, highs = spans[name][index % _FOLDS]
             np.minimum(lows, rows.min(axis=1), out=lows)
             np.maximum(highs, rows.max(axis=1), out=highs)
     return spans
