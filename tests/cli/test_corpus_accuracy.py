@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from npu_workbench.compiler.bundle import file_digest, read_bundle
+from npu_workbench.compiler.jobs import fix_all
 from npu_workbench.program import ops
+from npu_workbench.progress import silent
+from npu_workbench.project.project import Project
 from npu_workbench.runtime import Session
 from tests.support.projects import sqnr
 
 TYPE_4 = ["advanced_options:quantization_scale_type=4", "advanced_options:bias_calibration=0"]
+ANGLES = np.linspace(0, 2 * np.pi, 1000).reshape(-1, 1)
 
 
 @pytest.fixture
@@ -96,3 +100,41 @@ def test_cnn1d_on_the_f28p55x(corpus, outputs_of, tmp_path, half):
     scores = outputs_of(model, "f28p55x", tmp_path / "half.npy", data)
     np.testing.assert_array_equal(scores.argmax(axis=1), stored["targets"])
     assert sqnr(stored["outputs"], scores) >= 35
+
+
+@pytest.fixture
+def sine_on_the_f28p55x(outputs_of, tmp_path):
+    """The answers on an even grid, after calibrating on random points."""
+    np.save(tmp_path / "random.npy", np.random.default_rng(1).uniform(0, 2 * np.pi, (256, 1)))
+    np.save(tmp_path / "grid.npy", ANGLES)
+
+    def answers(model, *settings):
+        return outputs_of(
+            model, "f28p55x", tmp_path / "random.npy", tmp_path / "grid.npy", settings
+        )
+
+    return answers
+
+
+@pytest.mark.parametrize("form", [ops.Dense, ops.Conv])
+def test_refine_halves_the_sines_error(corpus, sine_on_the_f28p55x, tmp_path, form):
+    model = corpus / "tinpu" / "sine_float.onnx"
+    fixes = fix_all(Project(model, "f28p55x"), silent).setting if form is ops.Conv else ()
+    plain, refined = (
+        np.abs(sine_on_the_f28p55x(model, refine, f"fixes={','.join(fixes)}") - np.sin(ANGLES))
+        for refine in ("refine=false", "refine=true")
+    )
+    assert refined.mean() <= 0.010 < plain.mean()
+    program = read_bundle(tmp_path / "bundle").program
+    assert form in {type(op) for op in program.ops}
+
+
+def test_integer_ports_are_recorded_and_leave_the_units_alone(
+    corpus, sine_on_the_f28p55x, tmp_path
+):
+    model = corpus / "tinpu" / "sine_float.onnx"
+    expected = sine_on_the_f28p55x(model)
+    found = sine_on_the_f28p55x(model, "skip_normalize=true", "output_int=true")
+    np.testing.assert_array_equal(found, expected)
+    settings = read_bundle(tmp_path / "bundle").manifest.settings
+    assert settings["skip_normalize"] is settings["output_int"] is True

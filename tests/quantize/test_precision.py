@@ -4,6 +4,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.layers import fuse
 from npu_workbench.quantize.precision import plan_precision, symmetric_tensors
 from npu_workbench.targets.catalog import target_named
+from npu_workbench.targets.tidl.options import WIDE_OUTPUTS, WIDE_WEIGHTS
 from tests.support.nets import Net
 
 OUTPUTS = "advanced_options:output_feature_16bit_names_list"
@@ -53,3 +54,19 @@ def test_an_unknown_layer_offers_the_nearest(layers):
 def test_an_average_pool_forbids_a_zero_point_back_through_a_max_pool(layers):
     scheme = target_named("am67a").scheme({"advanced_options:quantization_scale_type": 4})
     assert symmetric_tensors(layers, scheme) == {"mix_out", "max_out", "mean_out"}
+
+
+def test_what_was_chosen_is_told_from_what_was_pulled_in(layers):
+    precision = plan_precision(layers, target_named("am67a").scheme({OUTPUTS: "relu_out"}))
+    pulled_in = {layer.head.name for layer in layers if precision.is_pulled_in(layer.output)}
+    assert pulled_in == {"right", "both"}
+
+
+@pytest.mark.parametrize("option", [WIDE_WEIGHTS, WIDE_OUTPUTS])
+def test_listing_a_softmax_has_no_effect_and_the_option_says_so(option):
+    net = Net((1, 4))
+    net.dense(4)
+    net.add("Softmax", name="scores")
+    net.dense(4)
+    assert widths(fuse(net.graph()), {option.key: "scores"}) == (set(), set())
+    assert option.idle_on["Softmax"].startswith("No effect")

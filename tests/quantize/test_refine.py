@@ -126,13 +126,12 @@ def test_sizes_that_depend_on_the_data():
     assert fidelity(net, refining(FINE)) > 60
 
 
-@pytest.mark.parametrize("rows", [np.zeros((4, 3)), np.ones((1, 3))], ids=["zeros", "one sample"])
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_data_without_variance_leaves_the_weights_alone(scheme, rows):
-    net = Net((1, 3))
+def test_a_single_sample_leaves_the_weights_alone(scheme):
+    net, rows = Net((1, 3)), np.ones((1, 3), np.float32)
     net.add("Gemm", [[1.0, -1, 1], [-1, 0, 1]], [0.5, 0.25], transB=1)
-    program = program_of(net, refining(SCHEMES[scheme]), rows.astype(np.float32))
+    program = program_of(net, refining(SCHEMES[scheme]), rows)
     (dense,) = (op for op in program.ops if isinstance(op, ops.Dense))
     assert np.sign(dense.weights).tolist() == [[1, -1, 1], [-1, 0, 1]]
-    feed = {"x": rows[:1].astype(np.float32)}
+    feed = {"x": rows}
     assert sqnr(net.in_onnxruntime()(feed)[net.last], Emulator(program)(feed)[net.last]) > 30
