@@ -88,6 +88,7 @@ def _style_sheet(theme: Theme) -> str:
         accent_tint=theme.tint(theme.accent),
         error_tint=theme.tint(colours.VERMILION),
         notice_tint=theme.tint(colours.ORANGE),
+        success_tint=theme.tint(colours.GREEN),
         tight=f"{colours.TIGHT}px",
         gap=f"{colours.GAP}px",
         margin=f"{colours.MARGIN}px",

@@ -20,6 +20,7 @@ from npu_workbench.ui.tasks import Runner, Task
 class Session(QObject):
     opened = Signal()
     """Another project has taken the place of the last."""
+    reloaded = Signal()
     changed = Signal()
     """The project was opened, edited, undone, reloaded or saved."""
     recipe_changed = Signal()
@@ -49,6 +50,11 @@ class Session(QObject):
     @property
     def project(self) -> Project | None:
         return self.document.project if self.document else None
+
+    def start_workers(self) -> None:
+        """Ahead of the first job, so that it does not wait for onnx to be imported."""
+        self.resident.worker.start()
+        self.heavy.worker.start()
 
     def open(self, project: Project, path: Path | None = None) -> None:
         """The open project gives way only once the new one has proved readable."""
@@ -83,7 +89,9 @@ class Session(QObject):
         """Read the model and the data again, and keep the settings."""
         for task in (self.inspection, self.quantization, self.compilation):
             task.answered = None
+        self.select(())
         self._recompute()
+        self.reloaded.emit()
         self.changed.emit()
 
     def select(self, nodes: Iterable[int]) -> None:
@@ -111,12 +119,18 @@ class Session(QObject):
             self.compilation.start(project, partial(jobs.compile_into, project, folder))
 
     def cancel(self) -> None:
+        if self.opening.is_running:
+            self.resident.kill()
+            return
+        self._stop_heavy_work()
+
+    def _stop_heavy_work(self) -> None:
         self.heavy.kill()
         if self._bundle:
             recover_folder(self._bundle)
 
     def close(self) -> None:
-        self.cancel()
+        self._stop_heavy_work()
         self.resident.kill()
         self.live.kill()
 
@@ -146,7 +160,7 @@ class Session(QObject):
         assert self._arriving
         assert project
         if self.compilation.is_running:
-            self.cancel()
+            self._stop_heavy_work()
         self.select(())
         self.document = self._arriving
         self.document.edit(project)

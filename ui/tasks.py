@@ -17,12 +17,19 @@ class Runner(QObject):
     replied = Signal(object)
     displaced = Signal(str)
     killed = Signal()
+    busy_changed = Signal()
+    updated = Signal(object)
+    """A report from any of its tasks."""
     _received = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.worker = Worker(self._received.emit, warm_up)
         self._received.connect(self.replied, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(task.is_running for task in self.findChildren(Task))
 
     def submit(self, lane: str, job: Job) -> int:
         self.displaced.emit(lane)
@@ -51,11 +58,15 @@ class Task(QObject, Generic[Result]):
         """The project of the latest run."""
         self.answered: Project | None = None
         """The project that `result` is about."""
+        self.was_stopped = False
+        """Whether the latest run was cancelled or displaced."""
         self._runner, self._lane = runner, lane
         self._ticket: int | None = None
         runner.replied.connect(self._receive)
         runner.displaced.connect(self._give_way)
         runner.killed.connect(self._abandon)
+        self.changed.connect(runner.busy_changed)
+        self.updated.connect(runner.updated)
 
     @property
     def is_running(self) -> bool:
@@ -67,7 +78,7 @@ class Task(QObject, Generic[Result]):
 
     def start(self, project: Project, job: Job) -> None:
         self._ticket = None
-        self.asked, self.error = project, None
+        self.asked, self.error, self.was_stopped = project, None, False
         self._ticket = self._runner.submit(self._lane, job)
         self.changed.emit()
 
@@ -80,6 +91,7 @@ class Task(QObject, Generic[Result]):
         """Take a result that came from elsewhere, or none."""
         self.stop()
         self.asked, self.answered, self.result, self.error = project, project, result, None
+        self.was_stopped = False
         self.changed.emit()
 
     def _give_way(self, lane: str) -> None:
@@ -88,7 +100,7 @@ class Task(QObject, Generic[Result]):
 
     def _abandon(self) -> None:
         if self.is_running:
-            self._ticket = None
+            self._ticket, self.was_stopped = None, True
             self.changed.emit()
 
     def _receive(self, reply: Reply) -> None:

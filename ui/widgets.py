@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QFormLayout,
     QFrame,
     QLabel,
@@ -14,6 +15,10 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QStackedWidget,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QTreeWidget,
     QWidget,
 )
 
@@ -77,6 +82,37 @@ def form() -> QFormLayout:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     return layout
+
+
+def flat_list(*headers: str) -> QTreeWidget:
+    tree = QTreeWidget()
+    tree.setRootIsDecorated(False)
+    tree.setUniformRowHeights(True)
+    tree.setHeaderLabels(headers)
+    return tree
+
+
+class ComboBox(QComboBox):
+    """Takes the room that it is given, and ends a longer choice with an ellipsis."""
+
+    def __init__(self) -> None:
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        super().__init__(sizeAdjustPolicy=policy, minimumContentsLength=6, maxVisibleItems=24)
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + WIDE)
+        super().showPopup()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        style = QStyleOptionComboBox()
+        self.initStyleOption(style)
+        room = self.width() - WIDE - MARGIN
+        shown = self.fontMetrics().elidedText(self.currentText(), Qt.TextElideMode.ElideRight, room)
+        style.currentText = shown
+        painter = QStylePainter(self)
+        painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, style)
+        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, style)
+        painter.end()
 
 
 class Panel(QFrame):

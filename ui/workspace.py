@@ -21,28 +21,38 @@ class Workspace(QMainWindow):
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._tabs: dict[QWidget, tuple[QTabBar, int]] = {}
         self._first_sizes: dict[QDockWidget, int] = {}
 
     def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: dict[str, QWidget]) -> None:
         """Several panes become tabs. `size` is their width at a side, or their height below."""
         tabs, stack = QTabBar(expanding=False), QStackedWidget()
         tabs.currentChanged.connect(stack.setCurrentIndex)
-        stack.currentChanged.connect(tabs.setCurrentIndex)
         for title, pane in panes.items():
             stack.addWidget(pane)
-            tabs.addTab(title)
+            self._tabs[pane] = tabs, tabs.addTab(title)
         dock = QDockWidget(" / ".join(panes))
         dock.setObjectName(dock.windowTitle())
         dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
         dock.setWidget(stack)
         # The room beside the tabs is the handle by which the dock is dragged.
-        dock.setTitleBarWidget(Panel(row(tabs, STRETCH), role=""))
+        dock.setTitleBarWidget(Panel(row(tabs, STRETCH), role="bar"))
         self.addDockWidget(area, dock)
         self._first_sizes[dock] = size
 
+    def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
+        """Hide a pane that has a dock to itself while it has no use."""
+        for dock in self.findChildren(QDockWidget):
+            if dock.isAncestorOf(pane):
+                dock.setVisible(is_wanted)
+
     def bring_forward(self, pane: QWidget) -> None:
-        if isinstance(stack := pane.parentWidget(), QStackedWidget):
-            stack.setCurrentWidget(pane)
+        tabs, index = self._tabs[pane]
+        tabs.setCurrentIndex(index)
+
+    def retitle(self, pane: QWidget, title: str) -> None:
+        tabs, index = self._tabs[pane]
+        tabs.setTabText(index, title)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

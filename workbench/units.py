@@ -9,6 +9,10 @@ def count_text(count: float) -> str:
     return f"{count:.0f}" if count < 1000 else _scaled(count)
 
 
+def time_text(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
 def percent_text(share: float | None) -> str:
     """Only the whole is 100 %."""
     if share is None:

@@ -27,7 +27,7 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         (draft / bundle.MANIFEST).write_bytes(manifest + b"\n")
         sizes = {name: path.stat().st_size for name, path in _files_in(draft).items()}
     pipeline.report(Step(Stage.BUNDLE, 1.0))
-    return Compilation(quantization, folder, sizes, manifest.decode())
+    return Compilation(quantization, folder, sizes)
 
 
 def _replaceable_files(folder: Path) -> set[str]:

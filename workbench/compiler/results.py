@@ -83,4 +83,3 @@ class Compilation:
     bundle: Path
     files: dict[str, int]
     """Each file's size in bytes, by its path inside the bundle."""
-    manifest: str

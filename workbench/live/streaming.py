@@ -11,13 +11,13 @@ _BLOCK_SECONDS = 1 / 30
 _TOLERATED_LAG_SECONDS = 0.25
 
 
-def stream(project: Project, start: float, report: Report) -> NoReturn:
-    """Report Steps while the program is made, then Blocks from `start` seconds on, and None
+def stream(project: Project, after: float | None, report: Report) -> NoReturn:
+    """Report Steps while the program is made, then Blocks from after the given second, and None
     while there is nothing new. Only an exception from `report` ends it."""
     from npu_workbench.live.emulated import EmulatedSource
 
     source, rate = EmulatedSource(pipeline_for(project, report)), project.stimulus.rate
-    index = int(start * rate)
+    index = 0 if after is None else int(after * rate + 1e-6) + 1
     epoch = time.monotonic() - index / rate
     while True:
         deadline = time.monotonic() + _BLOCK_SECONDS

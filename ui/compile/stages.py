@@ -1,0 +1,73 @@
+"""The stages of a compile, each with its progress."""
+
+import time
+
+from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar
+
+from npu_workbench.compiler.results import Stage, Step
+from npu_workbench.ui.appearance import appearance, icon
+from npu_workbench.ui.theme import GREEN, MARGIN, VERMILION
+from npu_workbench.ui.widgets import Panel, label
+from npu_workbench.units import time_text
+
+_ICON_SIZE = 18
+
+
+class StageRow:
+    def __init__(self, stage: Stage) -> None:
+        self._mark, self.status = QLabel(), label(role="muted")
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setMinimumWidth(60)
+        self.status.setMinimumWidth(self.status.fontMetrics().horizontalAdvance("from the cache"))
+        self.parts = (self._mark, label(stage), self._bar, self.status)
+        self.reset()
+
+    def reset(self) -> None:
+        self.started: float | None = None
+        self.is_done = False
+        self._show("circle-outline", appearance().theme.muted, "", 0.0)
+
+    def advance(self, step: Step) -> None:
+        self.started = self.started or time.monotonic()
+        self.is_done = step.share >= 1
+        if self.is_done:
+            took = (
+                "from the cache" if step.was_cached else time_text(time.monotonic() - self.started)
+            )
+            self._show("check-circle", GREEN, took, 1.0)
+        else:
+            self._show("progress-clock", appearance().theme.accent, f"{step.share:.0%}", step.share)
+
+    def halt(self, why: str) -> None:
+        self._show("close-circle", VERMILION, why, self._bar.value() / 100)
+
+    def _show(self, symbol: str, colour: str, status: str, share: float) -> None:
+        self._mark.setPixmap(icon(symbol, colour).pixmap(_ICON_SIZE))
+        self.status.setText(status)
+        self._bar.setValue(round(100 * share))
+
+
+class StageList(Panel):
+    def __init__(self) -> None:
+        grid = QGridLayout()
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(MARGIN)
+        grid.setColumnStretch(2, 1)
+        super().__init__(grid)
+        self.rows = {stage: StageRow(stage) for stage in Stage}
+        for line, each in enumerate(self.rows.values()):
+            for place, part in enumerate(each.parts):
+                grid.addWidget(part, line, place)
+
+    def reset(self) -> None:
+        for each in self.rows.values():
+            each.reset()
+
+    def advance(self, step: Step) -> None:
+        self.rows[step.stage].advance(step)
+
+    def halt(self, why: str) -> None:
+        """Mark the stage that was under way, or else the next one."""
+        unfinished = [each for each in self.rows.values() if not each.is_done]
+        if unfinished:
+            next((each for each in unfinished if each.started), unfinished[0]).halt(why)

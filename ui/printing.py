@@ -1,0 +1,81 @@
+"""Anything that can be painted, as a PNG, or as an SVG or PDF with real text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
+from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+
+from npu_workbench.archive import replacing
+from npu_workbench.errors import InputError
+
+SCREEN_DPI = 96
+_LONGEST_PAGE = 14_400
+"""In points. PDF readers refuse a larger page."""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    size: QSizeF
+    """In pixels of a screen."""
+    paint: Callable[[QPainter], None]
+    """Covers the whole size."""
+    title: str
+    dpi: Callable[[], float] = lambda: 2 * SCREEN_DPI
+    """Asked only for an image."""
+
+    def image(self) -> QImage:
+        dpi = self.dpi()
+        image = QImage((self.size * (dpi / SCREEN_DPI)).toSize(), QImage.Format.Format_RGB32)
+        image.fill("white")
+        self._paint(QPainter(image), dpi / SCREEN_DPI)
+        image.setDotsPerMeterX(dots_a_metre := round(dpi / 0.0254))
+        image.setDotsPerMeterY(dots_a_metre)
+        return image
+
+    def save(self, path: Path) -> None:
+        writers = {".png": self._write_png, ".svg": self._write_svg, ".pdf": self._write_pdf}
+        buffer = QBuffer()
+        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+        writers[picture_format(path)](buffer)
+        with replacing(path) as draft:
+            draft.write_bytes(buffer.data().data())
+
+    def _write_png(self, buffer: QBuffer) -> None:
+        QImageWriter(buffer, b"png").write(self.image())
+
+    def _write_svg(self, buffer: QBuffer) -> None:
+        generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default cannot clip.
+        generator.setOutputDevice(buffer)
+        generator.setResolution(SCREEN_DPI)
+        generator.setSize(self.size.toSize())
+        generator.setViewBox(QRectF(QPointF(), self.size))
+        generator.setTitle(self.title)
+        generator.setDescription("")
+        self._paint(QPainter(generator), 1)
+
+    def _write_pdf(self, buffer: QBuffer) -> None:
+        # Fonts are sized in points, so the page must have a screen's dots to the inch.
+        scale = min(1, _LONGEST_PAGE / max(self.size.width(), self.size.height()))
+        writer = QPdfWriter(buffer)
+        writer.setTitle(self.title)
+        writer.setCreator("NPU Workbench")
+        writer.setResolution(SCREEN_DPI)
+        points = self.size * (scale * 72 / SCREEN_DPI)
+        exactly = QPageSize.SizeMatchPolicy.ExactMatch
+        writer.setPageSize(QPageSize(points, QPageSize.Unit.Point, "", exactly))
+        writer.setPageMargins(QMarginsF())
+        self._paint(QPainter(writer), scale)
+
+    def _paint(self, painter: QPainter, scale: float) -> None:
+        with painter:
+            painter.scale(scale, scale)
+            self.paint(painter)
+
+
+def picture_format(path: Path) -> str:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"Cannot write {path.name}: its name must end in .png, .svg or .pdf.")
+    return path.suffix.lower()

@@ -1,0 +1,93 @@
+"""Pictures of the real window, taken without a screen."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from PySide6.QtCore import QEventLoop, QPoint, QSizeF, QTimer
+
+from npu_workbench.errors import InputError
+from npu_workbench.project.project import Project
+from npu_workbench.ui.appearance import appearance
+from npu_workbench.ui.application import start_qt
+from npu_workbench.ui.graph.export import export_graph
+from npu_workbench.ui.printing import Drawing, picture_format
+from npu_workbench.ui.shell.window import MainWindow
+from npu_workbench.ui.tasks import Task
+from npu_workbench.ui.theme import THEMES
+
+_POLL_MS = 20
+
+
+def take_screenshot(project: Project, view: str, theme: str, path: Path) -> None:
+    picture_format(path)
+    start_qt("-platform", "offscreen")
+    appearance().apply(THEMES[theme])
+    window = MainWindow()
+    window.show()
+    try:
+        with TemporaryDirectory() as scratch:
+            _stage(window, project, view, Path(scratch))
+            if view == "graph":
+                export_graph(window.model.graph.picture, path)
+            else:
+                _drawing_of(window).save(path)
+    finally:
+        window.session.close()
+        window.hide()
+
+
+def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> None:
+    session = window.session
+    session.open(project)
+    _finish(session.opening)
+    if view == "graph":
+        session.cancel()  # The graph needs no accuracy figures.
+        _wait_until(lambda: window.model.graph.is_ready or window.model.graph.error)
+        _refuse(window.model.graph.error)
+        return
+    _finish(session.quantization)
+    match view:
+        case "quantize":
+            window.go_to(window.quantize)
+        case "compile":
+            window.compile.folder.setText(str(scratch / window.compile.usual_folder.name))
+            window.commands["compile"].trigger()
+            _finish(session.compilation)
+            window.compile.folder.setText(window.compile.usual_folder.name)
+        case "monitor":
+            window.go_to(window.monitor)
+            _wait_until(lambda: window.monitor.is_full or not window.monitor.stream.is_running)
+            _refuse(
+                window.monitor.stream.error
+                or (None if window.monitor.past else window.monitor.hint)
+            )
+    _wait_until(lambda: not (session.resident.is_busy or session.heavy.is_busy))
+
+
+def _drawing_of(window: MainWindow) -> Drawing:
+    return Drawing(
+        QSizeF(window.size()),
+        lambda painter: window.render(painter, QPoint()),
+        window.windowTitle(),
+    )
+
+
+def _finish(task: Task[Any]) -> None:
+    _wait_until(lambda: not task.is_running)
+    _refuse(task.error)
+
+
+def _refuse(cause: Exception | str | None) -> None:
+    if cause:
+        raise InputError(str(cause))
+
+
+def _wait_until(condition: Callable[[], object]) -> None:
+    loop = QEventLoop()
+    while True:
+        QTimer.singleShot(_POLL_MS, loop.quit)
+        loop.exec()
+        if condition():
+            return

@@ -1,0 +1,102 @@
+"""Opening and saving, with the questions that go with them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from npu_workbench.arrays import Shape
+from npu_workbench.errors import InputError
+from npu_workbench.model.inputs import ShapesNeeded
+from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
+from npu_workbench.ui.places import home_of
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.shell.shapes import ShapesDialog
+
+
+class Files(QObject):
+    model_changed_on_disk = Signal()
+
+    def __init__(self, window: QWidget, session: Session, usual_target: Callable[[], str]) -> None:
+        super().__init__(window)
+        self._window, self._session, self._usual_target = window, session, usual_target
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(self.model_changed_on_disk)
+        session.opening.failed.connect(self._ask_for_shapes)
+        session.inspection.changed.connect(self._watch_model)
+
+    def browse(self) -> None:
+        kinds = f"Models and projects (*.onnx *{SUFFIX});;All files (*)"
+        start = str(home_of(self._session.document))
+        if name := QFileDialog.getOpenFileName(self._window, "Open", start, kinds)[0]:
+            self.open(name)
+
+    def open(self, source: str) -> None:
+        try:
+            project = open_source(source, self._usual_target() if is_bare_model(source) else None)
+        except InputError as error:
+            self._session.complained.emit(str(error))
+            return
+        if self.may_discard():
+            self._session.open(project, Path(source).resolve() if is_project_file(source) else None)
+
+    def save(self) -> bool:
+        document = self._session.document
+        return self._session.save(document.path) if document and document.path else self.save_as()
+
+    def save_as(self) -> bool:
+        document = self._session.document
+        assert document
+        start = document.path or home_of(document) / f"{document.project.model.stem}{SUFFIX}"
+        name = QFileDialog.getSaveFileName(
+            self._window, "Save", str(start), f"Projects (*{SUFFIX})"
+        )[0]
+        return bool(name) and self._session.save(
+            Path(name if is_project_file(name) else name + SUFFIX)
+        )
+
+    def may_discard(self) -> bool:
+        """Offer to save any edits. False if the user wants to stay with them."""
+        document = self._session.document
+        if document is None or not document.is_modified:
+            return True
+        kinds = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            self._window,
+            "Unsaved changes",
+            "Save the changes to this project?",
+            kinds.Save | kinds.Discard | kinds.Cancel,
+        )
+        return self.save() if answer == kinds.Save else answer == kinds.Discard
+
+    def edit_shapes(self) -> None:
+        if inspection := self._session.inspection.result:
+            dialog = ShapesDialog(
+                self._window, {port.name: port.shape for port in inspection.inputs}
+            )
+            dialog.chosen.connect(lambda shapes: self._session.edit(shapes=shapes))
+            dialog.open()
+
+    def _ask_for_shapes(self, error: Exception) -> None:
+        project = self._session.opening.asked
+        if project is None or not isinstance(error, ShapesNeeded):
+            return
+
+        def retry(shapes: dict[str, Shape]) -> None:
+            self._session.open_amended(replace(project, shapes=project.shapes | shapes))
+
+        dialog = ShapesDialog(self._window, error.inputs)
+        dialog.chosen.connect(retry)
+        dialog.open()
+
+    def _watch_model(self) -> None:
+        """Again after every reading: an exporter that replaces the file ends the watch."""
+        wanted = [str(project.model)] if (project := self._session.project) else []
+        if self._watcher.files() != wanted:
+            for path in self._watcher.files():
+                self._watcher.removePath(path)
+            for path in wanted:
+                self._watcher.addPath(path)

@@ -1,0 +1,152 @@
+"""The main window."""
+
+from functools import partial
+
+from PySide6.QtCore import QMimeData
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from npu_workbench.targets.catalog import TARGETS
+from npu_workbench.targets.target import Target
+from npu_workbench.ui.appearance import appearance
+from npu_workbench.ui.compile.workspace import CompileWorkspace
+from npu_workbench.ui.model.workspace import ModelWorkspace
+from npu_workbench.ui.monitor.workspace import MonitorWorkspace
+from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
+from npu_workbench.ui.shell.files import Files
+from npu_workbench.ui.shell.messages import Banners, StatusBar
+from npu_workbench.ui.shell.summary import SummaryStrip
+from npu_workbench.ui.shell.toolbar import Toolbar
+from npu_workbench.ui.shell.welcome import LOGO, Welcome
+from npu_workbench.ui.theme import DARK, LIGHT
+from npu_workbench.ui.widgets import Panel, column
+from npu_workbench.ui.workspace import Workspace
+
+Keys = QKeySequence.StandardKey
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, first_target: Target = TARGETS[0]) -> None:
+        super().__init__()
+        self.setWindowIcon(QIcon(str(LOGO)))
+        self.setAcceptDrops(True)
+        self.resize(1366, 768)
+        self.session = session = Session(self)
+        self.files: Files = Files(self, session, lambda: self.toolbar.target.currentData())
+        self.model = ModelWorkspace(session)
+        self.quantize = QuantizeWorkspace(session)
+        self.compile = CompileWorkspace(session)
+        self.monitor = MonitorWorkspace(session)
+        self._workspaces = (self.model, self.quantize, self.compile, self.monitor)
+        self.commands = Actions(self, self._menus())
+        titles = [workspace.windowTitle() for workspace in self._workspaces]
+        self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, titles)
+        self.summary, self.banners = SummaryStrip(session), Banners(session)
+        self._pages = QStackedWidget()
+        for page in (Welcome(self.files.browse, self.files.open), *self._workspaces):
+            self._pages.addWidget(page)
+
+        self.addToolBar(self.toolbar)
+        self.toolbar.toggleViewAction().setVisible(False)
+        self.setStatusBar(StatusBar(session))
+        self.setCentralWidget(Panel(column(self.summary, self.banners, self._pages, spacing=0)))
+        self.files.model_changed_on_disk.connect(self.banners.offer_reload)
+        session.opened.connect(partial(self.go_to, self.model))
+        for signal in (
+            self.toolbar.tabs.currentChanged,
+            session.changed,
+            session.compilation.changed,
+            self.model.fixer.changed,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def go_to(self, workspace: Workspace) -> None:
+        self.toolbar.tabs.setCurrentIndex(self._workspaces.index(workspace))
+
+    def _menus(self) -> Menus:
+        session, files, fixer = self.session, self.files, self.model.fixer
+
+        def is_open() -> bool:
+            return session.document is not None
+
+        def can_undo() -> bool:
+            return bool(session.document and session.document.can_undo)
+
+        def can_redo() -> bool:
+            return bool(session.document and session.document.can_redo)
+
+        def can_compile() -> bool:
+            return is_open() and not session.compilation.is_running
+
+        def can_fix_all() -> bool:
+            return fixer.can_fix_all
+
+        def view(workspace: Workspace) -> Command:
+            title, keys = workspace.windowTitle(), f"Ctrl+{self._workspaces.index(workspace) + 1}"
+            return Command(title.lower(), title, partial(self.go_to, workspace), keys, is_open)
+
+        return {
+            "&File": [
+                Command("open", "&Open…", files.browse, Keys.Open, icon="folder-open-outline"),
+                Command("save", "&Save", files.save, Keys.Save, is_open, "content-save-outline"),
+                Command("save-as", "Save &as…", files.save_as, "Ctrl+Shift+S", is_open),
+                SEPARATOR,
+                Command("quit", "&Quit", self.close, "Ctrl+Q"),
+            ],
+            "&Edit": [
+                Command("undo", "&Undo", session.undo, Keys.Undo, can_undo, "undo"),
+                Command("redo", "&Redo", session.redo, Keys.Redo, can_redo, "redo"),
+            ],
+            "&Model": [
+                Command("shapes", "Input &shapes…", files.edit_shapes, is_enabled=is_open),
+                Command("reload", "&Reload", session.reload, "F5", is_open),
+                SEPARATOR,
+                Command("fix-all", "&Fix all", fixer.fix_all, "Ctrl+Shift+F", can_fix_all),
+                Command("export", "&Export fixed ONNX…", self.model.fixes.export, "", is_open),
+                SEPARATOR,
+                Command("compile", "&Compile", self._compile, "Ctrl+B", can_compile),
+            ],
+            "&View": [
+                *map(view, self._workspaces),
+                SEPARATOR,
+                Command("theme", "Switch &theme", _switch_theme, "Ctrl+T"),
+            ],
+        }
+
+    def _compile(self) -> None:
+        self.go_to(self.compile)
+        self.compile.start()
+
+    def _refresh(self) -> None:
+        document = self.session.document
+        name = f"{(document.path or document.project.model).name}[*] – " if document else ""
+        self.setWindowTitle(f"{name}NPU Workbench")
+        self.setWindowModified(bool(document and document.is_modified))
+        self.summary.setVisible(document is not None)
+        self._pages.setCurrentIndex(self.toolbar.tabs.currentIndex() + 1 if document else 0)
+        self.commands.refresh()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if name := _dropped_file(event.mimeData()):
+            self.files.open(name)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.files.may_discard())
+        if event.isAccepted():
+            self.session.close()
+
+
+def _switch_theme() -> None:
+    appearance().apply(DARK if appearance().theme is LIGHT else LIGHT)
+
+
+def _dropped_file(data: QMimeData) -> str:
+    urls = data.urls()
+    return urls[0].toLocalFile() if len(urls) == 1 else ""
