@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from npu_workbench.data import tensors
 from npu_workbench.data.files import read_samples, write_outputs
+from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.data.rows import LazyRows
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Tensor
 
@@ -80,3 +83,41 @@ def test_outputs_keep_any_name(tmp_path):
     write_outputs(tmp_path / "out.npz", [result, result])
     with np.load(tmp_path / "out.npz") as written:
         assert {name: written[name].shape for name in written} == dict.fromkeys(result, (2, 3))
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def test_a_large_array_is_read_a_row_at_a_time(tmp_path, monkeypatch, save):
+    monkeypatch.setattr(tensors, "KEPT_BYTES", 8)
+    save(tmp_path / "data", ROWS)
+    rows = read_samples(next(tmp_path.glob("data.*")), [IMAGE]).rows["image"]
+    assert isinstance(rows, LazyRows)
+    assert (rows.shape, rows.dtype) == (ROWS.shape, ROWS.dtype)
+    for key in (-1, slice(1, None), [1, 0], (None, 1), (slice(None), 2), (1, 2)):
+        np.testing.assert_array_equal(rows[key], ROWS[key], strict=True)
+
+
+def test_raw_tensors(tmp_path):
+    ROWS.astype("<i2").tofile(path := tmp_path / "data.bin")
+    samples = read_samples(path, [IMAGE], Preprocessing(raw_type="int16"))
+    np.testing.assert_array_equal(samples.rows["image"], ROWS)
+    with pytest.raises(InputError, match=r"48 bytes.*no multiple of the 96.*raw_type"):
+        read_samples(path, [IMAGE], Preprocessing(raw_type="float64"))
+
+
+def test_several_inputs_from_a_folder_or_from_one_table(tmp_path):
+    ports = [Tensor("gyro:0", "float32", (1, 2)), COUNT]
+    np.save(tmp_path / "gyro_0.npy", [[1, 2], [3, 4]])
+    (tmp_path / "count.csv").write_text("5\n6\n")
+    (tmp_path / "both.csv").write_text("count,gyro:0 x,gyro:0 y\n5,1,2\n6,3,4\n")
+    for path in (tmp_path, tmp_path / "both.csv"):
+        feed = read_samples(path, ports).feed(1, ports)
+        assert {name: row.tolist() for name, row in feed.items()} == {
+            "gyro:0": [[3, 4]],
+            "count": [6],
+        }
+
+
+def test_constant_data_is_reported(tmp_path):
+    assert read(tmp_path, ROWS).notices == ()
+    assert "every value is 7" in read(tmp_path, 0 * ROWS + 7).notices[0]
+    assert "all 2 samples are the same" in read(tmp_path, ROWS[[0, 0]]).notices[0]

@@ -1,6 +1,6 @@
 """The SOURCE argument and the options that go with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
 from npu_workbench.cli.console import notify
+from npu_workbench.data.kinds import data_path
 from npu_workbench.errors import InputError
+from npu_workbench.project.data_options import DATA_OPTIONS, idle_data_settings
 from npu_workbench.project.project import Project, parse_shape
 from npu_workbench.project.sources import open_source
 
@@ -31,16 +33,19 @@ class Request:
     def project(self, usual_target: str | None = None) -> Project:
         assert self.source is not None
         project = open_source(self.source, self.target or usual_target)
-        changes = dict(_assignment(text, "--set", "KEY=VALUE") for text in self.settings)
+        changes = settings_in(self.settings)
         project = replace(
             project.with_settings(changes),
             shapes=project.shapes | dict(map(_shape, self.shapes)),
-            calibration=self.calibration.resolve() if self.calibration else project.calibration,
-            evaluation=self.evaluation.resolve() if self.evaluation else project.evaluation,
+            calibration=self.calibration or project.calibration,
+            evaluation=self.evaluation or project.evaluation,
         )
-        idle = project.chip.idle_settings(project.settings)
+        idle = {
+            **project.chip.idle_settings(project.settings),
+            **idle_data_settings(project.settings),
+        }
         for key in changes:
-            if key not in project.effective_settings:
+            if key not in project.effective_settings and key not in DATA_OPTIONS:
                 notify(f"{key} has no effect on {project.target}.")
             elif key in idle:
                 notify(f"{key} has no effect here. {idle[key]}")
@@ -55,8 +60,13 @@ def takes_source(required: bool = True) -> Callable[[Command], Command]:
         click.option(
             "--shape", "shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input."
         ),
-        click.option("--calibration", type=PATH, metavar="DATA", help="Samples to quantize on."),
-        click.option("--evaluation", type=PATH, metavar="DATA", help="Samples to score on."),
+        click.option(
+            "--calibration",
+            type=data_path,
+            metavar="DATA",
+            help="Samples to quantize on, or 'random'.",
+        ),
+        click.option("--evaluation", type=data_path, metavar="DATA", help="Samples to score on."),
         click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting."),
     )
 
@@ -72,6 +82,10 @@ def takes_source(required: bool = True) -> Callable[[Command], Command]:
         return decorated
 
     return decorate
+
+
+def settings_in(assignments: Sequence[str]) -> dict[str, str]:
+    return dict(_assignment(text, "--set", "KEY=VALUE") for text in assignments)
 
 
 def _assignment(text: str, flag: str, form: str) -> tuple[str, str]:

@@ -2,19 +2,20 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays, Shape, shape_text, without_batch
+from npu_workbench.arrays import Array, Arrays, Shape
+from npu_workbench.data.rows import Reading, Rows, digest_of, first_rows
 from npu_workbench.errors import InputError
 from npu_workbench.progress import Tick, silent, ticking
 
 
 class Port(Protocol):
-    """An input of a model or a program."""
+    """An input or output of a model or a program."""
 
     @property
     def name(self) -> str: ...
@@ -26,25 +27,30 @@ class Port(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    rows: Mapping[str, Array]
-    """For each input, one sample a row, in the type of the file."""
+    rows: Mapping[str, Rows]
+    """For each input, one sample a row."""
     truth: Array | None = None
     """Class labels or regression targets, one a row."""
+    classes: tuple[str, ...] = ()
+    """The name of each class index, where the labels came as names."""
+    notices: tuple[str, ...] = ()
+    """To be shown with every result that rests on these samples."""
+    is_random: bool = False
+    starts: frozenset[int] = frozenset({0})
+    """The samples at which a sequence begins, and state is reset."""
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    """How each input that is neither constant nor state was read."""
 
     def __len__(self) -> int:
         return len(next(iter(self.rows.values())))
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for values in (*self.rows.values(), np.empty(0) if self.truth is None else self.truth):
-            digest.update(f"{values.dtype.str}{values.shape}".encode())
-            for row in values:
-                digest.update(row.tobytes())
-        return digest.hexdigest()
+        parts = (*self.rows.values(), np.empty(0) if self.truth is None else self.truth)
+        return hashlib.sha256(" ".join(map(digest_of, parts)).encode()).hexdigest()
 
     def first(self, count: int | None) -> "Samples":
-        rows = {name: values[:count] for name, values in self.rows.items()}
+        rows = {name: first_rows(values, count) for name, values in self.rows.items()}
         return replace(self, rows=rows, truth=None if self.truth is None else self.truth[:count])
 
     def feed(self, index: int, ports: Sequence[Port]) -> Arrays:
@@ -57,40 +63,23 @@ class Samples:
         return (self.feed(index, ports) for index in ticking(range(len(self)), tick))
 
 
-def fitted_rows(values: Array, port: Port, source: str) -> Array:
-    """An array as one sample a row. Only axes of size 1 are forgiven: others could be swapped."""
-    if values.dtype.kind not in "buif":
-        raise InputError(f"{source} holds {values.dtype.name} values, not real numbers.")
-    if not values.ndim or _squeezed(values.shape[1:]) != _squeezed(port.shape):
-        if _squeezed(values.shape) != _squeezed(port.shape):
-            raise _wrong_shape(values.shape, port, source)
-        values = values[np.newaxis]
-    if not len(values):
-        raise InputError(f"{source} holds no samples.")
-    for index, row in enumerate(values):
-        if flaw := _flaw_in(row, np.dtype(port.dtype)):
-            raise InputError(f"{source}: sample {index} for input '{port.name}' {flaw}.")
-    return values
-
-
-def _squeezed(shape: Shape) -> Shape:
+def squeezed(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
-def _wrong_shape(shape: Shape, port: Port, source: str) -> InputError:
-    wanted = "×".join(["N", *map(str, without_batch(port.shape))])
-    is_permuted = sorted(_squeezed(shape[1:])) == sorted(_squeezed(port.shape))
-    hint = " The axes are in another order: channels first or last?" if is_permuted else ""
-    return InputError(
-        f"{source} has shape {shape_text(shape)}, but input '{port.name}' needs {wanted}, "
-        f"with one sample a row.{hint}"
-    )
-
-
-def _flaw_in(row: Array, dtype: np.dtype[np.generic]) -> str | None:
-    if not np.isfinite(row).all():
+def flaw_in(values: Array, dtype: str) -> str | None:
+    """Why an input of this type cannot take the values. Nothing is ever rounded or wrapped."""
+    if not np.isfinite(values).all():
         return "holds NaN or infinity"
     with np.errstate(all="ignore"):
-        converted = row.astype(dtype)
-    fits = np.isfinite(converted).all() if dtype.kind == "f" else (converted == row).all()
-    return None if fits else f"holds values that {dtype.name} cannot"
+        converted = values.astype(dtype)
+    is_float = converted.dtype.kind == "f"
+    fits = np.isfinite(converted).all() if is_float else (converted == values).all()
+    return None if fits else f"holds values that {dtype} cannot"
+
+
+def as_input(values: Array, port: Port, source: str) -> Array:
+    """A preprocessed sample, in the input's type."""
+    if flaw := flaw_in(values, port.dtype):
+        raise InputError(f"{source}, preprocessed for input '{port.name}', {flaw}.")
+    return values.astype(port.dtype, order="C")

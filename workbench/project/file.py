@@ -9,6 +9,7 @@ import tomli_w
 from msgspec.structs import replace
 
 from npu_workbench.archive import replacing
+from npu_workbench.data.kinds import RANDOM
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.project.project import Project
 from npu_workbench.resources import EXAMPLES
@@ -22,6 +23,8 @@ def load_project(path: Path) -> Project:
     def path_from(_: type, text: object) -> Path:
         if not isinstance(text, str):
             raise TypeError("Expected a path in quotes")
+        if text == str(RANDOM):
+            return RANDOM
         base = EXAMPLES if text.startswith(EXAMPLE_PREFIX) else path.parent
         return (base / PureWindowsPath(text.removeprefix(EXAMPLE_PREFIX)).as_posix()).resolve()
 
@@ -42,12 +45,15 @@ def save_project(project: Project, path: Path) -> None:
     folder = path.resolve().parent
 
     def text_for(target: Path) -> str:
+        if target == RANDOM:
+            return str(RANDOM)
         target = target.resolve()
         # The examples move with the installation, not with the project.
         if target.is_relative_to(EXAMPLES) and target.parent != folder:
             return EXAMPLE_PREFIX + target.relative_to(EXAMPLES).as_posix()
         is_on_this_drive = target.drive == folder.drive
-        return Path(os.path.relpath(target, folder) if is_on_this_drive else target).as_posix()
+        written = Path(os.path.relpath(target, folder) if is_on_this_drive else target)
+        return f"./{written}" if written == RANDOM else written.as_posix()
 
     table = {"format": FORMAT} | msgspec.to_builtins(project, enc_hook=text_for)
     with replacing(path) as draft:

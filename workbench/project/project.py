@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
-from npu_workbench.errors import InputError
+from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
 from npu_workbench.targets.catalog import option_named, target_named
-from npu_workbench.targets.options import Value
+from npu_workbench.targets.options import Option, Value
 from npu_workbench.targets.target import Target
 
 FASTEST_RATE = 100_000
@@ -44,10 +47,11 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     model: Path
     target: str
     calibration: Path | None = None
+    """A file, a folder, or data.kinds.RANDOM."""
     evaluation: Path | None = None
     shapes: dict[str, FixedShape] = {}
     settings: dict[str, Value] = {}
-    """Only what differs from the defaults, for this target or any other."""
+    """Only what differs from the defaults, for the data, this target or any other."""
     stimulus: Stimulus = Stimulus()
 
     @property
@@ -61,17 +65,31 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
     @property
     def effective_settings(self) -> dict[str, Value]:
-        """Every option of the target, defaults included."""
-        return {option.key: option.of(self.settings) for option in self.chip.options}
+        """Every option of the target, defaults included, and those of the data that are set."""
+        of_data = {key: value for key, value in self.settings.items() if key in DATA_OPTIONS}
+        return {option.key: option.of(self.settings) for option in self.chip.options} | of_data
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return preprocessing_of(self.settings)
 
     def with_settings(self, changes: Mapping[str, object]) -> "Project":
         settings = dict(self.settings)
         for key, value in changes.items():
-            option = option_named(key, self.chip)
+            option = self._option(key)
             settings[key] = option.parse(value)
             if settings[key] == option.default:
                 del settings[key]
         return replace(self, settings=settings)
+
+    def _option(self, key: str) -> Option[Any]:
+        try:
+            return DATA_OPTIONS.get(key) or option_named(key, self.chip)
+        except InputError:
+            known = [*DATA_OPTIONS, *(option.key for option in self.chip.options)]
+            if DATA_OPTIONS.keys() & get_close_matches(key, known, n=1, cutoff=0.7):
+                raise unknown_name("setting", key, DATA_OPTIONS) from None
+            raise
 
 
 def parse_shape(text: str) -> Shape:

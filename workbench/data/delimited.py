@@ -1,0 +1,148 @@
+"""The cells of a CSV or TSV file, and the numbers in them, as spreadsheets write both."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from npu_workbench.data.preprocessing import AUTO
+from npu_workbench.errors import InputError, file_access
+
+LARGEST_TABLE = 2**28
+"""Bytes."""
+PROBED_ROWS = 200
+"""The delimiter, the header and the kinds of the columns are told from this many rows."""
+
+_GROUP_MARKS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_NUMBERS = {
+    decimal: re.compile(
+        rf"[-+−]?(?:(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GROUP_MARKS}][0-9]{{3}})+)"
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+−]?[0-9]+)?|nan|inf|infinity)",
+        re.IGNORECASE,
+    )
+    for decimal, mark, other in (("point", ".", ","), ("comma", ",", "."))
+}
+_PLAIN_FORMS = {
+    "point": str.maketrans("−", "-", f",{_GROUP_MARKS}"),
+    "comma": str.maketrans("−,", "-.", f".{_GROUP_MARKS}"),
+}
+_LONE_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+([eE][-+]?[0-9]+)?)?")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """Stripped, and without the empty ones at the end."""
+    is_comment: bool
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Delimited:
+    path: Path
+    delimiter: str
+
+    @classmethod
+    def of(cls, path: Path, decimal: str) -> "Delimited":
+        with _opened(path) as file:
+            if path.stat().st_size > LARGEST_TABLE:
+                raise InputError(
+                    f"{path.name} is over {LARGEST_TABLE >> 20} MiB, which is the limit for one "
+                    "table. Split it into a folder of files."
+                )
+            lines = list(islice(filter(None, map(str.strip, file)), PROBED_ROWS))
+        if any("\0" in line for line in lines):
+            raise _not_utf8(path)
+        return cls(path, _delimiter_in(lines, decimal, path))
+
+    def rows(self) -> Iterator[Row]:
+        """All but the empty ones."""
+        with _opened(self.path) as file:
+            lines = map(str.strip, file) if self.delimiter == " " else file
+            reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+            for raw in reader:
+                cells = [cell.strip() for cell in raw]
+                while cells and not cells[-1]:
+                    cells.pop()
+                # Spreadsheets write their errors with the same mark, as in #N/A.
+                if is_comment := bool(cells and re.match(r"#(?![A-Z/0]+[!?]|N/A)", cells[0])):
+                    cells[0] = cells[0].lstrip("# ")
+                    if self.delimiter == " " and not cells[0]:
+                        del cells[0]
+                if cells:
+                    yield Row(reader.line_num, cells, is_comment)
+
+    def decimal_in(self, cells: Iterable[tuple[int, str]]) -> str:
+        """Told by the first cell, given with its line, that can be read in only one way."""
+        doubtful = None
+        for line, cell in cells:
+            if "," in cell or "." in cell:
+                readings = [decimal for decimal, form in _NUMBERS.items() if form.fullmatch(cell)]
+                if len(readings) == 1:
+                    return readings[0]
+                if readings and ("," in cell or self.delimiter == ";"):
+                    doubtful = doubtful or (line, cell)
+        if doubtful:
+            raise InputError(
+                f"{self.path.name}, line {doubtful[0]}: the mark in '{doubtful[1]}' may set off "
+                "decimals or thousands. Set decimal=comma or decimal=point."
+            )
+        return "point"
+
+
+def is_number(cell: str) -> bool:
+    return any(form.fullmatch(cell) for form in _NUMBERS.values())
+
+
+def number_from(cell: str, decimal: str) -> float | None:
+    is_valid = _NUMBERS[decimal].fullmatch(cell)
+    return float(cell.translate(_PLAIN_FORMS[decimal])) if is_valid else None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    try:
+        with file_access("read", path), path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path) from error
+    except csv.Error as error:
+        raise InputError(f"{path.name} is not a table: {error}. Is a quote left open?") from error
+
+
+def _not_utf8(path: Path) -> InputError:
+    return InputError(f"{path.name} is not UTF-8 text. Save it again as CSV UTF-8.")
+
+
+def _delimiter_in(lines: list[str], decimal: str, path: Path) -> str:
+    """The later lines decide, since a title may have any mark."""
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("#")]
+    later = unquoted[len(unquoted) // 2 :]
+    for delimiter in "\t;|":
+        if 2 * sum(delimiter in line for line in later) > len(later):
+            return delimiter
+    if _is_one_column(unquoted, decimal, path):
+        return ";"
+    spaced = [line.split() for line in later if " " in line and ", " not in line]
+    are_numbers = [cells for cells in spaced if all(map(is_number, cells))]
+    return " " if 2 * len(are_numbers) > len(later) else ","
+
+
+def _is_one_column(lines: list[str], decimal: str, path: Path) -> bool:
+    """Whether a line such as 0,5 is one number. No delimiter shows in such a file."""
+    heading = [line for line in lines if not _LONE_DECIMAL_COMMA.fullmatch(line)]
+    with_comma = next((line for line in lines[len(heading) :] if "," in line), None)
+    if with_comma is None or lines[: len(heading)] != heading or (heading and "," in heading[-1]):
+        return False
+    if decimal == AUTO and (heading or len({line.count(",") for line in lines}) > 1):
+        raise InputError(
+            f"{path.name}: '{with_comma}' may be one number with a decimal comma, or two columns. "
+            "Set decimal=comma or decimal=point."
+        )
+    return decimal == "comma"

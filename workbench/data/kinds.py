@@ -1,0 +1,92 @@
+"""What kind of data a path holds, and which files belong to it."""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+
+from npu_workbench.errors import InputError, file_access
+
+RANDOM = Path("random")
+"""Stands for random data. The paths of a project's real files are absolute."""
+MOST_FILES = 200_000
+
+
+class DataKind(StrEnum):
+    ARRAYS = "arrays"
+    RAW = "raw tensors"
+    IMAGES = "images"
+    TABLE = "tables"
+    AUDIO = "audio"
+    RANDOM = "random data"
+
+
+SUFFIXES = {
+    DataKind.ARRAYS: (".npy", ".npz"),
+    DataKind.RAW: (".bin", ".raw"),
+    DataKind.IMAGES: (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"),
+    DataKind.TABLE: (".csv", ".tsv", ".txt"),
+    DataKind.AUDIO: (".wav", ".flac"),
+}
+_KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+_ARCHIVE_LITTER = "__MACOSX"
+
+
+def data_path(text: str) -> Path:
+    """DATA as the user typed it. A file that is called random is reached as ./random."""
+    return RANDOM if text == str(RANDOM) else Path(text).resolve()
+
+
+def kind_of(file: Path) -> DataKind:
+    if (kind := _KINDS.get(file.suffix.lower())) is None:
+        raise InputError(
+            f"{file.name} is no kind of data that can be read. "
+            f"Give a folder, or a file that ends in one of {', '.join(_KINDS)}."
+        )
+    return kind
+
+
+def data_files(path: Path, labels: str = "") -> list[Path]:
+    """The file itself, or a folder's files of one kind, with 2.png before 10.png."""
+    with file_access("read", path):
+        if not path.is_dir():
+            path.stat()
+            return [path]
+        found = list(islice(_files_below(path), MOST_FILES + 1))
+    if len(found) > MOST_FILES:
+        raise InputError(f"{path.name} holds over {MOST_FILES:,} files, which is the limit.")
+    by_kind: dict[DataKind, list[Path]] = {}
+    for file in found:
+        if file.suffix.lower() in _KINDS and not _is_companion(file, labels):
+            by_kind.setdefault(kind_of(file), []).append(file)
+    if by_kind.keys() & {DataKind.IMAGES, DataKind.AUDIO, DataKind.RAW, DataKind.ARRAYS}:
+        by_kind.pop(DataKind.TABLE, None)  # Annotations and lists of files.
+    if not by_kind:
+        raise InputError(f"{path.name} holds no file that ends in one of {', '.join(_KINDS)}.")
+    if len(by_kind) > 1:
+        listed = " and ".join(f"{kind} ({files[0].name})" for kind, files in by_kind.items())
+        raise InputError(f"{path.name} mixes {listed}. Keep one kind of data in a folder.")
+    (files,) = by_kind.values()
+    return sorted(files, key=_natural_order)
+
+
+def _files_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Follows links to folders, but not in a circle."""
+    if (real := folder.resolve()) in above:
+        return
+    for entry in folder.iterdir():
+        if entry.name.startswith(".") or entry.name == _ARCHIVE_LITTER:
+            continue
+        yield from _files_below(entry, above | {real}) if entry.is_dir() else [entry]
+
+
+def _is_companion(file: Path, labels: str) -> bool:
+    stem = file.stem.lower()
+    is_labels = stem == "labels" or stem.endswith("_labels") or file.name == Path(labels).name
+    return is_labels or stem in ("readme", "license")
+
+
+def _natural_order(file: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", file.as_posix())
+    return [int(p) if at % 2 else p.lower() for at, p in enumerate(pieces)], file.as_posix()

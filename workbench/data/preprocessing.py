@@ -1,0 +1,97 @@
+"""How files become a model's input. docs/data.md gives the arithmetic of each step."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from npu_workbench.arrays import Array
+from npu_workbench.errors import InputError
+
+AUTO = "auto"
+CHANNELS_FIRST, CHANNELS_LAST = "channels_first", "channels_last"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Each field is the setting of the same key. A size of 0 is left to the model or the file."""
+
+    resize: str = "stretch"
+    crop_fraction: float = 1.0
+    interpolation: str = "bilinear"
+    channel_order: str = "rgb"
+
+    columns: tuple[str, ...] = ()
+    decimal: str = AUTO
+    sample_rate: int = 0
+    window: int = 0
+    hop: int = 0
+    features: str = "none"
+    frame_length: int = 0
+    frame_step: int = 0
+    fft_size: int = 0
+    taper: str = "hann"
+    bins: int = 0
+    spectrum_order: str = "time_first"
+    mel_low: float = 0.0
+    mel_high: float = 0.0
+    log_offset: float = 1e-6
+
+    layout: str = AUTO
+    mean: tuple[str, ...] = ("0",)
+    scale: tuple[str, ...] = ("1",)
+    """As the user typed them, so that 1/255 stays 1/255."""
+
+    raw_type: str = AUTO
+    random_samples: int = 32
+    random_low: float = -1.0
+    random_high: float = 1.0
+
+    labels: str = ""
+    label_column: str = ""
+    classes: tuple[str, ...] = ()
+    feedback: tuple[str, ...] = ()
+    constants: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Normalization:
+    """(x − mean) × scale, with the channels on the last axis."""
+
+    mean: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, steps: Preprocessing, channels: int) -> "Normalization":
+        for key, values in (("mean", steps.mean), ("scale", steps.scale)):
+            if len(values) not in (1, channels):
+                raise InputError(
+                    f"{key} has {len(values)} values, but the data has {channels} "
+                    f"channel{'s' * (channels != 1)}. Give one value, or one for each channel, "
+                    "with decimal points."
+                )
+        return cls(*(np.array(list(map(number_in, each))) for each in (steps.mean, steps.scale)))
+
+    def __call__(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            normalized: Array = (values - self.mean) * self.scale
+        return normalized
+
+    def __str__(self) -> str:
+        mean, scale = (", ".join(f"{v:g}" for v in each) for each in (self.mean, self.scale))
+        return f"minus {mean}, times {scale}"
+
+
+def number_in(text: str) -> float:
+    """A finite number or a quotient, such as 1/127.5. Raises ValueError for anything else."""
+    numerator, slash, denominator = text.partition("/")
+    try:
+        return float(Fraction(float(numerator)) / Fraction(float(denominator) if slash else 1))
+    except ArithmeticError as error:
+        raise ValueError(text) from error
+
+
+def assignments(pairs: tuple[str, ...]) -> dict[str, str]:
+    """From NAME=VALUE items."""
+    parts = (pair.partition("=") for pair in pairs)
+    return {name.strip(): value.strip() for name, _, value in parts}

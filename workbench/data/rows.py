@@ -1,0 +1,121 @@
+"""The samples of one input, decoded when they are asked for."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from npu_workbench.arrays import Array, Shape
+from npu_workbench.errors import file_access
+
+KEPT_BYTES = 2**24
+"""Calibration passes over its first samples many times, so this much stays decoded."""
+
+
+@dataclass(frozen=True, eq=False)
+class LazyRows:
+    """Indexed like an array with one sample a row."""
+
+    count: int
+    decode: Callable[[int], Array]
+    fingerprint: Callable[[], str]
+    """Changes whenever a row might, and needs no decoding."""
+    _kept: dict[int, Array] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self._row, range(self.count))
+
+    def __getitem__(self, key: Any) -> Array:
+        rows, *within = key if isinstance(key, tuple) else (key,)
+        if rows is None:
+            return self[tuple(within) or slice(None)][np.newaxis]
+        if isinstance(rows, int | np.integer):
+            return np.asarray(self._row(range(self.count)[rows])[tuple(within)])
+        picked = [self._row(int(index)) for index in np.arange(self.count)[rows]]
+        return np.array(picked)[:, *within]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    @property
+    def shape(self) -> Shape:
+        return (self.count, *self._row(0).shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._row(0).dtype)
+
+    def _row(self, index: int) -> Array:
+        if (row := self._kept.get(index)) is None:
+            row = np.asarray(self.decode(index))
+            # A small row costs more in Python objects than in values.
+            if (len(self._kept) + 1) * max(row.nbytes, 1024) <= KEPT_BYTES:
+                self._kept[index] = row
+        return row
+
+
+Rows = Array | LazyRows
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What a reader made of the files of one input."""
+
+    rows: Rows
+    counts: Sequence[int]
+    """The number of samples in each file."""
+    method: str
+    """What was done to them, with all that was inferred."""
+    original: Callable[[int], Array] | None = None
+    """A sample before preprocessing, if there is any."""
+    labels: Array | None = None
+    notices: tuple[str, ...] = ()
+
+
+def first_rows(rows: Rows, count: int | None) -> Rows:
+    if isinstance(rows, LazyRows):
+        return replace(rows, count=len(range(len(rows))[:count]))
+    return rows[:count]
+
+
+def digest_of(rows: Rows) -> str:
+    if isinstance(rows, LazyRows):
+        return f"{rows.fingerprint()}[:{len(rows)}]"
+    digest = hashlib.sha256(f"{rows.dtype.str}{rows.shape}".encode())
+    for row in rows:
+        digest.update(row.tobytes())
+    return digest.hexdigest()
+
+
+def fingerprint_of(files: Sequence[Path], *choices: object) -> Callable[[], str]:
+    """Of the files' contents and of how they are read, computed on first use."""
+
+    @cache
+    def fingerprint() -> str:
+        digest = hashlib.sha256(repr(choices).encode())
+        for path in files:
+            with file_access("read", path), path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    return fingerprint
+
+
+def locator(counts: Sequence[int]) -> Callable[[int], tuple[int, int]]:
+    """From the index of a sample to that of its file, and its place in there."""
+    starts = [0, *accumulate(counts)]
+
+    def locate(index: int) -> tuple[int, int]:
+        file = bisect_right(starts, index) - 1
+        return file, index - starts[file]
+
+    return locate

@@ -1,0 +1,126 @@
+"""Inputs that no file feeds: constants, and state that comes back from an output."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from npu_workbench.arrays import Array, Arrays, shape_text, without_batch
+from npu_workbench.data.preprocessing import Preprocessing, assignments, number_in
+from npu_workbench.data.rows import LazyRows, fingerprint_of
+from npu_workbench.data.samples import Port, Samples, flaw_in
+from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.progress import Tick, silent
+
+Model = Callable[[Arrays], Arrays]
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    inputs: Sequence[Port]
+    wires: Mapping[str, str]
+    """For each input that is state, the output that feeds it."""
+
+    @classmethod
+    def of(cls, steps: Preprocessing, inputs: Sequence[Port], outputs: Sequence[str]) -> "Feedback":
+        wires = assignments(steps.feedback)
+        for output in wires.values():
+            if output not in outputs:
+                raise InputError(f"feedback: {unknown_name('output', output, outputs)}")
+        return cls(inputs, wires)
+
+    def run(
+        self, model: Model, samples: Samples, tick: Tick = silent
+    ) -> Iterator[tuple[Arrays, Arrays]]:
+        """Each sample's inputs and outputs, with the model carrying its own state."""
+        outputs: Arrays = {}
+        for index, feed in enumerate(samples.feeds(self.inputs, tick)):
+            if index not in samples.starts:
+                feed = {**feed, **self._state_in(outputs, index - 1)}
+            outputs = model(feed)
+            yield feed, outputs
+
+    def _state_in(self, outputs: Arrays, index: int) -> Arrays:
+        state = {}
+        for port in (port for port in self.inputs if port.name in self.wires):
+            output = self.wires[port.name]
+            values = np.asarray(outputs[output])
+            if values.size != prod(port.shape):
+                raise InputError(
+                    f"feedback: output '{output}' is {shape_text(values.shape)}, which does not "
+                    f"fit input '{port.name}' of {shape_text(port.shape)}."
+                )
+            if flaw := flaw_in(values, port.dtype):
+                raise InputError(f"feedback: output '{output}' {flaw} after sample {index}.")
+            state[port.name] = values.astype(port.dtype).reshape(port.shape)
+        return state
+
+
+def fixed_values(steps: Preprocessing, ports: Sequence[Port]) -> dict[str, Array]:
+    """A row for each constant, and for each state as it is when a sequence starts."""
+    by_name = {port.name: port for port in ports}
+    constants = assignments(steps.constants)
+    rows = {}
+    for name, text in (dict.fromkeys(assignments(steps.feedback), "0") | constants).items():
+        key = "constants" if name in constants else "feedback"
+        if (port := by_name.get(name)) is None:
+            raise InputError(f"{key}: {unknown_name('input', name, by_name)}")
+        try:
+            value = np.array(number_in(text))
+        except ValueError:
+            raise InputError(f"constants: '{text}' for input '{name}' is not a number.") from None
+        if flaw_in(value, port.dtype):
+            raise InputError(f"constants: input '{name}' is {port.dtype}, which {text} is not.")
+        rows[name] = np.full(without_batch(port.shape), value, port.dtype)
+    return rows
+
+
+def with_state(samples: Samples, feedback: Feedback, model: Model, model_key: str) -> Samples:
+    """The samples with the state that a model reaches at each, so that any can be run alone."""
+    ports = [port for port in feedback.inputs if port.name in feedback.wires]
+    history = _History(feedback.run(model, samples), ports)
+
+    def fingerprint() -> str:
+        return fingerprint_of([], model_key, feedback.wires, samples.digest)()
+
+    states = {
+        port.name: LazyRows(len(samples), partial(history.state, port.name), fingerprint)
+        for port in ports
+    }
+    return replace(samples, rows={**samples.rows, **states})
+
+
+class _History:
+    """Runs the model as far as it is asked, and keeps the states in a temporary file."""
+
+    def __init__(self, steps: Iterator[tuple[Arrays, Arrays]], ports: Sequence[Port]) -> None:
+        self._steps, self._ports = steps, ports
+        self._record = np.dtype([(p.name, p.dtype, without_batch(p.shape)) for p in ports])
+        self._count = 0
+        self._failure: InputError | None = None
+        self._file = TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        weakref.finalize(self, self._file.close)
+
+    def state(self, name: str, index: int) -> Array:
+        while self._count <= index:
+            self._advance()
+        self._file.seek(index * self._record.itemsize)
+        record = np.frombuffer(self._file.read(self._record.itemsize), self._record)
+        return np.array(record[name][0])
+
+    def _advance(self) -> None:
+        if self._failure:
+            raise self._failure
+        try:
+            feed, _ = next(self._steps)
+        except InputError as error:
+            self._failure = error
+            raise
+        self._file.seek(0, os.SEEK_END)
+        self._file.writelines(feed[port.name].tobytes() for port in self._ports)
+        self._count += 1

@@ -1,0 +1,230 @@
+"""The settings that say how data is read, and the kinds of data that each applies to."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from npu_workbench.data.features import LONGEST_FFT
+from npu_workbench.data.kinds import DataKind
+from npu_workbench.data.preprocessing import AUTO, CHANNELS_FIRST, CHANNELS_LAST, Preprocessing
+from npu_workbench.project.option_kinds import Assignments, Number, Numbers, Text
+from npu_workbench.targets.options import Choice, Count, Names, Option, Settings
+
+_USUAL = Preprocessing()
+_LONGEST_WINDOW = 2**24
+_RAW_TYPES = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", "int32", "int64")
+
+
+@dataclass(frozen=True)
+class OptionGroup:
+    title: str
+    kinds: frozenset[DataKind]
+    options: tuple[Option[Any], ...]
+
+
+def _choice(key: str, label: str, help: str, choices: Mapping[str, str]) -> Choice[str]:
+    return Choice(key=key, label=label, help=help, default=getattr(_USUAL, key), choices=choices)
+
+
+def _size(key: str, label: str, help: str, most: int = _LONGEST_WINDOW) -> Count:
+    return Count(key=key, label=label, help=help, default=0, least=0, most=most)
+
+
+def _number(key: str, label: str, help: str, least: float, most: float) -> Number:
+    default = getattr(_USUAL, key)
+    return Number(key=key, label=label, help=help, default=default, least=least, most=most)
+
+
+_IMAGES = (
+    _choice(
+        "resize",
+        "Resize",
+        "How a picture comes to the size of the model's input.",
+        {"stretch": "stretch to fit", "crop": "crop the centre", "pad": "pad with black"},
+    ),
+    _number(
+        "crop_fraction",
+        "Crop fraction",
+        "How much of the largest centre crop is kept. 0.875 is 224 out of 256.",
+        least=0.01,
+        most=1,
+    ),
+    _choice(
+        "interpolation",
+        "Interpolation",
+        "Pillow's filter for resizing.",
+        {"bilinear": "bilinear", "bicubic": "bicubic", "nearest": "nearest pixel"},
+    ),
+    _choice(
+        "channel_order",
+        "Channel order",
+        "Models that were trained through OpenCV usually take BGR.",
+        {"rgb": "RGB", "bgr": "BGR"},
+    ),
+)
+_DECIMAL = _choice(
+    "decimal",
+    "Decimal mark",
+    "Needed only where a number such as 1,234 can be read in two ways.",
+    {AUTO: "from the file", "point": "1.5", "comma": "1,5"},
+)
+_SIGNALS = (
+    Names(
+        key="columns",
+        label="Columns",
+        help="The channels, by name or by number from 1. Without any, every column of numbers "
+        "but the time, the index and the label.",
+    ),
+    _size("window", "Window", "The steps in one sample. 0 takes it from the model."),
+    _size("hop", "Hop", "The steps from one sample to the next. 0 is one window."),
+    _size(
+        "sample_rate",
+        "Sample rate",
+        "In hertz. Audio at another rate is refused. 0 takes it from the audio file.",
+        most=10**9,
+    ),
+    _choice(
+        "features",
+        "Features",
+        "What is computed from each window.",
+        {"none": "the signal itself", "fft": "FFT magnitude", "log_mel": "log-mel"},
+    ),
+)
+_SPECTRUM = (
+    _size(
+        "frame_length",
+        "Frame length",
+        "The steps in one FFT. 0 takes it from the window or the number of bins.",
+        LONGEST_FFT,
+    ),
+    _size(
+        "frame_step",
+        "Frame step",
+        "The steps between frames. 0 spreads them over the window, or is half a frame.",
+    ),
+    _size(
+        "fft_size", "FFT size", "Frames are padded with zeros to this. 0 pads none.", LONGEST_FFT
+    ),
+    _choice(
+        "taper",
+        "Taper",
+        "The window function on each frame, in its periodic form.",
+        {"hann": "Hann", "hamming": "Hamming", "none": "rectangular"},
+    ),
+    _size("bins", "Bins", "FFT bins or mel bands a frame. 0 takes it from the model.", LONGEST_FFT),
+    _choice(
+        "spectrum_order",
+        "Order",
+        "Which of the two axes comes first in the model's input.",
+        {"time_first": "frames × bins", "frequency_first": "bins × frames"},
+    ),
+)
+_MEL = (
+    _number("mel_low", "Lowest frequency", "In hertz.", least=0, most=1e9),
+    _number("mel_high", "Highest frequency", "In hertz. 0 is half the sample rate.", 0, 1e9),
+    _number("log_offset", "Log offset", "Added to a band's power before the logarithm.", 1e-30, 1),
+)
+_VALUES = (
+    _choice(
+        "layout",
+        "Layout",
+        "Where the channels stand in the model's input.",
+        {AUTO: "from the model", CHANNELS_FIRST: "as in NCHW", CHANNELS_LAST: "as in NHWC"},
+    ),
+    Numbers(
+        key="mean",
+        label="Mean",
+        help="Subtracted from pixels of 0 to 255, audio of −1 to 1, table values or features. "
+        "One value, or one for each channel in the model's order.",
+        default=_USUAL.mean,
+    ),
+    Numbers(
+        key="scale",
+        label="Scale",
+        help="Multiplies what is left after the mean. A quotient such as 1/255 will do.",
+        default=_USUAL.scale,
+    ),
+)
+_RAW_TYPE = _choice(
+    "raw_type",
+    "Number type",
+    "Of the values in the file, which are little-endian.",
+    {AUTO: "the input's own"} | {name: name for name in _RAW_TYPES},
+)
+_RANDOM = (
+    Count(
+        key="random_samples",
+        label="Samples",
+        help="How many random samples are drawn.",
+        default=_USUAL.random_samples,
+        most=100_000,
+    ),
+    _number("random_low", "Lowest value", "In the units of the model's input.", -1e30, 1e30),
+    _number("random_high", "Highest value", "In the units of the model's input.", -1e30, 1e30),
+)
+_LABELS = (
+    Text(
+        key="labels",
+        label="Label file",
+        help="A table or an array, in the data's folder or beside it. labels.csv and labels.npy "
+        "are found unasked.",
+    ),
+    Text(
+        key="label_column",
+        label="Label column",
+        help="By name or by number from 1. One called label, target or class is found unasked.",
+    ),
+    Names(
+        key="classes",
+        label="Classes",
+        help="Their names, in the order of the model's outputs. Without any, names are sorted.",
+    ),
+)
+_OTHER_INPUTS = (
+    Assignments(
+        key="feedback",
+        label="State",
+        help="Feeds an input with what an output gave for the sample before, as in state=stateN.",
+        form="INPUT=OUTPUT",
+    ),
+    Assignments(
+        key="constants",
+        label="Constants",
+        help="Fills an input with one value, as in sr=16000. For state, the value it starts with.",
+        form="INPUT=VALUE",
+    ),
+)
+
+_RECORDED = frozenset({DataKind.TABLE, DataKind.AUDIO})
+OPTION_GROUPS = (
+    OptionGroup("Images", frozenset({DataKind.IMAGES}), _IMAGES),
+    OptionGroup("Table", frozenset({DataKind.TABLE}), (_DECIMAL,)),
+    OptionGroup("Signal", _RECORDED, _SIGNALS),
+    OptionGroup("Spectrum", _RECORDED, _SPECTRUM + _MEL),
+    OptionGroup("Values", _RECORDED | {DataKind.IMAGES}, _VALUES),
+    OptionGroup("Raw tensors", frozenset({DataKind.RAW}), (_RAW_TYPE,)),
+    OptionGroup("Random data", frozenset({DataKind.RANDOM}), _RANDOM),
+    OptionGroup("Labels", frozenset(DataKind) - {DataKind.RANDOM}, _LABELS),
+    OptionGroup("Other inputs", frozenset(DataKind), _OTHER_INPUTS),
+)
+DATA_OPTIONS = {option.key: option for group in OPTION_GROUPS for option in group.options}
+
+
+def preprocessing_of(settings: Settings) -> Preprocessing:
+    return Preprocessing(**{key: option.of(settings) for key, option in DATA_OPTIONS.items()})
+
+
+def groups_for(kinds: Collection[DataKind]) -> list[OptionGroup]:
+    return [group for group in OPTION_GROUPS if not group.kinds.isdisjoint(kinds)]
+
+
+def idle_data_settings(settings: Settings) -> dict[str, str]:
+    """The keys that have no effect in this combination of settings, and why."""
+    steps, idle = preprocessing_of(settings), {}
+    if steps.resize != "crop":
+        idle["crop_fraction"] = "It needs resize=crop."
+    if steps.features == "none":
+        idle |= {option.key: "It needs features=fft or log_mel." for option in _SPECTRUM}
+    if steps.features != "log_mel":
+        idle |= {option.key: "It needs features=log_mel." for option in _MEL}
+    return idle
