@@ -11,6 +11,7 @@ from npu_workbench import __version__
 from npu_workbench.cli.check import check
 from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.drawing import screenshot, window
+from npu_workbench.cli.fix import fix
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
 from npu_workbench.cli.versions import versions
@@ -39,7 +40,7 @@ class _Workbench(click.Group):
 
 @click.group(
     cls=_Workbench,
-    commands=[window, check, compile_command, run, screenshot, targets, versions],
+    commands=[window, check, fix, compile_command, run, screenshot, targets, versions],
     subcommand_metavar="[SOURCE] | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
