@@ -66,7 +66,7 @@ def _rule_tables(rules: Iterable[Rule[Any]], sources: Sequence[Source]) -> Itera
 
 def _limit(rule: Rule[Any]) -> str:
     scope = [*sorted(rule.devices or ()), *(f"tools {line}" for line in sorted(rule.tools or ()))]
-    only = f"Only on {', '.join(scope)}:" if scope else ""
+    only = f"Only for {', '.join(scope)}:" if scope else ""
     return " ".join(filter(None, (only, rule.limit, rule.other_reading)))
 
 

@@ -171,6 +171,10 @@ def test_nodes_out_of_order_are_reported_to_prevent_import():
     assert "before their producers" in notices_of(net)
 
 
+def test_missing_shape_information_is_reported_to_prevent_import():
+    assert any("shape inference" in note for note in review("am67a").notes)
+
+
 def test_the_command_points_to_the_right_release(cli):
     output = cli("versions", "--target", "AM67A", "--tools", "11_02_04_00", status=1).stdout
     assert output.startswith("TI AM67A, tools 11_02_04_00: not validated\n")

@@ -35,7 +35,8 @@ def read_lists(settings: Settings, graph: Graph) -> Lists:
     def names(option: Names, kind: str, known: Collection[str]) -> frozenset[str]:
         for name in option.of(settings):
             if name not in known:
-                raise InputError(f"{option.key}: {unknown_name(kind, name, sorted(known))}")
+                cause = unknown_name(kind, name, sorted(known))
+                raise InputError(f"{option.key}: {cause} Constants and cut nodes cannot be listed.")
         return frozenset(option.of(settings))
 
     lists = Lists(

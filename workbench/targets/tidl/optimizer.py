@@ -94,10 +94,10 @@ def _merge_into_windows(graph: Graph, originals: dict[Node, list[Node]]) -> Grap
 
 
 def _padded(node: Node, pad: Node) -> Node | None:
-    if pad.op != "Pad" or pad.argument("mode", "constant") != "constant":
+    if pad.op != "Pad" or pad.argument("mode", "constant") != "constant" or pad.input(3).name:
         return None
     pads, rank = pad.argument("pads"), pad.output.rank
-    if pads is None or len(pads) != 2 * rank or pad.argument("value", 0) != 0 or min(pads) < 0:
+    if pads is None or pad.argument("value", 0) != 0 or min(pads) < 0:
         return None
     own = node.argument("pads") or (0,) * (2 * rank - 4)
     skips_own_pads = (

@@ -12,6 +12,9 @@ from npu_workbench.targets.tidl.site import C, W
 Block = tuple[Node, ...]
 """Nodes that are placed together, in running order. Only the last one's result leaves it."""
 
+_MOST_PRODUCERS = 4
+"""Of any node in a pattern. A wider Concat would have too many orders to try."""
+
 
 @dataclass(frozen=True)
 class Step:
@@ -59,8 +62,8 @@ def _walks(step: Step, node: Node, graph: Graph) -> Iterator[Block]:
     if node.op == step.op and node.is_static:
         names = dict.fromkeys(tensor.name for tensor in node.variables)
         producers = [graph.producers[name] for name in names if name in graph.producers]
-        for found in _assignments(step.before, producers, graph):
-            yield (*found, node)
+        if len(producers) <= _MOST_PRODUCERS:
+            yield from ((*found, node) for found in _assignments(step.before, producers, graph))
 
 
 def _assignments(steps: Sequence[Step], nodes: Sequence[Node], graph: Graph) -> Iterator[Block]:
@@ -70,9 +73,6 @@ def _assignments(steps: Sequence[Step], nodes: Sequence[Node], graph: Graph) -> 
     for node in nodes:
         for found in _walks(steps[0], node, graph):
             others = [other for other in nodes if other is not node]
-            # Equal steps need no second order, which a wide Concat could not afford.
-            if steps[1:2] == steps[:1]:
-                others = list(nodes[nodes.index(node) + 1 :])
             yield from (found + rest for rest in _assignments(steps[1:], others, graph))
 
 
@@ -108,7 +108,7 @@ def _shuffles_channels(block: Block) -> bool:
 
 def _merges_patches(block: Block) -> bool:
     halves = all(node.argument("steps") == (2,) for node in _all(block, "Slice"))
-    return halves and axis_of(block[-1]) == W
+    return halves and len(block[-1].inputs) == 4 and axis_of(block[-1]) == W
 
 
 def _sums_weighted_rows(block: Block) -> bool:

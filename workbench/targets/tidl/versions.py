@@ -128,8 +128,10 @@ def _host_notes(soc: Soc, tag: str) -> list[str]:
             f"run source ./scripts/setup/setup_env.sh {soc.key}"
         )
     if soc is AM67A:
-        notes.append(
+        notes += [
             "The AM67A's newest SDK, 11.02.01.03, is published under the J722S name. "
-            "The page under the AM67A name stops at 11.00.00.08."
-        )
+            "The page under the AM67A name stops at 11.00.00.08.",
+            "Run ONNX's shape inference on the model first: a file without shape information is "
+            "reported to prevent import.",
+        ]
     return notes
