@@ -1,0 +1,1 @@
+"""The graph viewer, the layer table and the inspector."""

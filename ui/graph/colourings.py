@@ -1,0 +1,99 @@
+"""The ways to colour a diagram. A new one is a function and a line in COLOURINGS."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.quantize.scheme import WIDE_BITS
+from npu_workbench.report.graph.diagram import Box, Diagram
+from npu_workbench.ui import theme
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.theme import PLACEMENT_MARKS, Mark
+from npu_workbench.units import count_text
+
+
+@dataclass(frozen=True)
+class Shade:
+    mark: Mark
+    strength: float
+    """How much of the colour fills a box's header. It is what tells shades apart in grey."""
+
+
+@dataclass(frozen=True)
+class Shading:
+    caption: str
+    """What the colours show, and on what basis."""
+    shades: tuple[Shade, ...]
+    """Where boxes share a pixel, the later shade is the one seen."""
+    level: Callable[[Box], int]
+    """An index into `shades`. Only asked of boxes that stand for nodes."""
+    figure: Callable[[Box], str] = lambda _: ""
+    """The value behind the colour, shown on the box."""
+
+
+@dataclass(frozen=True)
+class Colouring:
+    title: str
+    shading: Callable[[Session, Diagram], Shading]
+
+
+def _by_placement(_: Session, __: Diagram) -> Shading:
+    strengths = {Placement.ACCELERATOR: 0.24, Placement.SOFTWARE: 0.55}
+    shades = tuple(
+        Shade(PLACEMENT_MARKS[each], 1.0 if each.is_refusal else strengths.get(each, 0.1))
+        for each in Placement
+    )
+    levels: dict[Placement | None, int] = {each: each.severity for each in Placement}
+    return Shading("Placement (predicted)", shades, lambda box: levels[box.placement])
+
+
+def _by_precision(_: Session, __: Diagram) -> Shading:
+    shades = (
+        Shade(Mark(theme.GREY, "○", "Does not run"), 0.1),
+        Shade(Mark(theme.SKY, "●", "8 bits"), 0.3),
+        Shade(Mark(theme.GREEN, "▼", "Weights under 8 bits"), 0.5),
+        Shade(Mark(theme.ORANGE, "◇", "Type as in the file"), 0.5),
+        Shade(Mark(theme.BLUE, "■", "16 bits"), 1.0),
+    )
+
+    def level(box: Box) -> int:
+        if box.placement in (Placement.FOLDED, Placement.CUT):
+            return 0
+        if box.output_bits is None:
+            return 3
+        if WIDE_BITS in (box.weight_bits, box.output_bits):
+            return 4
+        return 2 if box.weight_bits and box.weight_bits < 8 else 1
+
+    return Shading("Precision", shades, level, lambda b: bits_text(b.weight_bits, b.output_bits))
+
+
+def bits_text(weight_bits: int | None, output_bits: int | None) -> str:
+    """As W8A16: the widths of weights and activations."""
+    return (f"W{weight_bits}" if weight_bits else "") + (f"A{output_bits}" if output_bits else "")
+
+
+def _by_macs(_: Session, diagram: Diagram) -> Shading:
+    total = sum(box.macs for box in diagram.boxes)
+    steps = [share * total for share in (0.01, 0.03, 0.1)]
+    shades = (
+        Shade(Mark(theme.GREY, "○", "None"), 0.1),
+        Shade(Mark(theme.BLUE, "◔", "Under 1 %"), 0.16),
+        Shade(Mark(theme.BLUE, "◑", "1 to 3 %"), 0.36),
+        Shade(Mark(theme.BLUE, "◕", "3 to 10 %"), 0.6),
+        Shade(Mark(theme.BLUE, "●", "10 % or more"), 1.0),
+    )
+    return Shading(
+        f"Share of {count_text(total)} MACs",
+        shades,
+        level=lambda box: 1 + bisect_right(steps, box.macs) if box.macs else 0,
+        figure=lambda box: count_text(box.macs) if box.macs else "",
+    )
+
+
+COLOURINGS = {
+    "placement": Colouring("Placement", _by_placement),
+    "precision": Colouring("Precision", _by_precision),
+    "macs": Colouring("MACs", _by_macs),
+}

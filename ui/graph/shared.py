@@ -1,0 +1,74 @@
+"""What the graph panes and the inspector of one session have in common."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from npu_workbench.compiler.results import Inspection
+from npu_workbench.report.graph import jobs
+from npu_workbench.report.graph.diagram import Body, Diagram, View
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.tasks import Task
+
+_KEPT_LAYOUTS = 8
+
+
+class SharedGraph(QObject):
+    outdated = Signal()
+    """There is a new inspection, and no layout for it yet."""
+    laid_out = Signal()
+    inner_changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.inspection: Inspection | None = session.inspection.result
+        self.inner: tuple[Body, int] | None = None
+        """The node picked inside a body. The session's selection can only name its owner."""
+        self._session = session
+        self._layouts: dict[View, Task[Diagram]] = {}
+        self._spare = [
+            Task[Diagram](session.resident, f"layout {lane}") for lane in range(_KEPT_LAYOUTS)
+        ]
+        for task in self._spare:
+            task.succeeded.connect(self.laid_out)
+            task.failed.connect(self.laid_out)
+        session.inspection.changed.connect(self._follow_inspection)
+        session.selection_changed.connect(self._leave_inner)
+
+    @classmethod
+    def of(cls, session: Session) -> "SharedGraph":
+        return session.findChild(cls) or cls(session)
+
+    def layout(self, view: View) -> Task[Diagram]:
+        """The layout of a view, which is begun if no pane has asked for it lately."""
+        task = self._layouts.pop(view, None)
+        if task is None:
+            task = (
+                self._spare.pop() if self._spare else self._layouts.pop(next(iter(self._layouts)))
+            )
+            task.result = None
+            if project := self._session.inspection.answered:
+                task.start(project, partial(jobs.draw, project, view))
+        self._layouts[view] = task
+        return task
+
+    def pick_inner(self, inner: tuple[Body, int] | None) -> None:
+        if inner != self.inner:
+            self.inner = inner
+            self.inner_changed.emit()
+
+    def _leave_inner(self) -> None:
+        self.pick_inner(None)
+
+    def _follow_inspection(self) -> None:
+        inspection = self._session.inspection.result
+        if inspection is self.inspection:
+            return
+        self.inspection = inspection
+        while self._layouts:
+            self._spare.append(self._layouts.popitem()[1])
+            self._spare[-1].stop()
+        count = len(inspection.nodes) if inspection else 0
+        self._leave_inner()
+        self._session.select(node for node in self._session.selection if node < count)
+        self.outdated.emit()

@@ -1,0 +1,1 @@
+"""What reports and diagrams hold. The window draws it."""

@@ -1,0 +1,1 @@
+"""A model as boxes and edges, and where each of them goes."""

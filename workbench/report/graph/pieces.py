@@ -1,0 +1,156 @@
+"""Two ways to lay out a piece of a graph: Graphviz's dot, and plain rows."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pygraphviz
+
+from npu_workbench.arrays import Array
+from npu_workbench.report.graph.ranking import ranks_of
+from npu_workbench.report.graph.sizes import Size
+
+_POINTS_AN_INCH = 72
+_BOX_GAP, _ROW_GAP = 28, 30
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Producers come first. A box shared with the piece above or below gets a row to itself."""
+
+    boxes: tuple[Size, ...]
+    edges: tuple[tuple[int, int], ...]
+    labels: tuple[Size, ...]
+    shares_first: bool
+    shares_last: bool
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        return ranks_of(len(self.boxes), self.edges)
+
+    @property
+    def effort(self) -> int:
+        """dot's time grows with the boxes, and with every row that an edge passes."""
+        return len(self.boxes) + sum(self.ranks[b] - self.ranks[a] for a, b in self.edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    centres: Array
+    label_centres: Array
+    points: Array
+    lengths: list[int]
+    """How many of the points each edge has."""
+
+
+@lru_cache(maxsize=1024)
+def by_graphviz(piece: Piece) -> Placed:
+    graph = pygraphviz.AGraph(string=_dot_text(piece))
+    lines = graph.draw(format="plain", prog="dot").decode().splitlines()
+    graph.close()
+    centres, labels = np.zeros((len(piece.boxes), 2)), np.zeros((len(piece.edges), 2))
+    curves: dict[int, Array] = {}
+    for kind, *words in map(str.split, lines):
+        if kind == "node":
+            centres[int(words[0])] = words[1:3]
+        elif kind == "edge":
+            edge, end = int(words[-1].removeprefix("#"), 16), 3 + 2 * int(words[2])
+            curves[edge] = np.array(words[3:end], float).reshape(-1, 2)
+            labels[edge] = words[end + 1 : end + 3] if piece.labels[edge][0] else curves[edge][0]
+    scale = np.array([_POINTS_AN_INCH, -_POINTS_AN_INCH])
+    centres *= scale
+    routes = [
+        # dot leaves out an edge that it fails to route.
+        curves[edge] * scale if edge in curves else _s_curve(piece, centres, *ends)
+        for edge, ends in enumerate(piece.edges)
+    ]
+    return _placed(centres, labels * scale, routes)
+
+
+def _dot_text(piece: Piece) -> str:
+    lines = [
+        f"nodesep={_BOX_GAP / _POINTS_AN_INCH} ranksep={_ROW_GAP / _POINTS_AN_INCH}",
+        "nslimit=8 nslimit1=8 mclimit=0.5",
+        'node [shape=box fixedsize=true label=""] edge [arrowhead=none]',
+    ]
+    for index, (width, height) in enumerate(piece.boxes):
+        lines.append(f"{index} [width={width / _POINTS_AN_INCH} height={height / _POINTS_AN_INCH}]")
+    if piece.shares_first:
+        lines.append("{rank=source 0}")
+    if piece.shares_last:
+        lines.append(f"{{rank=sink {len(piece.boxes) - 1}}}")
+    spine = _longest_path(piece)
+    for index, (ends, (width, height)) in enumerate(zip(piece.edges, piece.labels, strict=True)):
+        # The colour is the one attribute that comes back, so it carries the edge's number.
+        attributes = f'color="#{index:06x}" weight={8 if ends in spine else 1}'
+        if width:
+            room = f'border="0" fixedsize="true" width="{width}" height="{height}"'
+            attributes += f" label=<<table {room}><tr><td></td></tr></table>>"
+        lines.append(f"{ends[0]} -> {ends[1]} [{attributes}]")
+    return "digraph {\n" + "\n".join(lines) + "\n}"
+
+
+def _longest_path(piece: Piece) -> set[tuple[int, int]]:
+    """Drawn straight, so that skips and side branches bend around it."""
+    lengths = [len(piece.boxes) * piece.shares_first] + [0] * (len(piece.boxes) - 1)
+    previous: dict[int, int] = {}
+    for source, target in sorted(piece.edges):
+        if lengths[source] + 1 > lengths[target]:
+            lengths[target], previous[target] = lengths[source] + 1, source
+    path = set()
+    box = len(lengths) - 1 if piece.shares_last else lengths.index(max(lengths))
+    while box in previous:
+        path.add((previous[box], box))
+        box = previous[box]
+    return path
+
+
+def in_rows(piece: Piece) -> Placed:
+    """Each box under its producers, in linear time. Edges may pass behind boxes."""
+    producers, labelled = defaultdict(list), defaultdict(list)
+    for edge, (source, target) in enumerate(piece.edges):
+        producers[target].append(source)
+        labelled[source].append(edge)
+    centres, labels = np.zeros((len(piece.boxes), 2)), np.zeros((len(piece.edges), 2))
+    top = 0.0
+    for row in _rows(piece):
+        row.sort(key=lambda box: sum(centres[producers[box], 0]) / max(len(producers[box]), 1))
+        height = max(piece.boxes[box][1] for box in row)
+        left, depth = 0.0, 0.0
+        for box in row:
+            width, below = piece.boxes[box][0], 0.0
+            centres[box] = left + width / 2, top + height / 2
+            for edge in labelled[box]:
+                across, down = piece.labels[edge]
+                labels[edge] = centres[box] + (across / 2, (height + _ROW_GAP + down) / 2 + below)
+                width, below = max(width, piece.boxes[box][0] // 2 + across), below + down
+            left, depth = left + width + _BOX_GAP, max(depth, below)
+        middle = (centres[row[0], 0] + centres[row[-1], 0]) / 2
+        centres[row, 0] -= middle
+        labels[[edge for box in row for edge in labelled[box]], 0] -= middle
+        top += height + depth + _ROW_GAP
+    return _placed(centres, labels, [_s_curve(piece, centres, *ends) for ends in piece.edges])
+
+
+def _rows(piece: Piece) -> list[list[int]]:
+    ranks = list(piece.ranks)
+    if piece.shares_first:
+        ranks[0] = -1
+    if piece.shares_last:
+        ranks[-1] = len(ranks)
+    rows = defaultdict(list)
+    for box, rank in enumerate(ranks):
+        rows[rank].append(box)
+    return [rows[rank] for rank in sorted(rows)]
+
+
+def _s_curve(piece: Piece, centres: Array, source: int, target: int) -> Array:
+    (x0, y0), (x1, y1) = centres[source].tolist(), centres[target].tolist()
+    y0, y1 = y0 + piece.boxes[source][1] / 2, y1 - piece.boxes[target][1] / 2
+    return np.array([(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)])
+
+
+def _placed(centres: Array, labels: Array, curves: list[Array]) -> Placed:
+    points = np.concatenate([np.zeros((0, 2)), *curves])
+    return Placed(centres, labels, points, [len(curve) for curve in curves])

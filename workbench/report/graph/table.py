@@ -1,0 +1,71 @@
+"""The layer table: a row for each node of the user's file."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from npu_workbench.compiler.results import Inspection
+from npu_workbench.model.outline import TensorOutline
+from npu_workbench.placement.verdicts import Placement
+
+Cell = str | int | None
+
+
+@dataclass(frozen=True)
+class Field:
+    title: str
+    cell: Callable[[int], Cell]
+    """Of the node with this index. None where the field does not apply."""
+    is_number: bool = False
+
+
+def fields_of(inspection: Inspection) -> tuple[Field, ...]:
+    nodes, verdicts = inspection.nodes, inspection.verdicts
+    layers = {origin: layer for layer in inspection.layers for origin in layer.origins}
+
+    def runs(index: int) -> bool:
+        return index in layers and verdicts[index].placement not in (
+            Placement.FOLDED,
+            Placement.CUT,
+        )
+
+    def subgraph(index: int) -> Cell:
+        number = verdicts[index].subgraph
+        return None if number is None else number + 1
+
+    def reasons(index: int) -> str:
+        return " ".join(each.message for each in verdicts[index].reasons + verdicts[index].warnings)
+
+    return (
+        Field("#", lambda index: index, is_number=True),
+        Field("Name", lambda index: nodes[index].label),
+        Field("Operator", lambda index: nodes[index].op_type),
+        Field("Placement", lambda index: verdicts[index].placement.value),
+        Field("Input", lambda index: _shapes(t for t in nodes[index].inputs if not t.is_constant)),
+        Field("Output", lambda index: _shapes(nodes[index].outputs)),
+        Field("Parameters", lambda index: nodes[index].parameters or None, is_number=True),
+        Field("MACs", lambda index: nodes[index].macs or None, is_number=True),
+        Field("Weight bits", lambda i: layers[i].weight_bits if runs(i) else None, is_number=True),
+        Field("Output bits", lambda i: layers[i].output_bits if runs(i) else None, is_number=True),
+        Field("Subgraph", subgraph, is_number=True),
+        Field("Reasons", reasons),
+    )
+
+
+def table_text(fields: Sequence[Field], rows: Iterable[int], delimiter: str = ",") -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter)
+    writer.writerow(field.title for field in fields)
+    writer.writerows([_inert(field.cell(row)) for field in fields] for row in rows)
+    return text.getvalue()
+
+
+def _shapes(tensors: Iterable[TensorOutline]) -> str:
+    return ", ".join(tensor.shape_text for tensor in tensors)
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet would take such a name for a formula. The apostrophe keeps it text."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
