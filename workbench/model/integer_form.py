@@ -125,7 +125,8 @@ def _is_element_wise(node: Node) -> bool:
     if node.op not in _ELEMENT_WISE or len(node.variables) != 1 or not node.is_static:
         return False
     keeps_order = node.op in ("Add", "Mul") or not node.inputs[0].is_constant
-    return keeps_order and node.output.size == node.variables[0].size > 0
+    source = node.variables[0]
+    return keeps_order and source.rank > 0 and node.output.size == source.size > 0
 
 
 def _leading(pattern: re.Pattern[str], nodes: Sequence[Node]) -> tuple[Node, ...]:

@@ -9,7 +9,7 @@ from npu_workbench.arrays import Array, along
 from npu_workbench.model.affine import affine_of
 from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
 from npu_workbench.model.integer_form import WITH_WEIGHTS
-from npu_workbench.model.layers import VALUE_PRESERVING, Kind, Layer, fuse, kind_of
+from npu_workbench.model.layers import VALUE_PRESERVING, WEIGHTED, Kind, Layer, fuse, kind_of
 
 _STORAGE_TYPES = frozenset({"int8", "uint8", "int16", "uint16"})
 
@@ -58,7 +58,7 @@ def qdq_form(graph: Graph) -> QdqForm:
             layer = Layer(Kind.OTHER, layer.nodes)
         elif layer.kind not in VALUE_PRESERVING:
             grid = _next_grid(layer.output, graph, stored)
-            if grid and (layer.kind not in WITH_WEIGHTS or weight_scales(layer, graph) is not None):
+            if grid and _has_usable_constants(layer, graph):
                 grids[layer.name] = grid
             else:
                 layer = Layer(Kind.OTHER, layer.nodes)
@@ -82,8 +82,18 @@ def weight_scales(layer: Layer, graph: Graph) -> Array | None:
     probe = replace(head, inputs=(head.inputs[0], ones, *head.inputs[2:]))
     folded = np.abs(affine_of(Layer(layer.kind, (probe, *layer.nodes[1:]))).weights)
     rows = folded.reshape(len(folded), -1).astype(np.float64)
-    is_usable = (rows == rows[:, :1]).all() and np.isfinite(rows).all() and rows.all()
+    is_usable = (rows == rows[:, :1]).all() and rows.all()
     return rows[:, 0] if is_usable else None
+
+
+def _has_usable_constants(layer: Layer, graph: Graph) -> bool:
+    if layer.kind not in WEIGHTED:
+        return True
+    with np.errstate(all="ignore"):
+        affine = affine_of(layer)
+    if not all(np.isfinite(values).all() for values in (affine.weights, affine.bias)):
+        return False
+    return layer.kind not in WITH_WEIGHTS or weight_scales(layer, graph) is not None
 
 
 def _stored_grids(graph: Graph) -> dict[str, Grid]:
