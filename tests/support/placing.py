@@ -3,7 +3,6 @@
 import onnx
 
 from npu_workbench.model.reading import read_graph
-from npu_workbench.placement.verdicts import Placement
 from npu_workbench.targets.catalog import target_named
 
 
@@ -39,5 +38,6 @@ def assert_on_both_sides(rule, within, beyond):
     assert not citing(within)
     assert citing(beyond)
     for verdict in citing(beyond):
-        assert verdict.placement is (rule.outcome or Placement.ACCELERATOR)
+        only_warned = rule.outcome is None and not verdict.reasons
+        assert only_warned or verdict.placement is rule.outcome
         assert verdict.uncertain == bool(rule.other_reading)

@@ -81,6 +81,7 @@ def biased(net):
 
 # Each case is a function, and the arguments that differ between the two sides.
 CASES = [
+    ("channel-copy", conv, {}, {"then": [("Slice", [0], [1], [1])]}),
     ("qdq", integer_conv, {}, {"then": quantized}),
     ("input-normalisation", partial(one, "Mul", 2.0), None, {}),
     ("output-scaling", integer_conv, {}, {"then": lambda net: net.add("Mul", 1 / 64)}),

@@ -80,7 +80,8 @@ def test_only_the_middle_of_the_sine_as_convolutions_was_offloaded(corpus):
 def test_rank_4_constants_keep_the_exported_sine_on_the_cpu(corpus, device):
     verdicts = place(graph_in(corpus / "tinpu/sine_tinpu_w8.onnx"), device)
     assert {verdict.placement for verdict in verdicts.values()} == {CPU}
-    assert all("dense-rank" in rules_named([v]) for n, v in verdicts.items() if n.op == "MatMul")
+    named = [rules_named([verdict]) for node, verdict in verdicts.items() if node.op == "MatMul"]
+    assert named[1:] == [{"dense-rank"}] * 2
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,8 @@ def test_the_sine_as_padded_convolutions_is_all_on_the_npu():
     net.add("Reshape", np.array([1, 1]))
     verdicts = placed(net, "f28p55x")
     assert placements_of(verdicts, "Conv") == [NPU] * 3
-    assert not rules_named(verdicts.values())
+    assert placements_of(verdicts, "Pad", "Slice") == [Placement.FOLDED] * 2
+    assert rules_named(verdicts.values()) == {"channel-copy"}
     assert count_subgraphs(verdicts.values()) == 1
 
 

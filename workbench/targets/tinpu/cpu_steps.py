@@ -5,9 +5,21 @@ from npu_workbench.model.layers import Kind
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tinpu.patterns import EXPORT_AGAIN
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, Form, Site, npu_kind
-from npu_workbench.targets.tinpu.sources import COMPILER_GUIDE
+from npu_workbench.targets.tinpu.sources import C2000WARE, COMPILER_GUIDE
 
 CPU_STEPS = Rulebook[Site]("tinpu")
+
+
+@CPU_STEPS.rule(
+    limit="The CPU does that. It is shown as folded into the copying by which the CPU fills and "
+    "empties the NPU's buffers.",
+    source=C2000WARE,
+    remedy="Give the layer this shape in the model itself, and no such step is needed.",
+    outcome=None,
+)
+def channel_copy(site: Site) -> str | None:
+    found = f"A {site.layer.head.op} fits the channels where the NPU's work begins or ends."
+    return found if site.is_copy else None
 
 
 @CPU_STEPS.rule(

@@ -53,6 +53,8 @@ class Site:
     candidate: Candidate
     residual: Layer | None = None
     """The sum that a PWCONVRES takes in."""
+    is_copy: bool = False
+    """Part of the copying by which the CPU fills and empties the NPU's buffers."""
 
     @property
     def graph(self) -> Graph:
@@ -116,7 +118,7 @@ def sites_of(candidate: Candidate) -> list[Site]:
         if is_matched and (branch := next((s for s in operands if _takes_in(s, layer)), None)):
             site = replace(sites.pop(branch.layer.name), kind=NpuKind.PWCONVRES, residual=layer)
         sites[layer.name] = site
-    return list(sites.values())
+    return _with_copies_marked(list(sites.values()))
 
 
 def npu_kind(layer: Layer) -> NpuKind | None:
@@ -149,3 +151,30 @@ def _takes_in(site: Site, total: Layer) -> bool:
     if isinstance(branch, IntegerLayer) and isinstance(total, IntegerLayer):
         return branch.span == RESIDUAL_SPAN and total.rescale is None
     return not any(node.op in ("Relu", "Clip") for node in branch.nodes)
+
+
+def _with_copies_marked(sites: list[Site]) -> list[Site]:
+    """Mark the Pads ahead of the NPU's layers, and the Slices behind, that only fit channels."""
+    computed: set[str] = set()
+    for site in sites:
+        if site.kind or any(tensor.name in computed for tensor in site.layer.inputs):
+            computed.update(tensor.name for tensor in site.last.outputs)
+    needed: set[str] = set()
+    for site in reversed(sites):
+        if site.kind or any(tensor.name in needed for tensor in site.last.outputs):
+            needed.update(tensor.name for node in site.nodes for tensor in node.variables)
+
+    def is_at_an_end(site: Site) -> bool:
+        ends = (site.layer.head.op, site.layer.name in computed, site.layer.name in needed)
+        return ends in (("Pad", False, True), ("Slice", True, False))
+
+    return [
+        replace(s, is_copy=True) if is_at_an_end(s) and _changes_channels(s) else s for s in sites
+    ]
+
+
+def _changes_channels(site: Site) -> bool:
+    if site.form is not Form.FLOAT or site.layer.kind is not Kind.MOVE:
+        return False
+    before, after = site.source.shape, site.layer.output.shape
+    return (before[0], before[2:]) == (after[0], after[2:])
