@@ -68,6 +68,8 @@ def test_labels_beside_two_folders_go_only_to_the_one_that_they_list(tmp_path):
         ("a.bin,3\nb.bin,\n", "line 2 has no label"),
         ("a.bin,3\nb.bin,4\na.bin,5\n", "line 3 gives a.bin a second label"),
         ("file,age,size\na.bin,3,1\nb.bin,4,1\n", "label_column must choose"),
+        ("a.bin,3\nb.bin,about 4\n", "'about 4' among numbers"),
+        ("a.bin,Idle\nb.bin,idle\n", "'Idle' and 'idle'"),
         ("1\n2\n3\n", "3 labels, and .* 2 samples"),
     ],
 )

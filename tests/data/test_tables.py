@@ -34,6 +34,7 @@ def read(folder, text, **steps):
         "sep=;\nMotor 3;;\nRate;100;\n;;\n" + EUROPEAN,
         CLEAN.replace("y\n", "y\ns,g,g\n"),
         CLEAN.replace("y\n", "y\n[s],[g],[g]\n"),
+        CLEAN.replace("y\n", "y\n,-,-\n"),
         CLEAN.replace("time", ""),
         CLEAN.replace("time", "Time (s)"),
         CLEAN.replace("\n2,", "\ntime,x,y\n2,"),

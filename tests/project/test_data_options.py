@@ -56,4 +56,4 @@ def test_a_bad_setting_gets_its_cause(project, key, value, cause):
 def test_a_panel_is_told_what_applies():
     keys = {option.key for group in groups_for([DataKind.AUDIO]) for option in group.options}
     assert {"hop", "mean", "feedback"} <= keys
-    assert not {"resize", "decimal", "raw_type"} & keys
+    assert not {"resize", "raw_type"} & keys

@@ -48,6 +48,7 @@ def test_a_project_typed_on_windows(tmp_path):
     ("text", "cause"),
     [
         ("", "no format number"),
+        ("format = '1'\nmodel = ''\ntarget = 'am67a'", "path in quotes"),
         ("format = 99", "format 99.*Upgrade"),
         ("format = 1\nmodel = ", "not a valid project"),
         ("format = 1\nmodel = 3\ntarget = 'am67a'", "path in quotes"),

@@ -183,7 +183,7 @@ def _truth(
     path: Path, source: _Source, reading: Reading, label_file: Path | None, steps: Preprocessing
 ) -> labels.Truth:
     if reading.labels is not None and not steps.labels:
-        return labels.truth_from(reading.labels, steps)
+        return labels.typed_truth(reading.labels, path, steps)
     truth = labels.Truth()
     if label_file:
         truth = labels.truth_in_file(label_file, path, source.files, reading.counts, steps)

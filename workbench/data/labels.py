@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def truth_in_file(
             raise
         return Truth(notices=(f"{error} It is not used for {data.name}.",))
     is_per_file = len(values) == len(files)
-    truth = truth_from(np.repeat(values, counts, axis=0) if is_per_file else values, steps)
+    truth = typed_truth(np.repeat(values, counts, axis=0) if is_per_file else values, path, steps)
     origin = () if is_own else (f"The labels of {data.name} come from {path.name} beside it.",)
     return Truth(truth.values, truth.classes, truth.notices + origin)
 
@@ -78,6 +79,27 @@ def classes_in_turn(folder: Path, files: Sequence[Path]) -> list[Path]:
     for name, file in zip(class_folders(folder, files) or [""] * len(files), files, strict=True):
         groups.setdefault(name, []).append(file)
     return [file for turn in zip_longest(*groups.values()) for file in turn if file]
+
+
+def typed_truth(labels: Array, path: Path, steps: Preprocessing) -> Truth:
+    """One mistyped label would pass for a new class, and shift the numbers of the others."""
+    truth = truth_from(labels, steps)
+    if steps.classes:
+        return truth
+    names = [name for name in truth.classes if not _is_plain_number(name)]
+    if 0 < len(names) < len(truth.classes):
+        raise InputError(
+            f"{path.name} has the label '{names[0]}' among numbers. Correct it, or set classes."
+        )
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            raise InputError(
+                f"{path.name} has the labels '{other}' and '{name}'. Spell them alike, "
+                "or set classes if they differ."
+            )
+    return truth
 
 
 def truth_from(labels: Array, steps: Preprocessing) -> Truth:
@@ -146,7 +168,7 @@ def _label_table(
             label = label_in(row, column, decimal, path)
             if labels.setdefault(place, label) != label:
                 raise InputError(f"{path.name}, line {row.line} gives {name} a second label.")
-        elif not is_own and "/" not in name and row.cells != header:
+        elif name and not is_own and "/" not in name and row.cells != header:
             raise _OtherData(f"{path.name} lists {row.cell(key)}, which {data.name} lacks.")
     if missing := [file for place, file in enumerate(files) if place not in labels]:
         raise _OtherData(f"{path.name} has no label for {missing[0].name}.")

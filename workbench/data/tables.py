@@ -124,7 +124,7 @@ def label_in(row: Row, column: int, decimal: str, path: Path) -> str:
         raise InputError(
             f"{path.name}, line {row.line} has no label{f', but {cell}' * bool(cell)}."
         )
-    return cell if number is None else repr(number)
+    return cell if number is None else repr(number).removesuffix(".0")
 
 
 def _outline_of(source: Delimited) -> _Outline:
@@ -167,7 +167,8 @@ def _is_numbered_header(rows: Sequence[Row]) -> bool:
 
 
 def _has_gaps(row: Row, numeric: Sequence[int]) -> bool:
-    return any(_GAP.fullmatch(row.cell(at)) for at in numeric[-1:])
+    """A dash does not count, since a row of units has one where there is no unit."""
+    return any(_GAP.fullmatch(row.cell(at).strip("-–—")) for at in numeric)
 
 
 def _header_among(rows: Sequence[Row], numeric: Sequence[int]) -> Row | None:

@@ -198,13 +198,12 @@ _OTHER_INPUTS = (
 _RECORDED = frozenset({DataKind.TABLE, DataKind.AUDIO})
 OPTION_GROUPS = (
     OptionGroup("Images", frozenset({DataKind.IMAGES}), _IMAGES),
-    OptionGroup("Table", frozenset({DataKind.TABLE}), (_DECIMAL,)),
     OptionGroup("Signal", _RECORDED, _SIGNALS),
     OptionGroup("Spectrum", _RECORDED, _SPECTRUM + _MEL),
     OptionGroup("Values", _RECORDED | {DataKind.IMAGES}, _VALUES),
     OptionGroup("Raw tensors", frozenset({DataKind.RAW}), (_RAW_TYPE,)),
     OptionGroup("Random data", frozenset({DataKind.RANDOM}), _RANDOM),
-    OptionGroup("Labels", frozenset(DataKind) - {DataKind.RANDOM}, _LABELS),
+    OptionGroup("Labels and tables", frozenset(DataKind) - {DataKind.RANDOM}, (*_LABELS, _DECIMAL)),
     OptionGroup("Other inputs", frozenset(DataKind), _OTHER_INPUTS),
 )
 DATA_OPTIONS = {option.key: option for group in OPTION_GROUPS for option in group.options}

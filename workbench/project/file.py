@@ -21,7 +21,7 @@ EXAMPLE_PREFIX = "example:"
 
 def load_project(path: Path) -> Project:
     def path_from(_: type, text: object) -> Path:
-        if not isinstance(text, str):
+        if not isinstance(text, str) or not text.strip():
             raise TypeError("Expected a path in quotes")
         if text == str(RANDOM):
             return RANDOM
@@ -31,7 +31,8 @@ def load_project(path: Path) -> Project:
     try:
         with file_access("read", path):
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        check_format(path, table.pop("format", None), FORMAT)
+        number = msgspec.convert(table.pop("format", 0), int, strict=False)
+        check_format(path, number, FORMAT)
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
         project = msgspec.convert(table, Project, dec_hook=path_from)
     except UnicodeDecodeError as error:
