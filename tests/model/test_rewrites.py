@@ -107,6 +107,7 @@ def test_a_pool_over_a_large_plane_becomes_a_product(opset):
     "rewrite",
     [
         "crop-kernel",
+        "stride-as-pool",
         "odd-kernel",
         "square-kernel",
         "split-kernel",
@@ -153,6 +154,27 @@ def test_kernels_take_the_form_that_was_asked_for(rewrite, plane, kernel, attrib
     net = Net((1, 3, *plane))
     net.conv(4, kernel, **attributes)
     assert windows(rewritten(net, rewrite), "Conv") == expected
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "kernel", "attributes", "expected"),
+    [
+        ("fill-dilation", 3, {"dilations": [2, 3], "strides": [2, 2], "pads": [2] * 4}, "5×7 s2"),
+        ("subsample-first", 1, {"strides": [2, 3]}, "1×1 s1"),
+    ],
+)
+def test_dilation_and_stride_leave_a_convolution(rewrite, kernel, attributes, expected):
+    net = Net((1, 4, 10, 11))
+    net.conv(6, kernel, 2, **attributes)
+    assert windows(rewritten(net, rewrite), "Conv") == [expected]
+
+
+@pytest.mark.parametrize("group", [1, 2, 4])
+def test_a_transposed_convolution_at_stride_1_is_a_plain_one(group):
+    net = Net((1, 4, 6, 7))
+    constants = net.weights(4, 3, 3, 2), net.weights(3 * group)
+    net.add("ConvTranspose", *constants, group=group, dilations=[2, 1], pads=[4, 1, 1, 0])
+    assert ops(rewritten(net, "transposed-as-conv")) == ["Conv"]
 
 
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose", "MaxPool"])
@@ -217,6 +239,23 @@ def test_any_slice_keeps_its_results(picks):
     assume(network)
     assert all(len(n.argument("axes")) == 1 for n in network.nodes if n.op == "Slice")
     assert all(not n.argument("steps") for n in network.nodes if n.op == "Slice")
+
+
+@pytest.mark.parametrize("indices", [2, [-1, 0], [[1, 2], [0, 0]]])
+def test_any_gather_takes_rows(indices):
+    net = Net((2, 3, 4))
+    net.add("Gather", indices, axis=1)
+    (gather,) = (node for node in rewritten(net, "gather-rows").nodes if node.op == "Gather")
+    assert (gather.argument("axis"), gather.inputs[1].rank) == (0, 1)
+
+
+def test_slices_and_splits_get_four_axes():
+    net = Net((2, 6, 5))
+    first, second = net.add("Split", [2, 4], axis=1, outputs=2)
+    part = net.node("Slice", second, [1, 1], [2, 3], [0, 1])
+    net.node("Sub", first, part)
+    network = rewritten(net, f"slice-in-four-axes:{first}", f"slice-in-four-axes:{part}")
+    assert [node.inputs[0].rank for node in network.nodes if node.op == "Slice"] == [4] * 4
 
 
 def test_slices_in_an_old_opset_and_as_a_pool():

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,7 +96,10 @@ def _one_step_from(trial: Trial, origin: int, rewrites: Sequence[Rewrite]) -> It
     for rewrite in rewrites:
         if any(rewrite.applies(node, network) for node in nodes):
             fix = Fix(rewrite, prepared.model.outlines[origin].outputs[0].name)
-            if fix.entry not in prepared.entries:
+            if fix.entry in prepared.entries:
+                continue
+            # The new operators may not take the node's element type in this opset.
+            with suppress(InputError):
                 yield Trial(prepared.with_fix(fix), trial.settings)
 
 

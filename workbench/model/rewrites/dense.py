@@ -14,7 +14,11 @@ class PlainGemm(Rewrite):
     """a·X·W + b·C = X·(aW) + (bC). A bias that is not one constant row is added afterwards."""
 
     def matches(self, node: Node) -> bool:
-        return node.op == "Gemm"
+        if node.op != "Gemm":
+            return False
+        is_scaled = node.argument("alpha", 1.0) != 1 or node.argument("beta", 1.0) != 1
+        has_row = _is_constant_row(bias := node.input(2)) and bias.size == node.output.shape[1]
+        return is_scaled or bool(node.argument("transA")) or len(node.variables) > 1 or not has_row
 
     def allows(self, node: Node) -> bool:
         return node.output.is_float

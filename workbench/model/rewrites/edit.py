@@ -14,6 +14,7 @@ from npu_workbench.model.layers import fuse
 Resolve = Callable[[Node], Node]
 """Fills in a node's outputs. It needs onnx, which rewrites must not import."""
 Operand = Tensor | Array
+Results = Tensor | Sequence[Tensor]
 
 _PLUMBING = frozenset({"Reshape", "Transpose", "Pad", "Slice"})
 
@@ -92,12 +93,11 @@ class Edit:
     def old_result(self) -> Tensor:
         return self._old[-1].output
 
-    def commit(self, result: Tensor) -> Change:
-        """Put the new nodes in the graph, with the last one writing the old tensor."""
-        if not self._new or self._new[-1].output is not result:
-            result = self.add("Identity", result)
-        assert (result.shape, result.dtype) == (self.old_result.shape, self.old_result.dtype)
-        self._new[-1] = replace(self._new[-1], outputs=(self.old_result,))
+    def commit(self, results: Results) -> Change:
+        """Put the new nodes in the graph, writing the old tensors."""
+        results = [results] if isinstance(results, Tensor) else results
+        for result, old in zip(results, self._old[-1].writes, strict=True):
+            self._write_as(result, old)
         nodes: list[Node] = []
         for node in self._graph.nodes:
             if node is self._old[-1]:
@@ -105,10 +105,16 @@ class Edit:
             elif node not in self._old:
                 nodes.append(node)
         before, after = (
-            replace(self._graph.excerpt(part), outputs=(self.old_result,))
+            replace(self._graph.excerpt(part), outputs=self._old[-1].writes)
             for part in (self._old, self._new)
         )
         return Change(replace(self._graph, nodes=tuple(nodes)), before, after)
+
+    def _write_as(self, result: Tensor, old: Tensor) -> None:
+        assert (result.shape, result.dtype) == (old.shape, old.dtype)
+        if not any(node.output is result for node in self._new):
+            result = self.add("Identity", result)
+        self._new = [replace(n, outputs=(old,)) if n.output is result else n for n in self._new]
 
     def _emit(
         self, parent: Node, op: str, operands: Sequence[Operand], attributes: dict[str, Any]

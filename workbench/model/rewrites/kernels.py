@@ -1,4 +1,4 @@
-"""Rewrites of a convolution's kernel and stride.
+"""Rewrites of a convolution's kernel.
 
 A convolution is a sum over the taps of its kernel. So taps that are zero can be added, taps that
 only ever meet padding can be dropped, and the sum can be taken in parts.
@@ -13,8 +13,7 @@ import numpy as np
 
 from npu_workbench.arrays import Shape, along
 from npu_workbench.model.graph import Node, Tensor
-from npu_workbench.model.operators import CONVOLUTIONS, POOLS, window_of
-from npu_workbench.model.rewrites.cascade import Pool, factor, subsample
+from npu_workbench.model.operators import window_of
 from npu_workbench.model.rewrites.edit import Edit
 from npu_workbench.model.rewrites.rewrite import Rewrite
 
@@ -82,48 +81,23 @@ class SplitKernel(_KernelRewrite):
 
 
 @dataclass(frozen=True)
-class LowerStride(Rewrite):
-    """A convolution at stride a·b is one at stride a, of which every b-th result is kept."""
-
-    stride: int
-    pools: tuple[Pool, ...]
+class FillDilation(_KernelRewrite):
+    largest_side: int
 
     def matches(self, node: Node) -> bool:
-        return node.op == "Conv" and bool(self._subsampling(node))
-
-    def replace(self, node: Node, edit: Edit) -> Tensor:
+        if node.op != "Conv":
+            return False
         window = window_of(node)
-        attributes = {name: value for name, value in node.attributes.items() if name != "auto_pad"}
-        attributes |= {"strides": (self.stride,) * len(window.kernel), "pads": window.pads}
-        dense = edit.finish_layer(edit.add("Conv", *node.inputs, **attributes))
-        return subsample(edit, dense, self._subsampling(node))
-
-    def allows(self, node: Node) -> bool:
-        return all(stride % self.stride == 0 for stride in window_of(node).strides)
-
-    def _subsampling(self, node: Node) -> list[Pool]:
-        rest = tuple(ceil(stride / self.stride) for stride in window_of(node).strides)
-        return factor(Pool((1,) * len(rest), rest), self.pools) or []
-
-
-class LineAsPlane(Rewrite):
-    """A 1-D convolution or pool is a 2-D one over a plane of one row."""
-
-    def matches(self, node: Node) -> bool:
-        return node.op in CONVOLUTIONS | POOLS and node.inputs[0].rank == 3
-
-    def allows(self, node: Node) -> bool:
-        return "output_shape" not in node.attributes
+        return window.reach != window.kernel and max(window.reach) <= self.largest_side
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
-        attributes = dict(node.attributes)
-        for name in attributes.keys() & {"kernel_shape", "strides", "dilations"}:
-            attributes[name] = (1, *attributes[name])
-        for name in attributes.keys() & {"pads", "output_padding"}:
-            attributes[name] = tuple(size for pad in attributes[name] for size in (0, pad))
-        planes = [edit.reshape(t, (*t.shape[:2], 1, t.shape[2])) for t in node.inputs[:2]]
-        result = edit.finish_layer(edit.add(node.op, *planes, *node.inputs[2:], **attributes))
-        return edit.reshape(result, edit.old_result.shape)
+        window, (data, weights, *bias) = window_of(node), node.inputs
+        filled = np.zeros(weights.shape[:2] + window.reach, weights.dtype)
+        taps = tuple(slice(None, None, step) for step in (1, 1, *window.dilations))
+        filled[taps] = weights.contents
+        attributes = {**node.attributes, "kernel_shape": window.reach}
+        del attributes["dilations"]
+        return edit.add("Conv", data, filled, *bias, **attributes)
 
 
 def _fitting(size: int, sizes: Shape) -> int:

@@ -62,6 +62,9 @@ class PlaneAsGlobalPool(Rewrite):
         window = window_of(node)
         return window.kernel == data.shape[2:] and not any(window.pads)
 
+    def keeps_scales(self, node: Node) -> bool:
+        return node.output.rank == node.inputs[0].rank
+
     def replace(self, node: Node, edit: Edit) -> Tensor:
         op = "GlobalMaxPool" if node.op == "MaxPool" else "GlobalAveragePool"
         return edit.reshape(edit.add(op, node.inputs[0]), node.output.shape)

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from npu_workbench.model.graph import Graph, Node, Tensor
-from npu_workbench.model.rewrites.edit import Edit
+from npu_workbench.model.graph import Graph, Node
+from npu_workbench.model.rewrites.edit import Edit, Results
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,15 @@ class Rewrite(ABC):
     """Whether the results differ by float rounding at most."""
 
     def applies(self, node: Node, graph: Graph) -> bool:
-        # New nodes between a Dequantize and its Quantize would have no scales.
+        has_values = all(tensor.size for tensor in node.variables + node.writes)
+        has_side_results = len(node.writes) > 1 and node.op != "Split"
+        if node.is_adapter or node.is_constant or has_side_results:
+            return False
+        if not (has_values and node.is_static and self.matches(node) and self.allows(node)):
+            return False
         producers = (graph.producers.get(tensor.name) for tensor in node.reads)
         is_quantized = any(each and each.op == "DequantizeLinear" for each in producers)
-        has_values = all(tensor.size for tensor in node.variables + node.writes)
-        if is_quantized or not has_values or not node.is_static or len(node.writes) != 1:
-            return False
-        return not node.is_adapter and self.matches(node) and self.allows(node)
+        return not is_quantized or self.keeps_scales(node)
 
     @abstractmethod
     def matches(self, node: Node) -> bool:
@@ -36,6 +38,10 @@ class Rewrite(ABC):
         """Whether the algebra holds for a node that matches."""
         return True
 
+    def keeps_scales(self, node: Node) -> bool:
+        """Whether it suits a QDQ model, where a new tensor or weight would have no scale."""
+        return False
+
     @abstractmethod
-    def replace(self, node: Node, edit: Edit) -> Tensor:
-        """Add the new nodes, and return the tensor that stands for the old result."""
+    def replace(self, node: Node, edit: Edit) -> Results:
+        """Add the new nodes, and return what stands for the old result, or for each of several."""

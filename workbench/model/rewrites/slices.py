@@ -1,14 +1,16 @@
-"""Rewrites of Slice. A slice picks along each axis independently of the others."""
+"""Rewrites of Slice, Split and Gather. Each axis is picked from independently."""
 
 from dataclasses import dataclass
-from functools import partial
+from itertools import accumulate, pairwise
 from math import prod
 
 import numpy as np
 
+from npu_workbench.arrays import Array
 from npu_workbench.model.graph import Node, Tensor
+from npu_workbench.model.operators import axis_of
 from npu_workbench.model.rewrites.cascade import Pool, factor, subsample
-from npu_workbench.model.rewrites.edit import Edit
+from npu_workbench.model.rewrites.edit import Edit, Results
 from npu_workbench.model.rewrites.rewrite import Rewrite
 
 
@@ -24,12 +26,58 @@ class _SliceRewrite(Rewrite):
 class SliceEachAxis(_SliceRewrite):
     """One Slice for each axis, or a Gather of the positions where there is a step."""
 
+    def allows(self, node: Node) -> bool:
+        is_plain = len(node.argument("starts", ())) == 1 and node.argument("steps", (1,)) == (1,)
+        return super().allows(node) and not is_plain
+
     def replace(self, node: Node, edit: Edit) -> Tensor:
         data = node.inputs[0]
         for axis, kept in enumerate(_picks(node)):
-            pick = edit.slice if kept.step == 1 else partial(_gather, edit)
-            data = pick(data, axis, kept)
+            if kept.step == 1:
+                data = edit.slice(data, axis, kept)
+            else:
+                data = _gather(edit, data, axis, np.array(kept, np.int64))
         return data
+
+
+class SliceInFourAxes(Rewrite):
+    """Any tensor can be seen as [1, outer, n, inner] and cut along n. A Split is several cuts."""
+
+    def matches(self, node: Node) -> bool:
+        data = node.input(0)
+        is_image = data.rank == 4 and data.shape[0] == 1
+        return node.op in ("Slice", "Split") and node.variables == (data,) and not is_image
+
+    def allows(self, node: Node) -> bool:
+        if node.op == "Split":
+            return node.writes == node.outputs
+        return all(kept and kept.step == 1 for kept in _picks(node))
+
+    def replace(self, node: Node, edit: Edit) -> Results:
+        data = node.inputs[0]
+        if node.op == "Slice":
+            for axis, kept in enumerate(_picks(node)):
+                data = _slice_of_view(edit, data, axis, kept)
+            return data
+        axis = axis_of(node) + data.rank
+        ends = accumulate((part.shape[axis] for part in node.outputs), initial=0)
+        return [_slice_of_view(edit, data, axis, range(*span)) for span in pairwise(ends)]
+
+
+class GatherRows(Rewrite):
+    """A Gather along any axis, by indices of any shape, picks rows once that axis is in front."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "Gather" and node.variables == node.inputs[:1]
+
+    def allows(self, node: Node) -> bool:
+        data, indices = node.inputs
+        return data.rank < 2 or indices.rank > 1 or prod(data.shape[: axis_of(node)]) > 1
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        data, indices = node.inputs
+        rows = _gather(edit, data, axis_of(node) + data.rank, indices.contents.reshape(-1))
+        return edit.reshape(rows, node.output.shape)
 
 
 @dataclass(frozen=True)
@@ -68,9 +116,17 @@ def _picks(node: Node) -> list[range]:
     return picks
 
 
-def _gather(edit: Edit, data: Tensor, axis: int, kept: range) -> Tensor:
+def _slice_of_view(edit: Edit, data: Tensor, axis: int, kept: range) -> Tensor:
+    outer, size, inner = data.shape[:axis], data.shape[axis], data.shape[axis + 1 :]
+    if len(kept) == size:
+        return data
+    view = edit.reshape(data, (1, prod(outer), size, prod(inner)))
+    return edit.reshape(edit.slice(view, 2, kept), (*outer, len(kept), *inner))
+
+
+def _gather(edit: Edit, data: Tensor, axis: int, kept: Array) -> Tensor:
     """Gather whole rows, with the axis in front: the one form that accelerators agree on."""
     outer, inner = data.shape[:axis], data.shape[axis + 1 :]
     view = edit.reshape(data, (prod(outer), data.shape[axis], prod(inner)))
-    rows = edit.add("Gather", edit.transpose(view, (1, 0, 2)), np.array(kept, np.int64), axis=0)
+    rows = edit.add("Gather", edit.transpose(view, (1, 0, 2)), kept, axis=0)
     return edit.reshape(edit.transpose(rows, (1, 0, 2)), (*outer, len(kept), *inner))

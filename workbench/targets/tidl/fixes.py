@@ -2,13 +2,13 @@
 
 from npu_workbench.model.rewrites.axes import ExpandNorm, MoveAxis
 from npu_workbench.model.rewrites.cascade import Pool
+from npu_workbench.model.rewrites.convolutions import LineAsPlane, LowerStride, TransposedAsConv
 from npu_workbench.model.rewrites.dense import PlainGemm
 from npu_workbench.model.rewrites.elementwise import ChainOperands, ExpandGelu, TanhGeluAsErf
 from npu_workbench.model.rewrites.kernels import (
     CropKernel,
     ExtendKernel,
-    LineAsPlane,
-    LowerStride,
+    FillDilation,
     SplitKernel,
 )
 from npu_workbench.model.rewrites.pools import (
@@ -19,7 +19,12 @@ from npu_workbench.model.rewrites.pools import (
 )
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.model.rewrites.separable import AverageAsProducts, ResizeAsProducts
-from npu_workbench.model.rewrites.slices import SliceEachAxis, StepsAsPool
+from npu_workbench.model.rewrites.slices import (
+    GatherRows,
+    SliceEachAxis,
+    SliceInFourAxes,
+    StepsAsPool,
+)
 
 _W, _H, _C = -1, -2, -3
 _KERNEL_SIDES = (1, 3, 5, 7)
@@ -44,8 +49,10 @@ TIDL_FIXES: tuple[Rewrite, ...] = (
     ExtendKernel("odd-kernel", "Extend the kernel with zeros to odd sides", _KERNEL_SIDES),
     ExtendKernel("square-kernel", "Extend the kernel with zeros to a square", _KERNEL_SIDES, True),
     SplitKernel("split-kernel", "Split the kernel into small ones, and add up", _KERNEL_SIDES),
+    FillDilation("fill-dilation", "Fill the gaps of the kernel with zeros", _KERNEL_SIDES[-1]),
     LowerStride("conv-stride-2", "Convolve at stride 2, then subsample", 2, _MAX_POOLS),
     LowerStride("conv-stride-1", "Convolve at stride 1, then subsample", 1, _MAX_POOLS),
+    TransposedAsConv("transposed-as-conv", "Write it as a plain convolution"),
     LineAsPlane("line-as-plane", "Write the 1-D layer as a 2-D one"),
     MoveAxis("softmax-on-width", "Move the Softmax to the last axis", frozenset({"Softmax"}), _W),
     MoveAxis("arg-on-channels", "Search along the channels", frozenset({"ArgMax", "ArgMin"}), _C),
@@ -62,6 +69,8 @@ TIDL_FIXES: tuple[Rewrite, ...] = (
     ExpandNorm("expand-norm", "Write the norm as Mul, ReduceSum and Sqrt"),
     StepsAsPool("slice-as-pool", "Take the steps with a 1×1 max pool", _MAX_POOLS),
     SliceEachAxis("slice-each-axis", "Slice one axis at a time, gathering where there is a step"),
+    SliceInFourAxes("slice-in-four-axes", "Slice a view of four axes"),
+    GatherRows("gather-rows", "Gather with the axis in front"),
     PlainGemm("plain-gemm", "Fold alpha and beta into the weights and a bias row"),
     ExpandGelu("expand-gelu", "Write Gelu out in plain operators"),
     TanhGeluAsErf("gelu-as-erf", "Use the erf form of Gelu, which TIDL runs as one layer"),
