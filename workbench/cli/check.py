@@ -79,6 +79,8 @@ def _as_json(inspection: Inspection, offers: Sequence[FixOffer], target: str) ->
         "subgraphs": inspection.subgraphs,
         "offloaded_mac_share": inspection.offloaded_share,
         "notices": inspection.notices,
+        "opset": inspection.opset,
+        "ir_version": inspection.ir_version,
         "fixes": [
             {
                 "nodes": offer.origins,

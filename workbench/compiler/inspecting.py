@@ -22,6 +22,9 @@ def inspect_network(prepared: Prepared, candidate: Candidate, verdicts: Verdicts
         verdicts=file_verdicts(prepared, verdicts),
         layers=tuple(_outline(layer, candidate.precision, verdicts) for layer in candidate.layers),
         notices=prepared.notices + prepared.target.notices(candidate),
+        opset=prepared.network.opsets.get("", 0),
+        ir_version=prepared.network.ir_version,
+        fixes=tuple(map(outline_fix, prepared.outcomes)),
     )
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.compiler.fix_results import FixOutline
 from npu_workbench.model.layers import Kind
 from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
@@ -48,6 +49,10 @@ class Inspection:
     verdicts: tuple[Verdict, ...]
     layers: tuple[LayerOutline, ...]
     notices: tuple[str, ...]
+    opset: int
+    """Of ONNX's own operators; 0 if the model uses none."""
+    ir_version: int
+    fixes: tuple[FixOutline, ...]
 
     @property
     def subgraphs(self) -> int:
