@@ -4,6 +4,7 @@ import click
 
 from npu_workbench.cli.console import echo_table
 from npu_workbench.targets.catalog import TARGETS, target_named
+from npu_workbench.targets.common import COMMON_OPTIONS
 
 
 @click.command()
@@ -16,7 +17,7 @@ def targets(name: str | None) -> None:
         return
     target = target_named(name)
     click.echo(f"{target.title}. {target.emulation_basis}")
-    for option in target.options:
+    for option in (*target.options, *COMMON_OPTIONS):
         default = "none" if option.default in ((), "") else option.default
         text = f"{option.help} Takes {option.accepted}. Default: {default}."
         click.echo(f"\n{option.key}")
