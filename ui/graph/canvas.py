@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QContextMenuEvent,
     QHelpEvent,
     QMouseEvent,
     QNativeGestureEvent,
@@ -34,6 +35,8 @@ class Canvas(QWidget):
     picked = Signal(list, bool)
     """Some boxes, and whether they add to the selection."""
     activated = Signal(int)
+    menu_wanted = Signal(QPoint)
+    """At this place on the screen."""
     moved = Signal()
 
     def __init__(self) -> None:
@@ -117,7 +120,9 @@ class Canvas(QWidget):
             if self._zoom_to_fit(area) < min(zoom, 1):
                 area = self.picture.area(boxes[0])
             if zoom != self.zoom or not self.region.contains(area):
-                self.look_at(area.center(), zoom)
+                bounds = self.picture.bounds
+                middle = (bounds if bounds.width() * zoom < self.width() else area).center().x()
+                self.look_at(QPointF(middle, area.center().y()), zoom)
             self._is_at_start = False
 
     def zoom_by(self, factor: float, at: QPointF | None = None) -> None:
@@ -215,6 +220,13 @@ class Canvas(QWidget):
             self.look_at(self.to_diagram(event.position()), 1.0)
         elif (box := self.box_at(event.position())) is not None:
             self.activated.emit(box)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        box = self.box_at(QPointF(event.pos()))
+        is_by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if is_by_mouse and box is not None and box not in self.selected:
+            self.picked.emit([box], False)
+        self.menu_wanted.emit(event.globalPos())
 
     def _zoom_to_fit(self, area: QRectF) -> float:
         across, down = self.width() - 2 * WIDE, self.height() - 2 * WIDE

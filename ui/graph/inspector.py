@@ -201,7 +201,9 @@ def _tensor(tensor: TensorOutline) -> QLayout:
 
 def _weights(weights: Weights) -> QLayout:
     parts: list[Part] = [_tensor(weights.tensor)]
-    facts = [("Values", weights.values)] if weights.values else []
+    if weights.values:
+        parts.append(label(weights.values, "muted", wrap=True))
+    facts = []
     if spread := weights.distribution:
         parts.append(Histogram(spread))
         facts += [

@@ -15,18 +15,31 @@ from npu_workbench.ui.theme import GREEN, ORANGE, Mark, Theme
 READABLE = 0.4
 """The least zoom at which text is drawn."""
 _MOST_CURVES = 150
+_OUT_OF_SIGHT = 100
 
 
 def paint_detail(
-    painter: QPainter, picture: Picture, theme: Theme, region: QRectF, selected: Sequence[int] = ()
+    painter: QPainter,
+    picture: Picture,
+    theme: Theme,
+    region: QRectF,
+    selected: Sequence[int] = (),
+    closes_sides: bool = False,
 ) -> None:
-    """The painter and the region are in the diagram's coordinates."""
+    """The painter and the region are in the diagram's coordinates.
+
+    With `closes_sides`, a subgraph's outline that is wider than the region is drawn just within it.
+    """
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     parts, diagram = Parts(painter, theme), picture.diagram
     geometry, outlines = diagram.geometry, diagram.outlines
-    areas = touching(outlines.areas, region)
-    near = region.adjusted(-20, -20, 20, 20)
-    parts.subgraphs([rectangle(outlines.areas[area]).intersected(near) for area in areas])
+    beyond = -2 if closes_sides else _OUT_OF_SIGHT
+    near = region.adjusted(-beyond, -_OUT_OF_SIGHT, beyond, _OUT_OF_SIGHT)
+    areas = {
+        area: rectangle(outlines.areas[area]).intersected(near)
+        for area in touching(outlines.areas, region.adjusted(0, 0, 0, BADGE / 2)).tolist()
+    }
+    parts.subgraphs(list(areas.values()))
     edges = touching(picture.edge_areas, region.adjusted(-4, 0, 4, 0))
     lit = set(edges[np.isin(picture.edge_ends[:, edges], selected).any(axis=0)].tolist())
     for edge in edges.tolist():
@@ -39,9 +52,9 @@ def paint_detail(
     for edge in edges[touching(geometry.labels[edges], region)].tolist():
         if label := rectangle(geometry.labels[edge]):
             parts.label(diagram.edges[edge], label)
-    for area in areas.tolist():
-        if outlines.captions[area] and outlines.areas[area, 1] >= region.top() - BADGE:
-            parts.subgraph_caption(outlines.captions[area], rectangle(outlines.areas[area]))
+    for index, area in areas.items():
+        if outlines.captions[index] and area.top() >= region.top() - BADGE:
+            parts.subgraph_caption(outlines.captions[index], area)
     boxes = touching(geometry.boxes, region.adjusted(0, 0, 0, BADGE / 2))
     for box in np.intersect1d(boxes, selected).astype(int).tolist():
         ring = picture.area(box).adjusted(-4, -4, 4, 4)

@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QComboBox, QToolButton, QWidget
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
+from PySide6.QtWidgets import QComboBox, QMenu, QToolButton, QWidget
 
 from npu_workbench.ui.appearance import ThemedIcon
 from npu_workbench.ui.graph import navigation
 from npu_workbench.ui.graph.canvas import ZOOM_STEP, Canvas
 from npu_workbench.ui.graph.colourings import COLOURINGS
+from npu_workbench.ui.graph.export import Framing, drawing_of
+from npu_workbench.ui.graph.export_dialog import ExportDialog, part_in_sight
 from npu_workbench.ui.graph.legend import Legend
+from npu_workbench.ui.graph.menu import context_menu
 from npu_workbench.ui.graph.minimap import Minimap
+from npu_workbench.ui.graph.netron import NetronLauncher
 from npu_workbench.ui.graph.picture import Picture
 from npu_workbench.ui.graph.search import SearchField
 from npu_workbench.ui.graph.viewer import Viewer
@@ -49,6 +53,7 @@ class GraphPane(Panel):
         self.viewer = Viewer(session, self.canvas, colouring)
         self.minimap = Minimap(self.canvas, 44 if compact else 72)
         self.legend = Legend()
+        self.netron = NetronLauncher(session, self)
         self.search = SearchField(self.viewer)
         self.views = self._view_picker(compact)
         self.colourings = self._colouring_picker()
@@ -62,6 +67,7 @@ class GraphPane(Panel):
         layout.setStretchFactor(self.placeholder, 1)
         self.setLayout(layout)
         self._add_keys()
+        self.canvas.menu_wanted.connect(self._show_menu)
         self.viewer.changed.connect(self._refresh)
         session.selection_changed.connect(self.minimap.update)
         self._refresh()
@@ -84,6 +90,15 @@ class GraphPane(Panel):
 
     def show_fixable(self, indices: Iterable[int]) -> None:
         self.viewer.show_fixable(indices)
+
+    def ask_to_export(self) -> None:
+        if self.canvas.picture:
+            ExportDialog(self.viewer).open()
+
+    def copy_view(self) -> None:
+        if picture := self.canvas.picture:
+            drawing = drawing_of(picture, Framing(part_in_sight(self.canvas)))
+            QGuiApplication.clipboard().setImage(drawing.image())
 
     def _view_picker(self, compact: bool) -> QComboBox:
         picker = QComboBox()
@@ -123,7 +138,27 @@ class GraphPane(Panel):
         tools.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
         for each in buttons[-1:] if compact else buttons:
             tools.addWidget(each)
+        tools.addWidget(self._sharing_button())
         return Panel(tools, role="strip")
+
+    def _sharing_button(self) -> QToolButton:
+        self.sharing = QMenu(self)
+        self.sharing.addAction(self._key("Export…", self.ask_to_export, "Ctrl+Shift+E"))
+        self.sharing.addAction(self._key("Copy the view as an image", self.copy_view, "Ctrl+C"))
+        self.sharing.addMenu(self.netron.menu)
+        made = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        made.setToolTip("Export, or open in Netron")
+        made.setStyleSheet("QToolButton::menu-indicator { image: none; }")
+        made.setMenu(self.sharing)
+        ThemedIcon(made, "export-variant")
+        return made
+
+    def _show_menu(self, place: QPoint) -> None:
+        menu = context_menu(self.viewer)
+        menu.addSeparator()
+        menu.addActions(self.sharing.actions())
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.popup(place)
 
     def _add_keys(self) -> None:
         viewer, canvas = self.viewer, self.canvas
@@ -136,6 +171,7 @@ class GraphPane(Panel):
         self._key("Actual size", lambda: canvas.zoom_by(1 / canvas.zoom), "0")
         self._key("Other view", lambda: viewer.show_as_run(not viewer.view.as_run), "V")
         self._key("Look inside", self._activate_current, "Return", "Enter")
+        self._key("Collapse the selection", viewer.collapse_selection, "C")
         self._key("Back", viewer.leave, "Backspace")
         self._key("Select nothing", partial(viewer.pick, []), "Esc")
         self.addAction(self._key("Find", self.search.begin, "Ctrl+F", "/"))

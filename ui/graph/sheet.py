@@ -24,12 +24,13 @@ _JOINT = 16
 class Sheet:
     def __init__(self, picture: Picture, region: QRectF | None, aspect: float | None) -> None:
         self._picture, self._key = picture, Key(picture)
+        self._is_whole = region is None
         area = region or picture.bounds.adjusted(-MARGIN, -MARGIN, MARGIN, MARGIN)
         self.columns = [Column(area.left(), area.top(), area.right(), area.bottom())]
         if aspect:
-            diagram = picture.diagram
-            drawn = np.vstack([diagram.geometry.boxes, picture.edge_areas, diagram.outlines.areas])
-            self.columns = fold(diagram.geometry, drawn, self.columns[0], aspect)
+            geometry = picture.diagram.geometry
+            drawn = np.vstack([geometry.boxes, picture.edge_areas])
+            self.columns = fold(geometry, drawn, self.columns[0], aspect)
         self._body_width = sum(c.right - c.left + GUTTER for c in self.columns) - GUTTER
         titles = fitted(picture.title, _HEADING)[1], fitted(picture.subtitle, TEXT)[1]
         width = max(self._body_width, _NARROWEST, max(titles) + 1)
@@ -53,7 +54,7 @@ class Sheet:
             painter.translate(left - column.left, self._body_top - column.top)
             painter.save()
             painter.setClipRect(region)
-            paint_detail(painter, self._picture, theme, region)
+            paint_detail(painter, self._picture, theme, region, closes_sides=self._is_whole)
             painter.restore()
             _paint_joints(Parts(painter, theme), arriving, column.top - _JOINT)
             _paint_joints(Parts(painter, theme), leaving, column.bottom)

@@ -7,16 +7,18 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QTableView
 
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.archive import replacing
+from npu_workbench.errors import InputError
 from npu_workbench.report.graph.table import table_text
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.graph.table_model import LayerRows
+from npu_workbench.ui.places import home_of
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, TIGHT, WIDE
 from npu_workbench.ui.widgets import STRETCH, Panel, Placeholder, button, column, label, row
 
 _TYPICAL_CELLS = {
-    "#": "9,999",
+    "#": "9999",
     "Name": "/backbone/stage2/conv1",
     "Operator": "ConvTranspose",
     "Placement": "● Accelerator",
@@ -68,14 +70,14 @@ class LayerTable(Panel):
         """The rows as they are shown. The byte order mark tells Excel that it is UTF-8."""
         text = table_text(self.rows.fields, self.rows.nodes)
         try:
-            with file_access("write", path):
-                path.write_text(text, encoding="utf-8-sig", newline="")
+            with replacing(path) as draft:
+                draft.write_text(text, encoding="utf-8-sig", newline="")
         except InputError as error:
             self._session.complained.emit(str(error))
 
     def _ask_where(self) -> None:
         if project := self._session.project:
-            offered = f"{project.model.stem}-layers.csv"
+            offered = str(home_of(self._session.document) / f"{project.model.stem}-layers.csv")
             name, _ = QFileDialog.getSaveFileName(self, "Export layers", offered, "CSV (*.csv)")
             if name:
                 self.export_csv(Path(name))
@@ -139,6 +141,7 @@ def _table_view(rows: LayerRows) -> QTableView:
     header = view.horizontalHeader()
     header.setStretchLastSection(True)
     header.setHighlightSections(False)
-    header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
+    header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+    header.setSortIndicatorClearable(True)
     view.setSortingEnabled(True)
     return view

@@ -18,6 +18,7 @@ Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_UNSORTED = -1
 _PLACEMENT = "Placement"
 
 
@@ -29,7 +30,7 @@ class LayerRows(QAbstractTableModel):
         """The node in each row."""
         self.total = 0
         self._words: list[str] = []
-        self._column, self._is_descending = 0, False
+        self._column, self._is_descending = _UNSORTED, False
 
     def show(self, inspection: Inspection | None) -> None:
         self.beginResetModel()
@@ -80,7 +81,7 @@ class LayerRows(QAbstractTableModel):
             texts = [field.cell for field in self.fields if not field.is_number]
             rows = (_plain(" ".join([str(cell(node)) for cell in texts])) for node in nodes)
             nodes = [n for n, row in enumerate(rows) if all(word in row for word in self._words)]
-        if self.fields and (self._column or self._is_descending):
+        if self.fields and self._column != _UNSORTED:
             field = self.fields[self._column]
             nodes.sort(
                 key=lambda node: _order(field, field.cell(node)), reverse=self._is_descending

@@ -49,6 +49,11 @@ class Viewer(QObject):
         diagram = self.diagram
         return [diagram.boxes[index] for index in self.canvas.selected] if diagram else []
 
+    @property
+    def can_collapse_selection(self) -> bool:
+        """Inside a body every box stands for the same node, so none can be told apart."""
+        return sum(bool(box.nodes) for box in self.selected_boxes) > 1 and not self.view.body
+
     def show_as_run(self, as_run: bool) -> None:
         self._show(replace(self.view, as_run=as_run, body=()))
 
@@ -67,7 +72,12 @@ class Viewer(QObject):
         self.changed.emit()
 
     def collapse(self, *groups: Group) -> None:
-        self._show(replace(self.view, collapsed=(*self.view.collapsed, *groups)))
+        collapsed = tuple(dict.fromkeys((*self.view.collapsed, *groups)))
+        self._show(replace(self.view, collapsed=collapsed))
+
+    def collapse_selection(self) -> None:
+        if self.can_collapse_selection:
+            self.collapse(Chosen(frozenset(self.session.selection)))
 
     def expand(self, *groups: Group) -> None:
         kept = tuple(group for group in self.view.collapsed if group not in groups)

@@ -26,6 +26,14 @@ def scopes_of(name: str) -> list[Scope]:
     return [Scope(first[: match.end()]) for match in separators][::-1]
 
 
+def outer_scopes(boxes: Sequence[Box]) -> list[Scope]:
+    """The widest scopes that hold several nodes, short of one that holds most of the graph."""
+    nested = [scopes_of(box.name)[::-1] for box in boxes if box.role is Role.NODE]
+    sizes = Counter(scope for scopes in nested for scope in scopes)
+    widest = (next((s for s in scopes if sizes[s] <= len(nested) / 2), None) for scopes in nested)
+    return [scope for scope in dict.fromkeys(widest) if scope and sizes[scope] > 1]
+
+
 def collapsed(content: Content, groups: Sequence[Group]) -> Content:
     """A later group swallows any earlier one that it shares a box with."""
     if not groups:

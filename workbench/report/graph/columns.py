@@ -9,7 +9,8 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.report.graph.diagram import Geometry
 
-GUTTER = 48
+GUTTER = 32
+_SIDE = 16
 _CLEARANCE = 12
 """A fold runs this far below a row of boxes: under their outline, and above any label."""
 _SHORTEST_COLUMN = 500
@@ -88,8 +89,8 @@ def _columns(areas: Array, whole: Column, folds: list[float]) -> list[Column]:
     columns = []
     for top, bottom in pairwise([whole.top, *folds, whole.bottom]):
         inside = areas[(areas[:, 3] > top) & (areas[:, 1] < bottom)]
-        left = max(inside[:, 0].min(initial=whole.right) - _CLEARANCE, whole.left)
-        right = min(inside[:, 2].max(initial=whole.left) + _CLEARANCE, whole.right)
+        left = max(inside[:, 0].min(initial=whole.right) - _SIDE, whole.left)
+        right = min(inside[:, 2].max(initial=whole.left) + _SIDE, whole.right)
         columns.append(Column(left, top, max(left, right), bottom))
     return columns
 

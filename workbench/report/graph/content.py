@@ -80,7 +80,15 @@ def target_content(
             else:
                 box = _with_bits(_layer_box(nodes, verdict), outlines.get(layer.name))
                 steps.append(_Step(box, [tensor for node in nodes for tensor in node.variables]))
-    return _connected(network.inputs, steps, network.outputs, aliases)
+    content = _connected(network.inputs, steps, network.outputs, aliases)
+    edges = [_as_held(edge, content.boxes[edge.source]) for edge in content.edges]
+    return Content(content.boxes, edges)
+
+
+def _as_held(edge: Edge, source: Box) -> Edge:
+    """What a quantized layer writes has the target's width, whatever its type in the file."""
+    shape = edge.text.partition(" ")[0]
+    return replace(edge, text=f"{shape} {source.output_bits}-bit") if source.output_bits else edge
 
 
 def _parts(layer: Layer, verdicts: Verdicts) -> Iterator[list[Node]]:

@@ -1,6 +1,10 @@
 """What the graph viewer asks of the resident worker. Graphviz and onnx are imported late."""
 
-from npu_workbench.compiler.jobs import pipeline_for
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from npu_workbench.compiler.jobs import export_model, pipeline_for
 from npu_workbench.compiler.worker import Report
 from npu_workbench.project.project import Project
 from npu_workbench.report.graph.collapsing import collapsed
@@ -13,6 +17,12 @@ from npu_workbench.report.graph.content import (
 )
 from npu_workbench.report.graph.diagram import Body, Diagram, View
 from npu_workbench.report.graph.weights import NodeDetails, details_of
+
+
+class Form(StrEnum):
+    ORIGINAL = "original"
+    FIXED = "fixed"
+    QUANTIZED = "quantized"
 
 
 def draw(project: Project, view: View, report: Report) -> Diagram:
@@ -34,3 +44,25 @@ def describe(project: Project, body: Body, index: int, _: Report) -> NodeDetails
     from npu_workbench.compiler.opening import open_model
 
     return details_of(node_at(body_at(open_model(project).graph, body), index))
+
+
+def serve_in_netron(project: Project, form: Form, report: Report) -> str:
+    """The address of the page."""
+    from npu_workbench.report.graph.serving import serve
+
+    return serve(_encoded(project, form, report), f"{project.model.stem}-{form}.onnx")
+
+
+def _encoded(project: Project, form: Form, report: Report) -> bytes:
+    from npu_workbench.model.file import read_model
+    from npu_workbench.report.graph.program_model import program_model
+
+    match form:
+        case Form.ORIGINAL:
+            return read_model(project.model).proto.SerializeToString()  # with its external weights
+        case Form.FIXED:
+            with TemporaryDirectory() as folder:
+                export_model(project, path := Path(folder, "fixed.onnx"), report)
+                return path.read_bytes()
+        case Form.QUANTIZED:
+            return program_model(pipeline_for(project, report).program).SerializeToString()

@@ -12,7 +12,7 @@ from npu_workbench.report.graph.ranking import ranks_of
 from npu_workbench.report.graph.sizes import Size
 
 _POINTS_AN_INCH = 72
-_BOX_GAP, _ROW_GAP = 28, 30
+_BOX_GAP, _ROW_GAP = 28, 26
 
 
 @dataclass(frozen=True)
