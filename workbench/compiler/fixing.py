@@ -35,6 +35,7 @@ def checked(prepared: Prepared, outcomes: Sequence[Outcome]) -> Fixing:
 
 def export(project: Project, path: Path) -> Fixing:
     prepared = prepare(project)
+    path = path.resolve()  # Or else missing/../model.onnx would pass for a new file.
     _refuse_users_files(project, prepared, path)
     fixing = checked(prepared, prepared.outcomes)
     model = to_onnx(prepared.network)
@@ -56,7 +57,7 @@ def _output_difference(prepared: Prepared) -> float | None:
 
 
 def _refuse_users_files(project: Project, prepared: Prepared, path: Path) -> None:
-    if not path.name or path.is_dir():
+    if path.is_dir():
         raise InputError(f"{path} is a folder. Name the .onnx file to write.")
     sources = filter(None, (*prepared.model.stamps, project.calibration, project.evaluation))
     is_source = path.exists() and any(each.exists() and path.samefile(each) for each in sources)
