@@ -18,6 +18,7 @@ from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.runtime import Session
 from npu_workbench.targets.catalog import TARGETS
+from npu_workbench.targets.toolchain import ModelFacts
 from tests.support.nets import Net
 from tests.support.projects import project_of, verdicts_of
 
@@ -144,4 +145,4 @@ def test_the_inspection_gives_the_files_versions(tmp_path):
     net = Net((1, 4), opset=11)
     net.add("Relu")
     inspection = jobs.inspect(project_of(net, tmp_path, "am67a"), silent)
-    assert (inspection.opset, inspection.ir_version) == (11, 9)
+    assert inspection.facts == ModelFacts(opset=11, ir_version=9, is_fully_offloaded=True)

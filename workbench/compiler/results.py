@@ -9,6 +9,7 @@ from npu_workbench.compiler.fix_results import FixOutline
 from npu_workbench.model.layers import Kind
 from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
+from npu_workbench.targets.toolchain import ModelFacts
 
 
 class Stage(StrEnum):
@@ -65,6 +66,12 @@ class Inspection:
             *(placement for placement in Placement if placement is not Placement.CUT)
         )
         return self._macs(Placement.ACCELERATOR) / total if total else None
+
+    @property
+    def facts(self) -> ModelFacts:
+        """What a toolchain needs to know of the model."""
+        is_refused = any(verdict.placement.is_refusal for verdict in self.verdicts)
+        return ModelFacts(self.opset, self.ir_version, is_fully_offloaded=not is_refused)
 
     def count(self, placement: Placement) -> int:
         return sum(verdict.placement is placement for verdict in self.verdicts)
