@@ -53,7 +53,7 @@ def _by_precision(_: Session, __: Diagram) -> Shading:
         Shade(Mark(theme.GREY, "○", "Does not run"), 0.1),
         Shade(Mark(theme.SKY, "●", "8 bits"), 0.3),
         Shade(Mark(theme.GREEN, "▼", "Weights under 8 bits"), 0.5),
-        Shade(Mark(theme.ORANGE, "◇", "Type as in the file"), 0.5),
+        Shade(Mark(theme.PURPLE, "◇", "Float, or as stored"), 0.5),
         Shade(Mark(theme.BLUE, "■", "16 bits"), 1.0),
     )
 

@@ -47,6 +47,7 @@ class Inspector(ScrollingPanel):
         self._shared = SharedGraph.of(session)
         self.details = Task[NodeDetails](session.resident, "describe")
         self._described: tuple[Inspection, Body, int] | None = None
+        self._summarised: Inspection | None = None
         session.selection_changed.connect(self.refresh)
         self._shared.outdated.connect(self.refresh)
         self._shared.inner_changed.connect(self.refresh)
@@ -56,12 +57,15 @@ class Inspector(ScrollingPanel):
 
     def refresh(self) -> None:
         inspection = self._shared.inspection
+        summarised, self._summarised = self._summarised, None
         if inspection is None:
             self.fill(label("Open a model to inspect its nodes.", "muted", wrap=True))
         elif selection := [n for n in self._session.selection if n < len(inspection.nodes)]:
             self.fill(*self._selection(inspection, selection))
         else:
-            self.fill(*_model(inspection))
+            self._summarised = inspection
+            if inspection is not summarised:  # It adds up every node.
+                self.fill(*_model(inspection))
 
     def _selection(self, inspection: Inspection, selection: Sequence[int]) -> Iterator[Part]:
         """Nodes of one layer are shown as that layer: its head in full, with every reason."""
@@ -202,7 +206,7 @@ def _tensor(tensor: TensorOutline) -> QLayout:
 def _weights(weights: Weights) -> QLayout:
     parts: list[Part] = [_tensor(weights.tensor)]
     if weights.values:
-        parts.append(label(weights.values, "muted", wrap=True))
+        parts.append(label(f"= {weights.values}", "muted", wrap=True))
     facts = []
     if spread := weights.distribution:
         parts.append(Histogram(spread))

@@ -81,14 +81,21 @@ class Key:
 class Legend(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.key: Key | None = None
+        self._picture: Picture | None = None
+        self._key: Key | None = None
         policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
         self.setSizePolicy(policy)
 
+    @property
+    def key(self) -> Key | None:
+        """Made on demand: it looks at every box, and the pane may be hidden."""
+        if self._picture and not self._key:
+            self._key = Key(self._picture)
+        return self._key
+
     def explain(self, picture: Picture) -> None:
-        self.key = Key(picture)
-        self.setAccessibleDescription(", ".join(self.key.texts))
+        self._picture, self._key = picture, None
         self.updateGeometry()
         self.update()
 

@@ -38,8 +38,7 @@ def step_sideways(viewer: Viewer, step: int) -> None:
 
 def next_refusal(viewer: Viewer, step: int) -> None:
     """The next fallback or blocked box, going round at the end."""
-    boxes = viewer.diagram.boxes if viewer.diagram else []
-    refused = [index for index, box in enumerate(boxes) if box.is_refused][::step]
+    refused = viewer.diagram.refusals[::step] if viewer.diagram else []
     current = viewer.current
     ahead = [box for box in refused if current is None or (box - current) * step > 0]
     if refused:

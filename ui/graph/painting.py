@@ -33,7 +33,7 @@ def paint_detail(
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     parts, diagram = Parts(painter, theme), picture.diagram
     geometry, outlines = diagram.geometry, diagram.outlines
-    beyond = -2 if closes_sides else _OUT_OF_SIGHT
+    beyond = -10 if closes_sides else _OUT_OF_SIGHT
     near = region.adjusted(-beyond, -_OUT_OF_SIGHT, beyond, _OUT_OF_SIGHT)
     areas = {
         area: rectangle(outlines.areas[area]).intersected(near)
@@ -41,7 +41,7 @@ def paint_detail(
     }
     parts.subgraphs(list(areas.values()))
     edges = touching(picture.edge_areas, region.adjusted(-4, 0, 4, 0))
-    lit = set(edges[np.isin(picture.edge_ends[:, edges], selected).any(axis=0)].tolist())
+    lit = set(edges[np.isin(diagram.ends[edges], selected).any(axis=1)].tolist())
     for edge in edges.tolist():
         if edge in lit:
             parts.edge(geometry.curve(edge), QColor(theme.accent), 2)

@@ -205,8 +205,7 @@ class GraphPane(Panel):
             self._explained = picture
             self.legend.explain(picture)
             self.minimap.update()
-            placements = {box.placement for box in picture.diagram.boxes}
-            self._next_refusal.setEnabled(any(each and each.is_refusal for each in placements))
+            self._next_refusal.setEnabled(bool(picture.diagram.refusals))
         self.changed.emit()
 
 

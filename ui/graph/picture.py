@@ -36,12 +36,6 @@ class Picture:
         return np.array([level(box) if box.nodes else PLAIN for box in self.diagram.boxes])
 
     @cached_property
-    def edge_ends(self) -> Array:
-        """A row of sources over a row of targets."""
-        edges = self.diagram.edges
-        return np.array([[edge.source for edge in edges], [edge.target for edge in edges]], int)
-
-    @cached_property
     def edge_areas(self) -> Array:
         """Around each edge and its label."""
         geometry = self.diagram.geometry
@@ -89,8 +83,10 @@ class Picture:
             lines.append(", ".join(badge.title for badge in self.badges(box)))
         if box.role is Role.LINK:
             lines.append("A long edge. Double-click to go to its other end.")
-        elif box.group or box.bodies:
-            lines.append("Double-click to look inside.")
+        elif box.group:
+            lines.append("Double-click to expand.")
+        elif box.bodies:
+            lines.append(f"Double-click to enter {box.bodies[0]}, or right-click to choose.")
         return "\n".join(filter(None, lines))
 
     def edge_hint(self, index: int) -> str:

@@ -25,7 +25,7 @@ class Sheet:
     def __init__(self, picture: Picture, region: QRectF | None, aspect: float | None) -> None:
         self._picture, self._key = picture, Key(picture)
         self._is_whole = region is None
-        area = region or picture.bounds.adjusted(-MARGIN, -MARGIN, MARGIN, MARGIN)
+        area = region or picture.bounds.adjusted(-WIDE, -MARGIN, WIDE, MARGIN)
         self.columns = [Column(area.left(), area.top(), area.right(), area.bottom())]
         if aspect:
             geometry = picture.diagram.geometry

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.model.outline import NodeOutline
+from npu_workbench.compiler.results import Inspection
 from npu_workbench.report.graph.diagram import Box, Chosen, Diagram, Group, View
 from npu_workbench.ui.graph.canvas import Canvas
 from npu_workbench.ui.graph.colourings import COLOURINGS
@@ -131,10 +131,10 @@ class Viewer(QObject):
     def _follow_inspection(self) -> None:
         before, after = self._inspection, self._shared.inspection
         self._inspection = after
-        is_same_file = before and after and _labels_match(before.nodes, after.nodes)
-        if not is_same_file:  # Node indices now mean something else.
-            named = tuple(each for each in self.view.collapsed if not isinstance(each, Chosen))
-            self.view = View(self.view.as_run, collapsed=named)
+        named = tuple(each for each in self.view.collapsed if not isinstance(each, Chosen))
+        without_indices = View(self.view.as_run, collapsed=named)
+        if self.view != without_indices and _labels(before) != _labels(after):
+            self.view = without_indices  # They now mean other nodes.
         self._refresh()
 
     def _refresh(self) -> None:
@@ -180,5 +180,5 @@ class Viewer(QObject):
             self.canvas.reveal(boxes)
 
 
-def _labels_match(before: Sequence[NodeOutline], after: Sequence[NodeOutline]) -> bool:
-    return [(n.op_type, n.label) for n in before] == [(n.op_type, n.label) for n in after]
+def _labels(inspection: Inspection | None) -> list[tuple[str, str]]:
+    return [(node.op_type, node.label) for node in inspection.nodes] if inspection else []

@@ -1,9 +1,13 @@
-"""A graph without its weights: small enough to send to the window."""
+"""A graph without its weights: small enough to send to the window.
 
-from dataclasses import dataclass
+These are structs that the garbage collector ignores: they unpickle ten times as fast as
+dataclasses, and the window can do nothing else meanwhile.
+"""
+
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from npu_workbench.arrays import Shape, shape_text
 from npu_workbench.model.graph import Encoded, Node, Tensor
@@ -16,8 +20,7 @@ from npu_workbench.model.operators import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class TensorOutline:
+class TensorOutline(Struct, frozen=True, gc=False):
     name: str
     dtype: str
     shape: Shape | None
@@ -33,8 +36,7 @@ class TensorOutline:
         return "?" if self.shape is None else shape_text(self.shape)
 
 
-@dataclass(frozen=True, slots=True)
-class NodeOutline:
+class NodeOutline(Struct, frozen=True, gc=False):
     name: str
     op_type: str
     detail: str
@@ -65,6 +67,8 @@ class NodeOutline:
 
 
 def _detail(node: Node) -> str:
+    if node.bodies:
+        return f"{sum(len(body.nodes) for body in node.bodies.values())} nodes inside"
     if not node.is_static:
         return ""
     source, result = node.input(0).shape, node.output.shape

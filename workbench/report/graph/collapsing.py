@@ -126,14 +126,15 @@ def _summary(group: Group, boxes: Sequence[Box]) -> Box:
     subgraphs = {box.subgraph for box in boxes if box.placement is Placement.ACCELERATOR}
     is_one_subgraph = placement is Placement.ACCELERATOR and len(subgraphs) == 1
     operators = Counter(box.title for box in boxes if box.role is Role.NODE)
+    commonest = [f"{count} {title}" for title, count in operators.most_common(2)]
     nodes = tuple(dict.fromkeys(node for box in boxes for node in box.nodes))
     return Box(
         Role.GROUP,
         group.title,
-        ", ".join(f"{count} {title}" for title, count in operators.most_common()),
+        ", ".join(commonest + ["…"] * (len(operators) > len(commonest))),
         ", ".join((f"{max(len(nodes), len(boxes))} nodes", *refusals)),
         nodes,
-        tuple(word for box in boxes for word in (box.name, *box.tensors)),
+        tuple(word for box in boxes for word in (box.title, box.name, *box.tensors)),
         placement,
         subgraphs.pop() if is_one_subgraph else None,
         sum(box.macs for box in boxes),

@@ -9,8 +9,8 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.report.graph.diagram import Geometry
 
-GUTTER = 32
-_SIDE = 16
+GUTTER = 16
+_SIDE = 24
 _CLEARANCE = 12
 """A fold runs this far below a row of boxes: under their outline, and above any label."""
 _SHORTEST_COLUMN = 500

@@ -128,17 +128,17 @@ def _node_box(node: Node, outline: NodeOutline, verdict: Verdict, origin: int) -
         is_uncertain=verdict.uncertain,
         has_warning=bool(verdict.warnings),
         index=node.origins[0],
-        bodies=tuple(node.bodies),
+        bodies=_bodies(node),
     )
 
 
 def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
     outlines = [NodeOutline.of(node) for node in nodes]
     origins = tuple(dict.fromkeys(origin for node in nodes for origin in node.origins))
-    followers = (node.op_type.replace("BatchNormalization", "BN") for node in nodes[1:])
+    title = " + ".join(node.op_type for node in nodes)
     return Box(
         Role.NODE,
-        " + ".join((nodes[0].op_type, *followers)),
+        title.replace("BatchNormalization", "BN") if len(nodes) > 1 else title,
         outlines[0].label,
         outlines[0].detail,
         origins,
@@ -149,8 +149,12 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
         is_uncertain=verdict.uncertain,
         has_warning=bool(verdict.warnings),
         index=origins[0] if nodes[0].bodies else None,
-        bodies=tuple(nodes[0].bodies),
+        bodies=_bodies(nodes[0]),
     )
+
+
+def _bodies(node: Node) -> tuple[str, ...]:
+    return tuple(sorted(node.bodies, reverse=True))  # then_branch before else_branch
 
 
 def _with_bits(box: Box, layer: LayerOutline | None) -> Box:
@@ -161,7 +165,7 @@ def _with_bits(box: Box, layer: LayerOutline | None) -> Box:
 
 def _constant_text(tensor: Tensor) -> str:
     if tensor.value is not None and 0 < tensor.value.size <= 4 and tensor.value.dtype.kind in "iuf":
-        numbers = ", ".join(f"{number:.4g}" for number in tensor.value.reshape(-1).tolist())
+        numbers = ", ".join(f"{number:.6g}" for number in tensor.value.reshape(-1).tolist())
         return f"= {numbers}"
     return tensor_text(tensor)
 

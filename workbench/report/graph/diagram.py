@@ -7,7 +7,9 @@ ten thousand nodes reach the window in milliseconds.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
+import numpy as np
 from msgspec import Struct
 
 from npu_workbench.arrays import Array
@@ -76,7 +78,7 @@ class Box(Struct, frozen=True, gc=False):
     nodes: tuple[int, ...] = ()
     """Indices among the nodes of the user's file. Inside a body, that of the outermost owner."""
     tensors: tuple[str, ...] = ()
-    """What it writes."""
+    """What it writes. A group has every name inside it here, so that a search finds it."""
     placement: Placement | None = None
     subgraph: int | None = None
     macs: int = 0
@@ -91,10 +93,6 @@ class Box(Struct, frozen=True, gc=False):
     far_ends: tuple[int, ...] = ()
     """The boxes that a link leads to."""
 
-    @property
-    def is_refused(self) -> bool:
-        return self.placement is not None and self.placement.is_refusal
-
 
 class Edge(Struct, frozen=True, gc=False):
     source: int
@@ -106,11 +104,16 @@ class Edge(Struct, frozen=True, gc=False):
     """The bytes that move, if it joins the accelerator and the CPU."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Content:
     boxes: list[Box]
     edges: list[Edge]
     """They form no cycle."""
+
+    @cached_property
+    def ends(self) -> Array:
+        """A row of source and target for each edge."""
+        return np.array([[e.source for e in self.edges], [e.target for e in self.edges]], int).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,13 +144,14 @@ class Outlines:
 
 
 @dataclass(frozen=True, eq=False)
-class Diagram:
+class Diagram(Content):
+    """Laid out. Producers come before their consumers."""
+
     view: View
-    boxes: list[Box]
-    """Producers come before their consumers."""
-    edges: list[Edge]
     geometry: Geometry
     outlines: Outlines
+    refusals: list[int]
+    """The boxes that fall back or are blocked."""
 
     def boxes_of(self, nodes: Iterable[int]) -> list[int]:
         wanted = set(nodes)

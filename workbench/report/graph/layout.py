@@ -9,15 +9,16 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.progress import Tick, silent, ticking
 from npu_workbench.report.graph.diagram import Content, Diagram, Geometry, View
+from npu_workbench.report.graph.links import edges_passing, with_links
 from npu_workbench.report.graph.outlines import outline_subgraphs
 from npu_workbench.report.graph.pieces import Piece, Placed, by_graphviz, in_rows
-from npu_workbench.report.graph.ranking import in_reading_order, with_links
+from npu_workbench.report.graph.ranking import in_reading_order
 from npu_workbench.report.graph.sizes import Size, box_size, label_sizes
 
 TIME_LIMIT = 3.0
 """Seconds after which the remaining pieces go in plain rows."""
-GREATEST_EFFORT = 2500
-"""dot cannot be interrupted, so it is given no piece that could take it more than a moment."""
+_GREATEST_EFFORT = 1500
+"""dot cannot be interrupted, so it is given no piece that could take it much over a second."""
 _SMALLEST_PIECE = 24
 _GREATEST_DRIFT = 200
 
@@ -26,11 +27,11 @@ def lay_out(
     content: Content, view: View, tick: Tick = silent, time_limit: float = TIME_LIMIT
 ) -> Diagram:
     deadline = time.monotonic() + time_limit
-    content = in_reading_order(with_links(content))
+    content = with_links(*in_reading_order(content))
     boxes, labels = [box_size(box) for box in content.boxes], list(label_sizes(content))
     placed, is_simplified = [], False
     for piece in ticking(list(_pieces(content, boxes, labels)), tick):
-        is_too_much = time.monotonic() >= deadline or piece.effort > GREATEST_EFFORT
+        is_too_much = time.monotonic() >= deadline or piece.effort > _GREATEST_EFFORT
         placed.append(in_rows(piece) if is_too_much else by_graphviz(piece))
         is_simplified |= is_too_much
     whole = _joined(placed)
@@ -42,7 +43,9 @@ def lay_out(
         is_simplified,
     )
     outlines = outline_subgraphs(content, geometry)
-    return Diagram(view, content.boxes, content.edges, geometry, outlines)
+    placements = (box.placement for box in content.boxes)
+    refusals = [index for index, each in enumerate(placements) if each and each.is_refusal]
+    return Diagram(content.boxes, content.edges, view, geometry, outlines, refusals)
 
 
 def _pieces(content: Content, boxes: Sequence[Size], labels: Sequence[Size]) -> Iterator[Piece]:
@@ -62,15 +65,11 @@ def _pieces(content: Content, boxes: Sequence[Size], labels: Sequence[Size]) -> 
 
 def _cuts(content: Content) -> Iterator[int]:
     """Boxes that no edge passes, a piece's length apart."""
-    furthest = [0] * len(content.boxes)
-    for edge in content.edges:
-        furthest[edge.source] = max(furthest[edge.source], edge.target)
-    reach = latest = 0
-    for box in range(len(furthest) - _SMALLEST_PIECE):
-        if reach <= box and box - latest >= _SMALLEST_PIECE:
+    count, latest = len(content.boxes), 0
+    for box in np.flatnonzero(edges_passing(count, content.ends) == 0).tolist():
+        if latest + _SMALLEST_PIECE <= box < count - _SMALLEST_PIECE:
             latest = box
             yield box
-        reach = max(reach, furthest[box])
 
 
 def _joined(pieces: Sequence[Placed]) -> Placed:

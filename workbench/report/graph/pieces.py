@@ -27,7 +27,12 @@ class Piece:
 
     @cached_property
     def ranks(self) -> list[int]:
-        return ranks_of(len(self.boxes), self.edges)
+        ranks = ranks_of(len(self.boxes), self.edges)
+        if self.shares_first:
+            ranks[0] = min(ranks[1:]) - 1
+        if self.shares_last:
+            ranks[-1] = max(ranks[:-1]) + 1
+        return ranks
 
     @property
     def effort(self) -> int:
@@ -80,10 +85,13 @@ def _dot_text(piece: Piece) -> str:
         lines.append("{rank=source 0}")
     if piece.shares_last:
         lines.append(f"{{rank=sink {len(piece.boxes) - 1}}}")
+    lines += [f"{{rank=same {' '.join(map(str, row))}}}" for row in _rows(piece) if len(row) > 1]
     spine = _longest_path(piece)
     for index, (ends, (width, height)) in enumerate(zip(piece.edges, piece.labels, strict=True)):
         # The colour is the one attribute that comes back, so it carries the edge's number.
         attributes = f'color="#{index:06x}" weight={8 if ends in spine else 1}'
+        # Left to itself, dot would put some boxes halfway between rows, among the labels.
+        attributes += f" minlen={piece.ranks[ends[1]] - piece.ranks[ends[0]]}"
         if width:
             room = f'border="0" fixedsize="true" width="{width}" height="{height}"'
             attributes += f" label=<<table {room}><tr><td></td></tr></table>>"
@@ -134,13 +142,8 @@ def in_rows(piece: Piece) -> Placed:
 
 
 def _rows(piece: Piece) -> list[list[int]]:
-    ranks = list(piece.ranks)
-    if piece.shares_first:
-        ranks[0] = -1
-    if piece.shares_last:
-        ranks[-1] = len(ranks)
     rows = defaultdict(list)
-    for box, rank in enumerate(ranks):
+    for box, rank in enumerate(piece.ranks):
         rows[rank].append(box)
     return [rows[rank] for rank in sorted(rows)]
 

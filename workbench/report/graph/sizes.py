@@ -40,7 +40,7 @@ def label_sizes(content: Content) -> Iterator[Size]:
         source, target = content.boxes[edge.source], content.boxes[edge.target]
         key, crossing = (edge.source, edge.tensor), (edge.source, edge.tensor, target.subgraph)
         is_told = source.role in (Role.CONSTANT, Role.PORT) or target.role is Role.PORT
-        width = ceil((len(edge.text) * _LETTER) / 10) * 10
+        width = ceil((len(edge.text) * _LETTER + PADDING) / 10) * 10
         if edge.crossing and crossing not in marked:
             marked.add(crossing)
             labelled.add(key)

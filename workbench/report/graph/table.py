@@ -30,6 +30,10 @@ def fields_of(inspection: Inspection) -> tuple[Field, ...]:
             Placement.CUT,
         )
 
+    def weight_bits(index: int) -> Cell:
+        has_weights = any(tensor.is_constant for tensor in nodes[index].inputs)
+        return layers[index].weight_bits if has_weights and runs(index) else None
+
     def subgraph(index: int) -> Cell:
         number = verdicts[index].subgraph
         return None if number is None else number + 1
@@ -46,7 +50,7 @@ def fields_of(inspection: Inspection) -> tuple[Field, ...]:
         Field("Output", lambda index: _shapes(nodes[index].outputs)),
         Field("Parameters", lambda index: nodes[index].parameters or None, is_number=True),
         Field("MACs", lambda index: nodes[index].macs or None, is_number=True),
-        Field("Weight bits", lambda i: layers[i].weight_bits if runs(i) else None, is_number=True),
+        Field("Weight bits", weight_bits, is_number=True),
         Field("Output bits", lambda i: layers[i].output_bits if runs(i) else None, is_number=True),
         Field("Subgraph", subgraph, is_number=True),
         Field("Reasons", reasons),

@@ -31,7 +31,7 @@ class Distribution:
 class Weights:
     tensor: TensorOutline
     values: str
-    """All of them, if they are few."""
+    """All of them, if they are few or all alike."""
     not_finite: int
     distribution: Distribution | None
 
@@ -71,6 +71,8 @@ def _weights(tensor: TensorOutline, value: Array, channel_axis: int | None) -> W
     if finite.size == 0:
         return Weights(tensor, "", value.size, None)
     low, high = float(finite.min()), float(finite.max())
+    if low == high and finite.size == value.size:
+        return Weights(tensor, f"all {low:.6g}", 0, None)
     bins = ((finite - low) / (high - low or 1) * _BINS).astype(np.intp).clip(max=_BINS - 1)
     distribution = Distribution(
         low,
