@@ -1,11 +1,12 @@
 """Pictures of the real window, taken without a screen."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from PySide6.QtCore import QEventLoop, QPoint, QSizeF, QTimer
+from PySide6.QtCore import QEventLoop, QLoggingCategory, QPoint, QSizeF, QTimer
 
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
@@ -22,10 +23,13 @@ _POLL_MS = 20
 
 def take_screenshot(project: Project, view: str, theme: str, path: Path) -> None:
     picture_format(path)
+    os.environ["QT_SCALE_FACTOR"] = "2"  # so that icons are as sharp as the text
+    QLoggingCategory.setFilterRules("default.warning=false")  # about features of real screens
     start_qt("-platform", "offscreen")
     appearance().apply(THEMES[theme])
     window = MainWindow()
     window.show()
+    window.setFocus()
     try:
         with TemporaryDirectory() as scratch:
             _stage(window, project, view, Path(scratch))
@@ -70,7 +74,7 @@ def _drawing_of(window: MainWindow) -> Drawing:
     return Drawing(
         QSizeF(window.size()),
         lambda painter: window.render(painter, QPoint()),
-        window.windowTitle(),
+        window.windowTitle().replace("[*]", ""),
     )
 
 

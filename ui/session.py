@@ -101,7 +101,9 @@ class Session(QObject):
 
     @property
     def can_quantize(self) -> bool:
-        return bool(self.project and self.project.calibration)
+        inspection = self.inspection.result
+        is_prequantized = inspection is not None and inspection.is_prequantized
+        return self.project is not None and (is_prequantized or bool(self.project.calibration))
 
     def measure(self) -> None:
         """Quantize and compare with float. A compile under way is left to finish first."""

@@ -1,5 +1,7 @@
 """A workspace: one pane in the centre, and dockable ones around it."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabBar, QWidget
@@ -24,7 +26,7 @@ class Workspace(QMainWindow):
         self._tabs: dict[QWidget, tuple[QTabBar, int]] = {}
         self._first_sizes: dict[QDockWidget, int] = {}
 
-    def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: dict[str, QWidget]) -> None:
+    def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: Mapping[str, QWidget]) -> None:
         """Several panes become tabs. `size` is their width at a side, or their height below."""
         tabs, stack = QTabBar(expanding=False), QStackedWidget()
         tabs.currentChanged.connect(stack.setCurrentIndex)

@@ -134,5 +134,4 @@ def test_a_float_model_is_not_adopted_even_if_it_rounds():
     net.add("Floor")
     net.add("Clip", 0.0, 255.0)
     assert not is_prequantized(net.graph())
-    assert adopt(net.graph(), SCHEME, bool) is None
     assert is_prequantized(res1d().graph())

@@ -182,5 +182,4 @@ def test_quantized_weights_alone_make_no_quantized_model():
     net = Net((1, 4, 8, 8))
     net.add("Conv", stored_weights(net, 4, 4, 1, 1))
     assert not is_prequantized(net.graph())
-    assert adopt(net.graph(), SCHEME, bool) is None
     assert is_prequantized(two_convolutions().graph())

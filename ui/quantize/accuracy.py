@@ -76,7 +76,9 @@ class AccuracyPane(Panel):
             missing = "Choose calibration data to see what quantization costs."
             self._placeholder.say(waiting if session.can_quantize else missing)
             return
-        accuracy = task.result.accuracy
+        if (accuracy := task.result.accuracy) is None:
+            self._placeholder.say("The model is quantized already. Choose data to score it on.")
+            return
         notices = [Banner("notice") for _ in task.result.notices]
         basis = f"Emulated on {accuracy.basis}. {task.answered.chip.emulation_basis}"
         self.metrics.fill(_table(accuracy), *notices, label(basis, "muted", wrap=True))

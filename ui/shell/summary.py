@@ -61,15 +61,15 @@ class SummaryStrip(Panel):
 
     def _show_quantization(self) -> None:
         task = self._session.quantization
-        if task.result is None:
-            self.accuracy.show_value("–", True, caption="Accuracy · emulated")
-            self.weights.show_value("–", True)
+        result, is_current = task.result, task.answers(self._session.project)
+        self.weights.show_value(byte_text(result.weight_bytes) if result else "–", is_current)
+        if result is None or result.accuracy is None:
+            self.accuracy.show_value("–", False, caption="Accuracy · emulated")
             return
-        is_current, metric = task.answers(self._session.project), task.result.accuracy.metrics[0]
+        metric = result.accuracy.metrics[0]
         self.accuracy.show_value(
             metric.text(metric.quantized),
             is_current,
             aside="" if metric.float_model is None else f"float {metric.text(metric.float_model)}",
-            caption=f"{metric.name} · emulated",
+            caption=f"{metric.name} · emulated" + (", random calibration" * result.is_random),
         )
-        self.weights.show_value(byte_text(task.result.weight_bytes), is_current)

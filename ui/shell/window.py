@@ -86,7 +86,7 @@ class MainWindow(QMainWindow):
 
         def view(workspace: Workspace) -> Command:
             title, keys = workspace.windowTitle(), f"Ctrl+{self._workspaces.index(workspace) + 1}"
-            return Command(title.lower(), title, partial(self.go_to, workspace), keys, is_open)
+            return Command(f"view {title}", title, partial(self.go_to, workspace), keys, is_open)
 
         return {
             "&File": [

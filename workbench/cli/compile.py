@@ -9,6 +9,7 @@ from npu_workbench.cli.check import placement_summary
 from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, takes_source
 from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.placement.verdicts import Placement
 
 
 @click.command("compile")
@@ -25,7 +26,10 @@ def compile_command(request: Request, output: Path) -> None:
     notify(*pipeline.inspection.notices, *quantization.notices)
     click.echo(f"Wrote {output} for {project.chip.title}\n\nPlacement (predicted)")
     echo_table(placement_summary(pipeline.inspection))
-    echo_accuracy(quantization.accuracy)
+    if quantization.accuracy:
+        echo_accuracy(quantization.accuracy)
+    if pipeline.inspection.count(Placement.BLOCKED):
+        raise click.exceptions.Exit(1)
 
 
 def echo_accuracy(accuracy: Accuracy) -> None:

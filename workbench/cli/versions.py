@@ -8,11 +8,10 @@ from npu_workbench.cli.console import echo_table
 from npu_workbench.cli.source import Request, takes_source
 from npu_workbench.compiler.jobs import inspect
 from npu_workbench.errors import InputError
-from npu_workbench.placement.verdicts import Placement
 from npu_workbench.progress import silent
 from npu_workbench.targets.catalog import TARGETS, target_named
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.toolchain import Finding, ModelFacts, Review, Toolchain
+from npu_workbench.targets.toolchain import Finding, Review, Toolchain
 
 
 @click.command()
@@ -40,10 +39,7 @@ def _review_with_model(request: Request, given: dict[str, str]) -> tuple[Target,
     project = request.project()
     toolchain = _toolchain(project.chip)
     project = project.with_settings(given)
-    inspection = inspect(project, silent)
-    refused = inspection.count(Placement.FALLBACK) + inspection.count(Placement.BLOCKED)
-    facts = ModelFacts(inspection.opset, inspection.ir_version, is_fully_offloaded=not refused)
-    return project.chip, toolchain.review(project.settings, facts)
+    return project.chip, toolchain.review(project.settings, inspect(project, silent).facts)
 
 
 def _toolchain(target: Target) -> Toolchain:

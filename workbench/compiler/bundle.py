@@ -64,6 +64,7 @@ class Manifest(Struct, frozen=True):
     outputs: tuple[Port, ...]
     placement: PlacementSummary
     accuracy: AccuracySummary | None
+    notices: tuple[str, ...]
     budgets: dict[str, int]
     files: dict[str, str]
     """The SHA-256 of every other file that the workbench wrote."""

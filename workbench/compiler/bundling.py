@@ -51,7 +51,7 @@ def _manifest(pipeline: Pipeline, digests: dict[str, str]) -> bundle.Manifest:
     project, program, inspection = pipeline.project, pipeline.program, pipeline.inspection
     accuracy = pipeline.quantization.accuracy
     nodes = zip(inspection.nodes, inspection.verdicts, strict=True)
-    data = project.calibration
+    data = None if pipeline.is_prequantized else project.calibration
     return bundle.Manifest(
         format=bundle.FORMAT,
         versions={"npu-workbench": __version__} | {n: version(n) for n in ("onnx", "onnxruntime")},
@@ -68,7 +68,10 @@ def _manifest(pipeline: Pipeline, digests: dict[str, str]) -> bundle.Manifest:
         ),
         accuracy=bundle.AccuracySummary(
             "emulated", accuracy.samples, accuracy.is_held_out, accuracy.metrics
-        ),
+        )
+        if accuracy
+        else None,
+        notices=inspection.notices + pipeline.quantization.notices,
         budgets={"weight_bytes": program.weight_bytes},
         files=digests,
     )

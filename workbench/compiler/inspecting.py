@@ -9,6 +9,7 @@ from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.outline import TensorOutline
+from npu_workbench.model.prequantized import is_prequantized
 from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, by_origin
 from npu_workbench.quantize.precision import Precision
 from npu_workbench.targets.target import Candidate
@@ -23,6 +24,7 @@ def inspect_network(prepared: Prepared, candidate: Candidate, verdicts: Verdicts
         layers=tuple(_outline(layer, candidate.precision, verdicts) for layer in candidate.layers),
         notices=prepared.notices + prepared.target.notices(candidate),
         opset=prepared.network.opsets.get("", 0),
+        is_prequantized=is_prequantized(prepared.network),
         ir_version=prepared.network.ir_version,
         fixes=tuple(map(outline_fix, prepared.outcomes)),
     )

@@ -1,6 +1,6 @@
 """The stages in order. Each runs when it is first asked for, or comes from the cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
@@ -14,11 +14,13 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Node
+from npu_workbench.model.prequantized import is_prequantized
 from npu_workbench.model.writing import float_session
-from npu_workbench.placement.verdicts import Verdicts
+from npu_workbench.placement.verdicts import Placement, Verdicts
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.project.project import Project
+from npu_workbench.quantize.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.targets.target import Candidate
@@ -54,7 +56,9 @@ class Pipeline:
     @cached_property
     def calibration(self) -> Samples:
         if self.project.calibration is None:
-            raise InputError("Quantizing needs calibration data: an .npy or .npz file of samples.")
+            raise InputError(
+                "Quantizing needs calibration data: a file or folder of samples, or 'random'."
+            )
         return read_data(self.project.calibration, self.project, self.network)
 
     @cached_property
@@ -63,6 +67,15 @@ class Pipeline:
         if self.project.evaluation is None:
             return self.calibration
         return read_data(self.project.evaluation, self.project, self.network)
+
+    @cached_property
+    def is_prequantized(self) -> bool:
+        """Such a model keeps its own scales, so data serves only to score it."""
+        return is_prequantized(self.network)
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.project.calibration or self.project.evaluation)
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -76,22 +89,24 @@ class Pipeline:
 
     @cached_property
     def program(self) -> Program:
-        verdicts, statistics = self.verdicts, self.statistics
+        verdicts = self.verdicts
 
         def falls_back(node: Node) -> bool:
             return node in verdicts and verdicts[node].placement.is_refusal
 
-        def compute(tick: Tick) -> Program:
-            return quantize(
-                self.network, self.candidate.precision, falls_back, statistics, self._frames, tick
-            )
+        if self.is_prequantized:
+            return self._run(Stage.QUANTIZE, lambda _: adopt(self.network, self.scheme, falls_back))
+        statistics, precision = self.statistics, self.candidate.precision
 
-        return self._cached(Stage.QUANTIZE, Program, self._program_key, compute)
+        def compute(tick: Tick) -> Program:
+            return quantize(self.network, precision, falls_back, statistics, self._frames, tick)
+
+        return self._cached(Stage.QUANTIZE, Program, self.program_key, compute)
 
     @cached_property
-    def quantization(self) -> Quantization:
+    def accuracy(self) -> Accuracy:
         program, samples = self.program, self.evaluation
-        is_held_out = samples.digest != self.calibration.digest
+        is_held_out = self.is_prequantized or samples.digest != self.calibration.digest
 
         def compute(tick: Tick) -> Accuracy:
             results = zip(
@@ -101,21 +116,39 @@ class Pipeline:
             )
             return measure_accuracy(results, len(samples), samples.truth, is_held_out)
 
-        key = cache_key(self._program_key, samples.digest, is_held_out)
-        accuracy = self._cached(Stage.EVALUATE, Accuracy, key, compute)
-        notices = self.statistics.notices(self.candidate.layers, self.scheme.calibration)
-        return Quantization(accuracy, program.weight_bytes, notices)
+        key = cache_key(self.program_key, samples.digest, is_held_out)
+        return self._cached(Stage.EVALUATE, Accuracy, key, compute)
+
+    @cached_property
+    def quantization(self) -> Quantization:
+        weight_bytes = self.program.weight_bytes
+        return Quantization(
+            accuracy=self.accuracy if self.has_data else None,
+            weight_bytes=weight_bytes,
+            notices=tuple(dict.fromkeys(self._notices())),
+            is_random=not self.is_prequantized and self.calibration.is_random,
+        )
+
+    @property
+    def program_key(self) -> str:
+        data = None if self.is_prequantized else self._frames.digest
+        project = self.project
+        return cache_key(self.prepared.key, data, project.target, project.effective_settings)
 
     @cached_property
     def _frames(self) -> Samples:
         return self.calibration.first(self.scheme.calibration.frames)
 
-    @property
-    def _program_key(self) -> str:
-        project = self.project
-        return cache_key(
-            self.prepared.key, self._frames.digest, project.target, project.effective_settings
-        )
+    def _notices(self) -> Iterator[str]:
+        if any(verdict.placement is Placement.BLOCKED for verdict in self.verdicts.values()):
+            yield "The vendor's tools would refuse this model. Its blocked nodes run in float here."
+        if self.is_prequantized:
+            yield "The model is quantized already, and keeps its own scales."
+        else:
+            yield from self.calibration.notices
+            yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
+        if self.has_data:
+            yield from self.evaluation.notices
 
     def _run(self, stage: Stage, compute: Callable[[Tick], Record]) -> Record:
         self.report(Step(stage, 0.0))

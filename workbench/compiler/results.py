@@ -53,6 +53,7 @@ class Inspection:
     opset: int
     """Of ONNX's own operators; 0 if the model uses none."""
     ir_version: int
+    is_prequantized: bool
     fixes: tuple[FixOutline, ...]
 
     @property
@@ -83,10 +84,13 @@ class Inspection:
 
 @dataclass(frozen=True)
 class Quantization:
-    accuracy: Accuracy
+    accuracy: Accuracy | None
+    """None for a model that was quantized already, and has no data to be scored on."""
     weight_bytes: int
     """Integer weights at their stated widths, with no vendor's padding or packing."""
     notices: tuple[str, ...]
+    is_random: bool
+    """Calibrated on random data, so that the ranges mean nothing."""
 
 
 @dataclass(frozen=True)

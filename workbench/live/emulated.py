@@ -9,6 +9,7 @@ from npu_workbench.arrays import Array, Arrays
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
+from npu_workbench.errors import InputError
 from npu_workbench.live.blocks import Block, Trace
 from npu_workbench.live.generator import generate
 from npu_workbench.model.writing import float_session
@@ -32,7 +33,10 @@ class EmulatedSource:
     def __init__(self, pipeline: Pipeline) -> None:
         self._stimulus = pipeline.project.stimulus
         self._network, self._program = pipeline.network, pipeline.program
-        self._samples = pipeline.evaluation
+        needs_data = self._stimulus.waveform is Waveform.DATA or len(self._network.inputs) > 1
+        if needs_data and not pipeline.has_data:
+            raise InputError("There is no data to play. Choose some in Quantize, or a waveform.")
+        self._rows = pipeline.evaluation.rows if needs_data else {}
         self._emulator, self._float_model = Emulator(self._program), float_session(self._network)
         self._input, self._output = self._network.inputs[0], self._network.outputs[0]
         self._noise = np.random.default_rng(0)
@@ -41,7 +45,7 @@ class EmulatedSource:
         self._shown = slice(None, None, -(-self._input.size // shown))
 
     def infer(self, index: int) -> Inference:
-        rows = {name: row[None, index % len(row)] for name, row in self._samples.rows.items()}
+        rows = {name: row[index % len(row)][None] for name, row in self._rows.items()}
         if self._stimulus.waveform is not Waveform.DATA:
             times = (index + self._instants) / self._stimulus.rate
             rows[self._input.name] = generate(self._stimulus, times, self._noise)[None]

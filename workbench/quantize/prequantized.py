@@ -12,14 +12,14 @@ from npu_workbench.quantize.qdq_import import import_qdq
 from npu_workbench.quantize.scheme import Scheme
 
 
-def adopt(graph: Graph, scheme: Scheme, falls_back: Callable[[Node], bool]) -> Program | None:
-    """The program with the model's own numbers, or None for a float model."""
+def adopt(graph: Graph, scheme: Scheme, falls_back: Callable[[Node], bool]) -> Program:
+    """The program with the model's own numbers."""
 
     def in_float(layer: Layer) -> bool:
         return scheme.falls_back_in_float and any(map(falls_back, layer.nodes))
 
     if is_qdq(graph):
         return import_qdq(graph, in_float)
-    if layers := integer_form(graph):
-        return import_integer_form(graph, layers, in_float)
-    return None
+    layers = integer_form(graph)
+    assert layers, "a float model has no numbers to adopt"
+    return import_integer_form(graph, layers, in_float)
