@@ -12,10 +12,14 @@ _FATAL_ONLY = 4
 
 
 class Session:
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, may_reorder: bool = False, one_thread: bool = False) -> None:
+        """`may_reorder` is for graphs whose sums are exact in any order, and runs them faster."""
         options = onnxruntime.SessionOptions()
         # The optimizer reorders arithmetic, which changes results on quantized graphs.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if not may_reorder:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if one_thread:
+            options.intra_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
         # Several sessions take turns, and a spinning idle one would starve the others.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -22,18 +22,22 @@ ALL_SCHEMES = SCHEMES | {"fine": FINE}
 def assert_engines_agree(program, rows):
     probes = [name for name, buffer in program.buffers.items() if buffer.encoding]
     emulator, reference = Emulator(program, probes), Reference(program, probes)
+    unprobed = Emulator(program)
     for row in rows:
         expected, found = reference({"x": row[None]}), emulator({"x": row[None]})
         for name in (*probes, *program.outputs):
             np.testing.assert_array_equal(found[name], expected[name], name, strict=True)
             assert found[name].shape == program.buffers[name].shape
+        for name, values in unprobed({"x": row[None]}).items():
+            np.testing.assert_array_equal(values, expected[name], name, strict=True)
 
 
 @pytest.mark.parametrize("scheme", ALL_SCHEMES)
-@settings(max_examples=20)
-@given(seed=st.integers(0, 2**32))
-def test_random_networks_agree_in_every_buffer_also_when_saturated(scheme, seed):
-    net = random_net(seed)
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**32), channels=st.sampled_from([3, 32]))
+def test_random_networks_agree_in_every_buffer_also_when_saturated(scheme, seed, channels):
+    """With 32 channels onnxruntime takes its blocked kernels."""
+    net = random_net(seed, channels=channels)
     rows = net.rows(3)
     assert_engines_agree(program_of(net, ALL_SCHEMES[scheme], rows), [rows[0], 20 * rows[1]])
 
@@ -53,6 +57,13 @@ def test_sums_beyond_float32_stay_exact(scheme):
     assert program.ops[1].requantize.accumulator_bits > 27
     assert program.ops[1].requantize.product_bound < 2**53
     assert_engines_agree(program, rows)
+
+
+def test_zeros_padded_before_a_max_pool_take_part_in_it():
+    net = Net((1, 16, 4, 4))
+    net.add("Pad", [0, 0, 1, 1, 0, 0, 1, 1])
+    net.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
+    assert_engines_agree(program_of(net, SCHEMES["enpu"], net.rows()), net.rows(2))
 
 
 @pytest.mark.parametrize(

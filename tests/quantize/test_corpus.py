@@ -37,13 +37,11 @@ class Classifier:
     def score(self, scheme):
         found = self._outputs(Emulator(quantized(self.graph, scheme, self.calibration)))
         answers = found.argmax(axis=1)
-        score = Score(
+        return Score(
             100 * np.mean(answers == self.labels).item(),
             100 * np.mean(answers == self.expected.argmax(axis=1)).item(),
             sqnr(self.expected, found).item(),
         )
-        print(score)
-        return score
 
     def _outputs(self, engine):
         feeds = self.samples.feeds(self.graph.inputs)

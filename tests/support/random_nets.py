@@ -107,8 +107,8 @@ BLOCKS = (
 )
 
 
-def random_net(seed, depth=5):
-    net = Net((1, 3, 7, 6), seed=seed)
+def random_net(seed, depth=5, channels=3):
+    net = Net((1, channels, 7, 6), seed=seed)
     for _ in range(depth):
         _pick(net, *BLOCKS)(net)
     if _pick(net, True, False):

@@ -5,6 +5,7 @@ Between ops an integer buffer travels centred and as float32, which holds 16 bit
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from math import prod
 from typing import Any, assert_never
 
 import numpy as np
@@ -18,6 +19,8 @@ from npu_workbench.program.program import Buffer, Program
 from npu_workbench.runtime import Session
 
 Precision = type[np.floating]
+# Below this, waking threads for each op takes longer than they save.
+_MACS_WORTH_THREADS = 100_000_000
 
 
 class Emulator:
@@ -26,7 +29,11 @@ class Emulator:
     def __init__(self, program: Program, probes: Sequence[str] = ()) -> None:
         self._inputs = program.inputs
         self._results = (*program.outputs, *probes)
-        self._session = Session(_Lowering(program).model(self._results))
+        # Optimising would change how float ops round, but leaves a Softmax as it is.
+        is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
+        is_light = is_exact and _multiply_accumulates(program) < _MACS_WORTH_THREADS
+        model = _Lowering(program).model(self._results)
+        self._session = Session(model, may_reorder=is_exact, one_thread=is_light)
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         results = self._session.by_position([inputs[name] for name in self._inputs])
@@ -71,7 +78,7 @@ class _Lowering:
             case ops.Quantize():
                 x = self._with("Add", x, along(op.offset, op.axis, len(shape)))
                 x = self._with("Mul", x, along(op.gain, op.axis, len(shape)))
-                return self._floor_and_clamp(op, x, op.low, op.high, np.float32)
+                return self._clamp(op, draft.node("Floor", x), op.low, op.high, np.float32)
             case ops.Dequantize():
                 return self._with("Mul", x, program.encoding(op.inputs[0]).scale)
             case ops.MaxPool():
@@ -154,25 +161,34 @@ class _Lowering:
 
     def _requantize(self, op: ops.Accumulating, total: str, kind: Precision) -> str:
         """Scaling by a power of two is exact, so the shift folds into the other constants."""
-        step, rank = op.requantize, len(self._program.buffers[op.outputs[0]].shape)
+        draft, step = self._draft, op.requantize
+        rank = len(self._program.buffers[op.outputs[0]].shape)
         if kind is np.float32 and step.product_bound >= FLOAT32_EXACT:
-            total, kind = self._draft.cast(total, np.float64), np.float64
+            total, kind = draft.cast(total, np.float64), np.float64
         unit = np.ldexp(1.0, -step.shift)
         addend = (step.offset * step.multiplier + step.rounding) * unit
         total = self._with("Mul", total, along(step.multiplier * unit, step.axis, rank), kind)
         total = self._with("Add", total, along(addend, step.axis, rank), kind)
-        result = self._floor_and_clamp(op, total, step.low, step.high, kind)
-        return result if kind is np.float32 else self._draft.cast(result, np.float32)
+        total = self._clamp(op, total, step.low, step.high, kind)
+        # A cast truncates, which is much faster than Floor and the same from zero upwards.
+        if step.low >= self._program.encoding(op.outputs[0]).zero_point:
+            return draft.cast(draft.cast(total, np.int32), np.float32)
+        return draft.cast(draft.node("Floor", total), np.float32)
 
-    def _floor_and_clamp(self, op: ops.BaseOp, x: str, low: int, high: int, kind: Precision) -> str:
+    def _clamp(self, op: ops.BaseOp, x: str, low: int, high: int, kind: Precision) -> str:
         zero_point = self._program.encoding(op.outputs[0]).zero_point
         bounds = (self._draft.constant(bound - zero_point, kind) for bound in (low, high))
-        return self._draft.node("Clip", self._draft.node("Floor", x), *bounds)
+        return self._draft.node("Clip", x, *bounds)
 
     def _with(
         self, op_type: str, x: str, constant: Array | float, kind: Precision = np.float32
     ) -> str:
         return self._draft.node(op_type, x, self._draft.constant(constant, kind))
+
+
+def _multiply_accumulates(program: Program) -> int:
+    weighted = (op for op in program.ops if isinstance(op, ops.Weighted))
+    return sum(prod(program.buffers[op.outputs[0]].shape) * op.weights[0].size for op in weighted)
 
 
 def _attributes(window: Window) -> dict[str, Any]:
