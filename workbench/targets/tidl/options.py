@@ -144,6 +144,3 @@ def quantization_options(asymmetric: bool) -> tuple[Option[Any], ...]:
         WIDE_WEIGHTS,
         WIDE_OUTPUTS,
     )
-
-
-QUANTIZATION_OPTIONS = quantization_options(asymmetric=True)
