@@ -28,7 +28,12 @@ def run_window(project: Project | None, path: Path | None, first_target: Target)
     appearance().changed.connect(lambda: preferences.setValue("theme", appearance().theme.name))
 
     window = MainWindow(first_target)
-    window.show()
+    room = window.screen().availableSize()
+    if room.width() <= window.width() or room.height() <= window.height():
+        window.showMaximized()
+    else:
+        window.resize(window.size().expandedTo(room * 0.8))
+        window.show()
     window.session.start_workers()
     if project:
         window.session.open(project, path)

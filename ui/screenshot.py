@@ -53,6 +53,9 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
         return
     _finish(session.quantization)
     match view:
+        case "model":
+            _wait_until(lambda: window.model.graph.is_ready or window.model.graph.error)
+            session.select(_first_problem(window))
         case "quantize":
             window.go_to(window.quantize)
         case "compile":
@@ -68,6 +71,12 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
                 or (None if window.monitor.past else window.monitor.hint)
             )
     _wait_until(lambda: not (session.resident.is_busy or session.heavy.is_busy))
+
+
+def _first_problem(window: MainWindow) -> list[int]:
+    inspection = window.session.inspection.result
+    assert inspection
+    return [index for index, verdict in enumerate(inspection.verdicts) if verdict.reasons][:1]
 
 
 def _drawing_of(window: MainWindow) -> Drawing:

@@ -53,7 +53,7 @@ class MainWindow(QMainWindow):
         self.setStatusBar(StatusBar(session))
         self.setCentralWidget(Panel(column(self.summary, self.banners, self._pages, spacing=0)))
         self.files.model_changed_on_disk.connect(self.banners.offer_reload)
-        session.opened.connect(partial(self.go_to, self.model))
+        session.opened.connect(self._show_graph)
         for signal in (
             self.toolbar.tabs.currentChanged,
             session.changed,
@@ -115,6 +115,12 @@ class MainWindow(QMainWindow):
                 Command("theme", "Switch &theme", _switch_theme, "Ctrl+T"),
             ],
         }
+
+    def _show_graph(self) -> None:
+        self.go_to(self.model)
+        self._refresh()
+        # Otherwise the target picker has the keys, and an arrow would change the target.
+        self.model.graph.canvas.setFocus()
 
     def _compile(self) -> None:
         self.go_to(self.compile)

@@ -34,14 +34,14 @@ def window(request: Request) -> None:
 @takes_source()
 @click.option(
     "--view",
-    type=click.Choice(["graph", "quantize", "compile", "monitor"]),
+    type=click.Choice(["graph", "model", "quantize", "compile", "monitor"]),
     default="graph",
     show_default=True,
 )
 @click.option("--theme", type=click.Choice(["light", "dark"]), default="light", show_default=True)
 @click.option("-o", "--output", type=PATH, required=True, metavar="OUT.png|svg|pdf")
 def screenshot(request: Request, view: str, theme: str, output: Path) -> None:
-    """Save a picture of a workspace. Needs no display."""
+    """Save a picture of the whole graph, or of a workspace. Needs no display."""
     project = request.project()
 
     from npu_workbench.ui.screenshot import take_screenshot
