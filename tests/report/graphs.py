@@ -1,8 +1,40 @@
-"""Graphs of the shapes that are hard to lay out, at any size."""
+"""Models for the graph viewer: small ones, and shapes that are hard to lay out, at any size."""
 
 import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 
 from tests.support.nets import Net
+
+
+def two_blocks(odd_name="/head/odd"):
+    """On TIDL, two subgraphs with a fallback between them."""
+    net = Net((1, 3, 32, 32))
+    net.conv(8, strides=(2, 2), pads=(1, 1, 1, 1), name="/stem/conv")
+    net.add("Relu", name="/stem/relu")
+    net.add("Softsign", name=odd_name)
+    net.conv(4, 1, name="/head/conv")
+    net.add("Relu", name="/head/relu")
+    return net
+
+
+def branching():
+    net = Net((1, 4))
+    source = net.add("Relu", name="first")
+
+    def branch(node, *constants):
+        port = helper.make_tensor_value_info(node.output[0], onnx.TensorProto.FLOAT, (1, 4))
+        return helper.make_graph([node], node.name, [], [port], constants)
+
+    gain = numpy_helper.from_array(np.float32(2.5), "gain")
+    net.node(
+        "If",
+        net.input("flag", (), "bool"),
+        name="choice",
+        then_branch=branch(helper.make_node("Mul", [source, "gain"], ["scaled"], "scale"), gain),
+        else_branch=branch(helper.make_node("Neg", [source], ["negated"], "negate")),
+    )
+    return net
 
 
 def residual_chain(nodes):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QWidget
@@ -68,11 +69,11 @@ class Inspector(ScrollingPanel):
                 self.fill(*_model(inspection))
 
     def _selection(self, inspection: Inspection, selection: Sequence[int]) -> Iterator[Part]:
-        """Nodes of one layer are shown as that layer: its head in full, with every reason."""
+        """A short line of nodes, such as a layer, shows its head in full, with every reason."""
         head, nodes = selection[0], [inspection.nodes[index] for index in selection]
         verdict = worst(inspection.verdicts[index] for index in selection)
         layer = next((each for each in inspection.layers if head in each.origins), None)
-        if len(selection) > 1 and not (layer and set(selection) <= set(layer.origins)):
+        if not _is_one_line(nodes):
             yield from _several(nodes, [inspection.verdicts[index] for index in selection])
             yield from _reasons(verdict)
             return
@@ -108,6 +109,12 @@ class Inspector(ScrollingPanel):
             if project := self._session.inspection.answered:
                 self.details.start(project, partial(jobs.describe, project, body, index))
         return self.details.result
+
+
+def _is_one_line(nodes: Sequence[NodeOutline]) -> bool:
+    return len(nodes) <= _MOST_ROWS and all(
+        set(first.outputs) & set(second.inputs) for first, second in pairwise(nodes)
+    )
 
 
 def _model(inspection: Inspection) -> Iterator[Part]:

@@ -34,8 +34,9 @@ def fold(geometry: Geometry, areas: Array, whole: Column, aspect: float) -> list
     places = _fold_places(geometry, whole)
     most = max(min(int(height / _SHORTEST_COLUMN), len(places)), 1)
     cut_edges = _edges_over(geometry, places)
-    fewest = int(sqrt(aspect * height / (whole.right - whole.left + GUTTER)))
-    counts = {min(max(count, 1), most) for count in range(fewest, 2 * fewest + 2, 1 + fewest // 12)}
+    # That many would do if every column were as wide as the whole. Most are narrower.
+    fewest = max(int(sqrt(aspect * height / (whole.right - whole.left + GUTTER))), 1)
+    counts = {min(round(count), most) for count in np.geomspace(fewest, 5 * fewest, 24).tolist()}
     choices = [
         _columns(areas, whole, _folds(places, cut_edges, whole, count)) for count in sorted(counts)
     ]

@@ -10,13 +10,16 @@ from msgspec.structs import replace
 from npu_workbench.arrays import shape_text
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.integer_form import integer_form
 from npu_workbench.model.layers import Layer
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, worst
 from npu_workbench.report.graph.diagram import Body, Box, Content, Edge, Role
+from npu_workbench.targets.target import Candidate
 from npu_workbench.units import byte_text
 
 _SHORT_TYPES = (("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"))
+_MOST_NAMED = 5
 _ON_CPU = (Placement.SOFTWARE, Placement.FALLBACK, Placement.BLOCKED)
 
 
@@ -64,13 +67,12 @@ def node_at(graph: Graph, index: int) -> Node:
     return next(node for node in graph.nodes if node.origins == (index,))
 
 
-def target_content(
-    network: Graph, layers: Sequence[Layer], verdicts: Verdicts, inspection: Inspection
-) -> Content:
-    outlines = {layer.name: layer for layer in inspection.layers}
+def target_content(candidate: Candidate, verdicts: Verdicts, inspection: Inspection) -> Content:
+    network, pairs = candidate.graph, zip(candidate.layers, inspection.layers, strict=True)
+    outlines = {node: outline for layer, outline in pairs for node in layer.nodes}
     steps = []
     aliases: dict[str, str] = {}
-    for layer in layers:
+    for layer in integer_form(network) or candidate.layers:
         for nodes in _parts(layer, verdicts):
             verdict = worst(verdicts[node] for node in nodes if node in verdicts)
             if _is_folded_away(nodes[0], verdict, network):
@@ -78,7 +80,7 @@ def target_content(
                     original = aliases.get(source.name, source.name)
                     aliases |= {tensor.name: original for tensor in nodes[-1].writes}
             else:
-                box = _with_bits(_layer_box(nodes, verdict), outlines.get(layer.name))
+                box = _with_bits(_layer_box(nodes, verdict), outlines.get(nodes[0]))
                 steps.append(_Step(box, [tensor for node in nodes for tensor in node.variables]))
     content = _connected(network.inputs, steps, network.outputs, aliases)
     edges = [_as_held(edge, content.boxes[edge.source]) for edge in content.edges]
@@ -135,10 +137,9 @@ def _node_box(node: Node, outline: NodeOutline, verdict: Verdict, origin: int) -
 def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
     outlines = [NodeOutline.of(node) for node in nodes]
     origins = tuple(dict.fromkeys(origin for node in nodes for origin in node.origins))
-    title = " + ".join(node.op_type for node in nodes)
     return Box(
         Role.NODE,
-        title.replace("BatchNormalization", "BN") if len(nodes) > 1 else title,
+        _layer_title([node.op_type for node in nodes]),
         outlines[0].label,
         outlines[0].detail,
         origins,
@@ -151,6 +152,14 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
         index=origins[0] if nodes[0].bodies else None,
         bodies=_bodies(nodes[0]),
     )
+
+
+def _layer_title(operators: Sequence[str]) -> str:
+    if len(operators) == 1:
+        return operators[0]
+    if len(operators) > _MOST_NAMED:
+        return f"{operators[0]} + {len(operators) - 1} more"
+    return " + ".join(operators).replace("BatchNormalization", "BN")
 
 
 def _bodies(node: Node) -> tuple[str, ...]:

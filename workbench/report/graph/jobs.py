@@ -33,8 +33,7 @@ def draw(project: Project, view: View, report: Report) -> Diagram:
     if view.body:
         content = body_content(written, inspection, view.body)
     elif view.as_run:
-        layers = pipeline.candidate.layers
-        content = target_content(pipeline.network, layers, pipeline.verdicts, inspection)
+        content = target_content(pipeline.candidate, pipeline.verdicts, inspection)
     else:
         content = file_content(written, inspection)
     return lay_out(collapsed(content, view.collapsed), view, report)

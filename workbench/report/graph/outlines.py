@@ -6,7 +6,7 @@ every row, so it never takes in a box of another subgraph, or of the CPU.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from math import inf
 
@@ -28,7 +28,15 @@ class _Area:
     least: float
     most: float
     """How far it may reach to the left and to the right."""
+    is_idle: bool
+    """Nothing in it runs."""
     continues: bool = False
+
+    def bridge_to(self, below: "_Area") -> "_Area":
+        """It reaches a little into both, so that its round corners are hidden."""
+        left, right = max(self.left, below.left), min(self.right, below.right)
+        top, bottom = self.bottom - 2 * _MARGIN, below.top + 2 * _MARGIN
+        return replace(below, left=left, top=top, right=right, bottom=bottom)
 
     def absorb(self, other: "_Area") -> bool:
         left, right = min(self.left, other.left), max(self.right, other.right)
@@ -54,11 +62,10 @@ def outline_subgraphs(content: Content, geometry: Geometry) -> Outlines:
             if len(touching) == 1 and touching[0].absorb(run):
                 above.remove(touching[0])
                 reached.append(touching[0])
-                continue
-            if touching:
-                run.top, run.continues = min(area.bottom for area in touching) - _MARGIN, True
-            areas.append(run)
-            reached.append(run)
+            elif touching or not run.is_idle:
+                run.continues = bool(touching)
+                areas += [run, *(area.bridge_to(run) for area in touching)]
+                reached.append(run)
         above = reached
     return Outlines(
         np.array([(a.left, a.top, a.right, a.bottom) for a in areas]).reshape(-1, 4),
@@ -84,6 +91,7 @@ def _rows(content: Content, geometry: Geometry) -> Iterator[list[_Area]]:
                 max(places[box][3] for box in run) + _MARGIN,
                 least,
                 most,
+                is_idle=all(content.boxes[box].subgraph is None for box in run),
             )
             for run, (least, most) in zip(runs, pairwise([-inf, *borders, inf]), strict=True)
             if (subgraph := members[run[0]]) is not None
