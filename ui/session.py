@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler import jobs
+from npu_workbench.compiler.compilation import Compilation
 from npu_workbench.compiler.folder import recover_folder
-from npu_workbench.compiler.results import Compilation, Inspection, Quantization
+from npu_workbench.compiler.results import Inspection, Quantization
 from npu_workbench.errors import InputError, UnknownName
 from npu_workbench.project.document import Document
 from npu_workbench.project.project import Project

@@ -5,7 +5,7 @@ from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem
 
 from npu_workbench.compiler.bundle import MANIFEST
-from npu_workbench.compiler.results import Compilation
+from npu_workbench.compiler.compilation import Compilation
 from npu_workbench.ui.theme import GAP, MARGIN
 from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, button, column, flat_list, row
 from npu_workbench.units import byte_text

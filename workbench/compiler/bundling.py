@@ -8,9 +8,10 @@ import msgspec
 from npu_workbench import __version__
 from npu_workbench.archive import save_record
 from npu_workbench.compiler import bundle
+from npu_workbench.compiler.compilation import Compilation
 from npu_workbench.compiler.folder import recover_folder, replacing_folder
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.results import Compilation, Stage, Step
+from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.program.program import Program
 

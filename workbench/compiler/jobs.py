@@ -6,8 +6,9 @@ The window imports this module only to name the jobs, so each imports onnx late,
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from npu_workbench.compiler.compilation import Compilation
 from npu_workbench.compiler.fix_results import Fixing, FixOffer
-from npu_workbench.compiler.results import Compilation, Inspection, Quantization, Stage, Step
+from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.worker import Report
 from npu_workbench.project.project import Project
 

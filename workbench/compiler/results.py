@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.compiler.fix_results import FixOutline
@@ -18,6 +17,9 @@ class Stage(StrEnum):
     CALIBRATE = "Collect float statistics"
     QUANTIZE = "Quantize"
     EVALUATE = "Compare with float"
+    GENERATE = "Generate C"
+    HAND_OFF = "Prepare the hand-off"
+    CHECK = "Run the checks"
     BUNDLE = "Write the bundle"
 
 
@@ -91,11 +93,3 @@ class Quantization:
     notices: tuple[str, ...]
     is_random: bool
     """Calibrated on random data, so that the ranges mean nothing."""
-
-
-@dataclass(frozen=True)
-class Compilation:
-    quantization: Quantization
-    bundle: Path
-    files: dict[str, int]
-    """Each file's size in bytes, by its path inside the bundle."""

@@ -24,6 +24,8 @@ class Option(Generic[Kind]):
     default: Kind
     affects_placement: bool = False
     """Such an option is shown beside the graph, the others with quantization."""
+    affects_output: bool = False
+    """A setting of the C or the hand-off, which is shown with compiling instead."""
 
     def of(self, settings: Settings) -> Kind:
         return self.parse(settings.get(self.key, self.default))
