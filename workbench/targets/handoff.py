@@ -1,0 +1,65 @@
+"""What a target is given for its vendor's compiler, and the folder that it makes of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from npu_workbench.data.samples import Samples
+from npu_workbench.model.graph import Graph
+from npu_workbench.model.layers import Layer
+from npu_workbench.program.program import Program
+from npu_workbench.quantize.precision import Precision
+from npu_workbench.targets.options import Settings
+
+MODEL = "model.onnx"
+README = "README.md"
+
+
+@dataclass(frozen=True)
+class Handover:
+    network: Graph
+    program: Program
+    layers: Sequence[Layer]
+    precision: Precision
+    settings: Settings
+    calibration: Samples | None
+    """All of the calibration data. A model that is quantized already may have none."""
+    model_name: str
+    """The stem of the user's file, which may hold any character."""
+
+
+class Baseline(StrEnum):
+    EMULATOR = "the emulator"
+    FLOAT = "the float model"
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """How the handed-over model compares in onnxruntime. It has the program's inputs."""
+
+    baseline: Baseline
+    least_sqnr: float | None = None
+    """In decibels, for each output over all samples. None asks for equal values."""
+    output_scales: Mapping[str, float] = field(default_factory=dict)
+    """For the outputs that are left as integers: what one step stands for."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """How the vendor's tools compile the folder. They write into it, so give them a copy."""
+
+    commands: tuple[tuple[str, ...], ...]
+    """The arguments of each, in order, for no shell. `${NAME}` stands for one of the variables."""
+    variables: Mapping[str, str]
+    """The environment variables that must be set, each with what it points to."""
+    results: str
+    """The folder that the tools write to, relative to where they run."""
+
+
+@dataclass(frozen=True)
+class HandOff:
+    files: Mapping[str, bytes]
+    """By their paths inside the vendor folder, with forward slashes."""
+    warnings: tuple[str, ...]
+    expectation: Expectation
+    build: Build
