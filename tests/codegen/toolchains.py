@@ -1,0 +1,61 @@
+"""Real compilers and emulated processors for the generated C."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from npu_workbench.codegen.sources import GoldenVector
+from npu_workbench.emulator.fast import Emulator
+from npu_workbench.resources import FOLDER
+
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+SANITIZED = [*STRICT, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
+BOARD = FOLDER / "firmware" / "mps2-an386"
+CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+
+
+def require(*programs):
+    if missing := [name for name in programs if not shutil.which(name)]:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"not installed: {', '.join(missing)}")
+
+
+def golden_vectors(program, rows):
+    emulator, (buffer,) = Emulator(program), program.input_buffers
+    feeds = [{buffer.name: row.reshape(buffer.shape).astype("float32")} for row in rows]
+    return [GoldenVector(feed, emulator(feed)) for feed in feeds]
+
+
+def write_files(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="ascii")
+
+
+def call(folder, *command):
+    """Returns all that the command printed."""
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def on_cortex_m4(folder, sources, flags=("-O2",)):
+    """Build for the emulated board, run, and return the console's text."""
+    board = [f"-I{BOARD}", BOARD / "board.c", "-T", BOARD / "memory.ld", "-nostartfiles"]
+    library = ["--specs=nano.specs", "--specs=nosys.specs", "-Wl,--gc-sections", "-lm"]
+    compiler = ["arm-none-eabi-gcc", *CORTEX_M4, *STRICT, *flags]
+    call(folder, *compiler, *sources, *board, *library, "-o", "firmware.elf")
+    machine = ["-M", "mps2-an386", "-nic", "none", "-icount", "shift=0", "-no-reboot"]
+    console = ["-display", "none", "-monitor", "none", "-serial", "file:console.txt"]
+    call(folder, "qemu-system-arm", *machine, *console, "-kernel", "firmware.elf")
+    return (folder / "console.txt").read_text()

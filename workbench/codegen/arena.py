@@ -1,0 +1,51 @@
+"""Place every intermediate result in one arena, sharing cells between those that never coexist."""
+
+from collections.abc import Iterable
+
+from npu_workbench.codegen.memory import Block
+from npu_workbench.codegen.schedule import Schedule
+from npu_workbench.codegen.views import Storage
+
+_ALIGNMENT = 4
+
+Lifetimes = dict[Storage, tuple[int, int]]
+
+
+def plan_arena(schedule: Schedule) -> dict[Storage, Block]:
+    """Largest first usually packs best, but running order does on some chains: take the better."""
+    lifetimes = _lifetimes(schedule)
+    orders = (sorted(lifetimes, key=_cells, reverse=True), list(lifetimes))
+    plans = [_first_fit(order, lifetimes) for order in orders]
+    best = min(plans, key=lambda plan: arena_cells(plan.values()))
+    return {storage: best[storage] for storage in lifetimes}
+
+
+def arena_cells(blocks: Iterable[Block]) -> int:
+    return max(block.offset + block.size for block in blocks)
+
+
+def _lifetimes(schedule: Schedule) -> Lifetimes:
+    callers = {port.storage for port in (*schedule.inputs, *schedule.outputs)}
+    lifetimes: Lifetimes = {}
+    for index, step in enumerate(schedule.steps):
+        for storage in (p.storage for p in step.parameters if p.storage not in callers):
+            lifetimes[storage] = (lifetimes.get(storage, (index,))[0], index)
+    return lifetimes
+
+
+def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, Block]:
+    blocks: dict[Storage, Block] = {}
+    for storage in order:
+        (first, last), size, offset = lifetimes[storage], _cells(storage), 0
+        rivals = (block for block in blocks.values() if block.first <= last and first <= block.last)
+        for rival in sorted(rivals, key=lambda block: block.offset):
+            if offset + size <= rival.offset:
+                break
+            offset = max(offset, rival.offset + rival.size)
+        blocks[storage] = Block(storage.tensor, offset, size, first, last)
+    return blocks
+
+
+def _cells(storage: Storage) -> int:
+    """No type takes more words than bytes, so one plan serves both kinds of machine."""
+    return -(-storage.count * storage.ctype.bytes // _ALIGNMENT) * _ALIGNMENT

@@ -1,0 +1,38 @@
+"""What the C does not cover, in the user's names."""
+
+from collections.abc import Sequence
+
+from npu_workbench.errors import InputError
+from npu_workbench.program import ops
+from npu_workbench.program.program import Program
+
+_MOST_NAMED = 10
+
+
+class NotCovered(InputError):
+    """The model has no C form. All else that is made from its program is unaffected."""
+
+    origins: tuple[int, ...] = ()
+    """The nodes of the user's file that stand in the way."""
+
+
+def check_coverage(program: Program, labels: Sequence[str]) -> None:
+    if floats := [op for op in program.ops if isinstance(op, ops.Float)]:
+        names = [f"{node_names(op, program, labels)} ({op.operator})" for op in floats]
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED:,} more"]
+        error = NotCovered(
+            f"The generated C covers integer layers only, and these run in float: "
+            f"{', '.join(names)}. Replace them, or cut the model before them."
+        )
+        error.origins = tuple(dict.fromkeys(origin for op in floats for origin in op.origins))
+        raise error
+    for name in program.outputs:
+        if name in program.inputs:
+            raise NotCovered(f"Output '{name}' is an input too, so the C has nothing to compute.")
+
+
+def node_names(op: ops.BaseOp, program: Program, labels: Sequence[str]) -> str:
+    if labels and op.origins:
+        return ", ".join(f"'{labels[origin]}'" for origin in op.origins)
+    return f"the node that writes '{program.buffers[op.outputs[0]].tensor}'"

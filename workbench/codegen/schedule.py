@@ -1,0 +1,170 @@
+"""A program as C functions in running order, with a layout for each tensor.
+
+Windows want their channels last, and callers want ONNX's order. Everything else takes a tensor as
+it lies, so a transpose costs nothing and data is reordered only where two wishes meet.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from npu_workbench.arrays import Shape
+from npu_workbench.codegen.coverage import check_coverage
+from npu_workbench.codegen.elementwise import write_copy, write_elementwise
+from npu_workbench.codegen.options import COptions
+from npu_workbench.codegen.steps import Step
+from npu_workbench.codegen.syntax import identifier
+from npu_workbench.codegen.views import Storage, View, channels_last, row_major
+from npu_workbench.codegen.windows import WindowOp, write_window
+from npu_workbench.program import ops
+from npu_workbench.program.program import Buffer, Program
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output, in float or quantized."""
+
+    name: str
+    """In C."""
+    buffer: Buffer
+    storage: Storage
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """The public function between a float port and its integers."""
+
+    real: Port
+    quantized: Port
+    step: Step
+
+
+@dataclass(frozen=True)
+class Schedule:
+    inputs: tuple[Port, ...]
+    entries: tuple[Conversion, ...]
+    """One for each input, unless an input is unused or is normalised in two ways."""
+    layers: tuple[Step, ...]
+    exits: tuple[Conversion, ...]
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return tuple(conversion.real for conversion in self.exits)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*(c.step for c in self.entries), *self.layers, *(c.step for c in self.exits))
+
+
+def schedule_of(program: Program, options: COptions, labels: Sequence[str]) -> Schedule:
+    check_coverage(program, labels)
+    return _Scheduler(program, options, labels).run()
+
+
+class _Scheduler:
+    def __init__(self, program: Program, options: COptions, labels: Sequence[str]) -> None:
+        self._program, self._options, self._labels = program, options, labels
+        self._views: dict[str, View] = {}
+        self._layers: list[Step] = []
+        self._entries: list[Conversion] = []
+        self._exits: list[Conversion] = []
+        self._inputs: dict[str, Port] = {}
+
+    def run(self) -> Schedule:
+        program = self._program
+        for buffer in program.input_buffers:
+            stem = identifier(buffer.name, _stems(list(self._inputs.values())))
+            self._inputs[buffer.name] = Port(f"in_{stem}", buffer, self._new(buffer).storage)
+        read = {name for op in program.ops for name in op.inputs}
+        writers = {op.outputs[0]: index for index, op in enumerate(program.ops)}
+        for index, op in enumerate(program.ops):
+            if op.inputs[0] in program.inputs:
+                self._enter(index)
+            elif op.outputs[0] in read or op.outputs[0] not in program.outputs:
+                self._add_layer(index)
+        for name in dict.fromkeys(program.outputs):
+            self._leave(writers[name])
+        inputs = tuple(self._inputs.values())
+        return Schedule(inputs, tuple(self._entries), tuple(self._layers), tuple(self._exits))
+
+    def _enter(self, index: int) -> None:
+        op = self._program.ops[index]
+        real, buffer = self._inputs[op.inputs[0]], self._program.buffers[op.outputs[0]]
+        (stem,) = _stems([real])
+        if any(entry.real is real for entry in self._entries):
+            taken = [*self._inputs.values(), *(entry.quantized for entry in self._entries)]
+            stem = identifier(stem, _stems(taken))
+        step = Step(f"{self._options.module}_quantize_{stem}", index, type(op).__name__)
+        view = self._new(buffer)
+        self._write(step, [self._views[op.inputs[0]]], view)
+        self._entries.append(Conversion(real, Port(f"in_{stem}", buffer, view.storage), step))
+
+    def _leave(self, index: int) -> None:
+        op = self._program.ops[index]
+        source, result = (self._program.buffers[name] for name in (*op.inputs, *op.outputs))
+        view = self._ordered(index, row_major(len(source.shape)))
+        if any(view.storage is each.quantized.storage for each in self._entries + self._exits):
+            view = self._copied(index, view.order)
+        stem = identifier(result.name, _stems([each.real for each in self._exits]))
+        kind = type(op).__name__
+        step = Step(f"{self._options.module}_{kind.lower()}_{stem}", index, kind)
+        target = self._new(result)
+        self._write(step, [view], target)
+        real = Port(f"out_{stem}", result, target.storage)
+        self._exits.append(Conversion(real, Port(real.name, source, view.storage), step))
+
+    def _add_layer(self, index: int) -> None:
+        op = self._program.ops[index]
+        result = self._program.buffers[op.outputs[0]]
+        sources = [self._views[name] for name in op.inputs]
+        rank = len(sources[0].shape)
+        match op:
+            case ops.Transpose():
+                self._views[result.name] = sources[0].transposed(op.order)
+                return
+            case ops.Reshape():
+                storage = self._ordered(index, row_major(rank)).storage
+                self._views[result.name] = View(storage, result.shape, row_major(len(result.shape)))
+                return
+            case ops.Dense():
+                sources = [self._ordered(index, row_major(rank))]
+            case ops.Conv() | ops.ConvTranspose() | ops.SumPool() | ops.MaxPool():
+                sources = [self._ordered(index, channels_last(rank))]
+        largest = max(sources, key=lambda view: (len(view.shape), prod(view.shape)))
+        step = self._new_layer(index, type(op).__name__)
+        self._write(step, sources, self._new(result, largest.order))
+
+    def _write(self, step: Step, sources: Sequence[View], result: View) -> None:
+        op = self._program.ops[step.op]
+        assert not isinstance(op, ops.Float | ops.Reshape | ops.Transpose)
+        if isinstance(op, WindowOp):
+            write_window(step, op, self._program, sources[0], result, tuned=self._options.tuned)
+        else:
+            write_elementwise(step, op, self._program, sources, result)
+
+    def _ordered(self, index: int, order: Shape) -> View:
+        """An op's input with its axes in this order."""
+        view = self._views[self._program.ops[index].inputs[0]]
+        return replace(view, order=order) if view.has_order(order) else self._copied(index, order)
+
+    def _copied(self, index: int, order: Shape) -> View:
+        """Later readers get the copy too, which frees the original."""
+        buffer = self._program.buffers[self._program.ops[index].inputs[0]]
+        original, copy = self._views[buffer.name], self._new(buffer, order)
+        write_copy(self._new_layer(index, "Reordered input"), original, copy)
+        return copy
+
+    def _new(self, buffer: Buffer, order: Shape = ()) -> View:
+        self._views[buffer.name] = View.of(buffer, order or row_major(len(buffer.shape)))
+        return self._views[buffer.name]
+
+    def _new_layer(self, index: int, summary: str) -> Step:
+        op = self._program.ops[index]
+        tensor = self._program.buffers[op.outputs[0]].tensor
+        label = self._labels[op.origins[0]] if self._labels and op.origins else tensor
+        self._layers.append(Step(f"step{len(self._layers)}_{identifier(label)}", index, summary))
+        return self._layers[-1]
+
+
+def _stems(ports: Sequence[Port]) -> set[str]:
+    return {port.name.partition("_")[2] for port in ports}
