@@ -21,6 +21,7 @@ ENVIRONMENT = ROOT / ".venv"
 TOOLS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
+DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
 SOURCES = ("workbench", "ui", "resources")
 
 
@@ -30,10 +31,10 @@ def call(*command: str | Path, **options: Any) -> None:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
 
 
-def install_system_packages() -> None:
+def install_system_packages(listed_in: Path, purpose: str) -> None:
     if not (shutil.which("dpkg-query") and shutil.which("apt-get")):
         return
-    lines = DEBIAN_PACKAGES.read_text(encoding="utf-8").splitlines()
+    lines = listed_in.read_text(encoding="utf-8").splitlines()
     wanted = [name for line in lines for name in line.partition("#")[0].split()]
     if sys.base_prefix == "/usr":
         wanted.append("python3-venv")
@@ -48,7 +49,7 @@ def install_system_packages() -> None:
         call("apt-get", "update")
         call(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
     else:
-        print(f"The window needs system packages:\n  sudo {' '.join(install)}", file=sys.stderr)
+        print(f"{purpose} needs system packages:\n  sudo {' '.join(install)}", file=sys.stderr)
 
 
 def install_project(extras: str) -> None:
@@ -72,7 +73,9 @@ def install_project(extras: str) -> None:
 def main(action: str = "", *arguments: str) -> int:
     if action not in ("run", "test", "lint") or sys.version_info < (3, 11):
         sys.exit(__doc__)
-    install_system_packages()
+    install_system_packages(DEBIAN_PACKAGES, "The window")
+    if action == "test":
+        install_system_packages(DEBIAN_TEST_PACKAGES, "Testing the generated C")
     install_project("" if action == "run" else "[dev]")
     python: list[str | Path] = [TOOLS / "python", "-m"]
     if action == "run":
