@@ -9,11 +9,13 @@ from npu_workbench.arrays import Array, Arrays
 from npu_workbench.errors import InputError
 
 _FATAL_ONLY = 4
+MACS_WORTH_THREADS = 100_000_000
+"""In a smaller graph, waking threads for each op takes longer than they save."""
 
 
 class Session:
     def __init__(self, model: bytes, may_reorder: bool = False, one_thread: bool = False) -> None:
-        """`may_reorder` is for graphs whose sums are exact in any order, and runs them faster."""
+        """`may_reorder` is faster, for where sums are exact or their last bit does not matter."""
         options = onnxruntime.SessionOptions()
         # The optimizer reorders arithmetic, which changes results on quantized graphs.
         if not may_reorder:

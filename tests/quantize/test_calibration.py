@@ -50,3 +50,13 @@ def test_bias_calibration_removes_the_mean_error_of_rounded_weights():
 
     assert mean_error(0) == pytest.approx(0.189, abs=0.01)
     assert mean_error(50) == pytest.approx(0.189 * 0.95**50, abs=0.005)
+
+
+def test_the_range_after_a_clamp_is_that_of_its_output():
+    net = Net((1, 3))
+    net.add("Relu", name="relu")
+    net.add("Clip", 1.0, 6.0, name="clip")
+    samples = Samples({"x": np.array([[-2, 0, 4], [2, 3, 9]], np.float32)})
+    spans = collect_statistics(net.graph(), samples, 0.0, silent).spans
+    assert (spans["relu_out"].extreme, spans["relu_out"].typical) == ((0, 9), (1, 6.5))
+    assert (spans["clip_out"].extreme, spans["clip_out"].typical) == ((1, 6), (1.5, 5))

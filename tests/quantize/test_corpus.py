@@ -1,68 +1,25 @@
-"""What each method reaches on real models. The evaluation data takes no part in quantizing."""
-
-from dataclasses import dataclass
+"""What each method reaches on real models."""
 
 import numpy as np
 import pytest
 
-from npu_workbench.compiler.preparing import prepare
-from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
 from npu_workbench.targets.cpu.scheme import cpu_scheme
 from npu_workbench.targets.enpu.scheme import enpu_scheme
 from npu_workbench.targets.tinpu.scheme import tinpu_scheme
-from tests.support.photos import photo_labels, photo_rows
-from tests.support.projects import quantized, sqnr
+from tests.support.classifiers import keyword_spotter, mobilenet_v1, resnet_8
 from tests.support.schemes import tidl
 
 REFINE = {"refine": True}
 
 
-@dataclass
-class Score:
-    top_1: float
-    agreement: float
-    sqnr: float
-
-
-class Classifier:
-    def __init__(self, file, calibration, rows, labels):
-        self.graph = prepare(Project(file, "am67a")).network
-        self.calibration, self.labels = calibration, labels
-        self.samples = Samples({self.graph.inputs[0].name: rows})
-        self.expected = self._outputs(Session(file.read_bytes()))
-
-    def score(self, scheme):
-        found = self._outputs(Emulator(quantized(self.graph, scheme, self.calibration)))
-        answers = found.argmax(axis=1)
-        return Score(
-            100 * np.mean(answers == self.labels).item(),
-            100 * np.mean(answers == self.expected.argmax(axis=1)).item(),
-            sqnr(self.expected, found).item(),
-        )
-
-    def _outputs(self, engine):
-        feeds = self.samples.feeds(self.graph.inputs)
-        return np.concatenate([engine(feed)[self.graph.outputs[0].name] for feed in feeds])
-
-
-def tiny(corpus, model, data):
-    calibration = np.load(corpus / "data" / data / "calibration.npy")
-    with np.load(corpus / "data" / data / "evaluation.npz") as held_out:
-        return Classifier(corpus / "models" / model, calibration, held_out["x"], held_out["labels"])
-
-
 @pytest.fixture(scope="module")
 def keywords(corpus):
-    return tiny(corpus, "tiny_kws_float.onnx", "kws")
+    return keyword_spotter(corpus)
 
 
 @pytest.fixture(scope="module")
 def mobilenet(corpus):
-    parts = photo_rows(corpus, "calibration"), photo_rows(corpus, "evaluation")
-    return Classifier(corpus / "models" / "mobilenetv1_025.onnx", *parts, photo_labels(corpus))
+    return mobilenet_v1(corpus)
 
 
 def test_the_photos_give_mobilenets_known_float_accuracy(mobilenet):
@@ -87,7 +44,7 @@ def test_keywords_on_a_cortex_m(keywords):
 
 
 def test_resnet_8_on_a_cortex_m(corpus):
-    resnet = tiny(corpus, "tiny_resnet8_float.onnx", "cifar10")
+    resnet = resnet_8(corpus)
     # onnxruntime's quantize_static gives 21.2 dB with this scheme.
     assert resnet.score(cpu_scheme({})).sqnr > 20.2
     assert resnet.score(cpu_scheme(REFINE)).sqnr >= 26

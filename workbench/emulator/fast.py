@@ -16,11 +16,9 @@ from npu_workbench.emulator.exact import FLOAT32_EXACT, weighted_sum
 from npu_workbench.geometry import Window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import MACS_WORTH_THREADS, Session
 
 Precision = type[np.floating]
-# Below this, waking threads for each op takes longer than they save.
-_MACS_WORTH_THREADS = 100_000_000
 
 
 class Emulator:
@@ -31,7 +29,7 @@ class Emulator:
         self._results = (*program.outputs, *probes)
         # Optimising would change how float ops round, but leaves a Softmax as it is.
         is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
-        is_light = is_exact and _multiply_accumulates(program) < _MACS_WORTH_THREADS
+        is_light = is_exact and _multiply_accumulates(program) < MACS_WORTH_THREADS
         model = _Lowering(program).model(self._results)
         self._session = Session(model, may_reorder=is_exact, one_thread=is_light)
 

@@ -1,6 +1,7 @@
 """What the float model's tensors span on the calibration data."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -10,9 +11,11 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.layers import Layer
-from npu_workbench.model.writing import float_session
+from npu_workbench.model.operators import clip_bounds, multiply_accumulates
+from npu_workbench.model.writing import to_onnx
 from npu_workbench.progress import Tick, silent
 from npu_workbench.quantize.scheme import Calibration
+from npu_workbench.runtime import MACS_WORTH_THREADS, Session
 
 Range = tuple[float, float]
 _HISTOGRAM_BINS = 1024
@@ -91,10 +94,16 @@ def _frames(
     graph: Graph, watched: Sequence[Tensor], samples: Samples, tail: float, tick: Tick
 ) -> Iterator[Array]:
     """For each sample, a row of `_frame_ranges` per tensor."""
-    session = float_session(graph, watched)
+    # Unless tails are dropped, the range after a clamp follows from the range before it.
+    clamps = {} if tail else _clamps(graph, watched)
+    probes = [tensor for tensor in watched if tensor.name not in clamps]
+    session = _probing_session(graph, probes)
     for index, feed in enumerate(samples.feeds(graph.inputs, tick)):
         values = session(feed)
-        frame = np.array([_frame_ranges(values[tensor.name], tail) for tensor in watched])
+        ranges = {tensor.name: _frame_ranges(values[tensor.name], tail) for tensor in probes}
+        for name, (source, (low, high)) in clamps.items():
+            ranges[name] = tuple(min(max(end, low), high) for end in ranges[source])
+        frame = np.array([ranges[tensor.name] for tensor in watched])
         if np.isnan(frame).any():
             culprit = watched[int(np.isnan(frame).any(axis=1).argmax())]
             raise InputError(
@@ -104,7 +113,24 @@ def _frames(
         yield frame.reshape(-1, 4)
 
 
-def _frame_ranges(values: Array, tail: float) -> tuple[float, float, float, float]:
+def _clamps(graph: Graph, watched: Sequence[Tensor]) -> dict[str, tuple[str, Range]]:
+    """For the output of each Relu and Clip, its input and its bounds, in running order."""
+    names = {tensor.name for tensor in watched}
+    return {
+        node.output.name: (node.inputs[0].name, bounds)
+        for node in graph.nodes
+        if node.op in ("Relu", "Clip") and node.inputs[0].name in names
+        if (bounds := clip_bounds(node))
+    }
+
+
+def _probing_session(graph: Graph, probes: Sequence[Tensor]) -> Session:
+    model = to_onnx(replace(graph, outputs=tuple(probes) or graph.outputs))
+    is_light = sum(map(multiply_accumulates, graph.nodes)) < MACS_WORTH_THREADS
+    return Session(model.SerializeToString(), may_reorder=True, one_thread=is_light)
+
+
+def _frame_ranges(values: Array, tail: float) -> tuple[float, ...]:
     """The frame's range, whole and less its tails; NaN unless every value is finite."""
     low, high = float(values.min()), float(values.max())
     if not np.isfinite(high - low):
