@@ -127,7 +127,9 @@ def _clamps(graph: Graph, watched: Sequence[Tensor]) -> dict[str, tuple[str, Ran
 def _probing_session(graph: Graph, probes: Sequence[Tensor]) -> Session:
     model = to_onnx(replace(graph, outputs=tuple(probes) or graph.outputs))
     is_light = sum(map(multiply_accumulates, graph.nodes)) < MACS_WORTH_THREADS
-    return Session(model.SerializeToString(), may_reorder=True, one_thread=is_light)
+    # The optimizer infers shapes in branches that are never taken, and fails where they clash.
+    is_flat = not any(node.bodies for node in graph.nodes)
+    return Session(model.SerializeToString(), may_reorder=is_flat, one_thread=is_light)
 
 
 def _frame_ranges(values: Array, tail: float) -> tuple[float, ...]:
