@@ -19,7 +19,7 @@ from npu_workbench.ui.theme import DARK, LIGHT, MARGIN, WIDE
 from npu_workbench.ui.widgets import STRETCH, Banner, button, column, form, label, row
 
 _PREVIEW = QSize(480, 300)
-_MOST_PREVIEWED = 12_000_000
+_MOST_PREVIEWED = 60_000_000
 """In square pixels. A larger sheet would take too long to draw at every click."""
 _FORMATS = {"PNG image": ".png", "SVG, with real text": ".svg", "PDF, with real text": ".pdf"}
 _SHAPES = {"A slide (16:9)": SLIDE, "A page (A4)": PAGE, "One column": None}

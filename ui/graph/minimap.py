@@ -42,9 +42,10 @@ class Minimap(QWidget):
         veil.setAlpha(30)
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._pixmap)
-            painter.setPen(QColor(theme.accent))
-            painter.setBrush(veil)
-            painter.drawRect(frame.intersected(QRectF(self.rect()).adjusted(2, 1, -2, -2)))
+            if not self._canvas.region.contains(picture.bounds):
+                painter.setPen(QColor(theme.accent))
+                painter.setBrush(veil)
+                painter.drawRect(frame.intersected(QRectF(self.rect()).adjusted(2, 1, -2, -2)))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._steer(event.position())

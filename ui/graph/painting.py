@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from npu_workbench.arrays import Array
@@ -54,7 +54,8 @@ def paint_detail(
             parts.label(diagram.edges[edge], label)
     for index, area in areas.items():
         if outlines.captions[index] and area.top() >= region.top() - BADGE:
-            parts.subgraph_caption(outlines.captions[index], area)
+            corner = QPointF(max(area.left() - 8, region.left() + 2), area.top())
+            parts.subgraph_caption(outlines.captions[index], corner)
     boxes = touching(geometry.boxes, region.adjusted(0, 0, 0, BADGE / 2))
     for box in np.intersect1d(boxes, selected).astype(int).tolist():
         ring = picture.area(box).adjusted(-4, -4, 4, 4)

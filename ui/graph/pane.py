@@ -62,7 +62,8 @@ class GraphPane(Panel):
         self._explained: Picture | None = None
         drawing = column(row(self.canvas, self.minimap, spacing=0), self.legend, spacing=0)
         drawing.setStretch(0, 1)
-        self.placeholder = Placeholder(Panel(drawing))
+        self.retry = button("Try again", self.viewer.try_again)
+        self.placeholder = Placeholder(Panel(drawing), self.retry)
         layout = column(self._tools(compact), self.trail, self.notice, self.placeholder, spacing=0)
         layout.setStretchFactor(self.placeholder, 1)
         self.setLayout(layout)
@@ -195,8 +196,9 @@ class GraphPane(Panel):
         bodies = " / ".join(name for _, name in viewer.view.body)
         self.trail.say(bodies and f"Inside {bodies}. These nodes share their owner's placement.")
         self.notice.say(picture and picture.diagram.geometry.is_simplified and _SIMPLIFIED)
+        self.retry.setVisible(viewer.error is not None)
         if viewer.error:
-            self.placeholder.say(f"The graph could not be laid out. {viewer.error}")
+            self.placeholder.say(f"The graph was not laid out. {viewer.error}")
         elif viewer.session.project is None:
             self.placeholder.say("Open a model to see its graph.")
         else:

@@ -160,8 +160,8 @@ class Parts:
                 fill = tint(self.theme, GREEN, share)
                 self.plate(area.adjusted(-grown, -grown, grown, grown), fill, None, 8 + grown)
 
-    def subgraph_caption(self, caption: str, area: QRectF) -> None:
-        tab = QRectF(area.left() - 8, area.top() - 7, fitted(caption, STRONG)[1] + 10, 13)
+    def subgraph_caption(self, caption: str, corner: QPointF) -> None:
+        tab = QRectF(corner.x(), corner.y() - 7, fitted(caption, STRONG)[1] + 10, 13)
         self.plate(tab, QColor(self.theme.panel), QPen(tint(self.theme, GREEN, 0.7)), 3)
         self.text(caption, tab, STRONG, self.theme.text, is_centred=True)
 

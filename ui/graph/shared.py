@@ -1,5 +1,6 @@
 """What the graph panes and the inspector of one session have in common."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -17,6 +18,7 @@ class SharedGraph(QObject):
     outdated = Signal()
     """There is a new inspection, and no layout for it yet."""
     laid_out = Signal()
+    """A layout has arrived, failed or been cancelled."""
     inner_changed = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -32,6 +34,7 @@ class SharedGraph(QObject):
         for task in self._spare:
             task.succeeded.connect(self.laid_out)
             task.failed.connect(self.laid_out)
+        session.resident.killed.connect(self.laid_out)
         session.inspection.changed.connect(self._follow_inspection)
         session.selection_changed.connect(self._leave_inner)
 
@@ -52,6 +55,16 @@ class SharedGraph(QObject):
         self._layouts[view] = task
         return task
 
+    def forget(self, view: View) -> None:
+        """So that it is laid out anew."""
+        self._spare.append(self._layouts.pop(view))
+        self.laid_out.emit()
+
+    def select(self, nodes: Iterable[int]) -> None:
+        """A layout is read from disk, so until a changed file is reloaded it may have more nodes."""
+        count = len(self.inspection.nodes) if self.inspection else 0
+        self._session.select(node for node in nodes if node < count)
+
     def pick_inner(self, inner: tuple[Body, int] | None) -> None:
         if inner != self.inner:
             self.inner = inner
@@ -68,7 +81,6 @@ class SharedGraph(QObject):
         while self._layouts:
             self._spare.append(self._layouts.popitem()[1])
             self._spare[-1].stop()
-        count = len(inspection.nodes) if inspection else 0
         self._leave_inner()
-        self._session.select(node for node in self._session.selection if node < count)
+        self.select(self._session.selection)
         self.outdated.emit()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler.results import Inspection
+from npu_workbench.compiler.worker import WorkerError
 from npu_workbench.report.graph.diagram import Box, Chosen, Diagram, Group, View
 from npu_workbench.ui.graph.canvas import Canvas
 from npu_workbench.ui.graph.colourings import COLOURINGS
@@ -30,7 +31,6 @@ class Viewer(QObject):
         self._shared = SharedGraph.of(session)
         self._inspection = self._shared.inspection
         self._fixable: frozenset[int] = frozenset()
-        self._is_new_model = True
         self._is_picking = False
         session.opened.connect(self._start_over)
         session.selection_changed.connect(self._follow_selection)
@@ -70,6 +70,9 @@ class Viewer(QObject):
         if self.is_ready and self.diagram:
             self.canvas.show_picture(self._picture(self.diagram))
         self.changed.emit()
+
+    def try_again(self) -> None:
+        self._shared.forget(self.view)
 
     def collapse(self, *groups: Group) -> None:
         collapsed = tuple(dict.fromkeys((*self.view.collapsed, *groups)))
@@ -115,7 +118,7 @@ class Viewer(QObject):
         self.current = boxes[-1] if boxes else None
         self.canvas.highlight(list(boxes))
         self._is_picking = True
-        self.session.select(dict.fromkeys(n for box in boxes for n in diagram.boxes[box].nodes))
+        self._shared.select(dict.fromkeys(n for box in boxes for n in diagram.boxes[box].nodes))
         self._is_picking = False
         inner = diagram.boxes[boxes[0]].index if self.view.body and len(boxes) == 1 else None
         self._shared.pick_inner(None if inner is None else (self.view.body, inner))
@@ -125,8 +128,8 @@ class Viewer(QObject):
         self._refresh()
 
     def _start_over(self) -> None:
-        self.view, self._is_new_model = View(as_run=self.view.as_run), True
-        self.is_ready = False
+        self.view, self.is_ready = View(as_run=self.view.as_run), False
+        self.canvas.picture = None
 
     def _follow_inspection(self) -> None:
         before, after = self._inspection, self._shared.inspection
@@ -141,10 +144,11 @@ class Viewer(QObject):
         task = self._shared.layout(self.view) if self._shared.inspection else None
         diagram, shown = task.result if task else None, self.diagram
         self.is_ready, self.error = diagram is not None, task.error if task else None
+        if task and task.was_stopped:
+            self.error = WorkerError("It was cancelled.")
         if diagram is not None and diagram is not shown:
             is_elsewhere = shown is None or shown.view.body != diagram.view.body
-            self.canvas.show_picture(self._picture(diagram), self._is_new_model or is_elsewhere)
-            self._is_new_model = False
+            self.canvas.show_picture(self._picture(diagram), from_start=is_elsewhere)
             self._highlight_selection(reveal=shown is None or shown.view != diagram.view)
         self.changed.emit()
 

@@ -221,3 +221,19 @@ def test_a_compact_pane_shares_the_layout_and_fits_450_pixels(bench):
     bench.qtbot.addWidget(second)
     assert second.picture.diagram is bench.pane.picture.diagram
     assert second.minimumSizeHint().width() <= 450
+
+
+def test_a_file_that_grew_on_disk_selects_nothing_unknown_before_its_reload(bench):
+    residual_chain(20).save(bench.folder)
+    bench.press(Key.Key_V)
+    bench.click("/block3/add")
+    assert bench.session.selection == ()
+
+
+def test_a_cancelled_layout_can_be_tried_again(bench):
+    bench.pane.viewer.show_as_run(True)
+    bench.session.resident.kill()
+    assert "cancelled" in bench.pane.placeholder.hint
+    bench.qtbot.mouseClick(bench.pane.retry, LEFT)
+    bench.settle()
+    assert "Conv + Relu" in bench.titles

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from npu_workbench.arrays import shape_text
 from npu_workbench.compiler.results import Inspection, LayerOutline
+from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.integer_form import integer_form
 from npu_workbench.model.layers import Layer
@@ -20,6 +21,7 @@ from npu_workbench.units import byte_text
 
 _SHORT_TYPES = (("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"))
 _MOST_NAMED = 5
+_CHANGED = "The model file has changed on disk. Reload it."
 _ON_CPU = (Placement.SOFTWARE, Placement.FALLBACK, Placement.BLOCKED)
 
 
@@ -59,12 +61,17 @@ def body_content(graph: Graph, inspection: Inspection, body: Body) -> Content:
 
 def body_at(graph: Graph, body: Body) -> Graph:
     for index, attribute in body:
-        graph = node_at(graph, index).bodies[attribute]
+        if attribute not in (bodies := node_at(graph, index).bodies):
+            raise InputError(_CHANGED)
+        graph = bodies[attribute]
     return graph
 
 
 def node_at(graph: Graph, index: int) -> Node:
-    return next(node for node in graph.nodes if node.origins == (index,))
+    for node in graph.nodes:
+        if node.origins == (index,):
+            return node
+    raise InputError(_CHANGED)
 
 
 def target_content(candidate: Candidate, verdicts: Verdicts, inspection: Inspection) -> Content:
