@@ -92,6 +92,7 @@ class Legend(QWidget):
         """Made on demand: it looks at every box, and the pane may be hidden."""
         if self._picture and not self._key:
             self._key = Key(self._picture)
+            self.setAccessibleDescription(", ".join(self._key.texts))
         return self._key
 
     def explain(self, picture: Picture) -> None:

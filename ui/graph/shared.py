@@ -61,7 +61,7 @@ class SharedGraph(QObject):
         self.laid_out.emit()
 
     def select(self, nodes: Iterable[int]) -> None:
-        """A layout is read from disk, so until a changed file is reloaded it may have more nodes."""
+        """Until a changed file is reloaded, a layout of it may have more nodes than are known."""
         count = len(self.inspection.nodes) if self.inspection else 0
         self._session.select(node for node in nodes if node < count)
 
