@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.cli.accuracy import echo_accuracy
 from npu_workbench.cli.check import placement_summary
 from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, takes_source
@@ -30,9 +30,3 @@ def compile_command(request: Request, output: Path) -> None:
         echo_accuracy(quantization.accuracy)
     if pipeline.inspection.count(Placement.BLOCKED):
         raise click.exceptions.Exit(1)
-
-
-def echo_accuracy(accuracy: Accuracy) -> None:
-    click.echo(f"\nAccuracy (emulated, {accuracy.basis})")
-    rows = [(m.name, m.text(m.float_model), m.text(m.quantized)) for m in accuracy.metrics]
-    echo_table([("", "Float", "Quantized"), *rows])
