@@ -14,6 +14,7 @@ from npu_workbench.emulator.fast import Emulator
 from npu_workbench.emulator.reference import Reference
 from npu_workbench.project.project import Project
 from tests.codegen.programs import every_layer, random_programs, with_vectors
+from tests.codegen.toolchains import golden_vectors
 from tests.support.nets import Net
 from tests.support.projects import program_of
 from tests.support.schemes import FINE, SCHEMES
@@ -118,3 +119,17 @@ def test_models_that_ti_quantized_give_their_recorded_outputs(corpus, model):
     for row, expected in zip(stored["inputs"][:8], stored["outputs"], strict=False):
         (found,) = engine({port.name: row.reshape(port.shape)}).values()
         np.testing.assert_array_equal(found.ravel(), expected.ravel())
+
+
+def test_a_model_whose_own_ports_are_integers(tmp_path):
+    net = Net((1, 2, 4, 3), dtype="uint8")
+    net.dtype = np.dtype("float32")
+    net.add("DequantizeLinear", 0.5, np.uint8(100))
+    net.add("MaxPool", kernel_shape=[2, 2])
+    net.add("QuantizeLinear", 0.7, np.int8(-3))
+    program = Pipeline(Project(net.save(tmp_path), "cortex-m4")).program
+    rows = net.random.integers(0, 256, (2, 2, 4, 3), np.uint8)
+    assert_exact(program, golden_vectors(program, rows), tuned=False)
+    feed = {"x": rows[:1]}
+    found, expected = CEngine(program)(feed)[net.last], net.in_onnxruntime()(feed)[net.last]
+    np.testing.assert_array_equal(found, expected, strict=True)

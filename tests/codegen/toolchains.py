@@ -24,7 +24,7 @@ def require(*programs):
 
 def golden_vectors(program, rows):
     emulator, (buffer,) = Emulator(program), program.input_buffers
-    feeds = [{buffer.name: row.reshape(buffer.shape).astype("float32")} for row in rows]
+    feeds = [{buffer.name: row.reshape(buffer.shape).astype(buffer.dtype)} for row in rows]
     return [GoldenVector(feed, emulator(feed)) for feed in feeds]
 
 

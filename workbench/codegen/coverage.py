@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from npu_workbench.codegen.syntax import C_TYPES
 from npu_workbench.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
@@ -27,6 +28,9 @@ def check_coverage(program: Program, labels: Sequence[str]) -> None:
         )
         error.origins = tuple(dict.fromkeys(origin for op in floats for origin in op.origins))
         raise error
+    for buffer in program.input_buffers:
+        if buffer.dtype not in C_TYPES or min(buffer.shape, default=1) < 1:
+            raise NotCovered(f"Input '{buffer.name}' has a type or size that the C cannot declare.")
     for name in program.outputs:
         if name in program.inputs:
             raise NotCovered(f"Output '{name}' is an input too, so the C has nothing to compute.")

@@ -18,6 +18,7 @@ from npu_workbench.arrays import Array, Arrays
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.sources import GeneratedC, generate_c
+from npu_workbench.codegen.syntax import C_TYPES
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.program.program import Program
 
@@ -99,23 +100,22 @@ class CEngine:
         generated = generate_c(program, options or COptions(), labels=labels)
         self._inputs = program.input_buffers
         self._outputs = [program.buffers[name] for name in dict.fromkeys(program.outputs)]
-        driver = render(
-            "host.c",
-            module=generated.module,
-            inputs=[prod(buffer.shape) for buffer in self._inputs],
-            outputs=[prod(buffer.shape) for buffer in self._outputs],
-        )
+        ports = [(C_TYPES[b.dtype].name, prod(b.shape)) for b in self._inputs + self._outputs]
+        driver = render("host.c", module=generated.module, ports=ports, inputs=len(self._inputs))
         files = generated.files | {"host.c": driver}
         self._executable = HostProgram(files, [*generated.library, "host.c"])
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         folder = self._executable.folder
-        values = [inputs[buffer.name].ravel() for buffer in self._inputs]
-        np.concatenate(values, dtype=np.float32).tofile(folder / "inputs.bin")
+        with file_access("write", folder), (folder / "inputs.bin").open("wb") as file:
+            for buffer in self._inputs:
+                inputs[buffer.name].astype(buffer.dtype).tofile(file)
         self._executable.run()
-        ends = np.cumsum([prod(buffer.shape) for buffer in self._outputs])
-        parts = np.split(np.fromfile(folder / "outputs.bin", np.float32), ends[:-1])
-        return {b.name: part.reshape(b.shape) for b, part in zip(self._outputs, parts, strict=True)}
+        with (folder / "outputs.bin").open("rb") as file:
+            return {
+                b.name: np.fromfile(file, b.dtype, prod(b.shape)).reshape(b.shape)
+                for b in self._outputs
+            }
 
 
 def _words(variable: str) -> list[str]:

@@ -22,7 +22,7 @@ from npu_workbench.program.program import Buffer, Program
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output, in float or quantized."""
+    """An input or output, as the model declares it or quantized."""
 
     name: str
     """In C."""
@@ -32,7 +32,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Conversion:
-    """The public function between a float port and its integers."""
+    """The public function between a port of the model and its integers."""
 
     real: Port
     quantized: Port
@@ -75,43 +75,55 @@ class _Scheduler:
         for buffer in program.input_buffers:
             stem = identifier(buffer.name, _stems(list(self._inputs.values())))
             self._inputs[buffer.name] = Port(f"in_{stem}", buffer, self._new(buffer).storage)
-        read = {name for op in program.ops for name in op.inputs}
+        readers = {
+            name: i for i, op in reversed(list(enumerate(program.ops))) for name in op.inputs
+        }
         writers = {op.outputs[0]: index for index, op in enumerate(program.ops)}
+        for port in self._inputs.values():
+            if port.buffer.encoding and port.buffer.name in readers:
+                self._enter(readers[port.buffer.name], port, port.buffer)
         for index, op in enumerate(program.ops):
-            if op.inputs[0] in program.inputs:
-                self._enter(index)
-            elif op.outputs[0] in read or op.outputs[0] not in program.outputs:
+            result = program.buffers[op.outputs[0]]
+            if isinstance(op, ops.Quantize) and op.inputs[0] in self._inputs:
+                self._enter(index, self._inputs[op.inputs[0]], result)
+            elif result.encoding or result.name in readers:
                 self._add_layer(index)
         for name in dict.fromkeys(program.outputs):
-            self._leave(writers[name])
+            self._leave(writers[name], program.buffers[name])
         inputs = tuple(self._inputs.values())
         return Schedule(inputs, tuple(self._entries), tuple(self._layers), tuple(self._exits))
 
-    def _enter(self, index: int) -> None:
-        op = self._program.ops[index]
-        real, buffer = self._inputs[op.inputs[0]], self._program.buffers[op.outputs[0]]
+    def _enter(self, index: int, real: Port, integers: Buffer) -> None:
         (stem,) = _stems([real])
         if any(entry.real is real for entry in self._entries):
             taken = [*self._inputs.values(), *(entry.quantized for entry in self._entries)]
             stem = identifier(stem, _stems(taken))
-        step = Step(f"{self._options.module}_quantize_{stem}", index, type(op).__name__)
-        view = self._new(buffer)
-        self._write(step, [self._views[op.inputs[0]]], view)
-        self._entries.append(Conversion(real, Port(f"in_{stem}", buffer, view.storage), step))
+        source, view = self._views[real.buffer.name], self._new(integers)
+        quantized = Port(f"in_{stem}", integers, view.storage)
+        step = self._convert(index, real, quantized.name, source, view)
+        self._entries.append(Conversion(real, quantized, step))
 
-    def _leave(self, index: int) -> None:
-        op = self._program.ops[index]
-        source, result = (self._program.buffers[name] for name in (*op.inputs, *op.outputs))
-        view = self._ordered(index, row_major(len(source.shape)))
+    def _leave(self, index: int, result: Buffer) -> None:
+        name = result.name if result.encoding else self._program.ops[index].inputs[0]
+        view = self._ordered(index, name, row_major(len(result.shape)))
         if any(view.storage is each.quantized.storage for each in self._entries + self._exits):
-            view = self._copied(index, view.order)
+            view = self._copied(index, name, view.order)
         stem = identifier(result.name, _stems([each.real for each in self._exits]))
-        kind = type(op).__name__
-        step = Step(f"{self._options.module}_{kind.lower()}_{stem}", index, kind)
-        target = self._new(result)
-        self._write(step, [view], target)
+        target = View.of(result, view.order)
         real = Port(f"out_{stem}", result, target.storage)
-        self._exits.append(Conversion(real, Port(real.name, source, view.storage), step))
+        quantized = Port(real.name, self._program.buffers[name], view.storage)
+        step = self._convert(index, real, real.name, view, target)
+        self._exits.append(Conversion(real, quantized, step))
+
+    def _convert(self, index: int, real: Port, name: str, source: View, result: View) -> Step:
+        """A port that the model itself declares as quantized is only copied."""
+        kind = "Copy" if real.buffer.encoding else type(self._program.ops[index]).__name__
+        step = Step(f"{self._options.module}_{kind.lower()}_{name}", index, kind)
+        if real.buffer.encoding:
+            write_copy(step, source, result)
+        else:
+            self._write(step, [source], result)
+        return step
 
     def _add_layer(self, index: int) -> None:
         op = self._program.ops[index]
@@ -123,13 +135,13 @@ class _Scheduler:
                 self._views[result.name] = sources[0].transposed(op.order)
                 return
             case ops.Reshape():
-                storage = self._ordered(index, row_major(rank)).storage
+                storage = self._ordered(index, op.inputs[0], row_major(rank)).storage
                 self._views[result.name] = View(storage, result.shape, row_major(len(result.shape)))
                 return
             case ops.Dense():
-                sources = [self._ordered(index, row_major(rank))]
+                sources = [self._ordered(index, op.inputs[0], row_major(rank))]
             case ops.Conv() | ops.ConvTranspose() | ops.SumPool() | ops.MaxPool():
-                sources = [self._ordered(index, channels_last(rank))]
+                sources = [self._ordered(index, op.inputs[0], channels_last(rank))]
         largest = max(sources, key=lambda view: (len(view.shape), prod(view.shape)))
         step = self._new_layer(index, type(op).__name__)
         self._write(step, sources, self._new(result, largest.order))
@@ -142,14 +154,16 @@ class _Scheduler:
         else:
             write_elementwise(step, op, self._program, sources, result)
 
-    def _ordered(self, index: int, order: Shape) -> View:
-        """An op's input with its axes in this order."""
-        view = self._views[self._program.ops[index].inputs[0]]
-        return replace(view, order=order) if view.has_order(order) else self._copied(index, order)
+    def _ordered(self, index: int, name: str, order: Shape) -> View:
+        """A buffer that an op reads, with its axes in this order."""
+        view = self._views[name]
+        if view.has_order(order):
+            return replace(view, order=order)
+        return self._copied(index, name, order)
 
-    def _copied(self, index: int, order: Shape) -> View:
+    def _copied(self, index: int, name: str, order: Shape) -> View:
         """Later readers get the copy too, which frees the original."""
-        buffer = self._program.buffers[self._program.ops[index].inputs[0]]
+        buffer = self._program.buffers[name]
         original, copy = self._views[buffer.name], self._new(buffer, order)
         write_copy(self._new_layer(index, "Reordered input"), original, copy)
         return copy

@@ -60,7 +60,8 @@ def _normalisation(program: Program, schedule: Schedule) -> dict[str, list[float
     if len(schedule.entries) != 1:
         return {}
     op = program.ops[schedule.entries[0].step.op]
-    assert isinstance(op, ops.Quantize)
+    if not isinstance(op, ops.Quantize):
+        return {}
     if zero_point := program.encoding(op.outputs[0]).zero_point:
         return {"input_reciprocal_scale": op.gain.tolist(), "input_zero_point": [zero_point]}
     offsets, gains = np.broadcast_arrays(op.offset, op.gain)

@@ -15,7 +15,6 @@ from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.schedule import Schedule, schedule_of
 from npu_workbench.codegen.shim import shim_files
 from npu_workbench.codegen.steps import Table
-from npu_workbench.codegen.syntax import C_TYPES
 from npu_workbench.data.features import SignalPlan
 from npu_workbench.program.program import Program
 
@@ -106,14 +105,10 @@ def _self_test_files(
     module: str, schedule: Schedule, golden: Sequence[GoldenVector]
 ) -> dict[str, str]:
     samples = [{**vector.inputs, **vector.outputs} for vector in golden]
-    tables = [
-        Table(
-            f"golden_{port.name}",
-            C_TYPES["float32"],
-            np.array([each[port.buffer.name] for each in samples], np.float32).ravel().tolist(),
-        )
-        for port in (*schedule.inputs, *schedule.outputs)
-    ]
+    tables = []
+    for port in (*schedule.inputs, *schedule.outputs):
+        rows = np.array([sample[port.buffer.name] for sample in samples], port.buffer.dtype)
+        tables.append(Table(f"golden_{port.name}", port.storage.ctype, rows.ravel().tolist()))
     values = {"module": module, "schedule": schedule, "tables": tables, "count": len(golden)}
     parts = ("golden.h", "selftest.c", "selftest_main.c")
     return {f"{module}_{part}": render(part, **values) for part in parts}

@@ -140,9 +140,10 @@ class _Convolution:
             return
         filters = np.pad(filters, [(0, 0), (0, -filters.shape[1] % _QUAD)])
         block = _Block(min(self.geometry.pixels, _MOST_PIXELS))
-        quads = block.pixels * filters.shape[1] // _QUAD
-        step.writes("patches", Storage("", _QUAD_TYPE, quads))
-        step.kernel("gather", x=self.types["x"])
+        quads = filters.shape[1] // _QUAD
+        # After the widened patches comes room for one in bytes, which takes half as much.
+        step.writes("patches", Storage("", _QUAD_TYPE, block.pixels * quads + -(-quads // 2)))
+        step.kernel("gather")
         self._call(self._kernel("conv_dsp", block=block), filters, "x, y, patches")
 
     def _kernel(self, template: str, **more: Variant) -> str:
