@@ -23,6 +23,7 @@ PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
 SOURCES = ("workbench", "ui", "resources")
+LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
 
 
 def call(*command: str | Path, **options: Any) -> None:
@@ -76,13 +77,13 @@ def main(action: str = "", *arguments: str) -> int:
     install_system_packages(DEBIAN_PACKAGES, "The window")
     if action == "test":
         install_system_packages(DEBIAN_TEST_PACKAGES, "Testing the generated C")
-    install_project("" if action == "run" else "[dev]")
+    install_project("" if action == "run" else "[dev,qnn,train]")
     python: list[str | Path] = [TOOLS / "python", "-m"]
     if action == "run":
         return subprocess.call([*python, "npu_workbench", *arguments])
     if action == "test":
         return subprocess.call([*python, "pytest", *(arguments or ["-n", "auto"])], cwd=ROOT)
-    checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+    checks = map(str.split, LINTERS)
     return max(subprocess.call([TOOLS / tool, *rest], cwd=ROOT) != 0 for tool, *rest in checks)
 
 

@@ -1,0 +1,106 @@
+"""What every live source sends, whether it is the emulator, a board or a recording."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from npu_workbench.arrays import Array
+
+
+class Role(StrEnum):
+    """A channel's place in the signal chain, which decides how it is first plotted."""
+
+    INPUT = "input"
+    OUTPUT = "output"
+    SCORE = "score"
+    PROBE = "probe"
+    RESIDUAL = "residual"
+    OTHER = "other"
+
+
+class Origin(StrEnum):
+    BOARD = "board"
+    EMULATOR = "emulator"
+    FLOAT = "float"
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    """Unique within its source."""
+    unit: str = ""
+    role: Role = Role.OTHER
+    origin: Origin = Origin.BOARD
+    quantity: str = ""
+    """Channels that show one quantity from different origins share this, and a colour."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Channels that are sampled together."""
+
+    channels: tuple[Channel, ...]
+    times: Array
+    """Seconds since the source started, as float64. They never go back, even over a reset."""
+    values: Array
+    """One row per time, one column per channel. A row of NaN marks a gap."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timings:
+    stages: tuple[str, ...]
+    seconds: Array
+    """One row per inference, one column per stage."""
+    basis: str
+    """What took that long, such as "measured on the board"."""
+
+
+class State(StrEnum):
+    CONNECTING = "Connecting"
+    STREAMING = "Streaming"
+    LATE = "Slower than real time"
+    SILENT = "No data"
+    GARBLED = "Unreadable data"
+    DISCONNECTED = "Disconnected"
+    ENDED = "Ended"
+
+
+@dataclass(frozen=True)
+class Health:
+    """The counts are totals since the source started."""
+
+    state: State
+    advice: str = ""
+    """The likely cause of a bad state, and what to do about it."""
+    received_bytes: int = 0
+    samples: int = 0
+    damaged_frames: int = 0
+    lost_samples: int = 0
+    compared: int = 0
+    """The board's inferences that the emulator has repeated."""
+    mismatches: int = 0
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """What has happened since the last block."""
+
+    health: Health
+    traces: tuple[Trace, ...] = ()
+    timings: Timings | None = None
+    lines: tuple[str, ...] = ()
+    """Text for the console."""
+    images: Mapping[str, Array] = field(default_factory=dict)
+    """The latest value of each tensor that is a picture, as rows, columns and channels."""
+
+
+class Source(Protocol):
+    def read(self, seconds: float) -> Block:
+        """Take about this long. A fault of the link is told in the block, never raised."""
+
+    def send(self, line: str) -> None:
+        """Pass on a line that the user typed, if there is anything to hear it."""
+
+    def close(self) -> None: ...
