@@ -75,7 +75,7 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     user.go_to("Quantize")
     np.savez(tmp_path / "data.npz", x=net.rows(20))
     user.will_choose(tmp_path / "data.npz")
-    user.click(window.quantize.calibration.choose)
+    user.click(window.quantize.settings.calibration.choose)
     user.wait()
     with_defaults = sqnr_shown(user)
     user.pick(user.control("accuracy_level"), "0")
