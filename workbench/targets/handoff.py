@@ -35,13 +35,19 @@ class Baseline(StrEnum):
 
 @dataclass(frozen=True)
 class Expectation:
-    """How the handed-over model compares in onnxruntime. It has the program's inputs."""
+    """How the handed-over model compares in onnxruntime. Its ports are the program's, in order."""
 
     baseline: Baseline
     least_sqnr: float | None = None
     """In decibels, for each output over all samples. None asks for equal values."""
+    margin: float | None = None
+    """If set, a lower SQNR will do that is within this many decibels of the emulator's own."""
     output_scales: Mapping[str, float] = field(default_factory=dict)
     """For the outputs that are left as integers: what one step stands for."""
+
+
+AS_GOOD_AS_EMULATED = Expectation(Baseline.FLOAT, least_sqnr=30, margin=3)
+"""For a model with the program's weights, whose activations are rounded differently or never."""
 
 
 @dataclass(frozen=True)

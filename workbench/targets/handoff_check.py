@@ -1,18 +1,24 @@
 """Run a handed-over model in onnxruntime, and hold it to what its target expects."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from npu_workbench.analysis.accuracy import decibels
-from npu_workbench.arrays import Array
+from npu_workbench.arrays import Array, Arrays
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
 from npu_workbench.model.writing import float_session
+from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.runtime import Session
-from npu_workbench.targets.handoff import MODEL, Baseline, Expectation, HandOff, Handover
+from npu_workbench.targets.handoff import MODEL, Baseline, HandOff, Handover
+
+Results = Iterator[list[Array]]
+"""The outputs for each sample."""
 
 
 @dataclass(frozen=True)
@@ -48,39 +54,59 @@ class _Tally:
 def check_hand_off(
     hand_off: HandOff, handover: Handover, samples: Samples, tick: Tick = silent
 ) -> Agreement:
+    network, program, expectation = handover.network, handover.program, hand_off.expectation
+
+    def emulated() -> Results:
+        return _in_order(map(Emulator(program), samples.feeds(program.input_buffers)))
+
+    def baseline() -> Results:
+        if expectation.baseline is Baseline.EMULATOR:
+            return emulated()
+        return _in_order(map(float_session(network), samples.feeds(network.inputs)))
+
     try:
-        tallies = _compare(hand_off, handover, samples, tick)
+        tallies = _compare(baseline(), _handed_over(hand_off, program, samples, tick))
     except InputError as error:
         return Agreement(False, str(error))
-    return _judge(tallies, hand_off.expectation, len(samples))
+    least = expectation.least_sqnr
+    if least and expectation.margin and _worst(tallies) < least:
+        least = min(least, _worst(_compare(baseline(), emulated())) - expectation.margin)
+    return _judge(tallies, expectation.baseline, least, len(samples))
 
 
-def _compare(hand_off: HandOff, handover: Handover, samples: Samples, tick: Tick) -> list[_Tally]:
-    network, program, expectation = handover.network, handover.program, hand_off.expectation
-    if expectation.baseline is Baseline.EMULATOR:
-        baseline = map(Emulator(program), samples.feeds(program.input_buffers))
-    else:
-        baseline = map(float_session(network), samples.feeds(network.inputs))
-    results = map(Session(hand_off.files[MODEL]), samples.feeds(program.input_buffers, tick))
-    tallies = {name: _Tally() for name in program.outputs}
+def _in_order(results: Iterable[Arrays]) -> Results:
+    return (list(outputs.values()) for outputs in results)
+
+
+def _handed_over(hand_off: HandOff, program: Program, samples: Samples, tick: Tick) -> Results:
+    session = Session(hand_off.files[MODEL])
+    scales = [hand_off.expectation.output_scales.get(name) for name in program.outputs]
+    for feed in samples.feeds(program.input_buffers, tick):
+        outputs = zip(session.by_position(list(feed.values())), scales, strict=True)
+        yield [values * np.float32(scale) if scale else values for values, scale in outputs]
+
+
+def _compare(baseline: Results, results: Results) -> list[_Tally]:
+    tallies: dict[int, _Tally] = defaultdict(_Tally)
     for expected, found in zip(baseline, results, strict=True):
-        for name, tally in tallies.items():
-            scale = expectation.output_scales.get(name)
-            tally.add(expected[name], found[name] * np.float32(scale) if scale else found[name])
+        for position, pair in enumerate(zip(expected, found, strict=True)):
+            tallies[position].add(*pair)
     return list(tallies.values())
 
 
-def _judge(tallies: list[_Tally], expectation: Expectation, samples: int) -> Agreement:
-    baseline, least = expectation.baseline, expectation.least_sqnr
-    basis = f"on {samples:,} sample{'s' * (samples != 1)}"
+def _worst(tallies: list[_Tally]) -> float:
+    return min(tally.sqnr for tally in tallies)
+
+
+def _judge(tallies: list[_Tally], baseline: Baseline, least: float | None, count: int) -> Agreement:
+    basis = f"on {count:,} sample{'s' * (count != 1)}"
     unequal, values = sum(t.unequal for t in tallies), sum(t.values for t in tallies)
     if not unequal:
         return Agreement(True, f"In onnxruntime it equals {baseline} exactly {basis}.")
     if least is None:
         return Agreement(False, f"{unequal:,} of {values:,} values differ from {baseline} {basis}.")
-    sqnr = min(tally.sqnr for tally in tallies)
     return Agreement(
-        sqnr >= least,
-        f"In onnxruntime it has an SQNR of {sqnr:.1f} dB against {baseline} {basis}; "
-        f"at least {least:g} dB is expected.",
+        _worst(tallies) >= least,
+        f"In onnxruntime it has an SQNR of {_worst(tallies):.1f} dB against {baseline} {basis}; "
+        f"at least {least:.1f} dB is expected.",
     )
