@@ -41,6 +41,16 @@ class Target:
     idle_settings: Callable[[Settings], Mapping[str, str]] = lambda _: {}
     """The keys that have no effect in this combination of settings, and why."""
     aliases: tuple[str, ...] = ()
+    generation: str = ""
+    """The version of the accelerator, where its vendor numbers them."""
+    greatest_rank: int | None = None
+    """Of the inputs and outputs that the vendor's runtime takes."""
+    placement_basis: str = "predicted"
+    """Or "measured", where `place` asks the vendor's compiler."""
+    frame_budget: Callable[[Settings], float | None] = lambda _: None
+    """The seconds that preprocessing, inference and postprocessing may take together."""
+    deadline: Callable[[Settings], float | None] = lambda _: None
+    """The seconds that inference alone may take. None where no setting asks for a rate."""
     rules: Rulebook[Any] | None = None
     """What `place` applies. The operator pages are written from it."""
     notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from npu_workbench.targets.enpu.performance import deadline, frame_budget
 from npu_workbench.targets.enpu.placing import place
 from npu_workbench.targets.enpu.rules import BOOK
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
@@ -17,6 +18,10 @@ ENPU_TARGETS = tuple(
         options=QUANTIZATION_OPTIONS,
         place=partial(place, f"enpu-{version}"),
         scheme=enpu_scheme,
+        generation=version,
+        greatest_rank=4,
+        frame_budget=frame_budget,
+        deadline=deadline,
         emulation_basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
         "It has not been compared with Qualcomm's tools or a device.",
         rules=BOOK,

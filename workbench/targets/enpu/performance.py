@@ -5,6 +5,7 @@ from typing import Any
 from npu_workbench.targets.options import Choice, Count, Option, Settings, Value
 
 ANY_CORE = 0
+_REAL_TIME_RATIO = 10
 
 FPS = Count(
     key="fps",
@@ -22,6 +23,14 @@ FTRT_RATIO = Count(
     "Raise it when inference must end well inside the frame.",
     default=10,
     most=10_000,
+    affects_output=True,
+)
+PRIORITY = Choice(
+    key="priority",
+    label="Priority",
+    help="The order in which the eNPU serves models that run side by side.",
+    default=3,
+    choices={0: "high", 1: "medium", 2: "low", 3: "very low"},
     affects_output=True,
 )
 CLIENT_TYPE = Choice(
@@ -52,6 +61,7 @@ AFFINITY = Choice(
 PERFORMANCE_OPTIONS: tuple[Option[Any], ...] = (
     FPS,
     FTRT_RATIO,
+    PRIORITY,
     CLIENT_TYPE,
     AFFINITY,
     CORE_SELECTION,
@@ -60,3 +70,12 @@ PERFORMANCE_OPTIONS: tuple[Option[Any], ...] = (
 
 def performance_of(settings: Settings) -> dict[str, Value]:
     return {option.key: option.of(settings) for option in PERFORMANCE_OPTIONS}
+
+
+def frame_budget(settings: Settings) -> float:
+    return 1 / FPS.of(settings)
+
+
+def deadline(settings: Settings) -> float:
+    """An eNPU that is clocked n times as fast as real time is done in an nth of the frame."""
+    return frame_budget(settings) * _REAL_TIME_RATIO / FTRT_RATIO.of(settings)
