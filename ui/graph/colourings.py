@@ -38,14 +38,16 @@ class Colouring:
     shading: Callable[[Session, Diagram], Shading]
 
 
-def _by_placement(_: Session, __: Diagram) -> Shading:
+def _by_placement(session: Session, _: Diagram) -> Shading:
     strengths = {Placement.ACCELERATOR: 0.24, Placement.SOFTWARE: 0.55}
     shades = tuple(
         Shade(PLACEMENT_MARKS[each], 1.0 if each.is_refusal else strengths.get(each, 0.1))
         for each in Placement
     )
     levels: dict[Placement | None, int] = {each: each.severity for each in Placement}
-    return Shading("Placement (predicted)", shades, lambda box: levels[box.placement])
+    inspection = session.inspection.result
+    caption = f"Placement ({inspection.basis})" if inspection else "Placement"
+    return Shading(caption, shades, lambda box: levels[box.placement])
 
 
 def _by_precision(_: Session, __: Diagram) -> Shading:

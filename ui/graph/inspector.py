@@ -84,7 +84,7 @@ class Inspector(ScrollingPanel):
             nodes, layer = [details.node], None
         else:
             yield _heading(" + ".join(node.op_type for node in nodes), nodes[0].label)
-        yield _placement(verdict)
+        yield _placement(verdict, inspection.basis)
         yield from _reasons(verdict)
         for index in selection:
             yield from self._extra(index)
@@ -144,12 +144,12 @@ def _heading(title: str, name: str) -> QLayout:
     return column(label(title, "heading", wrap=True), _elided(name, "muted"), spacing=0)
 
 
-def _placement(verdict: Verdict) -> QLayout:
+def _placement(verdict: Verdict, basis: str) -> QLayout:
     mark = PLACEMENT_MARKS[verdict.placement]
     symbol = label(mark.symbol)
     symbol.setStyleSheet(f"color: {mark.colour}")
     notes = [] if verdict.subgraph is None else [Subgraph(verdict.subgraph).title.lower()]
-    notes.append("uncertain" if verdict.uncertain else "predicted")
+    notes.append("uncertain" if verdict.uncertain else basis)
     return row(
         symbol, label(mark.title, "strong"), _elided(", ".join(notes), "muted"), STRETCH, spacing=6
     )

@@ -19,7 +19,7 @@ from npu_workbench.progress import silent
 @takes_source()
 @click.option("--json", "as_json", is_flag=True, help="Print every node's verdict as JSON.")
 def check(request: Request, as_json: bool) -> None:
-    """Predict where each node runs, and say why."""
+    """Say where each node runs, and why."""
     project = request.project()
     inspection = inspect(project, silent)
     offers = offer_fixes(project, silent)
@@ -29,7 +29,7 @@ def check(request: Request, as_json: bool) -> None:
     else:
         _echo_reasons(inspection)
         _echo_offers(inspection, offers)
-        click.echo(f"{project.model.name} on {project.chip.title} (predicted)")
+        click.echo(f"{project.model.name} on {project.chip.title} ({inspection.basis})")
         echo_table(placement_summary(inspection))
     if inspection.count(Placement.BLOCKED):
         raise click.exceptions.Exit(1)
@@ -75,7 +75,7 @@ def _echo_offers(inspection: Inspection, offers: Sequence[FixOffer]) -> None:
 def _as_json(inspection: Inspection, offers: Sequence[FixOffer], target: str) -> dict[str, Any]:
     return {
         "target": target,
-        "basis": "predicted",
+        "basis": inspection.basis,
         "subgraphs": inspection.subgraphs,
         "offloaded_mac_share": inspection.offloaded_share,
         "notices": inspection.notices,

@@ -27,7 +27,7 @@ def fix(request: Request, output: Path) -> None:
         after = inspect(project, report)
     notify(*after.notices)
     _echo_checks(fixing, after)
-    click.echo(f"\nWrote {output}\n\nPlacement on {project.chip.title} (predicted)")
+    click.echo(f"\nWrote {output}\n\nPlacement on {project.chip.title} ({after.basis})")
     rows = zip(placement_summary(before), placement_summary(after), strict=True)
     echo_table([("", "Before", "After"), *((*old, new) for old, (_, new) in rows)])
     if after.count(Placement.BLOCKED):

@@ -27,6 +27,7 @@ def inspect_network(prepared: Prepared, candidate: Candidate, verdicts: Verdicts
         is_prequantized=is_prequantized(prepared.network),
         ir_version=prepared.network.ir_version,
         fixes=tuple(map(outline_fix, prepared.outcomes)),
+        basis=prepared.target.placement_basis,
     )
 
 

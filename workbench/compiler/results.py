@@ -44,7 +44,7 @@ class LayerOutline:
 
 @dataclass(frozen=True)
 class Inspection:
-    """A model and its predicted placement. Nodes and verdicts are in the file's order."""
+    """A model and its placement. Nodes and verdicts are in the file's order."""
 
     inputs: tuple[TensorOutline, ...]
     outputs: tuple[TensorOutline, ...]
@@ -57,6 +57,8 @@ class Inspection:
     ir_version: int
     is_prequantized: bool
     fixes: tuple[FixOutline, ...]
+    basis: str
+    """Of the verdicts: predicted, or measured by the vendor's compiler."""
 
     @property
     def subgraphs(self) -> int:

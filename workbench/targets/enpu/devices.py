@@ -4,7 +4,7 @@ from functools import partial
 
 from npu_workbench.targets.enpu.performance import deadline, frame_budget
 from npu_workbench.targets.enpu.placing import place
-from npu_workbench.targets.enpu.rules import BOOK
+from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
 from npu_workbench.targets.target import Target
 
@@ -19,7 +19,7 @@ ENPU_TARGETS = tuple(
         place=partial(place, f"enpu-{version}"),
         scheme=enpu_scheme,
         generation=version,
-        greatest_rank=4,
+        greatest_rank=MOST_AXES,
         frame_budget=frame_budget,
         deadline=deadline,
         emulation_basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
