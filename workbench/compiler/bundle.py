@@ -8,8 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from npu_workbench.analysis.accuracy import Metric
+from npu_workbench.analysis.latency import Error, LayerLatency
+from npu_workbench.analysis.memory import Need, Unit
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
+from npu_workbench.compiler.compilation import Check
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program.ops import Encoding
@@ -19,6 +22,8 @@ from npu_workbench.targets.options import Value
 FORMAT = 1
 MANIFEST = "manifest.json"
 PROGRAM = "program.zip"
+C_FOLDER = "c"
+VENDOR_FOLDER = "vendor"
 
 
 class Origin(Struct, frozen=True):
@@ -53,6 +58,29 @@ class AccuracySummary(Struct, frozen=True):
     metrics: tuple[Metric, ...]
 
 
+class MemorySummary(Struct, frozen=True):
+    basis: str
+    method: str
+    unit: Unit
+    flash: Need
+    ram: Need
+
+
+class LatencySummary(Struct, frozen=True):
+    basis: str
+    seconds: float
+    cpu_seconds: float | None
+    error: Error
+    notes: tuple[str, ...]
+    layers: tuple[LayerLatency, ...]
+
+
+class BudgetSummary(Struct, frozen=True):
+    weight_bytes: int
+    memory: MemorySummary | None = None
+    latency: LatencySummary | None = None
+
+
 class Manifest(Struct, frozen=True):
     format: int
     versions: dict[str, str]
@@ -65,9 +93,10 @@ class Manifest(Struct, frozen=True):
     placement: PlacementSummary
     accuracy: AccuracySummary | None
     notices: tuple[str, ...]
-    budgets: dict[str, int]
+    budgets: BudgetSummary
     files: dict[str, str]
     """The SHA-256 of every other file that the workbench wrote."""
+    checks: tuple[Check, ...] = ()
 
 
 class _Header(Struct):

@@ -1,34 +1,83 @@
-"""The last stage: write a pipeline's results as a bundle."""
+"""The last stages: make the C and the hand-off, check them, and write it all as a bundle."""
 
-from importlib.metadata import version
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
-from npu_workbench import __version__
 from npu_workbench.archive import save_record
+from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler import bundle
-from npu_workbench.compiler.compilation import Compilation
+from npu_workbench.compiler.budgeting import budgets_of
+from npu_workbench.compiler.checks import check_c, check_memory, check_placement
+from npu_workbench.compiler.compilation import Budgets, Check, Compilation
 from npu_workbench.compiler.folder import recover_folder, replacing_folder
+from npu_workbench.compiler.generating import NoC, generate
+from npu_workbench.compiler.handing_over import NoHandOff, check_handed_over, hand_over
+from npu_workbench.compiler.manifest import manifest_of
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.errors import InputError, file_access
-from npu_workbench.program.program import Program
+from npu_workbench.progress import Tick
+from npu_workbench.targets.handoff import HandOff
 
 
 def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
+    """A failed check is a result like any other: the bundle is written, and records it."""
     folder = folder.resolve()
     replaceable = _replaceable_files(folder)
     quantization = pipeline.quantization
-    pipeline.report(Step(Stage.BUNDLE, 0.0))
-    with replacing_folder(folder, replaceable) as draft:
+    with _stage(pipeline, Stage.GENERATE):
+        code = generate(pipeline)
+    with _stage(pipeline, Stage.HAND_OFF):
+        hand_off = hand_over(pipeline)
+    with _stage(pipeline, Stage.CHECK) as tick:
+        budgets = budgets_of(pipeline, code)
+        checks = tuple(_checks(pipeline, code, hand_off, budgets, tick))
+    with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder, replaceable) as draft:
         save_record(draft / bundle.PROGRAM, pipeline.program)
+        if isinstance(code, GeneratedC):
+            _write(draft / bundle.C_FOLDER, {name: c.encode() for name, c in code.files.items()})
+        if isinstance(hand_off, HandOff):
+            _write(draft / bundle.VENDOR_FOLDER, hand_off.files)
         digests = {name: bundle.file_digest(path) for name, path in _files_in(draft).items()}
-        manifest = msgspec.json.format(msgspec.json.encode(_manifest(pipeline, digests)))
-        (draft / bundle.MANIFEST).write_bytes(manifest + b"\n")
+        manifest = manifest_of(pipeline, budgets, checks, digests)
+        _write(draft, {bundle.MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"})
         sizes = {name: path.stat().st_size for name, path in _files_in(draft).items()}
-    pipeline.report(Step(Stage.BUNDLE, 1.0))
-    return Compilation(quantization, folder, sizes)
+    build = hand_off.build if isinstance(hand_off, HandOff) else None
+    return Compilation(quantization, budgets, checks, manifest.notices, folder, sizes, build)
+
+
+@contextmanager
+def _stage(pipeline: Pipeline, stage: Stage) -> Iterator[Tick]:
+    def tick(share: float) -> None:
+        pipeline.report(Step(stage, share))
+
+    tick(0.0)
+    yield tick
+    tick(1.0)
+
+
+def _checks(
+    pipeline: Pipeline,
+    code: GeneratedC | NoC,
+    hand_off: HandOff | NoHandOff | None,
+    budgets: Budgets,
+    tick: Tick,
+) -> Iterator[Check]:
+    target = pipeline.project.chip
+    yield check_placement(pipeline.inspection)
+    yield check_c(code, target)
+    if hand_off:
+        yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.45 * share))
+    yield from check_memory(budgets.memory, target)
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def _replaceable_files(folder: Path) -> set[str]:
@@ -46,38 +95,3 @@ def _replaceable_files(folder: Path) -> set[str]:
 def _files_in(folder: Path) -> dict[str, Path]:
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path for path in paths}
-
-
-def _manifest(pipeline: Pipeline, digests: dict[str, str]) -> bundle.Manifest:
-    project, program, inspection = pipeline.project, pipeline.program, pipeline.inspection
-    accuracy = pipeline.quantization.accuracy
-    nodes = zip(inspection.nodes, inspection.verdicts, strict=True)
-    data = None if pipeline.is_prequantized else project.calibration
-    return bundle.Manifest(
-        format=bundle.FORMAT,
-        versions={"npu-workbench": __version__} | {n: version(n) for n in ("onnx", "onnxruntime")},
-        model=bundle.Origin(project.model.name, pipeline.prepared.model.digest),
-        calibration=bundle.Origin(data.name, pipeline.calibration.digest) if data else None,
-        target=project.target,
-        settings=project.effective_settings,
-        inputs=tuple(_port(program, name) for name in program.inputs),
-        outputs=tuple(_port(program, name) for name in program.outputs),
-        placement=bundle.PlacementSummary(
-            "predicted",
-            inspection.subgraphs,
-            tuple(bundle.PlacedNode(n.label, n.op_type, verdict.placement) for n, verdict in nodes),
-        ),
-        accuracy=bundle.AccuracySummary(
-            "emulated", accuracy.samples, accuracy.is_held_out, accuracy.metrics
-        )
-        if accuracy
-        else None,
-        notices=inspection.notices + pipeline.quantization.notices,
-        budgets={"weight_bytes": program.weight_bytes},
-        files=digests,
-    )
-
-
-def _port(program: Program, name: str) -> bundle.Port:
-    buffer, inside = program.buffers[name], program.integer_form(name)
-    return bundle.Port(name, buffer.dtype, buffer.shape, inside.encoding if inside else None)

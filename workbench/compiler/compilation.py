@@ -1,14 +1,60 @@
 """What compiling hands to a front end. None of it needs onnx."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
+from msgspec import Struct
+
+from npu_workbench.analysis.latency import Latency
+from npu_workbench.analysis.memory import Memory
 from npu_workbench.compiler.results import Quantization
+from npu_workbench.targets.handoff import Build
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    WARNING = "warning"
+    FAILED = "failed"
+    NOT_RUN = "not run"
+
+
+class Check(Struct, frozen=True):
+    title: str
+    status: Status
+    detail: str
+    """Its first line stands alone. Any others are a tool's own words."""
+    origins: tuple[int, ...] = ()
+    """The nodes of the user's file that it is about."""
+
+    @property
+    def summary(self) -> str:
+        return self.detail.partition("\n")[0]
+
+    @property
+    def log(self) -> str:
+        return self.detail.partition("\n")[2]
+
+
+@dataclass(frozen=True)
+class Budgets:
+    memory: Memory
+    latency: Latency | None
+    """None where there is no basis for an estimate."""
 
 
 @dataclass(frozen=True)
 class Compilation:
     quantization: Quantization
+    budgets: Budgets
+    checks: tuple[Check, ...]
+    notices: tuple[str, ...]
+    """Of every stage."""
     bundle: Path
     files: dict[str, int]
     """Each file's size in bytes, by its path inside the bundle."""
+    build: Build | None
+    """How the vendor's tools compile the bundle's vendor folder, if it has one."""
+
+    def count(self, status: Status) -> int:
+        return sum(check.status is status for check in self.checks)

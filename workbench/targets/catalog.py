@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from npu_workbench.errors import unknown_name
+from npu_workbench.targets.c_settings import C_OPTIONS
 from npu_workbench.targets.common import COMMON_OPTIONS
 from npu_workbench.targets.cpu.devices import CPU_TARGETS
 from npu_workbench.targets.enpu.devices import ENPU_TARGETS
@@ -13,7 +14,7 @@ from npu_workbench.targets.tidl.devices import TIDL_TARGETS
 from npu_workbench.targets.tinpu.devices import TINPU_TARGETS
 
 TARGETS = tuple(
-    replace(target, options=(*target.options, *COMMON_OPTIONS))
+    replace(target, options=(*target.options, *C_OPTIONS, *COMMON_OPTIONS))
     for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *CPU_TARGETS)
 )
 

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from npu_workbench.analysis.latency import Timing
+from npu_workbench.analysis.memory import Capacity
+from npu_workbench.codegen.options import COptions
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
 from npu_workbench.model.rewrites.rewrite import Rewrite
@@ -11,6 +14,8 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
 from npu_workbench.quantize.scheme import Scheme
+from npu_workbench.targets.c_settings import portable_c
+from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.options import Names, Option, Settings
 from npu_workbench.targets.toolchain import Toolchain
 
@@ -61,6 +66,13 @@ class Target:
     """The rewrites that can bring a node within the rules."""
     toolchain: Toolchain | None = None
     """Where the vendor's tools must be paired with the software on the board."""
+    hand_off: Callable[[Handover], HandOff] | None = None
+    """Makes the files for the vendor's compiler."""
+    c_options: Callable[[Settings], COptions] = portable_c
+    memory: Capacity | None = None
+    """Of a microcontroller. Any other target has none that a model could be held to."""
+    timing: Timing | None = None
+    """None where too little is published to estimate latency."""
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
         layers = fuse(network)

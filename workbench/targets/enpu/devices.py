@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from npu_workbench.targets.enpu.performance import deadline, frame_budget
+from npu_workbench.targets.enpu.performance import PERFORMANCE_OPTIONS, deadline, frame_budget
 from npu_workbench.targets.enpu.placing import place
 from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
@@ -15,7 +15,7 @@ ENPU_TARGETS = tuple(
         family="Qualcomm eNPU",
         accelerator="eNPU",
         cpu="Hexagon DSP",
-        options=QUANTIZATION_OPTIONS,
+        options=(*QUANTIZATION_OPTIONS, *PERFORMANCE_OPTIONS),
         place=partial(place, f"enpu-{version}"),
         scheme=enpu_scheme,
         generation=version,

@@ -11,6 +11,7 @@ from npu_workbench.targets.tidl.placing import place
 from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.scheme import idle_quantization_settings, tidl_scheme
 from npu_workbench.targets.tidl.socs import SOCS, Soc
+from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import toolchain_of
 
 
@@ -39,6 +40,7 @@ def _target(soc: Soc) -> Target:
         deny_list=DENIED_NODES,
         fixes=TIDL_FIXES,
         toolchain=toolchain,
+        timing=timing_of(soc),
     )
 
 

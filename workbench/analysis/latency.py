@@ -1,0 +1,155 @@
+"""Latency by layer, from a linear model of a device. docs/compiling.md gives method and error."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from npu_workbench.analysis.work import Work
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.units import count_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """Cycles for each of these."""
+
+    start: float = 0.0
+    """Paid once in an inference, by the first layer that runs on the accelerator."""
+    layer: float = 0.0
+    mac: float = 0.0
+    weight: float = 0.0
+    output: float = 0.0
+
+    def cycles(self, work: Work) -> float:
+        return (
+            self.layer
+            + self.mac * work.macs
+            + self.weight * work.weights
+            + self.output * work.outputs
+        )
+
+
+class Error(Struct, frozen=True):
+    """How far the estimate missed the published networks, each while left out of the fit."""
+
+    median: float
+    """Relative to the published time."""
+    worst_factor: float
+
+    def __str__(self) -> str:
+        return f"median error {100 * self.median:.0f} %, at worst a factor of {self.worst_factor:g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """What published timings say about a device. Rates that they do not give are None."""
+
+    clock: float
+    """In hertz."""
+    accelerator: Rates
+    cpu: Rates | None = None
+    """For integer layers."""
+    library: Rates | None = None
+    """For dense layers in the vendor's tuned CPU library, where that beats `cpu`."""
+    conversion: Rates | None = None
+    """For quantizing a float input. Without rates, that is no part of the estimate."""
+    error: Error
+    fitted_macs: tuple[int, int]
+    """The smallest and the largest of the published networks."""
+    subject: str
+    """Whose code was timed."""
+
+
+class LayerLatency(Struct, frozen=True):
+    name: str
+    origins: tuple[int, ...]
+    placement: Placement
+    seconds: float | None
+    """Where it is placed. None without a basis."""
+    cpu_seconds: float | None
+    """If there were no accelerator."""
+
+
+class Latency(Struct, frozen=True):
+    layers: tuple[LayerLatency, ...]
+    error: Error
+    notes: tuple[str, ...]
+
+    @property
+    def seconds(self) -> float:
+        """Of the layers that have an estimate."""
+        return sum(layer.seconds or 0.0 for layer in self.layers)
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Of the same layers, if there were no accelerator."""
+        times = [layer.cpu_seconds for layer in self.layers if layer.seconds is not None]
+        return None if None in times else sum(filter(None, times))
+
+    @property
+    def untimed(self) -> int:
+        return sum(layer.seconds is None for layer in self.layers)
+
+    @property
+    def text(self) -> str:
+        return f"{'≥ ' if self.untimed else ''}{latency_text(self.seconds)}"
+
+
+def latency_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    if seconds < 999.5e-6:
+        return f"{1e6 * seconds:.3g} µs"
+    return f"{1e3 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
+
+
+def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
+    """None if no layer has a basis."""
+    works = [work for work in works if timing.conversion or not work.is_conversion]
+    layers, start = [], timing.accelerator.start
+    for work in works:
+        cpu_rates = timing.conversion if work.is_conversion else _cpu_rates(work, timing)
+        seconds = _seconds(work, _rates(work, timing), timing)
+        if seconds is not None and work.placement is Placement.ACCELERATOR:
+            seconds, start = seconds + start / timing.clock, 0.0
+        on_cpu = _seconds(work, cpu_rates, timing)
+        layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu))
+    if all(w.is_conversion or one.seconds is None for w, one in zip(works, layers, strict=True)):
+        return None
+    return Latency(tuple(layers), timing.error, tuple(_notes(works, layers, timing)))
+
+
+def _rates(work: Work, timing: Timing) -> Rates | None:
+    if work.is_conversion:
+        return timing.conversion
+    if work.placement is Placement.BLOCKED:
+        return None
+    if work.placement is Placement.ACCELERATOR:
+        return None if work.is_wide else timing.accelerator
+    if work.placement is Placement.SOFTWARE and work.is_dense and timing.library:
+        return timing.library
+    return _cpu_rates(work, timing)
+
+
+def _cpu_rates(work: Work, timing: Timing) -> Rates | None:
+    return None if work.is_float or work.is_wide else timing.cpu
+
+
+def _seconds(work: Work, rates: Rates | None, timing: Timing) -> float | None:
+    return rates.cycles(work) / timing.clock if rates else None
+
+
+def _notes(works: Sequence[Work], layers: Sequence[LayerLatency], timing: Timing) -> Iterator[str]:
+    yield f"Fitted to published timings of {timing.subject} at {count_text(timing.clock)}Hz."
+    if untimed := sum(layer.seconds is None for layer in layers):
+        yield (
+            f"Left out: {untimed:,} of {len(layers):,} layers. No timings are published for "
+            "layers that are blocked, 16 bits wide, or in float on the CPU."
+        )
+    macs, (least, most) = sum(work.macs for work in works), timing.fitted_macs
+    if not least <= macs <= most:
+        yield (
+            f"This model has {count_text(macs)} MACs and the published ones {count_text(least)} "
+            f"to {count_text(most)}, so the error may be larger."
+        )

@@ -1,0 +1,35 @@
+"""A pipeline's memory and latency on its target."""
+
+from npu_workbench.analysis.latency import Latency, estimate_latency
+from npu_workbench.analysis.memory import Capacity, Memory, planned_memory, tensor_memory
+from npu_workbench.analysis.work import PlacedNode, work_of
+from npu_workbench.codegen.sources import GeneratedC
+from npu_workbench.compiler.compilation import Budgets
+from npu_workbench.compiler.generating import NoC, generate, labels_of
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.targets.memory import allowed
+
+
+def budgets_of(pipeline: Pipeline, code: GeneratedC | NoC | None = None) -> Budgets:
+    """`code` saves generating it again."""
+    return Budgets(_memory(pipeline, code), _latency(pipeline))
+
+
+def _memory(pipeline: Pipeline, code: GeneratedC | NoC | None) -> Memory:
+    project, labels = pipeline.project, labels_of(pipeline)
+    if project.chip.memory is None:
+        return tensor_memory(pipeline.program, Capacity(), labels)
+    capacity = allowed(project.chip.memory, project.settings)
+    code = code or generate(pipeline, has_self_test=False)
+    if isinstance(code, NoC):
+        return tensor_memory(pipeline.program, capacity, labels)
+    return planned_memory(code.memory, capacity, labels)
+
+
+def _latency(pipeline: Pipeline) -> Latency | None:
+    timing, inspection = pipeline.project.chip.timing, pipeline.inspection
+    if timing is None:
+        return None
+    pairs = zip(inspection.nodes, inspection.verdicts, strict=True)
+    nodes = [PlacedNode(node.label, node.macs, verdict.placement) for node, verdict in pairs]
+    return estimate_latency(work_of(pipeline.program, nodes), timing)

@@ -1,0 +1,115 @@
+"""A pipeline's program as C, or the reason why there is none."""
+
+from dataclasses import dataclass
+from math import prod
+
+import soundfile
+
+from npu_workbench.codegen.coverage import NotCovered, check_coverage
+from npu_workbench.codegen.sources import GeneratedC, GoldenVector, generate_c
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.features import SignalPlan, plan_signal
+from npu_workbench.data.files import kinds_in, read_samples
+from npu_workbench.data.kinds import RANDOM, DataKind, data_files
+from npu_workbench.data.samples import Samples
+from npu_workbench.emulator.fast import Emulator
+from npu_workbench.program.program import Program
+from npu_workbench.targets.c_settings import GENERATE_C
+from npu_workbench.units import count_text
+
+# Beyond these, C is written only on request. Values are bytes of weights, inputs and outputs.
+LARGEST_FOR_MICROCONTROLLERS = 4_000_000
+LARGEST_FOR_OTHERS = 250_000
+MOST_MACS = 500_000_000
+
+# Golden vectors take flash on the board, and time on this computer.
+_GOLDEN_VALUES = 4096
+_GOLDEN_MACS = 50_000_000
+_MOST_GOLDEN_VECTORS = 32
+
+
+@dataclass(frozen=True)
+class NoC:
+    reason: str
+    is_refusal: bool = False
+    """The C was wanted, but does not cover the model."""
+    origins: tuple[int, ...] = ()
+
+
+def generate(pipeline: Pipeline, has_self_test: bool = True) -> GeneratedC | NoC:
+    project, program = pipeline.project, pipeline.program
+    if reason := _why_unwanted(pipeline):
+        return NoC(reason)
+    try:
+        return generate_c(
+            program,
+            project.chip.c_options(project.settings),
+            labels=labels_of(pipeline),
+            golden=_golden_vectors(pipeline) if has_self_test else (),
+            signal=_signal_plan(pipeline),
+        )
+    except NotCovered as refusal:
+        return NoC(str(refusal), is_refusal=True, origins=refusal.origins)
+
+
+def labels_of(pipeline: Pipeline) -> list[str]:
+    return [node.label for node in pipeline.inspection.nodes]
+
+
+def trial_samples(pipeline: Pipeline) -> Samples:
+    """What to compare engines on. A quantized model may have come without data."""
+    if pipeline.has_data:
+        return pipeline.evaluation
+    return read_samples(RANDOM, pipeline.network.inputs, pipeline.project.preprocessing)
+
+
+def macs_of(pipeline: Pipeline) -> int:
+    return sum(node.macs for node in pipeline.inspection.nodes)
+
+
+def _why_unwanted(pipeline: Pipeline) -> str:
+    project, program, key = pipeline.project, pipeline.program, GENERATE_C.key
+    wish = GENERATE_C.of(project.settings)
+    if wish == "never":
+        return f"No C was written, because {key} is never."
+    size, macs = program.weight_bytes + _port_values(program), macs_of(pipeline)
+    largest = LARGEST_FOR_MICROCONTROLLERS if project.chip.memory else LARGEST_FOR_OTHERS
+    if wish == "always" or (size <= largest and macs <= MOST_MACS):
+        return ""
+    return (
+        f"No C was written for a model this large ({count_text(size)} weights, inputs and "
+        f"outputs; {count_text(macs)} MACs). To have it, set {key} to always."
+    )
+
+
+def _port_values(program: Program) -> int:
+    return sum(abs(prod(program.buffers[name].shape)) for name in program.inputs + program.outputs)
+
+
+def _golden_vectors(pipeline: Pipeline) -> list[GoldenVector]:
+    program = pipeline.program
+    # Asked first, so that a model which the C refuses is not run for nothing.
+    check_coverage(program, labels_of(pipeline))
+    affordable = min(
+        _GOLDEN_VALUES // max(_port_values(program), 1), _GOLDEN_MACS // max(macs_of(pipeline), 1)
+    )
+    samples = trial_samples(pipeline).first(min(max(affordable, 2), _MOST_GOLDEN_VECTORS))
+    emulator = Emulator(program)
+    return [GoldenVector(feed, emulator(feed)) for feed in samples.feeds(program.input_buffers)]
+
+
+def _signal_plan(pipeline: Pipeline) -> SignalPlan | None:
+    """How recordings become the model's only input, if that is what the data is."""
+    project, ports = pipeline.project, pipeline.network.inputs
+    path, steps = project.evaluation or project.calibration, project.preprocessing
+    if path is None or len(readings := pipeline.evaluation.readings) != 1:
+        return None
+    ((name, reading),) = readings.items()
+    kinds = kinds_in(path, ports, steps)
+    if not (reading.original and kinds <= {DataKind.AUDIO, DataKind.TABLE}):
+        return None
+    rate = steps.sample_rate
+    if DataKind.AUDIO in kinds:
+        rate = soundfile.info(data_files(path, steps.labels)[0]).samplerate
+    port = next(port for port in ports if port.name == name)
+    return plan_signal(port, reading.original(0).shape[-1], rate, steps)
