@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,18 @@ TIMER = r"""
 """
 
 
-def run(generated, flags, changes=None):
-    """The numbers that the firmware prints, and the model's own flash and static RAM."""
+@dataclass(frozen=True)
+class Cost:
+    """Of one run. Flash and static RAM are the model's own, without the self-test's."""
+
+    instructions: int
+    ram: int
+    stack: int
+    flash: int
+    by_layer: dict[str, int]
+
+
+def measure(generated, flags=("-O2",), changes=None):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_files(folder, generated.files | {"main.c": MAIN} | (changes or {}))
@@ -60,16 +71,17 @@ def run(generated, flags, changes=None):
         (model,) = folder.glob("*model_nn.o")
         text, data, bss = map(int, call(folder, "arm-none-eabi-size", model).split()[6:9])
     numbers = {key: int(value) for key, value in map(str.split, console.splitlines())}
-    assert numbers["exit"] == 0, "The C differs from the emulator."
-    return numbers, text + data, data + bss
+    assert numbers.pop("exit") == 0, "The C differs from the emulator."
+    stack = numbers.pop("stack")
+    counts = {name: ticks * INSTRUCTIONS_PER_TICK for name, ticks in numbers.items()}
+    return Cost(counts.pop("ticks"), data + bss, stack, text + data, counts)
 
 
 def print_layers(generated, flags):
     calls = re.compile(r"^    (step\w+)\(.*\)(?=;$)", re.MULTILINE)
     timed = TIMER + calls.sub(r"TIMED(\1, \g<0>)", generated.files["model_nn.c"])
-    numbers, _, _ = run(generated, flags, {"model_nn.c": timed})
-    for name in calls.findall(generated.files["model_nn.c"]):
-        print(f"    {name:<44}{numbers[name] * INSTRUCTIONS_PER_TICK:>12,}")
+    for name, instructions in measure(generated, flags, {"model_nn.c": timed}).by_layer.items():
+        print(f"    {name:<44}{instructions:>12,}")
 
 
 def main(arguments):
@@ -83,10 +95,9 @@ def main(arguments):
         golden = golden_vectors(program, np.load(calibration)[:1])
         for kernels in ("tuned", "portable"):
             generated = generate_c(program, COptions(tuned=kernels == "tuned"), golden=golden)
-            numbers, flash, ram = run(generated, flags)
-            instructions = numbers["ticks"] * INSTRUCTIONS_PER_TICK
-            print(f"{model:<20}{kernels:<10}{instructions:>14,}", end="")
-            print(f"{ram:>8,}{numbers['stack']:>7,}{flash:>9,}")
+            cost = measure(generated, flags)
+            print(f"{model:<20}{kernels:<10}{cost.instructions:>14,}", end="")
+            print(f"{cost.ram:>8,}{cost.stack:>7,}{cost.flash:>9,}")
             if "--layers" in arguments:
                 print_layers(generated, flags)
     print(f"{'tiny_kws_float':<20}{'CMSIS-NN':<10}{CMSIS_NN:>14,}  (recorded; convolutions only)")

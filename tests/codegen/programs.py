@@ -4,7 +4,6 @@ from itertools import count
 
 import numpy as np
 
-from npu_workbench.program import ops
 from tests.codegen.toolchains import golden_vectors
 from tests.support.nets import Net
 from tests.support.projects import program_of
@@ -23,9 +22,7 @@ def random_programs(scheme, first_seed):
     for seed in count(first_seed):
         net = random_net(seed, depth=6)
         outputs = [node.output[0] for node in net.nodes] if seed % 2 else ()
-        program, golden = with_vectors(net, scheme, outputs)
-        if not any(isinstance(op, ops.Float) for op in program.ops):
-            yield program, golden
+        yield with_vectors(net, scheme, outputs)
 
 
 def every_layer(scheme):
@@ -47,4 +44,5 @@ def every_layer(scheme):
     net.add("AveragePool", kernel_shape=[2, 2])
     net.add("Flatten")
     outputs.append(net.dense(5))
+    outputs.append(net.add("Softmax"))
     return with_vectors(net, scheme, outputs)

@@ -55,6 +55,16 @@ def test_time_series_inner_batches_and_broadcasts_across_ranks(tuned):
     assert_exact(*with_vectors(net, SCHEMES["cpu"], [net.add("Sub", wide)]), tuned)
 
 
+@pytest.mark.parametrize(("opset", "scheme"), [(11, "cpu"), (18, "fine")])
+def test_softmax_on_any_axes_and_between_layers(opset, scheme):
+    net = Net((1, 3, 4, 5), opset=opset)
+    outputs = [net.conv(4, 1), net.add("Softmax", axis=1)]
+    net.conv(2, 1)
+    outputs.append(net.add("Softmax", axis=2))
+    outputs.append(net.add("Softmax", axis=-1))
+    assert_exact(*with_vectors(net, EVERY_SCHEME[scheme], outputs), tuned=False)
+
+
 def test_several_ports_of_which_some_are_idle_or_share_their_integers(tmp_path):
     net = Net((1, 2, 3))
     net.input("idle", (1, 2))
@@ -119,6 +129,12 @@ def test_models_that_ti_quantized_give_their_recorded_outputs(corpus, model):
     for row, expected in zip(stored["inputs"][:8], stored["outputs"], strict=False):
         (found,) = engine({port.name: row.reshape(port.shape)}).values()
         np.testing.assert_array_equal(found.ravel(), expected.ravel())
+
+
+def test_a_quantized_model_with_softmax_before_its_integer_output(corpus):
+    program = Pipeline(Project(corpus / "models/tiny_kws_int8qdq.onnx", "cortex-m4")).program
+    rows = np.rint(np.load(corpus / "data/kws/calibration.npy")[:2] / 0.5847029 + 83)
+    assert_exact(program, golden_vectors(program, rows.clip(-128, 127)), tuned=False)
 
 
 def test_a_model_whose_own_ports_are_integers(tmp_path):

@@ -50,7 +50,9 @@ def test_bad_files_leave_the_open_project_alone(user, opened, tmp_path):
     user.will_choose(tmp_path / "wrong.npy")
     user.click(window.quantize.settings.calibration.choose)
     user.wait()
-    assert "3×5, but input 'x' needs N×4×8×8" in window.quantize.settings.calibration.complaint.message
+    assert (
+        "3×5, but input 'x' needs N×4×8×8" in window.quantize.settings.calibration.complaint.message
+    )
     assert (user.session.project, user.session.inspection.result) == (opened, inspection)
     assert not window.isWindowModified()
 

@@ -18,12 +18,12 @@ class NotCovered(InputError):
 
 
 def check_coverage(program: Program, labels: Sequence[str]) -> None:
-    if floats := [op for op in program.ops if isinstance(op, ops.Float)]:
+    if floats := [op for op in program.ops if type(op) is ops.Float]:
         names = [f"{node_names(op, program, labels)} ({op.operator})" for op in floats]
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED:,} more"]
         error = NotCovered(
-            f"The generated C covers integer layers only, and these run in float: "
+            f"The generated C covers integer layers and Softmax, but these run in float: "
             f"{', '.join(names)}. Replace them, or cut the model before them."
         )
         error.origins = tuple(dict.fromkeys(origin for op in floats for origin in op.origins))

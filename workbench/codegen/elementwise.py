@@ -14,7 +14,7 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 
 ElementwiseOp = (ops.Quantize | ops.Dequantize | ops.Scale | ops.Sum | ops.Product | ops.Lookup) | (
-    ops.Concat | ops.Take | ops.Pad
+    ops.Concat | ops.Take | ops.Pad | ops.Softmax
 )
 
 
@@ -47,6 +47,8 @@ def write_elementwise(
                 start += source.shape[op.axis] * y.strides[op.axis]
         case ops.Take():
             _take(step, op, x, y)
+        case ops.Softmax():
+            _softmax(step, op, x, y)
         case ops.Pad():
             loops = Loops(y.shape, y.order, [y.strides])
             zero_point = program.encoding(op.inputs[0]).zero_point
@@ -130,6 +132,21 @@ def _accumulate(
         *(f"total += {term};" for term in terms),
         f"y[{loops.index(y.strides)}] = "
         f"({y.storage.ctype.name}){requantizer.function}(total, channel, &output);",
+    )
+
+
+def _softmax(step: Step, op: ops.Softmax, x: View, y: View) -> None:
+    """Both views have one order, in which the op's axes adjoin."""
+    rows = tuple(1 if axis in op.axes else size for axis, size in enumerate(x.shape))
+    loops = Loops(rows, x.order, [x.strides])
+    start = loops.index(x.strides)
+    row = "x, y" if start == "0" else f"x + {start}, y + {start}"
+    count, stride = prod(x.shape) // prod(rows), x.strides[op.axes[-1]]
+    step.body.append(f"const int32_t radix = {len(op.fine)}, count = {count}, stride = {stride};")
+    step.body += loops.around(
+        f"{step.kernel('softmax', x=x.storage.ctype)}(",
+        f"    {step.table('coarse', op.coarse)}, {step.table('fine', op.fine)},",
+        f"    radix, count, stride, {row});",
     )
 
 

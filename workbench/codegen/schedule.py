@@ -10,7 +10,7 @@ from math import prod
 
 from npu_workbench.arrays import Shape
 from npu_workbench.codegen.coverage import check_coverage
-from npu_workbench.codegen.elementwise import write_copy, write_elementwise
+from npu_workbench.codegen.elementwise import ElementwiseOp, write_copy, write_elementwise
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.steps import Step
 from npu_workbench.codegen.syntax import identifier
@@ -69,16 +69,14 @@ class _Scheduler:
         self._entries: list[Conversion] = []
         self._exits: list[Conversion] = []
         self._inputs: dict[str, Port] = {}
+        self._writers = {op.outputs[0]: index for index, op in enumerate(program.ops)}
 
     def run(self) -> Schedule:
         program = self._program
         for buffer in program.input_buffers:
             stem = identifier(buffer.name, _stems(list(self._inputs.values())))
             self._inputs[buffer.name] = Port(f"in_{stem}", buffer, self._new(buffer).storage)
-        readers = {
-            name: i for i, op in reversed(list(enumerate(program.ops))) for name in op.inputs
-        }
-        writers = {op.outputs[0]: index for index, op in enumerate(program.ops)}
+        readers = {name: i for i in reversed(range(len(program.ops))) for name in self._operands(i)}
         for port in self._inputs.values():
             if port.buffer.encoding and port.buffer.name in readers:
                 self._enter(readers[port.buffer.name], port, port.buffer)
@@ -89,9 +87,16 @@ class _Scheduler:
             elif result.encoding or result.name in readers:
                 self._add_layer(index)
         for name in dict.fromkeys(program.outputs):
-            self._leave(writers[name], program.buffers[name])
+            self._leave(self._writers[name], program.buffers[name])
         inputs = tuple(self._inputs.values())
         return Schedule(inputs, tuple(self._entries), tuple(self._layers), tuple(self._exits))
+
+    def _operands(self, index: int) -> tuple[str, ...]:
+        """A Softmax reads integers, so it needs no floats from the Dequantize before it."""
+        op = self._program.ops[index]
+        if isinstance(op, ops.Softmax):
+            return self._operands(self._writers[op.inputs[0]])
+        return op.inputs
 
     def _enter(self, index: int, real: Port, integers: Buffer) -> None:
         (stem,) = _stems([real])
@@ -104,7 +109,7 @@ class _Scheduler:
         self._entries.append(Conversion(real, quantized, step))
 
     def _leave(self, index: int, result: Buffer) -> None:
-        name = result.name if result.encoding else self._program.ops[index].inputs[0]
+        name = result.name if result.encoding else self._operands(index)[0]
         view = self._ordered(index, name, row_major(len(result.shape)))
         if any(view.storage is each.quantized.storage for each in self._entries + self._exits):
             view = self._copied(index, name, view.order)
@@ -128,7 +133,7 @@ class _Scheduler:
     def _add_layer(self, index: int) -> None:
         op = self._program.ops[index]
         result = self._program.buffers[op.outputs[0]]
-        sources = [self._views[name] for name in op.inputs]
+        sources = [self._views[name] for name in self._operands(index)]
         rank = len(sources[0].shape)
         match op:
             case ops.Transpose():
@@ -138,8 +143,8 @@ class _Scheduler:
                 storage = self._ordered(index, op.inputs[0], row_major(rank)).storage
                 self._views[result.name] = View(storage, result.shape, row_major(len(result.shape)))
                 return
-            case ops.Dense():
-                sources = [self._ordered(index, op.inputs[0], row_major(rank))]
+            case ops.Dense() | ops.Softmax(axes=(_, _, *_)):
+                sources = [self._ordered(index, self._operands(index)[0], row_major(rank))]
             case ops.Conv() | ops.ConvTranspose() | ops.SumPool() | ops.MaxPool():
                 sources = [self._ordered(index, op.inputs[0], channels_last(rank))]
         largest = max(sources, key=lambda view: (len(view.shape), prod(view.shape)))
@@ -148,10 +153,10 @@ class _Scheduler:
 
     def _write(self, step: Step, sources: Sequence[View], result: View) -> None:
         op = self._program.ops[step.op]
-        assert not isinstance(op, ops.Float | ops.Reshape | ops.Transpose)
         if isinstance(op, WindowOp):
             write_window(step, op, self._program, sources[0], result, tuned=self._options.tuned)
         else:
+            assert isinstance(op, ElementwiseOp)
             write_elementwise(step, op, self._program, sources, result)
 
     def _ordered(self, index: int, name: str, order: Shape) -> View:

@@ -12,10 +12,10 @@ from npu_workbench.program.ops import OLDEST_OPSET
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, opset: int = OLDEST_OPSET) -> None:
         self._model = helper.make_model(helper.make_graph([], "program", [], []), ir_version=7)
         self._graph = self._model.graph
-        self._opsets = {"": OLDEST_OPSET}
+        self._opsets = {"": opset}
 
     def input(self, dtype: str) -> str:
         name = f"in{len(self._graph.input)}"

@@ -11,6 +11,7 @@ Engine = Callable[[Arrays], dict[str, Array]]
 ENGINES = {
     "emulator": "npu_workbench.emulator.fast:Emulator",
     "reference": "npu_workbench.emulator.reference:Reference",
+    "c": "npu_workbench.codegen.host:CEngine",
 }
 
 

@@ -199,7 +199,20 @@ class Float(BaseOp, frozen=True):
     """The encoded model, as bytes."""
 
 
+class Softmax(Float, frozen=True):
+    """Of what a Dequantize wrote. Its model spells out this, which rounds alike everywhere:
+
+    steps = the largest integer along the axes - this one
+    weight = coarse[steps // len(fine)] * fine[steps % len(fine)], in float32
+    y = weight / Σ floor(weight), summed in int64 and divided in float32
+    """
+
+    axes: Shape
+    coarse: Array
+    fine: Array
+
+
 AccumulatingOp = Conv | ConvTranspose | Dense | Scale | Sum | Product | SumPool
 MovingOp = MaxPool | Concat | Reshape | Transpose | Take | Pad
 IntegerOp = Quantize | Dequantize | AccumulatingOp | Lookup | MovingOp
-Op = IntegerOp | Float
+Op = IntegerOp | Float | Softmax

@@ -13,6 +13,7 @@ from npu_workbench.quantize.floats import float_model, program_dtype
 from npu_workbench.quantize.precision import Precision
 from npu_workbench.quantize.scales import as_signed, encoding_for, power_of_two_above
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
+from npu_workbench.quantize.softmax import exact_softmax
 from npu_workbench.quantize.statistics import Range
 
 
@@ -97,15 +98,20 @@ class Builder:
         inputs = list({tensor.name: tensor for tensor in inputs}.values())
         sources = [self._dequantize(t) if is_quantized(t) else self._real(t) for t in inputs]
         results = [self._float_buffer(t, "" if leaves_in_float(t) else ":float") for t in outputs]
-        self.emit(
-            ops.Float(
-                tuple(buffer.name for buffer in sources),
-                tuple(buffer.name for buffer in results),
-                tuple(origin for node in nodes for origin in node.origins),
-                operator=nodes[0].op if nodes else "Constant",
-                model=float_model(self.graph, nodes, inputs, outputs),
+        is_softmax = [node.op for node in nodes] == ["Softmax"] and nodes[0].is_static
+        if is_softmax and sources[0] is self._dequantized.get(inputs[0].name):
+            grid = self.integer(inputs[0]).grid
+            self.emit(exact_softmax(nodes[0], sources[0].name, results[0].name, grid))
+        else:
+            self.emit(
+                ops.Float(
+                    tuple(buffer.name for buffer in sources),
+                    tuple(buffer.name for buffer in results),
+                    tuple(origin for node in nodes for origin in node.origins),
+                    operator=nodes[0].op if nodes else "Constant",
+                    model=float_model(self.graph, nodes, inputs, outputs),
+                )
             )
-        )
         for tensor, buffer in zip(outputs, results, strict=True):
             if leaves_in_float(tensor):
                 self._floats[tensor.name] = buffer
