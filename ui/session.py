@@ -186,8 +186,7 @@ class Session(QObject):
 
     def _edit_out_lost_name(self, error: Exception) -> None:
         if self.document and (amended := self._without_lost_name(self.project, error)):
-            # In place, or Undo would only return to the state that caused it.
-            self._step(lambda document: setattr(document, "project", amended))
+            self._step(lambda document: document.correct(amended))
 
     def _without_lost_name(self, project: Project | None, error: Exception) -> Project | None:
         """A list that names a layer which is gone must not lock the user out of the project."""

@@ -13,6 +13,7 @@ from npu_workbench.compiler.jobs import inspect, offer_fixes
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
 from npu_workbench.progress import silent
+from npu_workbench.targets.advice import refuse
 
 
 @click.command()
@@ -21,6 +22,7 @@ from npu_workbench.progress import silent
 def check(request: Request, as_json: bool) -> None:
     """Say where each node runs, and why."""
     project = request.project()
+    refuse(project.conflicts)
     inspection = inspect(project, silent)
     offers = offer_fixes(project, silent)
     notify(*inspection.notices)

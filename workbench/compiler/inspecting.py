@@ -1,5 +1,6 @@
 """Put a placed network in the terms of the user's file."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from npu_workbench.compiler.fix_results import FixOutline
@@ -9,20 +10,24 @@ from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.outline import TensorOutline
-from npu_workbench.model.prequantized import is_prequantized
+from npu_workbench.model.prequantized import Widths, is_prequantized, own_widths
 from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, by_origin
 from npu_workbench.quantize.precision import Precision
+from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.target import Candidate
 
 
-def inspect_network(prepared: Prepared, candidate: Candidate, verdicts: Verdicts) -> Inspection:
+def inspect_network(
+    prepared: Prepared, candidate: Candidate, verdicts: Verdicts, conflicts: Sequence[Conflict]
+) -> Inspection:
+    refusals = tuple(conflict.reason for conflict in conflicts)
     return Inspection(
         inputs=tuple(map(TensorOutline.of, prepared.network.inputs)),
         outputs=tuple(map(TensorOutline.of, prepared.network.outputs)),
         nodes=prepared.model.outlines,
         verdicts=file_verdicts(prepared, verdicts),
-        layers=tuple(_outline(layer, candidate.precision, verdicts) for layer in candidate.layers),
-        notices=prepared.notices + prepared.target.notices(candidate),
+        layers=tuple(_layer_outlines(candidate, verdicts)),
+        notices=refusals + prepared.notices + prepared.target.notices(candidate),
         opset=prepared.network.opsets.get("", 0),
         is_prequantized=is_prequantized(prepared.network),
         ir_version=prepared.network.ir_version,
@@ -56,14 +61,24 @@ def _as_adapter(node: Node, verdict: Verdict) -> Verdict:
     return Verdict(Placement.FOLDED, warnings=tuple(warnings))
 
 
-def _outline(layer: Layer, precision: Precision, verdicts: Verdicts) -> LayerOutline:
-    is_refused = layer.head in verdicts and verdicts[layer.head].placement.is_refusal
-    is_integer = layer.output.is_float and not (is_refused and precision.scheme.falls_back_in_float)
-    return LayerOutline(
-        layer.name,
-        layer.kind,
-        tuple(node.op_type for node in layer.nodes),
-        layer.origins,
-        weight_bits=precision.weight_bits(layer) if is_integer and layer.kind in WEIGHTED else None,
-        output_bits=precision.tensor_bits(layer.output) if is_integer else None,
-    )
+def _layer_outlines(candidate: Candidate, verdicts: Verdicts) -> Iterator[LayerOutline]:
+    precision = candidate.precision
+    planned = {layer: _planned_widths(layer, precision) for layer in candidate.layers}
+    for layer, widths in (own_widths(candidate.graph) or planned).items():
+        is_refused = layer.head in verdicts and verdicts[layer.head].placement.is_refusal
+        is_float = is_refused and precision.scheme.falls_back_in_float
+        yield LayerOutline(
+            layer.name,
+            layer.kind,
+            tuple(node.op_type for node in layer.nodes),
+            layer.origins,
+            *(Widths() if is_float else widths),
+            is_pulled_in=layer in planned and not is_float and precision.is_pulled_in(layer.output),
+        )
+
+
+def _planned_widths(layer: Layer, precision: Precision) -> Widths:
+    if not layer.output.is_float:
+        return Widths()
+    weights = precision.weight_bits(layer) if layer.kind in WEIGHTED else None
+    return Widths(weights, precision.tensor_bits(layer.output))

@@ -22,7 +22,9 @@ from npu_workbench.progress import Tick, silent
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
+from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
+from npu_workbench.targets.advice import refuse
 from npu_workbench.targets.target import Candidate
 
 
@@ -30,7 +32,12 @@ class Pipeline:
     def __init__(self, project: Project, report: Callable[[Step], None] = silent) -> None:
         self.project = project
         self.report = report
-        self.scheme = project.chip.scheme(project.settings)
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        """Settings in conflict stop the stages from here on. Placement gets by without."""
+        refuse(self.project.conflicts)
+        return self.project.chip.scheme(self.project.settings)
 
     @cached_property
     def prepared(self) -> Prepared:
@@ -51,7 +58,7 @@ class Pipeline:
 
     @cached_property
     def inspection(self) -> Inspection:
-        return inspect_network(self.prepared, self.candidate, self.verdicts)
+        return inspect_network(self.prepared, self.candidate, self.verdicts, self.project.conflicts)
 
     @cached_property
     def calibration(self) -> Samples:

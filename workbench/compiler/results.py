@@ -40,6 +40,8 @@ class LayerOutline:
     weight_bits: int | None
     """None without weights, or where the layer runs in float."""
     output_bits: int | None
+    is_pulled_in: bool = False
+    """The output is wide only because a neighbour cannot change width."""
 
 
 @dataclass(frozen=True)

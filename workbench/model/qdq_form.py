@@ -68,6 +68,13 @@ def qdq_form(graph: Graph) -> QdqForm:
     return QdqForm(tuple(layers), grids)
 
 
+def stored_weights(layer: Layer, graph: Graph) -> tuple[Array, Array]:
+    """The integers of a layer that has usable weights, and each output channel's step."""
+    weights, scales = affine_of(layer).weights, weight_scales(layer, graph)
+    assert scales is not None
+    return np.rint(weights / along(scales, 0, weights.ndim)), scales
+
+
 def weight_scales(layer: Layer, graph: Graph) -> Array | None:
     """The step of each output channel's weights, with what the layer absorbed folded in."""
     head, weights = layer.head, layer.head.inputs[1]

@@ -31,6 +31,10 @@ class Document:
             self._future.clear()
             self._become(project, self._past)
 
+    def correct(self, project: Project) -> None:
+        """Mend the present state without a step of history, which would only lead back to it."""
+        self.project = project
+
     def undo(self) -> None:
         if self._past:
             self._become(self._past.pop(), self._future)

@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path, PureWindowsPath
 
 import msgspec
@@ -13,6 +15,7 @@ from npu_workbench.data.kinds import RANDOM
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.project.project import Project
 from npu_workbench.resources import EXAMPLES
+from npu_workbench.targets.catalog import TARGETS
 
 SUFFIX = ".npuproj"
 FORMAT = 1
@@ -39,7 +42,19 @@ def load_project(path: Path) -> Project:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{path.name} is not a valid project: {error}.") from error
-    return replace(project, target=project.chip.name).with_settings(settings)
+    return reduce(_with_saved, settings.items(), replace(project, target=project.chip.name))
+
+
+def _with_saved(project: Project, setting: tuple[str, object]) -> Project:
+    """A value that was carried over from another target is kept, and becomes a conflict."""
+    try:
+        return project.with_settings(dict([setting]))
+    except InputError:
+        for other in TARGETS:
+            with suppress(InputError):
+                elsewhere = replace(project, target=other.name).with_settings(dict([setting]))
+                return replace(elsewhere, target=project.target)
+        raise
 
 
 def save_project(project: Project, path: Path) -> None:

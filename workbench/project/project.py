@@ -15,6 +15,7 @@ from npu_workbench.arrays import Shape
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
+from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
 from npu_workbench.targets.options import Option, Value
 from npu_workbench.targets.target import Target
@@ -59,6 +60,10 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return target_named(self.target)
 
     @property
+    def conflicts(self) -> tuple[Conflict, ...]:
+        return self.chip.conflicts(self.settings)
+
+    @property
     def recipe(self) -> "Project":
         """The part that compiled results depend on."""
         return replace(self, stimulus=Stimulus())
@@ -67,7 +72,8 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     def effective_settings(self) -> dict[str, Value]:
         """Every option of the target, defaults included, and those of the data that are set."""
         of_data = {key: value for key, value in self.settings.items() if key in DATA_OPTIONS}
-        return {option.key: option.of(self.settings) for option in self.chip.options} | of_data
+        settings = self.chip.tolerated(self.settings)
+        return {option.key: option.of(settings) for option in self.chip.options} | of_data
 
     @property
     def preprocessing(self) -> Preprocessing:

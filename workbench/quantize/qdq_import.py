@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from npu_workbench.arrays import along
 from npu_workbench.model.affine import affine_of
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.integer_form import WITH_WEIGHTS, narrowest_width
 from npu_workbench.model.layers import VALUE_PRESERVING, Kind, Layer
-from npu_workbench.model.qdq_form import Conversion, Grid, qdq_form, weight_scales
+from npu_workbench.model.qdq_form import Conversion, Grid, qdq_form, stored_weights
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.keeping import KeepingBuilder
@@ -66,8 +65,6 @@ def _convert(builder: KeepingBuilder, layer: Conversion) -> None:
 
 
 def _weighted(builder: KeepingBuilder, layer: Layer) -> None:
-    affine, scales = affine_of(layer), weight_scales(layer, builder.graph)
-    assert scales is not None
-    integers = np.rint(affine.weights / along(scales, 0, affine.weights.ndim))
+    integers, scales = stored_weights(layer, builder.graph)
     weights = Weights.of(integers, scales, narrowest_width(integers))
-    lower_weighted(builder, layer, weights, affine.bias)
+    lower_weighted(builder, layer, weights, affine_of(layer).bias)

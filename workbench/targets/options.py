@@ -26,6 +26,10 @@ class Option(Generic[Kind]):
     """Such an option is shown beside the graph, the others with quantization."""
     affects_output: bool = False
     """A setting of the C or the hand-off, which is shown with compiling instead."""
+    is_advanced: bool = False
+    """Few people need it, so the window folds it away."""
+    binds_quantized: bool = False
+    """It matters even for a model that brings its own scales."""
 
     def of(self, settings: Settings) -> Kind:
         return self.parse(settings.get(self.key, self.default))
@@ -50,8 +54,6 @@ class Option(Generic[Kind]):
 
 @dataclass(frozen=True, kw_only=True)
 class Flag(Option[bool]):
-    recommended: bool | None = None
-
     @property
     def accepted(self) -> str:
         return "0 or 1 (false or true)"
@@ -78,7 +80,6 @@ class Count(Option[int]):
 class Choice(Option[Kind]):
     choices: Mapping[Kind, str] = field(hash=False)
     """Each value, with what it means."""
-    recommended: Kind | None = None
     refused: Mapping[Kind, str] = field(default_factory=dict, hash=False)
     """Values that the vendor knows but that cannot be used here, with the reason."""
 
@@ -124,5 +125,4 @@ REFINE = Flag(
     help="Replaces the target's own method: equalises channels, rounds weights so that their "
     "errors cancel, and corrects each channel's mean. It needs no labels and no training.",
     default=False,
-    recommended=True,
 )

@@ -14,6 +14,7 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
 from npu_workbench.quantize.scheme import Scheme
+from npu_workbench.targets.advice import USE_REFINE, Change, Conflict, foreign_values
 from npu_workbench.targets.c_settings import portable_c
 from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.options import Names, Option, Settings
@@ -45,6 +46,10 @@ class Target:
     """What the emulator's arithmetic rests on, shown beside every emulated figure."""
     idle_settings: Callable[[Settings], Mapping[str, str]] = lambda _: {}
     """The keys that have no effect in this combination of settings, and why."""
+    combinations: Callable[[Settings], Sequence[Conflict]] = lambda _: ()
+    """What is refused together, though each of the settings is good alone."""
+    recommended: tuple[Change, ...] = (USE_REFINE,)
+    """More accurate than the vendor's defaults, the best first."""
     aliases: tuple[str, ...] = ()
     generation: str = ""
     """The version of the accelerator, where its vendor numbers them."""
@@ -74,6 +79,16 @@ class Target:
     timing: Timing | None = None
     """None where too little is published to estimate latency."""
 
+    def conflicts(self, settings: Settings) -> tuple[Conflict, ...]:
+        """Why the settings cannot be used, as after a change of target."""
+        return tuple(foreign_values(self.options, settings)) or tuple(self.combinations(settings))
+
+    def tolerated(self, settings: Settings) -> Settings:
+        """The nearest settings without a conflict, so that a model can always be shown."""
+        while conflicts := self.conflicts(settings):
+            settings = {**settings, **conflicts[0].ways_out[0].settings}
+        return settings
+
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
-        layers = fuse(network)
+        layers, settings = fuse(network), self.tolerated(settings)
         return Candidate(network, layers, plan_precision(layers, self.scheme(settings)), settings)

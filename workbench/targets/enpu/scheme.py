@@ -20,4 +20,5 @@ def enpu_scheme(settings: Settings) -> Scheme:
         per_channel=False,
         calibration=REFINING if REFINE.of(settings) else Calibration(),
         activation_bits=ACTIVATION_BITS.of(settings),
+        falls_back_in_float=True,
     )

@@ -5,11 +5,15 @@ from functools import partial
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.notices import notices
-from npu_workbench.targets.tidl.options import quantization_options
+from npu_workbench.targets.tidl.options import quantization_options, recommended_changes
 from npu_workbench.targets.tidl.placement_options import DENIED_NODES, PLACEMENT_OPTIONS
 from npu_workbench.targets.tidl.placing import place
 from npu_workbench.targets.tidl.rules.book import BOOK
-from npu_workbench.targets.tidl.scheme import idle_quantization_settings, tidl_scheme
+from npu_workbench.targets.tidl.scheme import (
+    idle_quantization_settings,
+    tidl_scheme,
+    width_conflicts,
+)
 from npu_workbench.targets.tidl.socs import SOCS, Soc
 from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import toolchain_of
@@ -34,6 +38,8 @@ def _target(soc: Soc) -> Target:
         emulation_basis="The emulator follows TIDL's documented scheme. "
         "It has not been compared with TI's tools or a board.",
         idle_settings=idle_quantization_settings,
+        combinations=width_conflicts,
+        recommended=recommended_changes(soc.has_asymmetric_quantization),
         aliases=soc.aliases,
         rules=BOOK,
         notices=partial(notices, soc),

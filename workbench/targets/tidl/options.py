@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
+from npu_workbench.targets.advice import USE_REFINE, Change
 from npu_workbench.targets.options import REFINE, Choice, Count, Flag, LayerNames, Option
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
@@ -19,6 +20,7 @@ TENSOR_BITS = Choice(
     default=8,
     choices={8: "8 bits", 16: "16 bits"},
     refused={32: "that is TI's float mode, which runs only on a PC"},
+    binds_quantized=True,
 )
 PREQUANTIZED = Flag(
     key="advanced_options:prequantized_model",
@@ -26,6 +28,8 @@ PREQUANTIZED = Flag(
     help="Takes the scales from the model's QuantizeLinear and DequantizeLinear nodes, "
     "and skips calibration.",
     default=False,
+    is_advanced=True,
+    binds_quantized=True,
 )
 ACCURACY_LEVEL = Choice(
     key="accuracy_level",
@@ -53,13 +57,11 @@ SCALE_TYPE = Choice(
         POWERS_OF_TWO: "powers of two",
         ASYMMETRIC: "asymmetric, per channel",
     },
-    recommended=ASYMMETRIC,
     refused={TFLITE: "that type is for pre-quantized TFLite models"},
 )
 SYMMETRIC_SCALE_TYPE = replace(
     SCALE_TYPE,
     choices={kind: meaning for kind, meaning in SCALE_TYPE.choices.items() if kind != ASYMMETRIC},
-    recommended=None,
     refused={**SCALE_TYPE.refused, ASYMMETRIC: "this device has no asymmetric quantization"},
 )
 FRAMES = Count(
@@ -75,36 +77,42 @@ ITERATIONS = Count(
     help="How often bias calibration runs the quantized network over the frames.",
     default=50,
     most=10_000,
+    is_advanced=True,
 )
 ACTIVATION_CLIPPING = Flag(
     key="advanced_options:activation_clipping",
     label="Activation clipping",
     help="Leaves the outermost 0.01 % of each frame's values out of a tensor's range.",
     default=True,
+    is_advanced=True,
 )
 WEIGHT_CLIPPING = Flag(
     key="advanced_options:weight_clipping",
     label="Weight clipping",
     help="Clips large weights that lie beyond 16 times the layer's median.",
     default=True,
+    is_advanced=True,
 )
 CHANNEL_WISE = Flag(
     key="advanced_options:channel_wise_quantization",
     label="Channel-wise weights",
     help="Gives each channel of a depthwise convolution its own weight scale.",
     default=False,
+    is_advanced=True,
 )
 BIAS_CLIPPING = Flag(
     key="advanced_options:bias_clipping",
     label="Bias clipping",
     help="Lets TI's tools clip a large bias rather than coarsen the weights. It is not emulated.",
     default=False,
+    is_advanced=True,
 )
 BIAS_CALIBRATION = Flag(
     key="advanced_options:bias_calibration",
     label="Bias calibration",
     help="Moves each channel's mean towards the float model's.",
     default=True,
+    is_advanced=True,
 )
 WIDE_WEIGHTS = LayerNames(
     key="advanced_options:params_16bit_names_list",
@@ -128,6 +136,19 @@ LEVEL_9_FLAGS = (
     BIAS_CLIPPING,
     BIAS_CALIBRATION,
 )
+
+
+def recommended_changes(asymmetric: bool) -> tuple[Change, ...]:
+    """Type 4 fits averaged ranges so closely that it clips, unless level 2 or Refine sets them."""
+    if not asymmetric:
+        return (USE_REFINE,)
+    return (
+        Change("Use scale type 4 with Refine", {SCALE_TYPE.key: ASYMMETRIC, REFINE.key: True}),
+        Change(
+            "Use scale type 4 with accuracy level 2",
+            {SCALE_TYPE.key: ASYMMETRIC, ACCURACY_LEVEL.key: EXTREMES, REFINE.key: False},
+        ),
+    )
 
 
 def quantization_options(asymmetric: bool) -> tuple[Option[Any], ...]:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.errors import InputError
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
+from npu_workbench.targets.advice import Conflict, refuse, reset
 from npu_workbench.targets.options import REFINE, Flag, Settings
 from npu_workbench.targets.tidl import options
 
@@ -32,7 +32,7 @@ _ONLY_8_BITS = "TIDL takes pre-quantized models at 8 bits only"
 
 
 def tidl_scheme(settings: Settings) -> Scheme:
-    _check_widths(settings)
+    refuse(width_conflicts(settings))
     is_asymmetric, bits = _is_asymmetric(settings), options.TENSOR_BITS.of(settings)
     refines, is_prequantized = REFINE.of(settings), options.PREQUANTIZED.of(settings)
     takes_lists = bits < WIDE_BITS and not is_prequantized
@@ -81,20 +81,30 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
     return idle
 
 
-def _check_widths(settings: Settings) -> None:
-    is_wide = options.TENSOR_BITS.of(settings) == WIDE_BITS
-    widening = [options.TENSOR_BITS.key + "=16"] if is_wide else []
+def width_conflicts(settings: Settings) -> list[Conflict]:
+    widening, narrowing = [], []
+    if options.TENSOR_BITS.of(settings) == WIDE_BITS:
+        widening.append(f"{options.TENSOR_BITS.key}={WIDE_BITS}")
+        narrowing.append(options.TENSOR_BITS)
     if REFINE.of(settings):
-        widening += [option.key for option in _LISTS if option.of(settings)]
-        if widening:
-            raise InputError(
-                f"Refine cannot be combined with {widening[0]}: its weights reach TI's compiler "
-                f"as a pre-quantized model, and {_ONLY_8_BITS}."
-            )
-    elif widening and options.PREQUANTIZED.of(settings):
-        raise InputError(
+        lists = [option for option in _LISTS if option.of(settings)]
+        widening += [option.key for option in lists]
+        narrowing += lists
+    if not widening:
+        return []
+    narrow = reset("Keep every layer at 8 bits", *narrowing)
+    if REFINE.of(settings):
+        reason = (
+            f"Refine cannot be combined with {widening[0]}: its weights reach TI's compiler "
+            f"as a pre-quantized model, and {_ONLY_8_BITS}."
+        )
+        return [Conflict(reason, (reset("Turn Refine off", REFINE), narrow))]
+    if options.PREQUANTIZED.of(settings):
+        reason = (
             f"{options.PREQUANTIZED.key} cannot be combined with {widening[0]}: {_ONLY_8_BITS}."
         )
+        return [Conflict(reason, (narrow, reset("Turn pre-quantized off", options.PREQUANTIZED)))]
+    return []
 
 
 def _calibration(settings: Settings) -> Calibration:
