@@ -1,11 +1,15 @@
 """What every live source sends, whether it is the emulator, a board or a recording."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import count
 from typing import Protocol
 
 from npu_workbench.arrays import Array
+
+MOST_ELEMENTS = 16
+"""Of one tensor, to become channels."""
 
 
 class Role(StrEnum):
@@ -36,6 +40,19 @@ class Channel:
     """Channels that show one quantity from different origins share this, and a colour."""
 
 
+def element_names(tensor: str, size: int) -> list[str]:
+    return [tensor] if size == 1 else [f"{tensor}[{i}]" for i in range(min(size, MOST_ELEMENTS))]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """A repeated name gains a number."""
+    taken: dict[str, None] = {}
+    for name in names:
+        numbered = (name if number == 1 else f"{name} ({number})" for number in count(1))
+        taken[next(each for each in numbered if each not in taken)] = None
+    return list(taken)
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """Channels that are sampled together."""
@@ -54,6 +71,22 @@ class Timings:
     """One row per inference, one column per stage."""
     basis: str
     """What took that long, such as "measured on the board"."""
+    deadline: float | None = None
+    """The seconds from one inference to the next, if the source has a fixed rate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inferences:
+    """All that a board fed to its network and got back, bit for bit."""
+
+    model: str
+    """The hash of the board's model."""
+    times: Array
+    inputs: Array
+    """One row per inference, with the model's inputs flattened and side by side."""
+    outputs: Array
+    follows_gap: Array
+    """For each row, whether something was lost just before it."""
 
 
 class State(StrEnum):
@@ -81,6 +114,8 @@ class Health:
     """The board's inferences that the emulator has repeated."""
     mismatches: int = 0
     notices: tuple[str, ...] = ()
+    device: str = ""
+    """What the board calls itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +129,7 @@ class Block:
     """Text for the console."""
     images: Mapping[str, Array] = field(default_factory=dict)
     """The latest value of each tensor that is a picture, as rows, columns and channels."""
+    inferences: Inferences | None = None
 
 
 class Source(Protocol):

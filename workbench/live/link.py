@@ -1,0 +1,133 @@
+"""A board on a serial port or a socket, as a source."""
+
+import time
+from itertools import groupby
+
+from npu_workbench.errors import unknown_name
+from npu_workbench.live.ports import USUAL_BAUD, check_port, is_url
+from npu_workbench.live.protocols.dap import DapDecoder, DapOptions
+from npu_workbench.live.protocols.decoder import Decoder
+from npu_workbench.live.protocols.text import TextDecoder
+from npu_workbench.live.protocols.workbench import WorkbenchDecoder
+from npu_workbench.live.signals import Block, Health, State
+from npu_workbench.live.wire import Closed, Opened, Received, Wire
+
+PROTOCOLS = {
+    "workbench": "The firmware in a bundle",
+    "text": "Printed numbers, Arduino plotter or Teleplot",
+    "dap": "TI's stock firmware (Device Agent Protocol)",
+}
+
+_SILENT_SECONDS = 3.0
+_GARBLED_SECONDS = 1.0
+_GARBLED_BYTES = 64
+_STEP_SECONDS = 0.01
+"""Bytes are gathered this long, as decoding many at once is far cheaper."""
+
+
+def open_link(
+    port: str, baud: int = USUAL_BAUD, protocol: str = "workbench", dap: DapOptions | None = None
+) -> "Link":
+    """Returns at once. A port that cannot be opened is tried again, and the blocks say why."""
+    match protocol:
+        case "workbench":
+            return Link(port, baud, WorkbenchDecoder())
+        case "text":
+            return Link(port, baud, TextDecoder())
+        case "dap":
+            return Link(port, baud, DapDecoder(dap))
+    raise unknown_name("protocol", protocol, PROTOCOLS)
+
+
+class Link:
+    def __init__(self, port: str, baud: int, decoder: Decoder) -> None:
+        self._port, self._baud, self._decoder = port.strip(), baud, decoder
+        check_port(self._port, baud)
+        self.has_connected = False
+        self._is_open = False
+        self._fault = ""
+        self._received = self._senseless_bytes = 0
+        self._opened_at = 0.0
+        self._sample_at = self._sense_at = -_SILENT_SECONDS
+        self._bytes_at = -_SILENT_SECONDS
+        self._start = time.perf_counter()
+        self._wire = Wire(self._port, baud, self._now)
+
+    def read(self, seconds: float) -> Block:
+        end = self._now() + seconds
+        self.exchange(0)
+        while (left := end - self._now()) > 0:
+            time.sleep(min(left, _STEP_SECONDS))
+            self.exchange(0)
+        return self._decoder.take(Health(*self._status(), received_bytes=self._received))
+
+    def exchange(self, seconds: float) -> None:
+        """Write what the decoder has to say, and give it what comes within this time."""
+        self._write()
+        for _, group in groupby(self._wire.events(seconds), type):
+            events = list(group)
+            match events[-1]:
+                case Received(at=at):
+                    self._decode(b"".join(e.data for e in events if isinstance(e, Received)), at)
+                case Opened(at):
+                    self._is_open = self.has_connected = True
+                    self._opened_at, self._senseless_bytes = at, 0
+                    self._sample_at = self._bytes_at = -_SILENT_SECONDS
+                    self._decoder.outgoing()
+                    self._decoder.connect(at, may_be_midway=not is_url(self._port))
+                case Closed(reason):
+                    if self._is_open:
+                        self._decoder.disconnect()
+                    self._is_open, self._fault = False, reason
+        if self._is_open:
+            self._decoder.feed(b"", self._now())
+        self._write()
+
+    def send(self, line: str) -> None:
+        self._decoder.send(line)
+        self._write()
+
+    def close(self) -> None:
+        self._decoder.disconnect()
+        self._write()
+        self._wire.close()
+
+    def _now(self) -> float:
+        return time.perf_counter() - self._start
+
+    def _write(self) -> None:
+        if (data := self._decoder.outgoing()) and self._is_open:
+            self._wire.write(data)
+
+    def _decode(self, data: bytes, at: float) -> None:
+        decoder = self._decoder
+        samples, understood, damaged = decoder.samples, decoder.understood, decoder.damaged
+        decoder.feed(data, at)
+        self._received += len(data)
+        self._bytes_at = at
+        if decoder.samples > samples:
+            self._sample_at = at
+        # Noise at a wrong baud rate makes the odd readable line, among many that are not.
+        if decoder.understood - understood > decoder.damaged - damaged:
+            self._sense_at, self._senseless_bytes = at, 0
+        else:
+            self._senseless_bytes += len(data)
+
+    def _status(self) -> tuple[State, str]:
+        now = self._now()
+        if not self._is_open and self._fault:
+            waiting = " The link resumes when it is back." if self.has_connected else ""
+            return State.DISCONNECTED, self._fault + waiting
+        if self._decoder.has_ended:
+            return State.ENDED, ""
+        is_senseless = (
+            self._senseless_bytes > _GARBLED_BYTES and now - self._sense_at > _GARBLED_SECONDS
+        )
+        if is_senseless and now - self._bytes_at < _SILENT_SECONDS:
+            baud = "the far end's baud rate" if is_url(self._port) else f"baud rate {self._baud}"
+            return State.GARBLED, f"Bytes arrive but make no sense. Check {baud} and the protocol."
+        if now - self._sample_at < _SILENT_SECONDS:
+            return State.STREAMING, ""
+        if not self._is_open or now - self._opened_at < _SILENT_SECONDS:
+            return State.CONNECTING, ""
+        return State.SILENT, self._decoder.silence_advice

@@ -1,0 +1,89 @@
+"""Serial ports: listing them, opening one, and saying plainly why that failed."""
+
+import errno
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import serial
+from serial.tools.list_ports import comports
+
+from npu_workbench.errors import InputError
+
+USUAL_BAUD = 115_200
+COMMON_BAUDS = (9600, 57_600, USUAL_BAUD, 230_400, 460_800, 921_600, 2_343_750, 3_000_000)
+FASTEST_BAUD = 2**31 - 1
+
+# pyserial has more, but spy:// writes a file and the others import a class or a module by name.
+_NETWORK_SCHEMES = ("socket", "rfc2217")
+_WINDOWS_BUFFER_BYTES = 2**20
+_WRITE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    description: str
+
+
+def list_ports() -> list[Port]:
+    """USB ports first, as that is where boards are."""
+    found = sorted(comports(), key=lambda port: (port.vid is None, port))
+    return [Port(p.device, "" if p.description == "n/a" else p.description) for p in found]
+
+
+def is_url(port: str) -> bool:
+    return "://" in port
+
+
+def check_port(port: str, baud: int) -> None:
+    """Refuse what no retry could open."""
+    if not 0 < baud <= FASTEST_BAUD:
+        raise InputError(f"{baud} is not a baud rate. Give one such as {USUAL_BAUD}.")
+    if not port or not port.isprintable():
+        raise InputError("Name a port, such as COM3, /dev/ttyACM0 or socket://localhost:5000.")
+    if not is_url(port):
+        return
+    try:
+        parts = urlsplit(port)
+        is_usable = parts.scheme in _NETWORK_SCHEMES and parts.hostname and parts.port
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise InputError(
+            f"'{port}' cannot be used. A URL must be socket://HOST:PORT or rfc2217://HOST:PORT."
+        )
+
+
+def open_port(name: str, baud: int) -> serial.SerialBase:
+    """Its reads never wait."""
+    port = serial.serial_for_url(name, baud, timeout=0, exclusive=True, do_not_open=True)
+    if not name.lower().startswith("rfc2217:"):  # which refuses to have one
+        port.write_timeout = _WRITE_SECONDS
+    if is_url(name):
+        # Opening would throw away what the other end says first, such as a header.
+        port.reset_input_buffer = lambda: None  # type: ignore[method-assign]
+    port.open()
+    if hasattr(port, "set_buffer_size"):
+        port.set_buffer_size(rx_size=_WINDOWS_BUFFER_BYTES)
+    return port
+
+
+def why_not_open(name: str, error: Exception) -> str:
+    """pyserial keeps the error number on POSIX. On Windows it is only in the text."""
+    text, number = str(error), getattr(error, "errno", None)
+    if is_url(name):
+        return f"Cannot connect to {name}: {text.rpartition(': ')[2]}. Is its server running?"
+    if number == errno.ENOENT or "FileNotFoundError" in text:
+        return f"There is no port {name}. Plug the board in, or choose another port."
+    if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in text:
+        return f"{name} is busy. Close the terminal or debugger that has it open."
+    if number in (errno.EACCES, errno.EPERM):
+        return (
+            f"You have no permission to open {name}. On Linux, join the group that owns it "
+            "(usually dialout) and log in again."
+        )
+    if isinstance(error, ValueError):
+        return f"{name} does not take this baud rate: {text}."
+    if number == errno.EISDIR or "Could not configure port" in text:
+        return f"{name} is not a serial port."
+    return f"Cannot open {name}: {text}."
