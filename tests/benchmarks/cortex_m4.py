@@ -78,7 +78,7 @@ def measure(generated, flags=("-O2",), changes=None):
 
 
 def print_layers(generated, flags):
-    calls = re.compile(r"^    (step\w+)\(.*\)(?=;$)", re.MULTILINE)
+    calls = re.compile(r"^    (step\w+)\([^;]*\)(?=;$)", re.MULTILINE)
     timed = TIMER + calls.sub(r"TIMED(\1, \g<0>)", generated.files["model_nn.c"])
     for name, instructions in measure(generated, flags, {"model_nn.c": timed}).by_layer.items():
         print(f"    {name:<44}{instructions:>12,}")

@@ -22,7 +22,8 @@ def random_programs(scheme, first_seed):
     for seed in count(first_seed):
         net = random_net(seed, depth=6)
         outputs = [node.output[0] for node in net.nodes] if seed % 2 else ()
-        yield with_vectors(net, scheme, outputs)
+        if all(node.op_type != "LogSoftmax" for node in net.nodes):
+            yield with_vectors(net, scheme, outputs)
 
 
 def every_layer(scheme):

@@ -12,6 +12,7 @@ from npu_workbench.codegen.coverage import NotCovered
 from npu_workbench.codegen.host import HostProgram, run_self_test
 from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.sources import generate_c
+from npu_workbench.codegen.syntax import identifier
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import plan_signal
 from npu_workbench.data.preprocessing import Preprocessing
@@ -26,7 +27,7 @@ from tests.support.schemes import SCHEMES
 AWKWARD_NAMES = [
     *('a "quoted" */ name', "/* open", "ends in \\", "trigraph ??/", "two\n#error lines"),
     *("../../up", "卷积", "свёртка", "\u202eflipped", "{{ 1 + 1 }}", "%s %n", "int", "9", "NULL"),
-    *("Same", "same", "same!", "long" * 500),
+    *("Same", "same", "same!", "long" * 500, "weights"),
 ]
 
 
@@ -49,6 +50,18 @@ def test_names_stay_harmless(sanitized):
     assert "passed" in run_self_test(generated)
     assert all(text.isascii() for text in generated.files.values())
     assert "/* Dense: 'a \"quoted\" <U+002A>/ name' */" in generated.files["model_nn.c"]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("functional_1/average_pooling2d/AvgPool", "1_average_pooling2d_avgpool"),
+        ("x" * 40, "x" * 32),
+        ("a/" + "x" * 32, "x" * 32),
+    ],
+)
+def test_a_long_name_keeps_its_last_whole_words(text, name):
+    assert identifier(text) == name
 
 
 @pytest.mark.parametrize(
@@ -167,8 +180,8 @@ def test_only_the_kernels_in_use_are_written():
 def test_narrow_weights_are_packed(scheme, size, words):
     program = program_of(small_net(64), SCHEMES[scheme], small_net().rows())
     constants = generate_c(program, COptions()).memory.constants
-    # Beside the 512 weights: three numbers for each of 64 channels, and two floats for the input.
-    assert (constants.bytes - 64 * 12 - 8, constants.words - 64 * 6 - 4) == (size, words)
+    # Beside the 512 weights: three numbers for each of 64 channels.
+    assert (constants.bytes - 64 * 12, constants.words - 64 * 6) == (size, words)
 
 
 def test_the_plan_states_what_the_compiler_allocates(tmp_path):

@@ -93,7 +93,7 @@ def move(net):
 
 
 def no_integer_form(net):
-    net.add("Softmax", axis=-1)
+    net.add("Softmax" if len(net.nodes) % 2 else "LogSoftmax", axis=-1)
 
 
 def dense_head(net):

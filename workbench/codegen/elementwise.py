@@ -86,6 +86,8 @@ def _quantize(step: Step, op: ops.Quantize, grid: ops.Encoding, x: View, y: View
     loops = Loops(y.shape, y.order, [x.strides, y.strides, along])
     offset, gain = (
         f"{step.table(role, values.astype(np.float32))}[{loops.index(along)}]"
+        if len(values) > 1
+        else literal(values[0])
         for role, values in (("offset", offsets), ("gain", gains))
     )
     bounds = f"{op.low - grid.zero_point}, {op.high - grid.zero_point}"
@@ -143,11 +145,9 @@ def _softmax(step: Step, op: ops.Softmax, x: View, y: View) -> None:
     row = "x, y" if start == "0" else f"x + {start}, y + {start}"
     count, stride = prod(x.shape) // prod(rows), x.strides[op.axes[-1]]
     step.body.append(f"const int32_t radix = {len(op.fine)}, count = {count}, stride = {stride};")
-    step.body += loops.around(
-        f"{step.kernel('softmax', x=x.storage.ctype)}(",
-        f"    {step.table('coarse', op.coarse)}, {step.table('fine', op.fine)},",
-        f"    radix, count, stride, {row});",
-    )
+    kernel = step.kernel("softmax", x=x.storage.ctype)
+    coarse, fine = step.table("coarse", op.coarse), step.table("fine", op.fine)
+    step.body += loops.around(f"{kernel}({coarse}, {fine}, radix, count, stride, {row});")
 
 
 def _take(step: Step, op: ops.Take, x: View, y: View) -> None:

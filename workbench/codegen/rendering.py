@@ -13,7 +13,10 @@ _TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 _TEMPLATES.filters.update(
-    remark=syntax.remark, literal=syntax.literal, initializer=syntax.initializer
+    remark=syntax.remark,
+    literal=syntax.literal,
+    initializer=syntax.initializer,
+    folded=syntax.folded,
 )
 
 

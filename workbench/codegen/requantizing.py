@@ -55,11 +55,15 @@ def add_requantizer(step: Step, numbers: Requantize, zero_point: int, channels: 
     return Requantizer(arithmetic, step.kernel("requantize", arithmetic=arithmetic), table)
 
 
+def needs_long_sums(numbers: Requantize) -> bool:
+    return max(numbers.accumulator_bound, int(np.abs(numbers.multiplier).max())) >= _INT32_LIMIT
+
+
 def _cheapest(numbers: Requantize) -> tuple[Arithmetic, Array, Array]:
     multiplier, shift = numbers.multiplier, numbers.shift
-    largest = int(np.abs(multiplier).max())
-    if max(numbers.accumulator_bound, largest) >= _INT32_LIMIT:
+    if needs_long_sums(numbers):
         return LONG, multiplier, shift
+    largest = int(np.abs(multiplier).max())
     product = numbers.accumulator_bound * largest + int(numbers.rounding.max())
     if product + _WIDEST_ZERO_POINT < _INT32_LIMIT and shift.max() <= _LONGEST_INT32_SHIFT:
         return NARROW, multiplier, shift

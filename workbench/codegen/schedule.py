@@ -123,7 +123,7 @@ class _Scheduler:
     def _convert(self, index: int, real: Port, name: str, source: View, result: View) -> Step:
         """A port that the model itself declares as quantized is only copied."""
         kind = "Copy" if real.buffer.encoding else type(self._program.ops[index]).__name__
-        step = Step(f"{self._options.module}_{kind.lower()}_{name}", index, kind)
+        step = Step(f"{self._options.module}_{kind.lower()}_{name}", name, index, kind)
         if real.buffer.encoding:
             write_copy(step, source, result)
         else:
@@ -181,7 +181,8 @@ class _Scheduler:
         op = self._program.ops[index]
         tensor = self._program.buffers[op.outputs[0]].tensor
         label = self._labels[op.origins[0]] if self._labels and op.origins else tensor
-        self._layers.append(Step(f"step{len(self._layers)}_{identifier(label)}", index, summary))
+        tag = f"step{len(self._layers)}"
+        self._layers.append(Step(f"{tag}_{identifier(label)}", tag, index, summary))
         return self._layers[-1]
 
 

@@ -46,6 +46,8 @@ class Kernel:
 @dataclass
 class Step:
     name: str
+    tag: str
+    """Ends the names of its tables."""
     op: int
     """The index of the program's op that this step carries out, or prepares for."""
     summary: str
@@ -69,7 +71,7 @@ class Step:
         return self.records(role, C_TYPES[values.dtype.name], values.reshape(-1).tolist())
 
     def records(self, role: str, ctype: CType, values: Sequence[object]) -> str:
-        self.tables.append(Table(f"{self.name}_{role}", ctype, values))
+        self.tables.append(Table(f"{role}_{self.tag}", ctype, values))
         return self.tables[-1].name
 
     def kernel(self, template: str, **variants: Variant) -> str:

@@ -36,7 +36,10 @@ C_TYPES = {
 
 def identifier(text: str, taken: Container[str] = ()) -> str:
     """The end of a C name. It needs a prefix, as it may be a keyword or start with a digit."""
-    stem = "_".join(re.findall(r"[a-z0-9]+", text.lower()))[-_LONGEST_NAME:].strip("_") or "unnamed"
+    stem = "_".join(re.findall(r"[a-z0-9]+", text.lower())) or "unnamed"
+    if len(stem) > _LONGEST_NAME:
+        # The end of a path says most. Keep it from the start of a word, if one starts there.
+        stem = stem[-_LONGEST_NAME - 1 :].partition("_")[2] or stem[-_LONGEST_NAME:]
     name, number = stem, 1
     while name in taken:
         number += 1
@@ -61,9 +64,23 @@ def literal(value: object) -> str:
 
 def initializer(values: Iterable[object]) -> str:
     """The indented lines between an array's braces."""
-    items = " ".join(f"{literal(value)},".replace(" ", "~") for value in values)
-    rows = textwrap.wrap(items, _ROW_WIDTH, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(f"    {row}" for row in rows).replace("~", " ")
+    return _rows((f"{literal(value)}," for value in values), "    ")
+
+
+def folded(line: str) -> str:
+    """A call or a signature. One too long for a function's body has its arguments below it."""
+    indent, (head, bracket, rest) = line[: -len(line.lstrip())], line.partition("(")
+    if len(line) <= _ROW_WIDTH or not re.fullmatch(r"[\w ]*\w", head):
+        return line
+    # ARENA(type, offset) stays in one piece.
+    arguments = re.split(r"(?<=,) (?!\d+\))", rest)
+    return f"{head}{bracket}\n{_rows(arguments, f'{indent}    ')}"
+
+
+def _rows(items: Iterable[str], indent: str) -> str:
+    glued = " ".join(item.replace(" ", "~") for item in items)
+    rows = textwrap.wrap(glued, _ROW_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(indent + row for row in rows).replace("~", " ")
 
 
 def plus(expression: str, number: int) -> str:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from npu_workbench.arrays import Array, Shape
-from npu_workbench.codegen.requantizing import LONG, Requantizer, add_requantizer
+from npu_workbench.codegen.requantizing import Requantizer, add_requantizer, needs_long_sums
 from npu_workbench.codegen.steps import Step, Variant
 from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.views import Storage, View
@@ -58,6 +58,12 @@ class _Geometry:
     def is_depthwise(self) -> bool:
         return self.groups == self.source[1] == self.result[1]
 
+    def dense_declaration(self, zero_point: int) -> list[str]:
+        return [
+            f"static const dense_t layer = {{.rows = {self.pixels}, .inputs = {self.source[1]}, "
+            f".outputs = {self.result[1]}, .zero_point = {zero_point}}};"
+        ]
+
     def declaration(self, zero_point: int) -> list[str]:
         window = self.window
         fields = {
@@ -91,8 +97,13 @@ def write_window(
     types: dict[str, Variant] = {"x": x.storage.ctype, "y": y.storage.ctype}
     step.reads("x", x.storage)
     step.writes("y", y.storage)
-    step.kernel("layer")
-    step.body += geometry.declaration(source.zero_point)
+    is_tuned = tuned and _suits_dsp(op, source)
+    if isinstance(op, ops.Dense) and not is_tuned:
+        step.kernel("dense_layer")
+        step.body += geometry.dense_declaration(source.zero_point)
+    else:
+        step.kernel("layer")
+        step.body += geometry.declaration(source.zero_point)
     if isinstance(op, ops.MaxPool):
         kernel = step.kernel("max_pool", x=x.storage.ctype)
         step.body.append(f"{kernel}(&layer, {source.lowest}, x, y);")
@@ -106,14 +117,21 @@ def write_window(
 
     convolution = _Convolution(step, geometry, requantizer, Packing.holding(op.weight_bits), types)
     filters = np.moveaxis(op.weights, 1, -1).reshape(len(op.weights), -1)
-    fits_dsp = max(source.bits, op.weight_bits) <= 8 and requantizer.arithmetic is not LONG
-    if isinstance(op, ops.ConvTranspose):
+    if is_tuned:
+        convolution.tuned(filters)
+    elif isinstance(op, ops.ConvTranspose):
         step.kernel("spread")
         convolution.portable("conv_transpose", filters)
-    elif tuned and fits_dsp:
-        convolution.tuned(filters)
+    elif isinstance(op, ops.Dense):
+        convolution.portable("dense", filters)
     else:
-        convolution.portable("conv", filters)
+        convolution.portable("depthwise" if geometry.is_depthwise else "conv", filters)
+
+
+def _suits_dsp(op: WindowOp, source: ops.Encoding) -> bool:
+    if not isinstance(op, ops.Conv | ops.Dense):
+        return False
+    return max(source.bits, op.weight_bits) <= 8 and not needs_long_sums(op.requantize)
 
 
 @dataclass(frozen=True)
@@ -154,7 +172,5 @@ class _Convolution:
 
     def _call(self, kernel: str, weights: Array, buffers: str) -> None:
         table = self.step.table("weights", self.packing(weights))
-        self.step.body += [
-            f"{kernel}(",
-            f"    &layer, {table}, {self.requantizer.channels}, &output, {buffers});",
-        ]
+        channels = self.requantizer.channels
+        self.step.body.append(f"{kernel}(&layer, {table}, {channels}, &output, {buffers});")
