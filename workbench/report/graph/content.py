@@ -11,9 +11,9 @@ from npu_workbench.arrays import shape_text
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Node, Tensor
-from npu_workbench.model.integer_form import integer_form
 from npu_workbench.model.layers import Layer
 from npu_workbench.model.outline import NodeOutline
+from npu_workbench.model.prequantized import own_widths
 from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, worst
 from npu_workbench.report.graph.diagram import Body, Box, Content, Edge, Role
 from npu_workbench.targets.target import Candidate
@@ -75,11 +75,13 @@ def node_at(graph: Graph, index: int) -> Node:
 
 
 def target_content(candidate: Candidate, verdicts: Verdicts, inspection: Inspection) -> Content:
-    network, pairs = candidate.graph, zip(candidate.layers, inspection.layers, strict=True)
+    network = candidate.graph
+    layers = own_widths(network) or candidate.layers
+    pairs = zip(layers, inspection.layers, strict=True)
     outlines = {node: outline for layer, outline in pairs for node in layer.nodes}
     steps = []
     aliases: dict[str, str] = {}
-    for layer in integer_form(network) or candidate.layers:
+    for layer in layers:
         for nodes in _parts(layer, verdicts):
             verdict = worst(verdicts[node] for node in nodes if node in verdicts)
             if _is_folded_away(nodes[0], verdict, network):
