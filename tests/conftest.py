@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NPU_WORKBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NPU_WORKBENCH_CONFIG", str(tmp_path / "config"))
 
 
 @pytest.fixture(scope="session")

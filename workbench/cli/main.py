@@ -14,6 +14,7 @@ from npu_workbench.cli.drawing import screenshot, window
 from npu_workbench.cli.fix import fix
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
+from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.versions import versions
 from npu_workbench.errors import InputError
 
@@ -27,7 +28,7 @@ class _Workbench(click.Group):
         """With no command, or with a source or an option in its place, open the window."""
         first = args[0] if args else "."
         is_group_option = first in ("--version", *ctx.help_option_names)
-        if not is_group_option and not first.isalpha():
+        if not is_group_option and not first.isalpha() and first not in self.commands:
             args = ["window", *args]
         return super().parse_args(ctx, args)
 
@@ -40,7 +41,18 @@ class _Workbench(click.Group):
 
 @click.group(
     cls=_Workbench,
-    commands=[window, check, fix, compile_command, run, screenshot, targets, versions],
+    commands=[
+        window,
+        check,
+        fix,
+        compile_command,
+        build,
+        read_back,
+        run,
+        screenshot,
+        targets,
+        versions,
+    ],
     subcommand_metavar="[SOURCE] | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
 )

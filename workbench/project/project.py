@@ -50,6 +50,8 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     calibration: Path | None = None
     """A file, a folder, or data.kinds.RANDOM."""
     evaluation: Path | None = None
+    results: tuple[Path, ...] = ()
+    """What is read back from the vendor's tools and the board: files and folders."""
     shapes: dict[str, FixedShape] = {}
     settings: dict[str, Value] = {}
     """Only what differs from the defaults, for the data, this target or any other."""
@@ -66,7 +68,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     @property
     def recipe(self) -> "Project":
         """The part that compiled results depend on."""
-        return replace(self, stimulus=Stimulus())
+        return replace(self, results=(), stimulus=Stimulus())
 
     @property
     def effective_settings(self) -> dict[str, Value]:

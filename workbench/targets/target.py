@@ -18,6 +18,7 @@ from npu_workbench.targets.advice import USE_REFINE, Change, Conflict, foreign_v
 from npu_workbench.targets.c_settings import portable_c
 from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.options import Names, Option, Settings
+from npu_workbench.targets.readback import Reader
 from npu_workbench.targets.toolchain import Toolchain
 
 
@@ -73,6 +74,8 @@ class Target:
     """Where the vendor's tools must be paired with the software on the board."""
     hand_off: Callable[[Handover], HandOff] | None = None
     """Makes the files for the vendor's compiler."""
+    reader: Reader | None = None
+    """Of what that compiler and a board leave behind."""
     c_options: Callable[[Settings], COptions] = portable_c
     memory: Capacity | None = None
     """Of a microcontroller. Any other target has none that a model could be held to."""

@@ -8,6 +8,7 @@ from npu_workbench.targets.tidl.notices import notices
 from npu_workbench.targets.tidl.options import quantization_options, recommended_changes
 from npu_workbench.targets.tidl.placement_options import DENIED_NODES, PLACEMENT_OPTIONS
 from npu_workbench.targets.tidl.placing import place
+from npu_workbench.targets.tidl.results.reader import reader_for
 from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.scheme import (
     idle_quantization_settings,
@@ -42,6 +43,7 @@ def _target(soc: Soc) -> Target:
         recommended=recommended_changes(soc.has_asymmetric_quantization),
         aliases=soc.aliases,
         rules=BOOK,
+        reader=reader_for(toolchain.tools, timing_of(soc).clock),
         notices=partial(notices, soc),
         deny_list=DENIED_NODES,
         fixes=TIDL_FIXES,

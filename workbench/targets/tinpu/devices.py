@@ -13,6 +13,7 @@ from npu_workbench.targets.target import Target
 from npu_workbench.targets.tinpu.book import BOOK
 from npu_workbench.targets.tinpu.fixes import TINPU_FIXES
 from npu_workbench.targets.tinpu.placing import place
+from npu_workbench.targets.tinpu.results.reader import reader_for
 from npu_workbench.targets.tinpu.scheme import QUANTIZATION_OPTIONS, tinpu_scheme
 from npu_workbench.targets.tinpu.shim import TI_SHIM, with_shim
 from npu_workbench.targets.tinpu.sites import TYPE
@@ -40,6 +41,7 @@ def _device(
         emulation_basis="The emulator follows the NPU's documented integer arithmetic. "
         "It has not been compared with a board.",
         aliases=aliases,
+        reader=reader_for(is_c28x=cpu == "C28x"),
         rules=BOOK,
         fixes=TINPU_FIXES,
         c_options=partial(with_shim, kernels),

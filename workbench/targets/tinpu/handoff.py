@@ -70,7 +70,8 @@ def hand_off(device: str, handover: Handover) -> HandOff:
         skip_normalize=skips,
         output_scales=model.expectation.output_scales,
     )
-    config = _modelmaker(core, name, is_regression(handover), model.output_int)
+    regresses = is_regression(handover.network, handover.calibration)
+    config = _modelmaker(core, name, regresses, model.output_int)
     files = {MODEL: model.encoded, README: readme, MODELMAKER_CONFIG: as_yaml(config)}
     return HandOff(files, model.warnings, model.expectation, build)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from npu_workbench.data.samples import squeezed
+from npu_workbench.data.samples import Samples, squeezed
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.integer_form import IntegerLayer, OutputScaling, integer_form
 from npu_workbench.model.layers import Layer
@@ -51,9 +51,8 @@ def model_for_ti(handover: Handover) -> Model:
     return replace(model, warnings=(*model.warnings, *_about_outputs(handover, model)))
 
 
-def is_regression(handover: Handover) -> bool:
+def is_regression(network: Graph, samples: Samples | None) -> bool:
     """Judged by the truth in the data or, without any, by whether the output is a row of scores."""
-    network, samples = handover.network, handover.calibration
     if any(node.op in FLOAT_OUTPUT_OPS for node in network.nodes):
         return False
     if samples and samples.truth is not None and samples.truth.dtype.kind == "f":
@@ -122,7 +121,7 @@ def _output_scales(program: Program) -> Mapping[str, float]:
 
 
 def _about_outputs(handover: Handover, model: Model) -> Iterator[str]:
-    if model.output_int and is_regression(handover):
+    if model.output_int and is_regression(handover.network, handover.calibration):
         yield (
             f"{OUTPUT_INT.key} is set, but this looks like a regression model. TI's library will "
             "return integer steps, not values; the README gives the scale to multiply them by."

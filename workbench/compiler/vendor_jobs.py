@@ -1,0 +1,43 @@
+"""The jobs on either side of a vendor's tools. As in `jobs`, each imports onnx late."""
+
+from pathlib import Path
+
+from npu_workbench.compiler.folder import replacing_folder
+from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.compiler.measured import ReadBack
+from npu_workbench.compiler.tool_locations import saved_locations
+from npu_workbench.compiler.tool_run import Invocation
+from npu_workbench.compiler.worker import Report
+from npu_workbench.errors import InputError, file_access
+from npu_workbench.project.project import Project
+
+
+def read_results(project: Project, report: Report) -> ReadBack:
+    from npu_workbench.compiler.reading_back import read_back
+
+    return read_back(pipeline_for(project, report))
+
+
+def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
+    """Write a copy of the bundle's vendor folder for the tools to work in.
+
+    It is made anew from the project. The folder may hold a script, and a bundle on disk may have
+    been changed by anyone.
+    """
+    from npu_workbench.compiler.handing_over import NoHandOff, hand_over
+
+    with file_access("write", folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")
+    hand_off = hand_over(pipeline_for(project, report))
+    if hand_off is None:
+        raise InputError(f"{project.chip.title} has no vendor's compiler to run.")
+    if isinstance(hand_off, NoHandOff):
+        raise InputError(hand_off.reason)
+    invocation = Invocation.of(hand_off.build, saved_locations(project.chip.family))
+    with replacing_folder(folder.resolve(), ours=()) as draft:
+        (draft / hand_off.build.results).mkdir(parents=True)
+        for name, content in hand_off.files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+    return invocation

@@ -1,0 +1,1 @@
+"""What TIDL's compiler and a board leave behind."""

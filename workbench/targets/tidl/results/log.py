@@ -1,0 +1,106 @@
+"""The compile log. It counts the nodes, and names only those that the compiler refuses."""
+
+import re
+from dataclasses import dataclass
+
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.targets.options import REFINE
+from npu_workbench.targets.readback import (
+    Observation,
+    Reading,
+    Subject,
+    of_another_model,
+    some_of,
+)
+from npu_workbench.targets.result_files import ResultFile
+from npu_workbench.targets.tidl.results.names import Names
+
+_VERSIONS = ("TIDL Tools Version", "C7x Firmware Version", "Runtime Version")
+_OLD_SUMMARY = re.compile(
+    r"subgraphs created are : (\d{1,9}), - Offloaded Nodes - (\d{1,9}), Total Nodes - (\d{1,9})"
+)
+_REFUSALS = ["Node", "Node Name", "Reason"]
+_MOST_ERRORS = 3
+_NODES_PER_QDQ_NODE = 6
+"""A Conv comes with a Q and a DQ on each side, and a DQ each for its weights and bias."""
+
+
+@dataclass(frozen=True)
+class _Summary:
+    subgraphs: int
+    offloaded: int
+    total: int
+
+
+def read_log(log: ResultFile, subject: Subject, names: Names, reading: Reading) -> None:
+    rows = [_cells(line) for line in log.lines]
+    reading.facts |= {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in _VERSIONS}
+    errors = dict.fromkeys(
+        line.strip() for line in log.lines if "[TIDL Import] ERROR" in _tidy(line)
+    )
+    for error in list(errors)[:_MOST_ERRORS]:
+        reading.fail(f"The compiler reports an error: {error}")
+    if (summary := _summary(log, rows)) is None:
+        reading.fail(f"{log.path.name} ends before the compiler has placed the nodes.")
+        return
+    reading.subgraphs = summary.subgraphs
+    refused = _refusals(rows)
+    observed = {
+        node: Observation(Placement.FALLBACK, reason)
+        for op_type, name, reason in refused
+        if (node := names.node(name, op_type))
+    }
+    if refused and not observed:
+        listed = some_of(name for _, name, _ in refused)
+        raise of_another_model(log.path, f"it has {listed}, and the model does not")
+    _check_count(log, summary.total, subject, names)
+    if len(observed) == summary.total - summary.offloaded:
+        observed = dict.fromkeys(names.expected, Observation(Placement.ACCELERATOR)) | observed
+    elif not summary.offloaded:
+        observed = dict.fromkeys(names.expected, Observation(Placement.FALLBACK)) | observed
+    reading.observed |= names.with_merged(observed)
+    reading.facts["Nodes offloaded"] = f"{summary.offloaded:,} of {summary.total:,}"
+
+
+def _tidy(line: str) -> str:
+    return " ".join(line.split())
+
+
+def _cells(line: str) -> list[str]:
+    """Of a table's row, whatever a logger has put before it."""
+    return [cell.strip() for cell in line.split("|")[1:-1]]
+
+
+def _summary(log: ResultFile, rows: list[list[str]]) -> _Summary | None:
+    counts = {row[0]: row[1:] for row in rows if len(row) == 3 and row[0] in ("C7x", "CPU")}
+    numbers = [*counts.get("C7x", ()), *counts.get("CPU", ())[:1]]
+    if len(numbers) == 3 and all(re.fullmatch("[0-9]{1,9}", number) for number in numbers):
+        offloaded, subgraphs, left = map(int, numbers)
+        return _Summary(subgraphs, offloaded, offloaded + left)
+    older = _OLD_SUMMARY.findall(log.text)
+    return _Summary(*map(int, older[-1])) if older else None
+
+
+def _refusals(rows: list[list[str]]) -> list[list[str]]:
+    """Of the last compile in the log."""
+    refused: list[list[str]] = []
+    is_inside = False
+    for row in rows:
+        if row[:1] == ["Core"]:
+            refused, is_inside = [], False
+        elif row == _REFUSALS:
+            is_inside = True
+        elif is_inside and len(row) == 3:
+            refused.append(row)
+        elif row:
+            is_inside = False
+    return refused
+
+
+def _check_count(log: ResultFile, total: int, subject: Subject, names: Names) -> None:
+    """onnxruntime may merge more than we expect it to, as with MatMul and Add."""
+    expected = len(names.expected)
+    most = expected * (_NODES_PER_QDQ_NODE if REFINE.of(subject.settings) else 1.25) + 2
+    if not 0.6 * expected - 1 <= total <= most:
+        cause = f"it counts {total:,} nodes, and the model has {expected:,}"
+        raise of_another_model(log.path, cause)

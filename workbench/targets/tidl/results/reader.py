@@ -1,0 +1,58 @@
+"""Read whatever the user has of a TIDL compile, and of a run on the board."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from npu_workbench.errors import InputError
+from npu_workbench.targets.readback import Reader, Reading, Subject
+from npu_workbench.targets.result_files import FileKind, find_results
+from npu_workbench.targets.tidl.results.artifacts import ALLOWED_NODES, Artifacts, read_artifacts
+from npu_workbench.targets.tidl.results.cycles import HEADER, read_cycles
+from npu_workbench.targets.tidl.results.log import read_log
+from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.targets.toolchain import Version
+
+_ACCEPTS = "TIDL's artifacts folder, its compile log, or a board's CSV of cycles by layer"
+
+_ARTIFACTS = FileKind(
+    "artifacts folder", (ALLOWED_NODES,), re.compile(r"\A\s*+(?:[0-9]{1,9}(?:\s++|\Z))++\Z")
+)
+_LOG = FileKind(
+    "compile log",
+    ("*.log",),
+    re.compile(r"Number of Subgraphs|TIDL Tools Version|\[TIDL Import\]|subgraphs created are"),
+)
+_CYCLES = FileKind("table of cycles", ("*perf.csv", "*.log"), HEADER, is_single=False)
+
+
+def reader_for(tools: Version, clock: float) -> Reader:
+    return Reader(_ACCEPTS, partial(_read, tools, clock))
+
+
+def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject) -> Reading:
+    found = find_results(paths, (_ARTIFACTS, _LOG, _CYCLES), _ACCEPTS)
+    reading = Reading(list(dict.fromkeys(file.path for each in found.values() for file in each)))
+    names = Names(subject.network)
+    for log in found[_LOG]:
+        read_log(log, subject, names, reading)
+    used, wanted = reading.facts.get("TIDL Tools Version"), tools.of(subject.settings)
+    if used and used != wanted:
+        reading.warn(f"The compiler was {used}, and the prediction is for {tools.key}={wanted}.")
+    for allowed in found[_ARTIFACTS]:
+        artifacts = Artifacts.of(allowed)
+        read_artifacts(artifacts, names, reading)
+        if found[_CYCLES]:
+            read_cycles(found[_CYCLES], artifacts, names, clock, reading)
+        return reading
+    if found[_CYCLES]:
+        raise InputError(
+            f"{found[_CYCLES][0].path.name} only numbers the layers. Import the artifacts folder "
+            "first, which names them."
+        )
+    reading.warn(
+        "A log names only the nodes that the compiler refused, and does not show that the final "
+        "binary was written. Import the artifacts folder too."
+    )
+    return reading

@@ -1,0 +1,1 @@
+"""What TI's compiler for microcontrollers leaves behind."""
