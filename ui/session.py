@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler import jobs
-from npu_workbench.compiler.compilation import Compilation
+from npu_workbench.compiler.compilation import Budgets, Compilation
 from npu_workbench.compiler.folder import recover_folder
 from npu_workbench.compiler.results import Inspection, Quantization
 from npu_workbench.errors import InputError, UnknownName
@@ -40,11 +40,13 @@ class Session(QObject):
         self.inspection = Task[Inspection](self.resident, "inspect")
         self.quantization = Task[Quantization](self.heavy, "build")
         self.compilation = Task[Compilation](self.heavy, "build")
+        self.budgets = Task[Budgets](self.heavy, "budgets")
         self._arriving: Document | None = None
         self._bundle: Path | None = None
         self.opening.succeeded.connect(self._adopt)
         self.opening.failed.connect(self._open_without_lost_name)
         self.inspection.failed.connect(self._edit_out_lost_name)
+        self.quantization.succeeded.connect(self._estimate_budgets)
         self.compilation.succeeded.connect(self._take_quantization)
         self.compilation.failed.connect(self.measure)
 
@@ -88,7 +90,7 @@ class Session(QObject):
 
     def reload(self) -> None:
         """Read the model and the data again, and keep the settings."""
-        for task in (self.inspection, self.quantization, self.compilation):
+        for task in (self.inspection, self.quantization, self.compilation, self.budgets):
             task.answered = None
         self.select(())
         self._recompute()
@@ -111,6 +113,7 @@ class Session(QObject):
         project = self.project
         if self.compilation.is_running:
             return
+        self.budgets.stop()
         if project and self.can_quantize:
             self.quantization.start(project, partial(jobs.quantize, project))
         else:
@@ -169,13 +172,19 @@ class Session(QObject):
         self.document.edit(project)
         self.compilation.settle(None, None)
         self.quantization.settle(None, None)
+        self.budgets.settle(None, None)
         self.opened.emit()
         self.inspection.settle(project, inspection)
         self.measure()
         self.recipe_changed.emit()
         self.changed.emit()
 
+    def _estimate_budgets(self) -> None:
+        if project := self.quantization.answered:
+            self.budgets.start(project, partial(jobs.estimate_budgets, project))
+
     def _take_quantization(self, compilation: Compilation) -> None:
+        self.budgets.settle(self.compilation.answered, compilation.budgets)
         self.quantization.settle(self.compilation.answered, compilation.quantization)
         if not self.quantization.answers(self.project):
             self.measure()

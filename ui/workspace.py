@@ -28,25 +28,32 @@ class Workspace(QMainWindow):
 
     def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: Mapping[str, QWidget]) -> None:
         """Several panes become tabs. `size` is their width at a side, or their height below."""
-        tabs, stack = QTabBar(expanding=False), QStackedWidget()
-        tabs.currentChanged.connect(stack.setCurrentIndex)
-        for title, pane in panes.items():
-            stack.addWidget(pane)
-            self._tabs[pane] = tabs, tabs.addTab(title)
+        bar, stack = self.tabbed(panes)
         dock = QDockWidget(" / ".join(panes))
         dock.setObjectName(dock.windowTitle())
         dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
         dock.setWidget(stack)
         # The room beside the tabs is the handle by which the dock is dragged.
-        dock.setTitleBarWidget(Panel(row(tabs, STRETCH), role="bar"))
+        dock.setTitleBarWidget(bar)
         self.addDockWidget(area, dock)
         self._first_sizes[dock] = size
 
+    def tabbed(self, panes: Mapping[str, QWidget]) -> tuple[Panel, QStackedWidget]:
+        """A bar of tabs, and the stack of panes that it chooses from."""
+        tabs, stack = QTabBar(expanding=False), QStackedWidget()
+        tabs.currentChanged.connect(stack.setCurrentIndex)
+        for title, pane in panes.items():
+            stack.addWidget(pane)
+            self._tabs[pane] = tabs, tabs.addTab(title)
+        return Panel(row(tabs, STRETCH), role="bar"), stack
+
     def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
-        """Hide a pane that has a dock to itself while it has no use."""
+        """Hide a pane while it has no use, and its dock with it if no other is left."""
+        tabs, index = self._tabs[pane]
+        tabs.setTabVisible(index, is_wanted)
         for dock in self.findChildren(QDockWidget):
             if dock.isAncestorOf(pane):
-                dock.setVisible(is_wanted)
+                dock.setVisible(any(map(tabs.isTabVisible, range(tabs.count()))))
 
     def bring_forward(self, pane: QWidget) -> None:
         tabs, index = self._tabs[pane]

@@ -81,10 +81,10 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     user.pick(user.control("accuracy_level"), "0")
     user.pick(user.control(SCALE_TYPE), "4")
     assert sqnr_shown(user) != with_defaults
-    assert window.summary.weights.value.text() == "320 B"
+    assert window.compile.memory.flash.figures.text() == "320 bytes"
     tick(user, row=0, column=1)
     tick(user, row=2, column=2)
-    assert window.summary.weights.value.text() == "640 B"
+    assert window.compile.memory.flash.figures.text() == "640 bytes"
     chosen = {"accuracy_level": 0, SCALE_TYPE: 4, WEIGHTS: ("stem_out",), OUTPUTS: ("head_out",)}
     assert session.project.settings == chosen
 
@@ -164,6 +164,7 @@ def test_the_toolchain_pane_offers_the_right_pairing(user, net, tmp_path):
     user.pick(user.window.toolbar.target, "TI AM67A")
     user.open(net.save(tmp_path))
     user.go_to("Compile")
+    user.window.compile.bring_forward(user.window.compile.toolchain)
     user.type(user.control("tools").lineEdit(), "11_02_04_00")
     user.wait()
     assert user.window.toolbar.tools.currentText() == "11_02_04_00"

@@ -17,8 +17,8 @@ class StageRow:
     def __init__(self, stage: Stage) -> None:
         self._mark, self.status = QLabel(), label(role="muted")
         self._bar = QProgressBar(textVisible=False)
-        self._bar.setMinimumWidth(60)
-        self.status.setMinimumWidth(self.status.fontMetrics().horizontalAdvance("from the cache"))
+        self._bar.setMinimumWidth(30)
+        self.status.setMinimumWidth(self.status.fontMetrics().horizontalAdvance("cancelled"))
         self.parts = (self._mark, label(stage), self._bar, self.status)
         self.reset()
 
@@ -31,12 +31,13 @@ class StageRow:
         self.started = self.started or time.monotonic()
         self.is_done = step.share >= 1
         if self.is_done:
-            took = (
-                "from the cache" if step.was_cached else time_text(time.monotonic() - self.started)
-            )
+            took = "cached" if step.was_cached else time_text(time.monotonic() - self.started)
             self._show("check-circle", GREEN, took, 1.0)
         else:
             self._show("progress-clock", appearance().theme.accent, f"{step.share:.0%}", step.share)
+
+    def skip(self) -> None:
+        self._show("minus-circle-outline", appearance().theme.muted, "no need", 0.0)
 
     def halt(self, why: str) -> None:
         self._show("close-circle", VERMILION, why, self._bar.value() / 100)
@@ -65,6 +66,12 @@ class StageList(Panel):
 
     def advance(self, step: Step) -> None:
         self.rows[step.stage].advance(step)
+
+    def finish(self) -> None:
+        """A model that is quantized already passes some stages by."""
+        for each in self.rows.values():
+            if not each.is_done:
+                each.skip()
 
     def halt(self, why: str) -> None:
         """Mark the stage that was under way, or else the next one."""

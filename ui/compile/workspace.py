@@ -1,24 +1,46 @@
-"""Compile, follow the stages, and look at the bundle."""
+"""Compile, follow the stages, and look at the bundle, its checks and its budgets."""
 
+from collections import Counter
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
+from npu_workbench.compiler.compilation import Compilation, Status
+from npu_workbench.ui.compile.checks import ChecksPane
 from npu_workbench.ui.compile.files import BundlePane
+from npu_workbench.ui.compile.latency import LatencyPane
+from npu_workbench.ui.compile.log import LogPane
+from npu_workbench.ui.compile.memory import MemoryPane
+from npu_workbench.ui.compile.output import OutputPane
 from npu_workbench.ui.compile.stages import StageList
 from npu_workbench.ui.compile.toolchain import ToolchainPane
 from npu_workbench.ui.places import home_of
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.theme import MARGIN, WIDE
-from npu_workbench.ui.widgets import STRETCH, Banner, ScrollingPanel, button, column, label, row
-from npu_workbench.ui.workspace import LEFT, RIGHT, Workspace
+from npu_workbench.ui.theme import MARGIN
+from npu_workbench.ui.widgets import (
+    STRETCH,
+    Banner,
+    Panel,
+    ScrollingPanel,
+    button,
+    column,
+    label,
+    row,
+)
+from npu_workbench.ui.workspace import BELOW, LEFT, Workspace
 
 
 class CompileWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
-        self.bundle = BundlePane()
-        super().__init__("Compile", self.bundle)
+        centre = Panel()
+        super().__init__("Compile", centre)
         self._session = session
+        self._shown: Compilation | None = None
+        self.checks, self.bundle, self.log = ChecksPane(session), BundlePane(), LogPane(session)
+        self._stale = Banner("notice", button("Compile again", self.start))
+        bar, results = self.tabbed({"Checks": self.checks, "Files": self.bundle, "Log": self.log})
+        centre.setLayout(column(bar, self._stale, results, spacing=0))
+
         self.folder = QLineEdit()
         self.folder.setAccessibleName("Bundle folder")
         self.stages = StageList()
@@ -26,18 +48,14 @@ class CompileWorkspace(Workspace):
         self.complaint = Banner("error")
         self._start = button("Compile", self.start, "primary", icon="play")
         self.cancel = button("Cancel", session.cancel)
-        folder = column(
-            label("Bundle folder", "heading"), row(self.folder, button("Choose…", self._browse))
-        )
-        stages = column(label("Stages", "heading"), self.stages, spacing=MARGIN)
-        ending = column(
-            row(self._start, self.cancel, STRETCH), self.complaint, self.outcome, spacing=MARGIN
-        )
+        self._build = self._build_pane()
+        self.output, self.toolchain = OutputPane(session), ToolchainPane(session)
         self.add_panes(
-            LEFT, 400, {"Build": ScrollingPanel(column(folder, stages, ending, spacing=WIDE))}
+            LEFT, 350, {"Build": self._build, "Output": self.output, "Toolchain": self.toolchain}
         )
-        self.toolchain = ToolchainPane(session)
-        self.add_panes(RIGHT, 340, {"Toolchain": self.toolchain})
+        self.memory, self.latency = MemoryPane(session), LatencyPane(session)
+        self.add_panes(BELOW, 270, {"Memory": self.memory})
+        self.add_panes(BELOW, 270, {"Latency": self.latency})
 
         session.compilation.updated.connect(self.stages.advance)
         session.compilation.changed.connect(self._follow)
@@ -52,8 +70,20 @@ class CompileWorkspace(Workspace):
 
     def start(self) -> None:
         self.stages.reset()
+        self.bring_forward(self._build)
         chosen = Path(self.folder.text().strip() or self.usual_folder).expanduser()
         self._session.compile(home_of(self._session.document) / chosen)
+
+    def _build_pane(self) -> ScrollingPanel:
+        folder = column(
+            label("Bundle folder", "heading"),
+            row(self.folder, button("Choose…", self._browse)),
+            row(self._start, self.cancel, STRETCH),
+            self.complaint,
+            self.outcome,
+        )
+        stages = column(label("Stages", "heading"), self.stages, spacing=MARGIN)
+        return ScrollingPanel(column(folder, stages, spacing=MARGIN))
 
     def _browse(self) -> None:
         start = str(home_of(self._session.document))
@@ -68,14 +98,30 @@ class CompileWorkspace(Workspace):
         task = self._session.compilation
         if task.error or task.was_stopped:
             self.stages.halt("failed" if task.error else "cancelled")
-        self.bundle.show_bundle(task.result)
+        if task.result is not self._shown:
+            self._shown = task.result
+            self._show_result(task.result)
         self._refresh()
+
+    def _show_result(self, compilation: Compilation | None) -> None:
+        self.checks.show_checks(compilation)
+        self.bundle.show_bundle(compilation)
+        failed = compilation.count(Status.FAILED) if compilation else 0
+        self.retitle(self.checks, f"Checks ({failed} failed)" if failed else "Checks")
+        if compilation:
+            self.stages.finish()
+        if failed:
+            self.bring_forward(self.checks)
 
     def _refresh(self) -> None:
         session, task = self._session, self._session.compilation
         if project := session.project:
             self.folder.setPlaceholderText(str(self.usual_folder))
             self.show_pane(self.toolchain, project.chip.toolchain is not None)
+        is_stale = task.result and not (task.is_running or task.answers(session.project))
+        self._stale.say(
+            "The project has changed since this bundle was written." if is_stale else ""
+        )
         self._start.setEnabled(not task.is_running)
         self.cancel.setEnabled(task.is_running)
         self.complaint.say(task.error)
@@ -87,6 +133,6 @@ class CompileWorkspace(Workspace):
             return "Cancelled. Any earlier bundle is as it was."
         if task.is_running or task.error or task.result is None:
             return ""
-        if task.answers(self._session.project):
-            return f"Wrote {task.result.bundle.name}."
-        return "The project has changed since this bundle was written. Compile again."
+        statuses = Counter(check.status for check in task.result.checks)
+        tally = ", ".join(f"{statuses[each]} {each}" for each in Status if statuses[each])
+        return f"Wrote {task.result.bundle.name}.\nChecks: {tally}."

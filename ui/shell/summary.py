@@ -2,11 +2,13 @@
 
 from PySide6.QtWidgets import QWidget
 
+from npu_workbench.analysis.latency import latency_text
+from npu_workbench.compiler.compilation import why_no_latency
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, WIDE
-from npu_workbench.ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row
-from npu_workbench.units import byte_text, percent_text
+from npu_workbench.ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row, tooltip
+from npu_workbench.units import percent_text
 
 
 class Figure(QWidget):
@@ -30,18 +32,24 @@ class SummaryStrip(Panel):
         self.subgraphs = Figure("Subgraphs · predicted")
         self.fallbacks = Figure("Fallback nodes · predicted")
         self.accuracy = Figure("Accuracy")
-        self.weights = Figure("Integer weights · emulated")
-        figures = (self.offloaded, self.subgraphs, self.fallbacks, self.accuracy, self.weights)
-        layout = row(*figures, STRETCH, spacing=2 * WIDE)
+        self.memory = Figure("RAM · estimated")
+        self.latency = Figure("Latency · estimated")
+        placement = (self.offloaded, self.subgraphs, self.fallbacks)
+        layout = row(
+            *placement, self.accuracy, self.memory, self.latency, STRETCH, spacing=WIDE + MARGIN
+        )
         layout.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         super().__init__(layout, role="strip")
         self._session = session
-        for signal in (session.changed, session.inspection.changed, session.quantization.changed):
-            signal.connect(self._refresh)
+        session.changed.connect(self._refresh)
+        for task in (session.inspection, session.quantization, session.budgets):
+            task.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
         self._show_placement()
         self._show_quantization()
+        self._show_memory()
+        self._show_latency()
 
     def _show_placement(self) -> None:
         task = self._session.inspection
@@ -50,19 +58,21 @@ class SummaryStrip(Panel):
                 task.answers(self._session.project),
                 inspection.count(Placement.BLOCKED),
             )
-            self.offloaded.show_value(percent_text(inspection.offloaded_share), is_current)
-            self.subgraphs.show_value(str(inspection.subgraphs), is_current)
+            share, basis = percent_text(inspection.offloaded_share), inspection.basis
+            self.offloaded.show_value(share, is_current, caption=f"MACs offloaded · {basis}")
+            self.subgraphs.show_value(
+                str(inspection.subgraphs), is_current, caption=f"Subgraphs · {basis}"
+            )
             self.fallbacks.show_value(
                 f"{blocked or inspection.count(Placement.FALLBACK):,}",
                 is_current,
                 aside=f"of {len(inspection.verdicts):,}",
-                caption=f"{'Blocked' if blocked else 'Fallback'} nodes · predicted",
+                caption=f"{'Blocked' if blocked else 'Fallback'} nodes · {basis}",
             )
 
     def _show_quantization(self) -> None:
         task = self._session.quantization
         result, is_current = task.result, task.answers(self._session.project)
-        self.weights.show_value(byte_text(result.weight_bytes) if result else "–", is_current)
         if result is None or result.accuracy is None:
             self.accuracy.show_value("–", False, caption="Accuracy · emulated")
             return
@@ -73,3 +83,34 @@ class SummaryStrip(Panel):
             aside="" if metric.float_model is None else f"float {metric.text(metric.float_model)}",
             caption=f"{metric.name} · emulated" + (", random calibration" * result.is_random),
         )
+
+    def _show_memory(self) -> None:
+        task = self._session.budgets
+        if task.result is None or task.answered is None:
+            self.memory.show_value("–", False, caption="RAM · estimated")
+            return
+        memory = task.result.memory
+        constants = "flash" if task.answered.chip.memory else "weights"
+        self.memory.show_value(
+            memory.unit.text(memory.ram.used),
+            task.answers(self._session.project),
+            aside=f"{constants} {memory.unit.text(memory.flash.used)}",
+            caption="RAM · estimated" + "; the model does not fit" * memory.overflows,
+        )
+        self.memory.setToolTip(tooltip(memory.basis))
+
+    def _show_latency(self) -> None:
+        task = self._session.budgets
+        if (latency := task.result.latency if task.result else None) is None:
+            self.latency.show_value("–", False, caption="Latency · no estimate")
+            reason = why_no_latency(task.answered.chip) if task.answered else ""
+            self.latency.setToolTip(tooltip(reason))
+            return
+        on_cpu = latency.cpu_seconds
+        self.latency.show_value(
+            latency.text,
+            task.answers(self._session.project),
+            aside="" if on_cpu is None else f"CPU alone {latency_text(on_cpu)}",
+            caption=f"Latency · estimated, median error {100 * latency.error.median:.0f} %",
+        )
+        self.latency.setToolTip(tooltip("\n".join(latency.notes)))

@@ -92,6 +92,10 @@ class Latency(Struct, frozen=True):
         return sum(layer.seconds is None for layer in self.layers)
 
     @property
+    def slowest(self) -> LayerLatency:
+        return max(self.layers, key=lambda layer: layer.seconds or 0.0)
+
+    @property
     def text(self) -> str:
         return f"{'≥ ' if self.untimed else ''}{latency_text(self.seconds)}"
 

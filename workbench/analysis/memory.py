@@ -27,6 +27,12 @@ class Unit(StrEnum):
     def of(self, size: Size) -> int:
         return size.words if self is Unit.WORDS else size.bytes
 
+    def scaled(self, size: int) -> tuple[int, str]:
+        """A multiple that suits an axis up to this size, and its name."""
+        power = sum(size >= 10 * 1000**each for each in (1, 2))
+        names = ("words", "k words", "M words") if self is Unit.WORDS else ("bytes", "kB", "MB")
+        return 1000**power, names[power]
+
     def text(self, size: int) -> str:
         return f"{count_text(size)} words" if self is Unit.WORDS else byte_text(size)
 
@@ -71,6 +77,10 @@ class Memory(Struct, frozen=True):
     @property
     def is_planned(self) -> bool:
         return bool(self.blocks)
+
+    @property
+    def overflows(self) -> bool:
+        return any((need.share or 0) > 1 for need in (self.flash, self.ram))
 
     @property
     def basis(self) -> str:

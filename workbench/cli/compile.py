@@ -30,7 +30,9 @@ def compile_command(request: Request, output: Path) -> None:
         pipeline = pipeline_for(project, report)
         compilation = compile_bundle(pipeline, output)
     notify(*compilation.notices)
-    click.echo(f"Wrote {output} for {project.chip.title}\n\nPlacement (predicted)")
+    click.echo(
+        f"Wrote {output} for {project.chip.title}\n\nPlacement ({pipeline.inspection.basis})"
+    )
     echo_table(placement_summary(pipeline.inspection))
     if accuracy := compilation.quantization.accuracy:
         echo_accuracy(accuracy)
@@ -45,18 +47,17 @@ def _echo_budgets(budgets: Budgets) -> None:
     rows = [
         ("Constants", memory.unit.text(memory.flash.used)),
         ("RAM", memory.unit.text(memory.ram.used)),
-        ("Latency", f"{latency.text} ({latency.error})" if latency else latency_text(None)),
+        ("Latency", latency.text if latency else latency_text(None)),
     ]
     if latency and latency.cpu_seconds is not None:
         rows.append(("On the CPU alone", latency_text(latency.cpu_seconds)))
     click.echo("\nBudgets (estimated)")
     echo_table(rows)
-    for note in (memory.basis, *(latency.notes if latency else ())):
-        click.echo(note)
+    click.echo(memory.basis)
 
 
 def _echo_checks(checks: Sequence[Check]) -> None:
     click.echo("\nChecks")
     for check in checks:
-        click.echo(f"{check.status:<9}{check.title}")
-        click.echo(indent(check.detail, 9 * " "))
+        click.echo(f"{check.status:<11}{check.title}")
+        click.echo(indent(check.detail, 11 * " "))

@@ -10,7 +10,13 @@ from npu_workbench.archive import save_record
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler import bundle
 from npu_workbench.compiler.budgeting import budgets_of
-from npu_workbench.compiler.checks import check_c, check_memory, check_placement
+from npu_workbench.compiler.checks import (
+    check_c,
+    check_latency,
+    check_memory,
+    check_pairing,
+    check_placement,
+)
 from npu_workbench.compiler.compilation import Budgets, Check, Compilation
 from npu_workbench.compiler.folder import recover_folder, replacing_folder
 from npu_workbench.compiler.generating import NoC, generate
@@ -20,6 +26,7 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.progress import Tick
+from npu_workbench.project.project import Project
 from npu_workbench.targets.handoff import HandOff
 
 
@@ -27,6 +34,7 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     """A failed check is a result like any other: the bundle is written, and records it."""
     folder = folder.resolve()
     replaceable = _replaceable_files(folder)
+    _spare_sources(pipeline.project, {folder / name for name in replaceable})
     quantization = pipeline.quantization
     with _stage(pipeline, Stage.GENERATE):
         code = generate(pipeline)
@@ -68,10 +76,12 @@ def _checks(
 ) -> Iterator[Check]:
     target = pipeline.project.chip
     yield check_placement(pipeline.inspection)
+    yield from check_pairing(target, pipeline.project.settings)
     yield check_c(code, target)
     if hand_off:
         yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.45 * share))
     yield from check_memory(budgets.memory, target)
+    yield check_latency(budgets.latency, target)
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -90,6 +100,17 @@ def _replaceable_files(folder: Path) -> set[str]:
         return {bundle.MANIFEST, *bundle.read_manifest(folder).files}
     except InputError as error:
         raise InputError(f"{error} It was left as it is; choose a new or empty folder.") from error
+
+
+def _spare_sources(project: Project, replaced: set[Path]) -> None:
+    """A hand-off model and its data can be opened like any others, and must then stay."""
+    for source in filter(None, (project.model, project.calibration, project.evaluation)):
+        place = source.resolve()
+        if any(path.is_relative_to(place) for path in replaced):
+            raise InputError(
+                f"Writing this bundle would change {source}, which the project reads. "
+                "Choose another folder."
+            )
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

@@ -4,39 +4,57 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from npu_workbench.analysis.latency import Latency, latency_text
 from npu_workbench.analysis.memory import Memory, Need
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler, run_self_test
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.compilation import Check, Status
+from npu_workbench.compiler.compilation import Check, Status, why_no_latency
 from npu_workbench.compiler.generating import NoC
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.targets.memory import FLASH_KIB, RAM_KIB
+from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Target
+from npu_workbench.targets.toolchain import Standing
 from npu_workbench.units import percent_text
 
 PLACEMENT = "No node is blocked"
 C_CODE = "The C builds and equals the emulator"
 FLASH = "Flash fits the device"
 RAM = "RAM fits the device"
+PAIRING = "The tools go with the board's SDK"
+LATENCY = "Latency"
 
 TIGHT_SHARE = 0.8
 """Code, stack and the rest of the firmware need room too."""
 _MOST_NAMED = 5
+_STANDINGS = {
+    Standing.VALIDATED: Status.PASSED,
+    Standing.PATCH_NEEDED: Status.WARNING,
+    Standing.NOT_VALIDATED: Status.FAILED,
+}
 
 
 def check_placement(inspection: Inspection) -> Check:
-    placements = [verdict.placement for verdict in inspection.verdicts]
-    blocked = tuple(index for index, each in enumerate(placements) if each is Placement.BLOCKED)
-    if not blocked:
-        fallbacks = inspection.count(Placement.FALLBACK)
-        detail = f"Predicted: {fallbacks:,} of {len(placements):,} nodes fall back to the CPU."
-        return Check(PLACEMENT, Status.PASSED, detail)
+    def placed(placement: Placement) -> tuple[int, ...]:
+        return tuple(n for n, each in enumerate(inspection.verdicts) if each.placement is placement)
+
+    basis = inspection.basis.capitalize()
+    if not (blocked := placed(Placement.BLOCKED)):
+        fallbacks, total = placed(Placement.FALLBACK), len(inspection.nodes)
+        detail = f"{basis}: {len(fallbacks):,} of {total:,} nodes fall back to the CPU."
+        return Check(PLACEMENT, Status.PASSED, detail, fallbacks)
     names = ", ".join(f"'{inspection.nodes[index].label}'" for index in blocked[:_MOST_NAMED])
     more = f" and {len(blocked) - _MOST_NAMED:,} more" * (len(blocked) > _MOST_NAMED)
-    detail = f"The vendor's tools are predicted to refuse {names}{more}."
+    detail = f"{basis}: the target's tools refuse {names}{more}."
     return Check(PLACEMENT, Status.FAILED, detail, blocked)
+
+
+def check_pairing(target: Target, settings: Settings) -> Iterator[Check]:
+    if target.toolchain and target.toolchain.sdk.of(settings):
+        pairing = target.toolchain.review(settings, None).pairing
+        yield Check(PAIRING, _STANDINGS[pairing.standing], pairing.explanation)
 
 
 def check_c(code: GeneratedC | NoC, target: Target) -> Check:
@@ -87,3 +105,15 @@ def _fit(need: Need, memory: Memory, key: str, is_certain: bool) -> tuple[Status
     if share > TIGHT_SHARE:
         return Status.WARNING, f"{figures}, which leaves little for code, stack and firmware."
     return Status.PASSED, f"{figures}, without code or stack."
+
+
+def check_latency(latency: Latency | None, target: Target) -> Check:
+    if latency is None:
+        return Check(LATENCY, Status.NOT_RUN, why_no_latency(target))
+    detail = f"{'At least' if latency.untimed else 'About'} {latency_text(latency.seconds)}"
+    if latency.cpu_seconds is not None:
+        detail += f", against {latency_text(latency.cpu_seconds)} on the {target.cpu} alone"
+    detail += f" ({latency.error}). The slowest layer is '{latency.slowest.name}'."
+    return Check(
+        LATENCY, Status.ESTIMATED, " ".join([detail, *latency.notes]), latency.slowest.origins
+    )

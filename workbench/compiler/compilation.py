@@ -10,6 +10,7 @@ from npu_workbench.analysis.latency import Latency
 from npu_workbench.analysis.memory import Memory
 from npu_workbench.compiler.results import Quantization
 from npu_workbench.targets.handoff import Build
+from npu_workbench.targets.target import Target
 
 
 class Status(StrEnum):
@@ -17,6 +18,8 @@ class Status(StrEnum):
     WARNING = "warning"
     FAILED = "failed"
     NOT_RUN = "not run"
+    ESTIMATED = "estimated"
+    """A figure, with no limit to hold it to."""
 
 
 class Check(Struct, frozen=True):
@@ -58,3 +61,9 @@ class Compilation:
 
     def count(self, status: Status) -> int:
         return sum(check.status is status for check in self.checks)
+
+
+def why_no_latency(target: Target) -> str:
+    if target.timing is None:
+        return f"Too few timings are published for the {target.title} to estimate latency."
+    return "No timings are published for such layers: blocked, 16 bits wide, or in float."

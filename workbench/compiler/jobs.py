@@ -6,7 +6,7 @@ The window imports this module only to name the jobs, so each imports onnx late,
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from npu_workbench.compiler.compilation import Compilation
+from npu_workbench.compiler.compilation import Budgets, Compilation
 from npu_workbench.compiler.fix_results import Fixing, FixOffer
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.worker import Report
@@ -69,6 +69,12 @@ def check_data(project: Project, path: Path, report: Report) -> int:
 
 def quantize(project: Project, report: Report) -> Quantization:
     return pipeline_for(project, report).quantization
+
+
+def estimate_budgets(project: Project, report: Report) -> Budgets:
+    from npu_workbench.compiler.budgeting import budgets_of
+
+    return budgets_of(pipeline_for(project, report))
 
 
 def compile_into(project: Project, folder: Path, report: Report) -> Compilation:

@@ -27,7 +27,7 @@ def manifest_of(
         inputs=tuple(_port(program, name) for name in program.inputs),
         outputs=tuple(_port(program, name) for name in program.outputs),
         placement=bundle.PlacementSummary(
-            "predicted",
+            inspection.basis,
             inspection.subgraphs,
             tuple(bundle.PlacedNode(n.label, n.op_type, verdict.placement) for n, verdict in nodes),
         ),

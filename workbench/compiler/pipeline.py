@@ -140,7 +140,7 @@ class Pipeline:
     def program_key(self) -> str:
         data = None if self.is_prequantized else self._frames.digest
         project = self.project
-        return cache_key(self.prepared.key, data, project.target, project.effective_settings)
+        return cache_key(self.prepared.key, data, project.target, project.program_settings)
 
     @cached_property
     def _frames(self) -> Samples:

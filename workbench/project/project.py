@@ -78,6 +78,12 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return {option.key: option.of(settings) for option in self.chip.options} | of_data
 
     @property
+    def program_settings(self) -> dict[str, Value]:
+        """The effective settings that can change the program."""
+        others = {option.key for option in self.chip.options if option.affects_output}
+        return {key: value for key, value in self.effective_settings.items() if key not in others}
+
+    @property
     def preprocessing(self) -> Preprocessing:
         return preprocessing_of(self.settings)
 

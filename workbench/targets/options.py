@@ -25,7 +25,7 @@ class Option(Generic[Kind]):
     affects_placement: bool = False
     """Such an option is shown beside the graph, the others with quantization."""
     affects_output: bool = False
-    """A setting of the C or the hand-off, which is shown with compiling instead."""
+    """It bears on the C, the hand-off or a check, and never on the program. Compile shows it."""
     is_advanced: bool = False
     """Few people need it, so the window folds it away."""
     binds_quantized: bool = False

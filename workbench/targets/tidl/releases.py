@@ -136,5 +136,5 @@ def sdk_option(soc: Soc) -> Version:
             for start, sdk in beginnings
             if sum(other.startswith(start) for other in linux) == 1
         },
-        affects_placement=True,
+        affects_output=True,
     )
