@@ -1,5 +1,8 @@
 """The files of the bundle, with a look inside those that are text."""
 
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem
@@ -11,6 +14,9 @@ from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, button, co
 from npu_workbench.units import byte_text
 
 _PREVIEW_CHARACTERS = 200_000
+_MOST_UNFOLDED = 20
+_BINARY = "This is a binary file."
+_PATH = Qt.ItemDataRole.UserRole
 
 
 class BundlePane(Placeholder):
@@ -18,7 +24,7 @@ class BundlePane(Placeholder):
         self._compilation: Compilation | None = None
         self._folder = ElidedLabel("strong")
         self.files = flat_list("File", "Size")
-        self.files.setFixedWidth(210)
+        self.files.setRootIsDecorated(True)
         self.files.header().setStretchLastSection(False)
         self.files.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.files.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
@@ -29,35 +35,55 @@ class BundlePane(Placeholder):
         self.preview.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         heading = row(self._folder, button("Open folder", self._reveal, icon="folder-outline"))
         heading.setStretch(0, 1)
-        contents = row(self.files, self.preview, spacing=MARGIN)
-        super().__init__(Panel(column(heading, contents, margin=MARGIN, spacing=GAP)))
+        listing = Panel(column(heading, self.files))
+        listing.setFixedWidth(320)
+        super().__init__(Panel(row(listing, self.preview, margin=GAP, spacing=MARGIN)))
         self.show_bundle(None)
 
     def show_bundle(self, compilation: Compilation | None) -> None:
+        """The file on view stays on view, if the new bundle has it."""
+        current = self.files.currentItem()
+        chosen = current.data(0, _PATH) if current else None
         self._compilation = compilation
         self.files.clear()
         self.say("" if compilation else "Press Compile to write a bundle. Its files appear here.")
         if compilation:
             self._folder.setText(compilation.bundle.name)
-            for name, size in compilation.files.items():
-                item = QTreeWidgetItem(self.files, [name, byte_text(size)])
-                item.setTextAlignment(
-                    1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                )
-                if name == MANIFEST:
-                    self.files.setCurrentItem(item)
+            self._list_files(compilation.files, chosen if chosen in compilation.files else MANIFEST)
+
+    def _list_files(self, sizes: Mapping[str, int], chosen: str) -> None:
+        """A folder of very many files, such as calibration inputs, starts closed."""
+        folders = {PurePosixPath(): self.files.invisibleRootItem()}
+        for name, size in sorted(sizes.items(), key=lambda entry: "/" in entry[0]):
+            path = PurePosixPath(name)
+            for folder in reversed(path.parents):
+                if folder not in folders:
+                    folders[folder] = QTreeWidgetItem(folders[folder.parent], [folder.name])
+            item = QTreeWidgetItem(folders[path.parent], [path.name, byte_text(size)])
+            item.setData(0, _PATH, name)
+            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            if name == chosen:
+                self.files.setCurrentItem(item)
+        for item in folders.values():
+            item.setExpanded(item.childCount() <= _MOST_UNFOLDED)
 
     def _show_file(self, item: QTreeWidgetItem | None) -> None:
-        if item is None or self._compilation is None:
-            return
-        try:
-            with (self._compilation.bundle / item.text(0)).open(encoding="utf-8") as file:
-                self.preview.setPlainText(file.read(_PREVIEW_CHARACTERS))
-        except UnicodeDecodeError:
-            self.preview.setPlainText("This is a binary file.")
-        except OSError as error:
-            self.preview.setPlainText(f"Cannot read it: {error.strerror}.")
+        if item and self._compilation and (name := item.data(0, _PATH)):
+            self.preview.setPlainText(_text_of(self._compilation.bundle / name))
 
     def _reveal(self) -> None:
         if self._compilation:
             QDesktopServices.openUrl(QUrl.fromLocalFile(self._compilation.bundle))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8") as file:
+            text, is_cut = file.read(_PREVIEW_CHARACTERS), bool(file.read(1))
+    except UnicodeDecodeError:
+        return _BINARY
+    except OSError as error:
+        return f"Cannot read it: {error.strerror}."
+    if "\0" in text:
+        return _BINARY
+    return text + "\n\n… The file goes on. Open it in an editor for the rest." * is_cut

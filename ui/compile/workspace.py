@@ -54,8 +54,8 @@ class CompileWorkspace(Workspace):
             LEFT, 350, {"Build": self._build, "Output": self.output, "Toolchain": self.toolchain}
         )
         self.memory, self.latency = MemoryPane(session), LatencyPane(session)
-        self.add_panes(BELOW, 270, {"Memory": self.memory})
-        self.add_panes(BELOW, 270, {"Latency": self.latency})
+        self.add_panes(BELOW, 290, {"Memory": self.memory})
+        self.add_panes(BELOW, 290, {"Latency": self.latency})
 
         session.compilation.updated.connect(self.stages.advance)
         session.compilation.changed.connect(self._follow)

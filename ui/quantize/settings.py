@@ -23,4 +23,8 @@ class SettingsPane(ScrollingPanel):
 
 
 def _method_options(project: Project) -> list[Option[Any]]:
-    return [o for o in project.chip.options if not (o.affects_placement or isinstance(o, Names))]
+    return [
+        o
+        for o in project.chip.options
+        if not (o.affects_placement or o.affects_output or isinstance(o, Names))
+    ]

@@ -35,9 +35,7 @@ class SummaryStrip(Panel):
         self.memory = Figure("RAM · estimated")
         self.latency = Figure("Latency · estimated")
         placement = (self.offloaded, self.subgraphs, self.fallbacks)
-        layout = row(
-            *placement, self.accuracy, self.memory, self.latency, STRETCH, spacing=WIDE + MARGIN
-        )
+        layout = row(*placement, self.accuracy, self.memory, self.latency, STRETCH, spacing=WIDE)
         layout.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         super().__init__(layout, role="strip")
         self._session = session

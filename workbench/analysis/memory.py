@@ -10,16 +10,18 @@ import numpy as np
 from msgspec import Struct
 
 from npu_workbench.codegen.memory import Block, MemoryPlan, Size
+from npu_workbench.model.outline import NodeOutline
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
-from npu_workbench.units import byte_text, count_text
+from npu_workbench.units import byte_text
 
 
 class Unit(StrEnum):
     """What one address holds."""
 
     BYTES = "bytes"
-    WORDS = "16-bit words"
+    WORDS = "words"
+    """Of 16 bits."""
 
     def from_bytes(self, size: int) -> int:
         return -(-size // 2) if self is Unit.WORDS else size
@@ -34,7 +36,7 @@ class Unit(StrEnum):
         return 1000**power, names[power]
 
     def text(self, size: int) -> str:
-        return f"{count_text(size)} words" if self is Unit.WORDS else byte_text(size)
+        return f"{size:,} words" if self is Unit.WORDS else byte_text(size)
 
 
 @dataclass(frozen=True)
@@ -84,16 +86,19 @@ class Memory(Struct, frozen=True):
 
     @property
     def basis(self) -> str:
-        if self.is_planned:
-            return "The generated C's constants and arena, without code or stack."
-        return "The weights, and the tensors that coexist, without a vendor's padding or scratch."
+        counted = (
+            "The generated C's constants and arena, without code or stack."
+            if self.is_planned
+            else "Weights and live tensors, without a vendor's padding or scratch."
+        )
+        return counted + " A word has 16 bits." * (self.unit is Unit.WORDS)
 
 
-def planned_memory(plan: MemoryPlan, capacity: Capacity, labels: Sequence[str]) -> Memory:
+def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
     unit = capacity.unit
     in_use = _in_use([(b.size, b.first, b.last) for b in plan.blocks], len(plan.steps))
     moments = (
-        Moment(labels[step.origins[0]] if step.origins else step.function, step.origins, size)
+        Moment(nodes[step.origins[0]].label if step.origins else step.function, step.origins, size)
         for step, size in zip(plan.steps, in_use, strict=True)
     )
     ram = unit.of(plan.arena) + unit.of(plan.preprocessing)
@@ -102,14 +107,15 @@ def planned_memory(plan: MemoryPlan, capacity: Capacity, labels: Sequence[str]) 
     )
 
 
-def tensor_memory(program: Program, capacity: Capacity, labels: Sequence[str]) -> Memory:
+def tensor_memory(program: Program, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
     """Where there is no C to count, or it is not what runs on the device."""
     unit = capacity.unit
     moments = tuple(
-        Moment(labels[op.origins[0]] if op.origins else op.outputs[0], op.origins, size)
+        Moment(nodes[op.origins[0]].label if op.origins else op.outputs[0], op.origins, size)
         for op, size in zip(program.ops, _live_tensors(program, unit), strict=True)
     )
-    floats = sum(op.model.size for op in program.ops if isinstance(op, ops.Float))
+    in_float = {origin for op in program.ops if isinstance(op, ops.Float) for origin in op.origins}
+    floats = np.float32().itemsize * sum(nodes[origin].parameters for origin in in_float)
     flash = unit.from_bytes(program.weight_bytes + floats)
     ram = max((moment.in_use for moment in moments), default=0)
     return Memory(unit, *_needs(flash, ram, capacity), moments, blocks=())

@@ -44,16 +44,18 @@ def work_of(program: Program, nodes: Sequence[PlacedNode]) -> list[Work]:
         work = _of_op(op, program, nodes)
         if work.placement is not Placement.FOLDED:
             layers[op.origins] = _joined(layers[op.origins], work) if op.origins in layers else work
-    return [*_conversions(program), *layers.values()]
+    return [*_conversions(program, nodes), *layers.values()]
 
 
-def _conversions(program: Program) -> Iterator[Work]:
+def _conversions(program: Program, nodes: Sequence[PlacedNode]) -> Iterator[Work]:
+    """On the CPU, wherever the nodes that they absorbed are placed."""
     for op in program.ops:
         if isinstance(op, ops.Quantize) and op.inputs[0] in program.inputs:
+            falls_back = any(nodes[n].placement is Placement.FALLBACK for n in op.origins)
             yield Work(
                 name=f"Quantize {op.inputs[0]}",
                 origins=op.origins,
-                placement=Placement.SOFTWARE,
+                placement=Placement.FALLBACK if falls_back else Placement.SOFTWARE,
                 outputs=prod(program.buffers[op.outputs[0]].shape),
                 is_conversion=True,
             )

@@ -30,9 +30,8 @@ def compile_command(request: Request, output: Path) -> None:
         pipeline = pipeline_for(project, report)
         compilation = compile_bundle(pipeline, output)
     notify(*compilation.notices)
-    click.echo(
-        f"Wrote {output} for {project.chip.title}\n\nPlacement ({pipeline.inspection.basis})"
-    )
+    click.echo(f"Wrote {output} for {project.chip.title}")
+    click.echo(f"\nPlacement ({pipeline.inspection.basis})")
     echo_table(placement_summary(pipeline.inspection))
     if accuracy := compilation.quantization.accuracy:
         echo_accuracy(accuracy)

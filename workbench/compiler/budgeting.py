@@ -5,7 +5,7 @@ from npu_workbench.analysis.memory import Capacity, Memory, planned_memory, tens
 from npu_workbench.analysis.work import PlacedNode, work_of
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.compilation import Budgets
-from npu_workbench.compiler.generating import NoC, generate, labels_of
+from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.targets.memory import allowed
 
@@ -16,14 +16,14 @@ def budgets_of(pipeline: Pipeline, code: GeneratedC | NoC | None = None) -> Budg
 
 
 def _memory(pipeline: Pipeline, code: GeneratedC | NoC | None) -> Memory:
-    project, labels = pipeline.project, labels_of(pipeline)
+    project, nodes = pipeline.project, pipeline.inspection.nodes
     if project.chip.memory is None:
-        return tensor_memory(pipeline.program, Capacity(), labels)
+        return tensor_memory(pipeline.program, Capacity(), nodes)
     capacity = allowed(project.chip.memory, project.settings)
     code = code or generate(pipeline, has_self_test=False)
     if isinstance(code, NoC):
-        return tensor_memory(pipeline.program, capacity, labels)
-    return planned_memory(code.memory, capacity, labels)
+        return tensor_memory(pipeline.program, capacity, nodes)
+    return planned_memory(code.memory, capacity, nodes)
 
 
 def _latency(pipeline: Pipeline) -> Latency | None:

@@ -10,7 +10,7 @@ F28P55X_TIMING = Timing(
     cpu=Rates(mac=9.53, output=41.8),
     library=Rates(layer=621, mac=6.75),
     conversion=Rates(output=135),  # published as such, and not fitted
-    error=Error(median=0.21, worst_factor=2.3),
+    error=Error(median=0.21, worst_factor=2.4),
     fitted_macs=(288, 1_950_336),
     subject=_SUBJECT,
 )
@@ -18,7 +18,7 @@ MSPM0G5187_TIMING = Timing(
     clock=80e6,
     accelerator=Rates(layer=3700, mac=0.640, weight=2.94),
     cpu=Rates(mac=12.8, output=458),
-    error=Error(median=0.51, worst_factor=3.4),
+    error=Error(median=0.51, worst_factor=3.5),
     fitted_macs=(4096, 246_984),
     subject=_SUBJECT,
 )
