@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import pyqtgraph
@@ -55,7 +56,9 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         plot.setLabel("left", title)
         self.setBackground(theme.panel)
         dress(plot, theme)
-        numbers = range(1, len(columns) + 1, len(columns) // _MOST_TICKS + 1)
+        gaps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+        gap = next(gap for gap in gaps if len(columns) <= gap * _MOST_TICKS)
+        numbers = range(gap, len(columns) + 1, gap)
         plot.getAxis("bottom").setTicks([[(number, str(number)) for number in numbers]])
         plot.setRange(xRange=(0.5, len(columns) + 0.5), yRange=(0, self._top), padding=0)
         self._show_selection()

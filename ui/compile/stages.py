@@ -1,9 +1,11 @@
 """The stages of a compile, each with its progress."""
 
 import time
+from collections.abc import Iterable
 
 from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar
 
+from npu_workbench.compiler.bundle import C_FOLDER, VENDOR_FOLDER
 from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.ui.appearance import appearance, icon
 from npu_workbench.ui.theme import GREEN, MARGIN, VERMILION
@@ -11,6 +13,7 @@ from npu_workbench.ui.widgets import Panel, label
 from npu_workbench.units import time_text
 
 _ICON_SIZE = 18
+_FOLDERS = {Stage.GENERATE: C_FOLDER, Stage.HAND_OFF: VENDOR_FOLDER}
 
 
 class StageRow:
@@ -37,7 +40,7 @@ class StageRow:
             self._show("progress-clock", appearance().theme.accent, f"{step.share:.0%}", step.share)
 
     def skip(self) -> None:
-        self._show("minus-circle-outline", appearance().theme.muted, "no need", 0.0)
+        self._show("minus-circle-outline", appearance().theme.muted, "skipped", 0.0)
 
     def halt(self, why: str) -> None:
         self._show("close-circle", VERMILION, why, self._bar.value() / 100)
@@ -67,10 +70,12 @@ class StageList(Panel):
     def advance(self, step: Step) -> None:
         self.rows[step.stage].advance(step)
 
-    def finish(self) -> None:
-        """A model that is quantized already passes some stages by."""
-        for each in self.rows.values():
-            if not each.is_done:
+    def finish(self, files: Iterable[str]) -> None:
+        """Mark the stages that were passed by, or that gave the bundle nothing."""
+        folders = {name.partition("/")[0] for name in files}
+        idle = {stage for stage, folder in _FOLDERS.items() if folder not in folders}
+        for stage, each in self.rows.items():
+            if stage in idle or not each.is_done:
                 each.skip()
 
     def halt(self, why: str) -> None:

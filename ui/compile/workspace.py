@@ -109,7 +109,7 @@ class CompileWorkspace(Workspace):
         failed = compilation.count(Status.FAILED) if compilation else 0
         self.retitle(self.checks, f"Checks ({failed} failed)" if failed else "Checks")
         if compilation:
-            self.stages.finish()
+            self.stages.finish(compilation.files)
         if failed:
             self.bring_forward(self.checks)
 

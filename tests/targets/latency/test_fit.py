@@ -44,7 +44,7 @@ def test_the_stated_error_is_that_of_networks_left_out_of_the_fit(study):
 def test_the_manual_states_that_error(study):
     error, networks = timing_of(study).error, {row.network for row in study.rows}
     figures = f"{len(networks)} | {len(study.rows)} | {100 * error.median:.0f} % | "
-    lines = MANUAL.read_text(encoding="utf-8").splitlines()
+    lines = MANUAL.read_text(encoding="utf-8").partition("## Latency")[2].splitlines()
     (line,) = (line for line in lines if line.startswith(f"| `{study.targets[0]}`"))
     assert f"| {figures}{error.worst_factor:g}× |" in line
 
