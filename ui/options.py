@@ -1,6 +1,6 @@
 """Controls made from a target's options. They keep no state: each shows what the project holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt
@@ -11,32 +11,42 @@ from npu_workbench.project.project import Project
 from npu_workbench.targets.options import Choice, Count, Flag, Option, Value
 from npu_workbench.targets.toolchain import Version
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.theme import MARGIN, TIGHT, WIDE
+from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench.ui.widgets import (
     STRETCH,
+    Banner,
     ComboBox,
     Panel,
     Part,
-    button,
     column,
-    form,
     label,
     row,
     tooltip,
 )
 
 Setter = Callable[[Any], object]
+NARROW_CONTROL = 7 * WIDE
+
+
+def idle_on_target(project: Project) -> Mapping[str, str]:
+    return project.chip.idle_settings(project.chip.tolerated(project.settings))
 
 
 class OptionForm(Panel):
     """The options that `choose` picks for a project. A control's object name is its key."""
 
-    def __init__(self, session: Session, choose: Callable[[Project], list[Option[Any]]]) -> None:
-        self._form = form()
-        self._form.setVerticalSpacing(MARGIN)
-        super().__init__(self._form, role="")
-        self._session, self._choose = session, choose
-        self._rows: list[_OptionRow] = []
+    def __init__(
+        self,
+        session: Session,
+        choose: Callable[[Project], list[Option[Any]]],
+        idle: Callable[[Project], Mapping[str, str]] = idle_on_target,
+        compact: bool = False,
+    ) -> None:
+        """`idle` says why options have no effect. A compact form has one line for each."""
+        self._column = column(spacing=GAP if compact else MARGIN)
+        super().__init__(self._column, role="")
+        self._session, self._choose, self._idle, self._compact = session, choose, idle, compact
+        self._rows: dict[str, _OptionRow] = {}
         session.changed.connect(self.refresh)
         self.refresh()
 
@@ -44,69 +54,97 @@ class OptionForm(Panel):
     def is_empty(self) -> bool:
         return not self._rows
 
+    def control(self, key: str) -> QWidget | None:
+        return self._rows[key].control if key in self._rows else None
+
     def refresh(self) -> None:
         project = self._session.project
-        options = self._choose(project) if project else []
-        if options != [each.option for each in self._rows]:
-            while self._form.rowCount():
-                self._form.removeRow(0)
-            self._rows = [_OptionRow(self._session, option) for option in options]
-            for each in self._rows:
-                self._form.addRow(each)
+        self._arrange(self._choose(project) if project else [])
         if project:
-            idle = project.chip.idle_settings(project.settings)
-            for each in self._rows:
-                each.show_value(project, idle.get(each.option.key, ""))
+            idle, above = self._idle(project), ""
+            for key, each in self._rows.items():
+                why = idle.get(key, "")
+                each.show_value(project, bool(why), "" if why == above else why)
+                above = why
+
+    def _arrange(self, options: list[Option[Any]]) -> None:
+        """Rows that stay are kept, since the user may be in one of them."""
+        for key, each in list(self._rows.items()):
+            if each.option not in options:
+                self._column.removeWidget(self._rows.pop(key))
+                each.hide()
+                each.deleteLater()
+        rows = [
+            self._rows.get(option.key) or _OptionRow(self._session, option, self._compact)
+            for option in options
+        ]
+        if rows != list(self._rows.values()):
+            for place, each in enumerate(rows):
+                self._column.insertWidget(place, each)
+            self._rows = {each.option.key: each for each in rows}
 
 
 class _OptionRow(QWidget):
-    def __init__(self, session: Session, option: Option[Any]) -> None:
+    def __init__(self, session: Session, option: Option[Any], compact: bool) -> None:
         super().__init__()
-        self.option = option
-
-        def change(value: object) -> None:
-            session.change_settings({option.key: value})
-
-        self._control, self._set = _control_for(option, change)
-        self._control.setObjectName(option.key)
-        self._control.setAccessibleName(option.label)
-        self._control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self._control.installEventFilter(self)
-        self._recommended: Value | None = getattr(option, "recommended", None)
-        advice = "Recommended: " + ("on" if self._recommended is True else str(self._recommended))
-        self._advice = button(advice, lambda: change(self._recommended), role="link")
+        self.option, self._session = option, session
+        self.control, self._set = _control_for(option, self._change)
+        self.control.setObjectName(option.key)
+        self.control.setAccessibleName(option.label)
+        if compact and isinstance(self.control, QLineEdit):
+            self.control.setPlaceholderText("auto")
+        ignore_passing_wheel(self.control)
+        self._idle = label("No effect", "muted")
         self._note = label(role="muted", wrap=True)
-        self.setToolTip(tooltip(f"{option.key}\n\n{option.help}"))
-        self.setLayout(column(*self._arranged(), self._note, spacing=TIGHT))
+        self._complaint = Banner("error")
+        for part in (self, self.control):
+            part.setToolTip(tooltip(f"{option.key}\n\n{option.help}"))
+        self.setLayout(column(*self._arranged(compact), self._note, self._complaint, spacing=TIGHT))
 
-    def _arranged(self) -> list[Part]:
+    def _arranged(self, compact: bool) -> list[Part]:
         """A number sits beside its name, and anything wider below it."""
-        if isinstance(self._control, QCheckBox):
-            self._control.setText(self.option.label)
-            return [row(self._control, STRETCH, self._advice)]
+        if isinstance(self.control, QCheckBox):
+            self.control.setText(self.option.label)
+            return [row(self.control, STRETCH, self._idle)]
         title = label(self.option.label)
-        if isinstance(self._control, QSpinBox):
-            self._control.setFixedWidth(4 * WIDE)
-            return [row(title, STRETCH, self._advice, self._control)]
-        return [row(title, STRETCH, self._advice), self._control]
+        if compact or isinstance(self.control, QSpinBox):
+            self.control.setFixedWidth(NARROW_CONTROL if compact else 4 * WIDE)
+            return [
+                row(title, STRETCH, self._idle, self.control, spacing=TIGHT if compact else GAP)
+            ]
+        return [row(title, STRETCH, self._idle), self.control]
 
-    def show_value(self, project: Project, why_idle: str) -> None:
-        note = f"No effect. {why_idle}" if why_idle else ""
+    def _change(self, value: object) -> None:
+        try:
+            self.option.parse(value)
+        except InputError as error:
+            self._complaint.say(error)
+            return
+        self._session.change_settings({self.option.key: value})
+
+    def show_value(self, project: Project, is_idle: bool, note: str) -> None:
         try:
             value = self.option.of(project.settings)
-        except InputError as error:  # a value that only another target takes
-            value, note = None, str(error)
-        with QSignalBlocker(self._control):
+        except InputError:  # a value that only another target takes; see Project.conflicts
+            value = None
+        with QSignalBlocker(self.control):
             self._set(value)
-        self._advice.setVisible(self._recommended not in (None, value) and not why_idle)
+        self._complaint.say("")
+        self._idle.setVisible(is_idle)
         self._note.setText(note)
         self._note.setVisible(bool(note))
-        # An idle setting stays usable once changed, so that it can be changed back.
-        self._control.setEnabled(not why_idle or value != self.option.default)
 
-    def eventFilter(self, _: QObject, event: QEvent) -> bool:
-        """Scrolling down a panel must not turn the controls that pass under the pointer."""
-        if event.type() == QEvent.Type.Wheel and not self._control.hasFocus():
+
+def ignore_passing_wheel(control: QWidget) -> None:
+    """Scrolling down a panel must not turn the controls that pass under the pointer."""
+    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    control.installEventFilter(_WheelGuard(control))
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, control: QObject, event: QEvent) -> bool:
+        is_wheel = event.type() == QEvent.Type.Wheel
+        if is_wheel and isinstance(control, QWidget) and not control.hasFocus():
             event.ignore()
             return True
         return False
@@ -129,7 +167,8 @@ def _control_for(option: Option[Any], change: Setter) -> tuple[QWidget, Setter]:
             choices = list(option.choices)
             picker = ComboBox()
             for choice, meaning in option.choices.items():
-                is_bare = not meaning or meaning.startswith(str(choice))
+                # Vendors' documents know numbered choices by their number.
+                is_bare = isinstance(choice, str) or not meaning or meaning.startswith(str(choice))
                 picker.addItem((meaning or str(choice)) if is_bare else f"{choice}: {meaning}")
             picker.activated.connect(lambda index: change(choices[index]))
             return picker, lambda v: picker.setCurrentIndex(
@@ -142,6 +181,7 @@ def _control_for(option: Option[Any], change: Setter) -> tuple[QWidget, Setter]:
         case Count():
             spinner = QSpinBox(minimum=option.least, maximum=option.most)
             spinner.setKeyboardTracking(False)
+            spinner.setSpecialValueText(option.least_means)
             spinner.valueChanged.connect(change)
             return spinner, lambda value: spinner.setValue(
                 option.default if value is None else value

@@ -47,7 +47,7 @@ def click_node(user, index):
 
 
 def tick(user, row, column):
-    view = user.window.quantize.layers
+    view = user.window.quantize.layers.table
     cell = view.visualRect(view.model().index(row, column))
     user.click(view.viewport(), QPoint(cell.left() + 12, cell.center().y()))
     user.wait()

@@ -17,6 +17,7 @@ from npu_workbench.targets.common import CUT_OUTPUTS
 from npu_workbench.targets.options import LayerNames, Names
 from npu_workbench.ui.graph.parts import TEXT, fitted
 from npu_workbench.ui.graph.viewer import Viewer
+from npu_workbench.ui.quantize.listing import ListEditor
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.widgets import tooltip
 
@@ -58,8 +59,10 @@ class _Edits:
                     [layer.name, *_names(nodes[origin] for origin in layer.origins)]
                     for layer in layers
                     if layer.kind in WEIGHTED or not option.needs_weights
+                    if layer.op_types[0] not in option.idle_on
                 ]
-                self._offer_list(option.label, option, entries)
+                is_idle = bool(layers) and all(e.op_types[0] in option.idle_on for e in layers)
+                self._offer_list(option.label + " (no effect)" * is_idle, option, entries)
 
     def offer_deny_list(self) -> None:
         chip, inspection = self._project.chip, self._inspection
@@ -88,11 +91,15 @@ class _Edits:
 
     def _offer_list(self, title: str, option: Names, entries: Sequence[Sequence[str]]) -> None:
         """An entry is the name to list, followed by others that would mean the same."""
-        listed = option.of(self._project.settings)
+        editor = ListEditor.of(self._session)
+        listed = editor.names(option)
         missing = [entry[0] for entry in entries if set(listed).isdisjoint(entry)]
         selected = {name for entry in entries for name in entry}
         names = [*listed, *missing] if missing else [n for n in listed if n not in selected]
-        action = _add(self._menu, title, self._setter(option, names))
+        # Keeping a node off the accelerator needs no warning that it leaves it.
+        propose = partial(editor.propose, {option.key: names}, self._menu.parentWidget())
+        is_tried = isinstance(option, LayerNames)
+        action = _add(self._menu, title, propose if is_tried else self._setter(option, names))
         action.setToolTip(tooltip(f"{option.key}\n{option.help}"))
         action.setCheckable(True)
         action.setChecked(bool(entries) and not missing)

@@ -1,138 +1,113 @@
-"""The target's lists of layers, as columns of check boxes."""
+"""The target's lists of layers: ticked in a table, or pasted and copied as text."""
 
-from typing import Any
+from functools import partial
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QTreeView
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeView
 
-from npu_workbench.compiler.results import LayerOutline
-from npu_workbench.model.layers import WEIGHTED
+from npu_workbench.errors import InputError
+from npu_workbench.targets.layer_lists import lists_as_text, lists_in_text
 from npu_workbench.targets.options import LayerNames
+from npu_workbench.ui.options import idle_on_target, value_text
+from npu_workbench.ui.quantize.advice import Refusal
+from npu_workbench.ui.quantize.layer_table import LayerLists, short_label
+from npu_workbench.ui.quantize.listing import ListEditor
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.widgets import tooltip
+from npu_workbench.ui.theme import GAP, TIGHT
+from npu_workbench.ui.widgets import Banner, Panel, button, column, form, label, row, tooltip
 
-Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
-_ROOT = QModelIndex()
+_COLUMN_WIDTH = 72
 
 
-class LayerLists(QAbstractTableModel):
-    """The layer's name, then one column per list."""
-
+class LayerListsPane(Panel):
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self._session = session
-        self.layers: tuple[LayerOutline, ...] = ()
-        self.lists: list[LayerNames] = []
-        session.inspection.changed.connect(self._refresh)
-        session.changed.connect(self._refresh)
+        self._session, self._editor = session, ListEditor.of(session)
+        self._lists = LayerLists(session)
+        self.table = QTreeView(rootIsDecorated=False, uniformRowHeights=True)
+        self.table.setModel(self._lists)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.header().setStretchLastSection(False)
+        self.table.header().setDefaultSectionSize(_COLUMN_WIDTH)
+        self.refusal = Refusal(session, lambda each: not each.keys.isdisjoint(self._lists.listed))
+        self.notice, self.complaint = Banner("notice"), Banner("error")
+        self.fields: dict[str, QLineEdit] = {}
+        self._form = form()
+        self._form.setVerticalSpacing(TIGHT)
+        self.tally = label(role="muted", wrap=True)
+        self.copy = button("Copy", self._copy, icon="content-copy")
+        self.copy.setToolTip("Copy the lists as entries for the vendor's compile options")
+        last_line = row(self.tally, self.copy)
+        last_line.setStretch(0, 1)
+        foot = Panel(column(self._form, self.complaint, last_line, margin=GAP), "strip")
+        super().__init__(column(self.refusal, self.notice, self.table, foot, spacing=0))
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
-        return 0 if parent.isValid() else len(self.layers)
-
-    def columnCount(self, parent: Index = _ROOT) -> int:
-        return 1 + len(self.lists)
-
-    def headerData(self, section: int, _: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        option = self.lists[section - 1] if section else None
-        if role == Role.DisplayRole:
-            return option.label.removeprefix("16-bit ").capitalize() if option else "Layer"
-        return (
-            tooltip(f"{option.key}\n\n{option.help}")
-            if option and role == Role.ToolTipRole
-            else None
-        )
-
-    def flags(self, index: Index) -> Qt.ItemFlag:
-        checkable = (
-            Qt.ItemFlag.ItemIsUserCheckable if self._has_box(index) else Qt.ItemFlag.NoItemFlags
-        )
-        return super().flags(index) | checkable
-
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
-        layer = self.layers[index.row()]
-        if index.column() == 0:
-            texts: dict[int, str] = {
-                Role.DisplayRole: f"{layer.op_types[0]}  {layer.name}",
-                Role.ToolTipRole: tooltip(f"{' + '.join(layer.op_types)}\n{layer.name}"),
-            }
-            return texts.get(role)
-        if not self._has_box(index):
-            return None
-        option = self.lists[index.column() - 1]
-        is_listed = bool(self._entries(option, layer))
-        bits = layer.weight_bits if option.needs_weights else layer.output_bits
-        if role == Role.CheckStateRole:
-            return Qt.CheckState.Checked if is_listed else Qt.CheckState.Unchecked
-        return ("float" if bits is None else str(bits)) if role == Role.DisplayRole else None
-
-    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
-        project = self._session.project
-        if project is None or role != Role.CheckStateRole:
-            return False
-        option, layer = self.lists[index.column() - 1], self.layers[index.row()]
-        entries = self._entries(option, layer)
-        names = [name for name in option.of(project.settings) if name not in entries]
-        if Qt.CheckState(value) == Qt.CheckState.Checked:
-            names.append(layer.name)
-        self._session.change_settings({option.key: names})
-        return True
-
-    def _has_box(self, index: Index) -> bool:
-        if index.column() <= 0:
-            return False
-        return (
-            self.layers[index.row()].kind in WEIGHTED
-            or not self.lists[index.column() - 1].needs_weights
-        )
-
-    def _entries(self, option: LayerNames, layer: LayerOutline) -> set[str]:
-        """The names by which a list holds a layer: its own, or those of its nodes."""
-        project, inspection = self._session.project, self._session.inspection.result
-        assert project
-        assert inspection
-        nodes = [inspection.nodes[origin] for origin in layer.origins]
-        aliases = {layer.name, *(node.name for node in nodes)}
-        aliases |= {tensor.name for node in nodes for tensor in node.outputs}
-        return aliases.intersection(option.of(project.settings))
-
-    def _refresh(self) -> None:
-        project, inspection = self._session.project, self._session.inspection.result
-        if project is None or inspection is None:
-            return
-        lists = [option for option in project.chip.options if isinstance(option, LayerNames)]
-        if lists != self.lists or len(inspection.layers) != len(self.layers):
-            self.beginResetModel()
-            self.layers, self.lists = inspection.layers, lists
-            self.endResetModel()
-        elif self.layers:
-            self.layers = inspection.layers
-            self.dataChanged.emit(self.index(0, 0), self.index(len(self.layers) - 1, len(lists)))
-
-
-class LayerListsPane(QTreeView):
-    def __init__(self, session: Session) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True)
-        self._session, self._lists = session, LayerLists(session)
-        self.setModel(self._lists)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.header().setStretchLastSection(False)
-        self.header().setDefaultSectionSize(68)
-        self.clicked.connect(lambda index: session.select(self._lists.layers[index.row()].origins))
-        self._lists.modelReset.connect(self._stretch_names)
+        self.table.clicked.connect(self._select)
+        self._lists.proposed.connect(lambda lists: self._editor.propose(lists, self))
+        self._lists.modelReset.connect(self._rebuild)
+        self._lists.dataChanged.connect(self._refresh)
         session.selection_changed.connect(self._follow_selection)
 
     @property
     def has_lists(self) -> bool:
         return bool(self._lists.lists)
 
-    def _stretch_names(self) -> None:
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    def _rebuild(self) -> None:
+        self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        while self._form.rowCount():
+            self._form.removeRow(0)
+        self.fields = {option.key: self._add_field(option) for option in self._lists.lists}
+        self._refresh()
+
+    def _add_field(self, option: LayerNames) -> QLineEdit:
+        field = QLineEdit(placeholderText="Type or paste names", maxLength=2**30)
+        field.setAccessibleName(option.label)
+        field.setToolTip(tooltip(f"{option.key}\n\n{option.help}"))
+        field.editingFinished.connect(partial(self._read, option, field))
+        field.textEdited.connect(lambda: self.complaint.say(""))
+        self._form.addRow(label(short_label(option)), field)
+        return field
+
+    def _read(self, option: LayerNames, field: QLineEdit) -> None:
+        if not field.isModified():
+            return
+        try:
+            lists = lists_in_text(field.text(), option, self._lists.lists, self._lists.aliases)
+        except InputError as error:
+            self.complaint.say(error)
+            return
+        field.setModified(False)
+        self._editor.propose(lists, self)
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(lists_as_text(self._lists.listed))
+
+    def _refresh(self) -> None:
+        project, inspection = self._session.project, self._session.inspection.result
+        assert project
+        assert inspection
+        listed = self._lists.listed
+        for key, field in self.fields.items():
+            if not (field.isModified() and field.hasFocus()):
+                field.setText(value_text(listed[key]))
+                field.setCursorPosition(0)
+        if not any(field.isModified() for field in self.fields.values()):
+            self.complaint.say("")
+        reasons = [why for key, why in idle_on_target(project).items() if key in listed]
+        if inspection.is_prequantized:
+            reasons = ["The model is quantized already, and keeps its own widths."]
+        self.notice.say(f"The lists have no effect. {reasons[0]}" if reasons else "")
+        chosen = {name for names in listed.values() for name in names}
+        pulled_in = sum(layer.is_pulled_in for layer in self._lists.layers)
+        neighbours = f", {pulled_in} pulled in" if pulled_in else ""
+        self.tally.setText(f"{len(chosen)} chosen{neighbours}")
+        self.copy.setEnabled(bool(chosen))
+
+    def _select(self, index: QModelIndex) -> None:
+        self._session.select(self._lists.layers[index.row()].origins)
 
     def _follow_selection(self) -> None:
         selected = set(self._session.selection)
-        rows = [
-            row for row, layer in enumerate(self._lists.layers) if selected & set(layer.origins)
-        ]
-        if self.currentIndex().row() not in rows:
-            self.setCurrentIndex(self._lists.index(rows[0], 0) if rows else _ROOT)
+        rows = [at for at, layer in enumerate(self._lists.layers) if selected & set(layer.origins)]
+        if self.table.currentIndex().row() not in rows:
+            self.table.setCurrentIndex(self._lists.index(rows[0], 0) if rows else QModelIndex())

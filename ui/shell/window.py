@@ -12,6 +12,7 @@ from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compile.workspace import CompileWorkspace
 from npu_workbench.ui.model.workspace import ModelWorkspace
 from npu_workbench.ui.monitor.workspace import MonitorWorkspace
+from npu_workbench.ui.quantize.data import dropped_data
 from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
@@ -141,7 +142,11 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if name := _dropped_file(event.mimeData()):
+        if self.session.project and (data := dropped_data(event.mimeData())):
+            self.go_to(self.quantize)
+            self.quantize.bring_forward(self.quantize.settings)
+            self.quantize.settings.calibration.offer(data)
+        elif name := _dropped_file(event.mimeData()):
             self.files.open(name)
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -1,12 +1,24 @@
 """What a window asks its workers about data. Like jobs.py, it imports onnx late."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.compiler.worker import Report
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, preview_of
+from npu_workbench.errors import InputError
+from npu_workbench.project.data_options import options_named_in
 from npu_workbench.project.project import Project
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Either a preview, or why the data does not fit the model as it is set up."""
+
+    kinds: frozenset[DataKind]
+    preview: DataPreview | None = None
+    complaint: str = ""
 
 
 def data_kinds(project: Project, path: Path, report: Report) -> frozenset[DataKind]:
@@ -21,3 +33,20 @@ def preview_data(project: Project, path: Path, index: int, report: Report) -> Da
     from npu_workbench.compiler.datasets import read_data
 
     return preview_of(read_data(path, project, pipeline_for(project, report).network), index)
+
+
+def survey_data(project: Project, path: Path, index: int, report: Report) -> Survey:
+    kinds: frozenset[DataKind] = frozenset()
+    try:
+        kinds = data_kinds(project, path, report)
+        return Survey(kinds, preview_data(project, path, index, report))
+    except InputError as error:
+        return Survey(kinds, complaint=str(error))
+
+
+def vet_data(project: Project, path: Path, report: Report) -> None:
+    """Refuse data that no setting can make fit. Arrays are the kind that is never reshaped."""
+    if data_kinds(project, path, report) == {DataKind.ARRAYS}:
+        complaint = survey_data(project, path, 0, report).complaint
+        if complaint and not options_named_in(complaint):
+            raise InputError(complaint)

@@ -60,13 +60,6 @@ def export_model(project: Project, path: Path, _: Report) -> Fixing:
     return export(project, path)
 
 
-def check_data(project: Project, path: Path, report: Report) -> int:
-    """The number of samples in a file, if they fit the model."""
-    from npu_workbench.compiler.datasets import read_data
-
-    return len(read_data(path, project, pipeline_for(project, report).network))
-
-
 def quantize(project: Project, report: Report) -> Quantization:
     return pipeline_for(project, report).quantization
 

@@ -1,5 +1,6 @@
 """The settings that say how data is read, and the kinds of data that each applies to."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ def _choice(key: str, label: str, help: str, choices: Mapping[str, str]) -> Choi
 
 
 def _size(key: str, label: str, help: str, most: int = _LONGEST_WINDOW) -> Count:
-    return Count(key=key, label=label, help=help, default=0, least=0, most=most)
+    return Count(key=key, label=label, help=help, default=0, least=0, most=most, least_means="auto")
 
 
 def _number(key: str, label: str, help: str, least: float, most: float) -> Number:
@@ -125,12 +126,6 @@ _MEL = (
     _number("log_offset", "Log offset", "Added to a band's power before the logarithm.", 1e-30, 1),
 )
 _VALUES = (
-    _choice(
-        "layout",
-        "Layout",
-        "Where the channels stand in the model's input.",
-        {AUTO: "from the model", CHANNELS_FIRST: "as in NCHW", CHANNELS_LAST: "as in NHWC"},
-    ),
     Numbers(
         key="mean",
         label="Mean",
@@ -143,6 +138,16 @@ _VALUES = (
         label="Scale",
         help="Multiplies what is left after the mean. A quotient such as 1/255 will do.",
         default=_USUAL.scale,
+    ),
+    _choice(
+        "layout",
+        "Layout",
+        "Where the channels stand in the model's input.",
+        {
+            AUTO: "from the model",
+            CHANNELS_FIRST: "channels first (NCHW)",
+            CHANNELS_LAST: "channels last (NHWC)",
+        },
     ),
 )
 _RAW_TYPE = _choice(
@@ -196,6 +201,7 @@ _OTHER_INPUTS = (
 )
 
 _RECORDED = frozenset({DataKind.TABLE, DataKind.AUDIO})
+OTHER_INPUTS = OptionGroup("Inputs", frozenset(DataKind), _OTHER_INPUTS)
 OPTION_GROUPS = (
     OptionGroup("Images", frozenset({DataKind.IMAGES}), _IMAGES),
     OptionGroup("Signal", _RECORDED, _SIGNALS),
@@ -204,7 +210,7 @@ OPTION_GROUPS = (
     OptionGroup("Raw tensors", frozenset({DataKind.RAW}), (_RAW_TYPE,)),
     OptionGroup("Random data", frozenset({DataKind.RANDOM}), _RANDOM),
     OptionGroup("Labels and tables", frozenset(DataKind) - {DataKind.RANDOM}, (*_LABELS, _DECIMAL)),
-    OptionGroup("Other inputs", frozenset(DataKind), _OTHER_INPUTS),
+    OTHER_INPUTS,
 )
 DATA_OPTIONS = {option.key: option for group in OPTION_GROUPS for option in group.options}
 
@@ -215,6 +221,12 @@ def preprocessing_of(settings: Settings) -> Preprocessing:
 
 def groups_for(kinds: Collection[DataKind]) -> list[OptionGroup]:
     return [group for group in OPTION_GROUPS if not group.kinds.isdisjoint(kinds)]
+
+
+def options_named_in(message: str) -> list[Option[Any]]:
+    """The settings that a complaint about data mentions, less quoted names and file names."""
+    words = re.findall(r"'[^']*'|\w+(?:[./-]\w+)*", message)
+    return [DATA_OPTIONS[word] for word in dict.fromkeys(words) if word in DATA_OPTIONS]
 
 
 def idle_data_settings(settings: Settings) -> dict[str, str]:

@@ -66,6 +66,8 @@ class Flag(Option[bool]):
 class Count(Option[int]):
     least: int = 1
     most: int
+    least_means: str = ""
+    """What the least value stands for, where it is no count."""
 
     @property
     def accepted(self) -> str:
