@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from npu_workbench.errors import unknown_name
 from npu_workbench.targets.options import LayerNames
 
+_QUOTES = "'\""
+_MARKS = _QUOTES + "[]()"
 _VALUE = r"""(?:\[.*?\]|\(.*?\)|"[^"]*"|'[^']*'|.*?(?=\S*{keys}|\Z))"""
 
 
@@ -33,11 +35,12 @@ def lists_in_text(
 
 
 def _layers_in(text: str, layers: Mapping[str, str]) -> tuple[str, ...]:
+    """A name may itself hold spaces or brackets, so the longest reading that is known stands."""
     found = []
-    for item in map(str.strip, text.split(",")):
-        bare = item.strip("[]()'\" \t\r\n")
-        whole = [name for name in (item, bare) if name in layers][:1]
-        for word in whole or (piece.strip("[]()'\"") for piece in item.split()):
+    for item in text.split(","):
+        readings = (item.strip(), item.strip().strip(_QUOTES), item.strip().strip(_MARKS))
+        whole = [name for name in readings if name in layers][:1]
+        for word in whole or (piece.strip(_MARKS) for piece in item.split()):
             if word in layers:
                 found.append(layers[word])
             elif word not in ("", "-"):  # A dash begins an item in YAML.

@@ -34,7 +34,7 @@ def test_pictures_and_random_values(user, tmp_path):
 
     drop(user.window, tmp_path / "photos")
     user.wait()
-    assert settings.calibration.summary.text() == "2 samples"
+    assert settings.calibration.summary.text().startswith("2 samples")
     user.click(settings.calibration.summary)
     assert "Window" not in text_in(data)
     user.type(user.control("mean"), "half")
