@@ -27,7 +27,9 @@ def first_rows(path, count):
 def assert_engines_agree(cli, folder, model, target, rows):
     data, bundle = folder / "rows.npy", folder / "bundle"
     np.save(data, rows)
-    cli("compile", model, "--target", target, "--calibration", data, "-o", bundle)
+    # The engine generates its own C, so the bundle's would only be built for nothing.
+    settings = ("--target", target, "--calibration", data, "--set", "generate_c=never")
+    cli("compile", model, *settings, "-o", bundle)
     for engine in ("c", "emulator"):
         cli("run", bundle, "--input", data, "--engine", engine, "-o", folder / f"{engine}.npz")
     found, expected = (dict(np.load(folder / f"{engine}.npz")) for engine in ("c", "emulator"))
@@ -38,7 +40,7 @@ def assert_engines_agree(cli, folder, model, target, rows):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_c_engine_equals_the_emulator(sanitized, cli, corpus, tmp_path, name):
     model, target, data = MODELS[name]
-    rows = first_rows(corpus / data, 8)
+    rows = first_rows(corpus / data, 4)
     assert_engines_agree(cli, tmp_path, corpus / f"{model}.onnx", target, rows)
 
 

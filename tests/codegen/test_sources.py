@@ -119,6 +119,19 @@ def test_firmware_written_for_ti_s_library_runs_on_the_shim(
     assert list(map(float, printed.split())) == expected.ravel().tolist()
 
 
+def test_the_shim_gives_probabilities_as_floats_beside_integer_outputs(tmp_path):
+    require("gcc")
+    net = small_net()
+    outputs = [net.last, net.add("Softmax")]
+    program = program_of(net, SCHEMES["mcu"], net.rows(), outputs)
+    generated = generate_c(program, COptions(shim=TvmShim(integer_output=True)))
+    assert "void *output0; /* int_least8_t[1][4] */" in generated.files["tvmgen_default.h"]
+    assert "void *output1; /* float[1][4] */" in generated.files["tvmgen_default.h"]
+    assert "(out_softmax1_out, outputs->output1);" in generated.files["tvmgen_default.c"]
+    write_files(tmp_path, generated.files)
+    call(tmp_path, "gcc", *STRICT, "-fsyntax-only", *generated.library)
+
+
 def test_two_models_link_together_through_cmake(tmp_path):
     require("cmake", "make", "gcc")
     for module, width in (("first", 4), ("Second", 6)):

@@ -38,6 +38,10 @@ class Conversion:
     quantized: Port
     step: Step
 
+    @property
+    def is_softmax(self) -> bool:
+        return self.step.summary == ops.Softmax.__name__
+
 
 @dataclass(frozen=True)
 class Schedule:

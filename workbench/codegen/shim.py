@@ -35,6 +35,8 @@ def shim_files(shim: TvmShim, module: str, program: Program, schedule: Schedule)
         "prefix": f"tvmgen_{shim.module}",
         "schedule": schedule,
         "members": members,
+        # output_int drops an output's scale, and probabilities have none.
+        "float_exits": [c for c in schedule.exits if c.is_softmax or not shim.integer_output],
         "normalisation": _normalisation(program, schedule) if shim.integer_input else {},
     }
     return {f"tvmgen_{shim.module}.{end}": render(f"tvmgen.{end}", **values) for end in "hc"}
