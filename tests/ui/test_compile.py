@@ -69,14 +69,14 @@ def test_settings_reach_the_bundle_and_a_failed_check_leads_to_its_nodes(user, c
 def test_budgets_need_no_bundle_and_grey_out_when_stale(user, compiling):
     summary, chart = user.window.summary, compiling.latency.chart
     assert summary.latency.value.text() == compiling.latency.total.text() != "–"
-    assert "median error" in compiling.latency.basis.text()
+    assert "error is not known" in compiling.latency.basis.text()  # larger than any published
     assert "of 32,768 bytes" in compiling.memory.ram.figures.text()
     user.click(
         chart.viewport(), chart.mapFromScene(chart.plotItem.vb.mapViewToScene(QPointF(2, 1)))
     )
     assert user.session.selection == (2,)
-    assert "head" in chart.readout.text()
-    assert "head" in compiling.memory.chart.readout.text()
+    assert "head" in chart.name.text()
+    assert "head" in compiling.memory.chart.name.text()
 
     assert summary.memory.isEnabled()
     user.pick(user.window.toolbar.target, "Qualcomm eNPU v5")

@@ -23,8 +23,8 @@ _MOST_TICKS = 12
 
 @dataclass(frozen=True)
 class Column:
-    text: str
-    """Its name and figures, for the line under the chart."""
+    name: str
+    figures: str
     origins: tuple[int, ...]
 
 
@@ -38,17 +38,18 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         plot.layout.setContentsMargins(0, GAP, 0, 0)
         plot.setMouseEnabled(False, False)
         plot.showGrid(x=False)
-        self.readout = ElidedLabel()
+        self.name, self.figures = ElidedLabel(), label()
         self._session = session
         self._columns: Sequence[Column] = ()
         self._usual, self._top = 0, 1.0
         self._shade = pyqtgraph.BarGraphItem(x=[], height=0, width=1)
+        self._shade.setZValue(1)
         self.scene().sigMouseMoved.connect(self._point_at)
         self.scene().sigMouseClicked.connect(self._click)
         session.selection_changed.connect(self._show_selection)
 
     def show_columns(self, columns: Sequence[Column], usual: int, title: str, top: float) -> None:
-        """Clears the chart. The readout shows column `usual` until another is pointed at."""
+        """Clears the chart. Name and figures are of column `usual` until another is pointed at."""
         plot, theme = self.plotItem, appearance().theme
         self._columns, self._usual, self._top = columns, usual, 1.05 * top or 1.0
         plot.clear()
@@ -70,27 +71,33 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         super().leaveEvent(event)
         self._show_selection()
 
-    def _column_at(self, position: QPointF) -> Column | None:
+    def _index_at(self, position: QPointF) -> int | None:
         index = round(self.plotItem.vb.mapSceneToView(position).x()) - 1
-        return self._columns[index] if 0 <= index < len(self._columns) else None
+        return index if 0 <= index < len(self._columns) else None
+
+    def _read_out(self, index: int) -> None:
+        self.name.setText(f"{index + 1}. {self._columns[index].name}")
+        self.figures.setText(self._columns[index].figures)
 
     def _point_at(self, position: QPointF) -> None:
-        if found := self._column_at(position):
-            self.readout.setText(found.text)
+        if (index := self._index_at(position)) is not None:
+            self._read_out(index)
 
     def _click(self, event: Any) -> None:
-        if found := self._column_at(event.scenePos()):
-            self._session.select(found.origins)
+        if (index := self._index_at(event.scenePos())) is not None:
+            self._session.select(self._columns[index].origins)
 
     def _show_selection(self) -> None:
         selection, theme = set(self._session.selection), appearance().theme
         chosen = [n for n, each in enumerate(self._columns) if selection.intersection(each.origins)]
         self._shade.setVisible(bool(chosen))
         if chosen:
-            shade = theme.tint(theme.accent, 0.18)
-            self._shade.setOpts(x=[n + 1 for n in chosen], height=self._top, brush=shade, pen=shade)
+            veil = QColor(theme.text)
+            veil.setAlphaF(0.1)
+            places = [n + 1 for n in chosen]
+            self._shade.setOpts(x=places, height=self._top, brush=veil, pen=theme.text)
         if self._columns:
-            self.readout.setText(self._columns[chosen[0] if chosen else self._usual].text)
+            self._read_out(chosen[0] if chosen else self._usual)
 
 
 class BudgetPane(Placeholder):
@@ -98,7 +105,9 @@ class BudgetPane(Placeholder):
 
     def __init__(self, session: Session, heading: QBoxLayout) -> None:
         self.chart = StepChart(session)
-        layout = column(heading, self.chart, self.chart.readout, margin=GAP, spacing=TIGHT)
+        readout = row(self.chart.name, self.chart.figures)
+        readout.setStretch(0, 1)
+        layout = column(heading, self.chart, readout, margin=GAP, spacing=TIGHT)
         layout.setStretch(1, 1)
         self._content = Panel(layout)
         super().__init__(self._content)
@@ -116,12 +125,12 @@ class BudgetPane(Placeholder):
         self._content.setEnabled(task.answers(session.project))
         if task.error or task.result is None or task.answered is None:
             self._drawn = ()
-            self.say(str(task.error or self._next_step()))
+            self.say(str(task.error or self.next_step()))
         elif (wanted := (task.result, task.answered, appearance().theme)) != self._drawn:
             self._drawn = wanted
             self.say(self.draw(task.result, task.answered))
 
-    def _next_step(self) -> str:
+    def next_step(self) -> str:
         if not self._session.can_quantize:
             return "Choose calibration data in Quantize to see this estimate."
         return "Estimating…" if self._session.heavy.is_busy else "Press Compile to see this."

@@ -42,21 +42,31 @@ class LatencyPane(BudgetPane):
         self.total.setText(latency.text)
         comparison = "as placed"
         if latency.cpu_seconds is not None:
-            comparison += f", against {latency_text(latency.cpu_seconds)} on the {target.cpu} alone"
+            comparison += f", {latency_text(latency.cpu_seconds)} on the CPU alone"
         if latency.untimed:
             comparison += f"; {latency.untimed:,} of {len(latency.layers):,} layers left out"
         self.comparison.setText(comparison)
-        self.basis.setText(f"Estimated, not measured: {latency.error}.")
+        self.basis.setText(
+            "Estimated beyond the sizes in the fit, so the error is not known."
+            if latency.is_extrapolated
+            else f"Estimated, not measured: {latency.error}."
+        )
         self.basis.setToolTip(tooltip("\n".join(latency.notes)))
         self._show_key(self._chart_layers(latency))
         return ""
+
+    def next_step(self) -> str:
+        project = self._session.project
+        if project and project.chip.timing is None:
+            return why_no_latency(project.chip)
+        return super().next_step()
 
     def _chart_layers(self, latency: Latency) -> dict[str, QBrush]:
         """Returns the brush of each series that it drew."""
         layers = dict(enumerate(latency.layers, start=1))
         top = max(max(one.seconds or 0, one.cpu_seconds or 0) for one in latency.layers)
         scale, unit = (1e-6, "µs") if top < 1e-3 else (1e-3, "ms")
-        columns = [Column(_describe(number, one), one.origins) for number, one in layers.items()]
+        columns = [Column(one.name, _figures(one), one.origins) for one in latency.layers]
         slowest = latency.layers.index(latency.slowest)
         self.chart.show_columns(columns, slowest, f"Time, {unit}", top / scale)
 
@@ -89,7 +99,7 @@ class LatencyPane(BudgetPane):
         old.deleteLater()
 
 
-def _describe(number: int, layer: LayerLatency) -> str:
+def _figures(layer: LayerLatency) -> str:
     time = "no estimate" if layer.seconds is None else latency_text(layer.seconds)
-    text = f"Layer {number}, {layer.name}: {time} ({layer.placement})"
+    text = f"{time} ({layer.placement})"
     return f"{text}; {latency_text(layer.cpu_seconds)} on the CPU" if layer.cpu_seconds else text

@@ -63,11 +63,8 @@ class MemoryPane(BudgetPane):
         top = max(in_use + [block.offset + block.size for block in blocks])
         scale, unit = memory.unit.scaled(top)
         columns = [
-            Column(
-                f"Step {n + 1}, {moment.name}: {moment.in_use:,} {memory.unit} in use",
-                moment.origins,
-            )
-            for n, moment in enumerate(moments)
+            Column(moment.name, f"{moment.in_use:,} {memory.unit} in use", moment.origins)
+            for moment in moments
         ]
         title = f"{'Arena' if blocks else 'Tensors'}, {unit}"
         self.chart.show_columns(columns, in_use.index(max(in_use)), title, top / scale)

@@ -104,11 +104,11 @@ class SummaryStrip(Panel):
             reason = why_no_latency(task.answered.chip) if task.answered else ""
             self.latency.setToolTip(tooltip(reason))
             return
-        on_cpu = latency.cpu_seconds
+        on_cpu, error = latency.cpu_seconds, f"median error {100 * latency.error.median:.0f} %"
         self.latency.show_value(
             latency.text,
             task.answers(self._session.project),
             aside="" if on_cpu is None else f"CPU alone {latency_text(on_cpu)}",
-            caption=f"Latency · estimated, median error {100 * latency.error.median:.0f} %",
+            caption=f"Latency · estimated, {'extrapolated' if latency.is_extrapolated else error}",
         )
         self.latency.setToolTip(tooltip("\n".join(latency.notes)))

@@ -60,6 +60,9 @@ class Timing:
     subject: str
     """Whose code was timed."""
 
+    def covers(self, macs: int) -> bool:
+        return self.fitted_macs[0] <= macs <= self.fitted_macs[1]
+
 
 class LayerLatency(Struct, frozen=True):
     name: str
@@ -74,6 +77,8 @@ class LayerLatency(Struct, frozen=True):
 class Latency(Struct, frozen=True):
     layers: tuple[LayerLatency, ...]
     error: Error
+    is_extrapolated: bool
+    """The model is smaller or larger than any in the fit, so `error` may not hold."""
     notes: tuple[str, ...]
 
     @property
@@ -121,7 +126,9 @@ def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
         layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu))
     if all(w.is_conversion or one.seconds is None for w, one in zip(works, layers, strict=True)):
         return None
-    return Latency(tuple(layers), timing.error, tuple(_notes(works, layers, timing)))
+    macs = sum(work.macs for work in works)
+    notes = tuple(_notes(macs, layers, timing))
+    return Latency(tuple(layers), timing.error, not timing.covers(macs), notes)
 
 
 def _rates(work: Work, timing: Timing) -> Rates | None:
@@ -144,15 +151,15 @@ def _seconds(work: Work, rates: Rates | None, timing: Timing) -> float | None:
     return rates.cycles(work) / timing.clock if rates else None
 
 
-def _notes(works: Sequence[Work], layers: Sequence[LayerLatency], timing: Timing) -> Iterator[str]:
+def _notes(macs: int, layers: Sequence[LayerLatency], timing: Timing) -> Iterator[str]:
     yield f"Fitted to published timings of {timing.subject} at {count_text(timing.clock)}Hz."
     if untimed := sum(layer.seconds is None for layer in layers):
         yield (
             f"Left out: {untimed:,} of {len(layers):,} layers. No timings are published for "
             "layers that are blocked, 16 bits wide, or in float on the CPU."
         )
-    macs, (least, most) = sum(work.macs for work in works), timing.fitted_macs
-    if not least <= macs <= most:
+    if not timing.covers(macs):
+        least, most = timing.fitted_macs
         yield (
             f"This model has {count_text(macs)} MACs and the published ones {count_text(least)} "
             f"to {count_text(most)}, so the error may be larger."
