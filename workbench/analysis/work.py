@@ -83,7 +83,7 @@ def _of_op(op: ops.Op, program: Program, nodes: Sequence[PlacedNode]) -> Work:
 def _macs(op: ops.Op, program: Program, own: Sequence[PlacedNode]) -> int:
     """From the op where it can be, since a fix may have changed the layer's size."""
     if isinstance(op, ops.Conv | ops.Dense):
-        return prod(program.buffers[op.outputs[0]].shape) * op.weights[0].size
+        return prod(program.buffers[op.outputs[0]].shape) * prod(op.weights.shape[1:])
     return sum(node.macs for node in own) if isinstance(op, ops.ConvTranspose | ops.Float) else 0
 
 
