@@ -8,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.compiler import jobs
+from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler import accuracy_jobs, jobs
 from npu_workbench.compiler.compilation import Budgets, Compilation
 from npu_workbench.compiler.folder import recover_folder
 from npu_workbench.compiler.results import Inspection, Quantization
@@ -41,12 +42,15 @@ class Session(QObject):
         self.quantization = Task[Quantization](self.heavy, "build")
         self.compilation = Task[Compilation](self.heavy, "build")
         self.budgets = Task[Budgets](self.heavy, "budgets")
+        self.analysis = Task[LayerErrors](self.heavy, "build")
+        """Follows each quantization, and gives way to anything else in its lane."""
         self._arriving: Document | None = None
         self._bundle: Path | None = None
         self.opening.succeeded.connect(self._adopt)
         self.opening.failed.connect(self._open_without_lost_name)
         self.inspection.failed.connect(self._edit_out_lost_name)
         self.quantization.succeeded.connect(self._estimate_budgets)
+        self.quantization.succeeded.connect(self.analyse)
         self.compilation.succeeded.connect(self._take_quantization)
         self.compilation.failed.connect(self.measure)
 
@@ -92,6 +96,7 @@ class Session(QObject):
         """Read the model and the data again, and keep the settings."""
         for task in (self.inspection, self.quantization, self.compilation, self.budgets):
             task.answered = None
+        self.analysis.settle(None, None)
         self.select(())
         self._recompute()
         self.reloaded.emit()
@@ -118,6 +123,15 @@ class Session(QObject):
             self.quantization.start(project, partial(jobs.quantize, project))
         else:
             self.quantization.settle(None, None)
+            self.analysis.settle(None, None)
+
+    def analyse(self) -> None:
+        """Find the layers to blame, unless they are known."""
+        project, inspection = self.project, self.inspection.result
+        if project is None or self.compilation.is_running or self.analysis.answers(project):
+            return
+        if self.can_quantize and inspection and not inspection.is_prequantized:
+            self.analysis.start(project, partial(accuracy_jobs.analyse, project))
 
     def compile(self, folder: Path) -> None:
         if project := self.project:
@@ -173,6 +187,7 @@ class Session(QObject):
         self.compilation.settle(None, None)
         self.quantization.settle(None, None)
         self.budgets.settle(None, None)
+        self.analysis.settle(None, None)
         self.opened.emit()
         self.inspection.settle(project, inspection)
         self.measure()
@@ -186,7 +201,9 @@ class Session(QObject):
     def _take_quantization(self, compilation: Compilation) -> None:
         self.budgets.settle(self.compilation.answered, compilation.budgets)
         self.quantization.settle(self.compilation.answered, compilation.quantization)
-        if not self.quantization.answers(self.project):
+        if self.quantization.answers(self.project):
+            self.analyse()
+        else:
             self.measure()
 
     def _open_without_lost_name(self, error: Exception) -> None:

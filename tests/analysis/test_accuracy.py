@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from npu_workbench.analysis.accuracy import measure_accuracy
+from npu_workbench.data.samples import Samples
 
 
 def metrics(in_float, quantized, truth):
@@ -9,7 +10,8 @@ def metrics(in_float, quantized, truth):
         ({"y": np.array([a])}, {"y": np.array([b])})
         for a, b in zip(in_float, quantized, strict=True)
     ]
-    accuracy = measure_accuracy(pairs, len(pairs), truth and np.array(truth), is_held_out=True)
+    samples = Samples({"x": np.zeros((len(pairs), 1))}, truth and np.array(truth))
+    accuracy = measure_accuracy(pairs, samples, is_held_out=True)
     return {metric.name: (metric.float_model, metric.quantized) for metric in accuracy.metrics}
 
 
@@ -17,6 +19,7 @@ def metrics(in_float, quantized, truth):
 def test_a_classifier(labels):
     assert metrics([[3, 0], [0, 4]], [[3, 0], [2, 1]], labels) == {
         "Top-1 accuracy": (100, 50),
+        "AUC": (1, 1),
         "Output SQNR": (None, pytest.approx(10 * np.log10(25 / 13))),
         "Top-1 agreement with float": (None, 50),
         "Largest error against float": (None, 3),

@@ -68,7 +68,7 @@ class StageList(Panel):
             each.reset()
 
     def advance(self, step: Step) -> None:
-        self.rows[step.stage].advance(step)
+        self.rows[Stage(step.stage)].advance(step)
 
     def finish(self, files: Iterable[str]) -> None:
         """Mark the stages that were passed by, or that gave the bundle nothing."""

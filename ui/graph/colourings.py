@@ -8,9 +8,10 @@ from npu_workbench.placement.verdicts import Placement
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.graph.diagram import Box, Diagram
 from npu_workbench.ui import theme
+from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import PLACEMENT_MARKS, Mark
-from npu_workbench.units import count_text
+from npu_workbench.units import count_text, percent_text
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,37 @@ def _by_macs(_: Session, diagram: Diagram) -> Shading:
     )
 
 
+def _by_error(session: Session, _: Diagram) -> Shading:
+    shades = (
+        Shade(Mark(theme.GREY, "○", "None"), 0.1),
+        Shade(Mark(theme.ORANGE, "◔", "Under 3 %"), 0.12),
+        Shade(Mark(theme.ORANGE, "◑", "3 to 10 %"), 0.4),
+        Shade(Mark(theme.VERMILION, "◕", "10 to 20 %"), 0.6),
+        Shade(Mark(theme.VERMILION, "●", "20 % or more"), 1.0),
+    )
+    if (errors := SharedGraph.of(session).errors) is None:
+        unknown = Shade(Mark(theme.GREY, "○", "Not known yet"), 0.1)
+        return Shading("Share of the error", (unknown,), lambda _: 0)
+    blame, layers = errors.blame(), errors.by_node()
+
+    def share(box: Box) -> float:
+        return sum(blame[name] for name in {layers[n].name for n in box.nodes if n in layers})
+
+    def figure(box: Box) -> str:
+        is_head = any(layers[node].origins[0] == node for node in box.nodes if node in layers)
+        return percent_text(share(box)) if is_head and share(box) >= 0.001 else ""
+
+    return Shading(
+        f"Share of the error (emulated{', random calibration' * errors.is_random})",
+        shades,
+        level=lambda box: 1 + bisect_right((0.03, 0.1, 0.2), share(box)) if share(box) else 0,
+        figure=figure,
+    )
+
+
 COLOURINGS = {
     "placement": Colouring("Placement", _by_placement),
     "precision": Colouring("Precision", _by_precision),
     "macs": Colouring("MACs", _by_macs),
+    "error": Colouring("Error", _by_error),
 }

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from npu_workbench.analysis.layer_errors import LayerErrors
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.report.graph import jobs
 from npu_workbench.report.graph.diagram import Body, Diagram, View
@@ -19,6 +20,8 @@ class SharedGraph(QObject):
     """There is a new inspection, and no layout for it yet."""
     laid_out = Signal()
     """A layout has arrived, failed or been cancelled."""
+    figures_changed = Signal()
+    """A result that colours the graph or fills the table has arrived, or gone stale."""
     inner_changed = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -26,6 +29,8 @@ class SharedGraph(QObject):
         self.inspection: Inspection | None = session.inspection.result
         self.inner: tuple[Body, int] | None = None
         """The node picked inside a body. The session's selection can only name its owner."""
+        self.errors: LayerErrors | None = None
+        """Only while they answer the project's settings."""
         self._session = session
         self._layouts: dict[View, Task[Diagram]] = {}
         self._spare = [
@@ -36,6 +41,8 @@ class SharedGraph(QObject):
             task.failed.connect(self.laid_out)
         session.resident.killed.connect(self.laid_out)
         session.inspection.changed.connect(self._follow_inspection)
+        session.analysis.changed.connect(self._follow_analysis)
+        session.recipe_changed.connect(self._follow_analysis)
         session.selection_changed.connect(self._leave_inner)
 
     @classmethod
@@ -72,6 +79,13 @@ class SharedGraph(QObject):
 
     def _leave_inner(self) -> None:
         self.pick_inner(None)
+
+    def _follow_analysis(self) -> None:
+        task = self._session.analysis
+        errors = task.result if task.answers(self._session.project) else None
+        if errors is not self.errors:
+            self.errors = errors
+            self.figures_changed.emit()
 
     def _follow_inspection(self) -> None:
         inspection = self._session.inspection.result

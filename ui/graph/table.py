@@ -59,6 +59,7 @@ class LayerTable(Panel):
         self.view.selectionModel().selectionChanged.connect(self._select)
         session.selection_changed.connect(self._follow_selection)
         self._shared.outdated.connect(self._follow_inspection)
+        self._shared.figures_changed.connect(self._follow_inspection)
         self._follow_inspection()
 
     def copy(self) -> None:
@@ -84,7 +85,7 @@ class LayerTable(Panel):
 
     def _follow_inspection(self) -> None:
         is_first, place = not self.rows.fields, self.view.verticalScrollBar().value()
-        self.rows.show(self._shared.inspection)
+        self.rows.show(self._shared.inspection, self._shared.errors)
         self.view.verticalScrollBar().setValue(place)
         self._placeholder.say("" if self.rows.fields else "Open a model to list its layers.")
         width_of = self.view.fontMetrics().horizontalAdvance

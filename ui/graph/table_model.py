@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QColor
 
+from npu_workbench.analysis.layer_errors import LayerErrors
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.graph.table import Cell, Field, fields_of
@@ -32,9 +33,9 @@ class LayerRows(QAbstractTableModel):
         self._words: list[str] = []
         self._column, self._is_descending = _UNSORTED, False
 
-    def show(self, inspection: Inspection | None) -> None:
+    def show(self, inspection: Inspection | None, errors: LayerErrors | None = None) -> None:
         self.beginResetModel()
-        self.fields = fields_of(inspection) if inspection else ()
+        self.fields = fields_of(inspection, errors) if inspection else ()
         self.total = len(inspection.nodes) if inspection else 0
         self._arrange()
 
@@ -99,10 +100,10 @@ def _text(field: Field, cell: Cell) -> str:
     if field.title == _PLACEMENT:
         mark = PLACEMENT_MARKS[Placement(str(cell))]
         return f"{mark.symbol} {mark.title}"
-    return f"{cell:,}" if isinstance(cell, int) else cell or ""
+    return f"{cell:,}" if isinstance(cell, int | float) else cell or ""
 
 
-def _order(field: Field, cell: Cell) -> int | str:
+def _order(field: Field, cell: Cell) -> float | str:
     if field.is_number:
         return cell or 0
     if field.title == _PLACEMENT:

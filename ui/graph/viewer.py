@@ -36,6 +36,7 @@ class Viewer(QObject):
         session.selection_changed.connect(self._follow_selection)
         self._shared.outdated.connect(self._follow_inspection)
         self._shared.laid_out.connect(self._refresh)
+        self._shared.figures_changed.connect(self.recolour)
         canvas.picked.connect(self.pick)
         canvas.activated.connect(self.activate)
         self._refresh()

@@ -76,7 +76,7 @@ class SummaryStrip(Panel):
             return
         metric = result.accuracy.metrics[0]
         self.accuracy.show_value(
-            metric.text(metric.quantized),
+            metric.quantized_text,
             is_current,
             aside="" if metric.float_model is None else f"float {metric.text(metric.float_model)}",
             caption=f"{metric.name} · emulated" + (", random calibration" * result.is_random),

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from npu_workbench.analysis.accuracy import Metric
 from npu_workbench.analysis.latency import Error, LayerLatency
 from npu_workbench.analysis.memory import Need, Unit
+from npu_workbench.analysis.metrics import Metric
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
 from npu_workbench.compiler.compilation import Check

@@ -114,6 +114,7 @@ class Pipeline:
     def accuracy(self) -> Accuracy:
         program, samples = self.program, self.evaluation
         is_held_out = self.is_prequantized or samples.digest != self.calibration.digest
+        is_random = not self.is_prequantized and self.calibration.is_random
 
         def compute(tick: Tick) -> Accuracy:
             results = zip(
@@ -121,9 +122,9 @@ class Pipeline:
                 map(Emulator(program), samples.feeds(program.input_buffers)),
                 strict=True,
             )
-            return measure_accuracy(results, len(samples), samples.truth, is_held_out)
+            return measure_accuracy(results, samples, is_held_out, is_random)
 
-        key = cache_key(self.program_key, samples.digest, is_held_out)
+        key = cache_key(self.program_key, samples.digest, is_held_out, is_random, samples.classes)
         return self._cached(Stage.EVALUATE, Accuracy, key, compute)
 
     @cached_property
@@ -156,6 +157,7 @@ class Pipeline:
             yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
         if self.has_data:
             yield from self.evaluation.notices
+            yield from self.accuracy.notices
 
     def _run(self, stage: Stage, compute: Callable[[Tick], Record]) -> Record:
         self.report(Step(stage, 0.0))

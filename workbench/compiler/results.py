@@ -23,9 +23,16 @@ class Stage(StrEnum):
     BUNDLE = "Write the bundle"
 
 
+class Aside(StrEnum):
+    """Work that reports as a stage does, but is no part of compiling."""
+
+    ANALYSE = "Find each layer's error"
+    SEARCH = "Try 16-bit layers"
+
+
 @dataclass(frozen=True)
 class Step:
-    stage: Stage
+    stage: Stage | Aside
     share: float
     """How much of the stage is done, from 0 to 1."""
     was_cached: bool = False

@@ -30,7 +30,7 @@ class Emulator:
         # Optimising would change how float ops round, but leaves a Softmax as it is.
         is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
         is_light = is_exact and _multiply_accumulates(program) < MACS_WORTH_THREADS
-        model = _Lowering(program).model(self._results)
+        model = Lowering(program).model(self._results)
         self._session = Session(model, may_reorder=is_exact, one_thread=is_light)
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
@@ -38,7 +38,7 @@ class Emulator:
         return dict(zip(self._results, results, strict=True))
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._draft = Draft()

@@ -5,11 +5,12 @@ import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from npu_workbench.analysis.layer_errors import LayerErrors
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.model.outline import TensorOutline
 from npu_workbench.placement.verdicts import Placement
 
-Cell = str | int | None
+Cell = str | int | float | None
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Field:
     is_number: bool = False
 
 
-def fields_of(inspection: Inspection) -> tuple[Field, ...]:
+def fields_of(inspection: Inspection, errors: LayerErrors | None = None) -> tuple[Field, ...]:
     nodes, verdicts = inspection.nodes, inspection.verdicts
     layers = {origin: layer for layer in inspection.layers for origin in layer.origins}
 
@@ -38,6 +39,13 @@ def fields_of(inspection: Inspection) -> tuple[Field, ...]:
         number = verdicts[index].subgraph
         return None if number is None else number + 1
 
+    blame = errors.blame() if errors else {}
+    shares = {e.origins[0]: blame[e.name] for e in errors.by_node().values()} if errors else {}
+
+    def error(index: int) -> Cell:
+        """In the row of a layer's first node only, so that the column adds up."""
+        return round(100 * shares[index], 1) if index in shares else None
+
     def reasons(index: int) -> str:
         return " ".join(each.message for each in verdicts[index].reasons + verdicts[index].warnings)
 
@@ -52,6 +60,7 @@ def fields_of(inspection: Inspection) -> tuple[Field, ...]:
         Field("MACs", lambda index: nodes[index].macs or None, is_number=True),
         Field("Weight bits", weight_bits, is_number=True),
         Field("Output bits", lambda i: layers[i].output_bits if runs(i) else None, is_number=True),
+        Field("Error share (%)", error, is_number=True),
         Field("Subgraph", subgraph, is_number=True),
         Field("Reasons", reasons),
     )

@@ -1,0 +1,41 @@
+"""Which classes are taken for which."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from npu_workbench.arrays import Array
+
+MOST_SHOWN = 20
+
+
+class Confusion(Struct, frozen=True):
+    """Rows are the right answers, and columns the model's."""
+
+    classes: tuple[str, ...]
+    quantized: Array
+    float_model: Array | None
+    """None without labels. The right answers are then the float model's."""
+
+
+def confusion_of(answers: Array, labels: Array | None, names: Sequence[str]) -> Confusion:
+    """`answers` has a float and a quantized column. Of many classes, the most missed are kept."""
+    right = answers[:, 0] if labels is None else labels
+    classes = np.union1d(right, answers)
+    if has_rest := len(classes) > MOST_SHOWN:
+        misses = np.array([np.sum(answers[right == each, 1] != each) for each in classes])
+        classes = np.sort(classes[np.argsort(-misses, kind="stable")[: MOST_SHOWN - 1]])
+    titles = [names[each] if 0 <= each < len(names) else str(each) for each in classes.tolist()]
+    titles += ["others"] * has_rest
+
+    def places(found: Array) -> Array:
+        return np.where(np.isin(found, classes), np.searchsorted(classes, found), len(classes))
+
+    def counts(found: Array) -> Array:
+        matrix = np.zeros((len(titles), len(titles)), np.int64)
+        np.add.at(matrix, (places(right), places(found)), 1)
+        return matrix
+
+    in_float = None if labels is None else counts(answers[:, 0])
+    return Confusion(tuple(titles), counts(answers[:, 1]), in_float)

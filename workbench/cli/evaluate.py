@@ -1,0 +1,109 @@
+"""evaluate: what quantization costs, and which layers are to blame."""
+
+from typing import Any
+
+import click
+import msgspec
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.analysis.layer_errors import LayerError, LayerErrors, sqnr_of
+from npu_workbench.analysis.metrics import FALLING, RISING, Limit
+from npu_workbench.cli.accuracy import echo_accuracy, echo_confusion, echo_layers
+from npu_workbench.cli.console import echo_table, notify, stage_progress
+from npu_workbench.cli.source import Request, takes_source
+from npu_workbench.compiler.cures import Cure, cures_for
+from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.errors import InputError
+
+_LAYERS_SHOWN = 10
+
+
+@click.command()
+@takes_source()
+@click.option(
+    "--limit",
+    "limits",
+    type=Limit.parse,
+    multiple=True,
+    metavar="METRIC=VALUE",
+    help=f"Exit with 1 below this {', '.join(RISING)}, or above this {', '.join(FALLING)}.",
+)
+@click.option("--all-layers", is_flag=True, help=f"List all, not the worst {_LAYERS_SHOWN}.")
+@click.option("--no-layers", is_flag=True, help="Skip the search for the layers to blame.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def evaluate(
+    request: Request, limits: tuple[Limit, ...], all_layers: bool, no_layers: bool, as_json: bool
+) -> None:
+    """Score the quantized model, and find the layers to blame."""
+    from npu_workbench.compiler.analysing import layer_errors
+
+    project = request.project()
+    with stage_progress() as report:
+        pipeline = pipeline_for(project, report)
+        if (accuracy := pipeline.quantization.accuracy) is None:
+            raise InputError("Give --evaluation DATA to score the model on.")
+        met = {limit: limit.is_met(accuracy.metrics) for limit in limits}
+        errors = None if no_layers or pipeline.is_prequantized else layer_errors(pipeline)
+    notices = (*pipeline.inspection.notices, *pipeline.quantization.notices)
+    notify(*notices)
+    if as_json:
+        record = _record(accuracy, errors, met) | {"target": project.target, "notices": notices}
+        encoded = msgspec.json.encode(record, enc_hook=lambda array: array.tolist())
+        click.echo(msgspec.json.format(encoded).decode())
+    else:
+        click.echo(f"{project.model.name} on {project.chip.title}. {project.chip.emulation_basis}")
+        echo_accuracy(accuracy)
+        if accuracy.confusion:
+            echo_confusion(accuracy.confusion)
+        if errors:
+            echo_layers(errors, None if all_layers else _LAYERS_SHOWN)
+            _echo_cures(cures_for(project, errors))
+        if limits:
+            click.echo("\n" + "\n".join(limit.verdict(accuracy.metrics) for limit in limits))
+    if not all(met.values()):
+        raise click.exceptions.Exit(1)
+
+
+def _echo_cures(cures: list[Cure]) -> None:
+    def how(cure: Cure) -> str:
+        changes = (f"--set {key}={str(v).lower()}" for key, v in (cure.settings or {}).items())
+        return " ".join(changes) or "npu-workbench widen"
+
+    if cures:
+        click.echo("\nTo try, the cheapest first")
+        echo_table([(how(cure), cure.reason) for cure in cures])
+
+
+def _record(
+    accuracy: Accuracy, errors: LayerErrors | None, met: dict[Limit, bool]
+) -> dict[str, Any]:
+    blame = errors.blame() if errors else {}
+    layers = sorted(errors.layers, key=lambda layer: -layer.at_output) if errors else []
+    return {
+        "basis": "emulated",
+        "samples": accuracy.samples,
+        "is_held_out": accuracy.is_held_out,
+        "is_random": accuracy.is_random,
+        "metrics": accuracy.metrics,
+        "confusion": accuracy.confusion,
+        "limits": [{"key": each.key, "value": each.value, "is_met": met[each]} for each in met],
+        "layer_samples": errors.samples if errors else 0,
+        "layers": [_layer(layer, blame[layer.name]) for layer in layers],
+    }
+
+
+def _layer(layer: LayerError, share: float) -> dict[str, Any]:
+    weights, activations = layer.weights, layer.activations
+    return {
+        "name": layer.label,
+        "tensor": layer.name,
+        "op_type": layer.operator,
+        "nodes": layer.origins,
+        "share": share,
+        "cause": layer.cause if layer.at_output else None,
+        "local_sqnr": sqnr_of(layer.local),
+        "weights_sqnr": sqnr_of(weights.local) if weights else None,
+        "activations_sqnr": sqnr_of(activations.local) if activations else None,
+        "accumulated_sqnr": sqnr_of(layer.accumulated),
+        "saturation": layer.saturation,
+    }

@@ -1,0 +1,74 @@
+"""widen: choose the layers that get 16 bits."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from npu_workbench.analysis.metrics import Limit
+from npu_workbench.cli.console import echo_table, notify, stage_progress
+from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.compiler.accuracy_jobs import search
+from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish
+from npu_workbench.compiler.results import Step
+from npu_workbench.errors import InputError
+from npu_workbench.project.file import SUFFIX, save_project
+from npu_workbench.units import byte_text
+
+
+@click.command()
+@takes_source()
+@click.option("--goal", type=Limit.parse, metavar="METRIC=VALUE", help="Such as sqnr=25.")
+@click.option(
+    "--mixed-precision-factor",
+    "--factor",
+    "factor",
+    type=float,
+    help="The time allowed, over the time with 8 bits.",
+)
+@click.option("-o", "--output", type=PATH, metavar="PROJECT", help="Save a project with the lists.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def widen(
+    request: Request, goal: Limit | None, factor: float | None, output: Path | None, as_json: bool
+) -> None:
+    """Choose 16-bit layers, for an accuracy goal or a time budget."""
+    project, wish = request.project(), Wish(goal, factor)
+    if output and wish == Wish():
+        raise InputError("Give --goal or --mixed-precision-factor to say which lists to save.")
+    if output and output.suffix.lower() != SUFFIX:
+        raise InputError(f"{output.name} would be a project, so its name must end in {SUFFIX}.")
+    with stage_progress() as show:
+        curve = search(project, wish, lambda news: show(news) if isinstance(news, Step) else None)
+    notify(COST_BASIS)
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(curve)).decode())
+    else:
+        _echo_curve(curve)
+    if curve.choice is not None and output:
+        save_project(project.with_settings(curve.points[curve.choice].settings), output)
+        notify(f"Wrote {output}.")
+    if goal and curve.choice is None:
+        notify(
+            f"No lists meet the goal. With the longest: {goal.verdict(curve.points[-1].metrics)}"
+        )
+        raise click.exceptions.Exit(1)
+
+
+def _echo_curve(curve: Curve) -> None:
+    click.echo(f"Accuracy (emulated, {curve.basis}) against time (estimated)")
+    header = ("", "Listed", "Time", "Weights", *(each.name for each in curve.points[0].metrics))
+    rows = [
+        (
+            "→" * (place == curve.choice),
+            str(point.layers),
+            f"{point.factor:.3f}×",
+            byte_text(point.weight_bytes),
+            *(metric.quantized_text for metric in point.metrics),
+        )
+        for place, point in enumerate(curve.points)
+    ]
+    echo_table([header, *rows])
+    if curve.choice is not None:
+        click.echo()
+        for key, names in curve.points[curve.choice].settings.items():
+            click.echo(f"{key}={','.join(names)}")

@@ -1,0 +1,38 @@
+"""The stage that finds where a pipeline's error comes from."""
+
+from npu_workbench.analysis.blaming import measure_layers, sample_indices
+from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.results import Aside, Step
+from npu_workbench.errors import InputError
+from npu_workbench.model.layers import fuse
+from npu_workbench.program import ops
+
+
+def layer_errors(pipeline: Pipeline) -> LayerErrors:
+    """On the evaluation data or, for want of it, the calibration data."""
+    if pipeline.is_prequantized:
+        raise InputError(
+            "The model is quantized already, so it has no float layers to compare with."
+        )
+    samples, calibration = pipeline.evaluation, pipeline.calibration
+    key = cache_key("layer errors", pipeline.program_key, samples.digest, calibration.digest)
+    if errors := recall(key, LayerErrors):
+        return errors
+
+    def tick(share: float) -> None:
+        pipeline.report(Step(Aside.ANALYSE, share))
+
+    network, program = pipeline.network, pipeline.program
+    in_float = {node for op in program.ops if isinstance(op, ops.Float) for node in op.origins}
+    layers = fuse(network, side=lambda node: in_float.isdisjoint(node.origins))
+    indices = sample_indices(network, layers, len(samples))
+    errors = LayerErrors(
+        measure_layers(network, layers, program, samples, indices, tick),
+        samples=len(indices),
+        is_held_out=samples.digest != calibration.digest,
+        is_random=calibration.is_random,
+    )
+    remember(key, errors)
+    return errors

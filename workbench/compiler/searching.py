@@ -1,0 +1,107 @@
+"""Search for 16-bit lists. The evaluation data is never read, so that it can judge the result."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from math import inf
+
+import numpy as np
+from msgspec.structs import replace
+
+from npu_workbench.analysis.latency import Rates
+from npu_workbench.analysis.metrics import worst
+from npu_workbench.compiler.analysing import layer_errors
+from npu_workbench.compiler.curve import (
+    Curve,
+    Point,
+    Wish,
+    list_options,
+    why_no_search,
+    without_lists,
+)
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.results import Aside, Step
+from npu_workbench.errors import InputError
+from npu_workbench.progress import silent
+from npu_workbench.project.project import Project
+from npu_workbench.quantize.widening import Lists, Widener
+
+_POINTS = 8
+"""Each is calibrated in full, so that it shows what applying it will give."""
+
+
+def search_lists(
+    project: Project, wish: Wish, report: Callable[[Step | Curve], None] = silent
+) -> Curve:
+    """Reports the curve as it grows."""
+    if obstacle := why_no_search(project):
+        raise InputError(obstacle)
+    start = Pipeline(replace(without_lists(project), evaluation=None), report)
+    goal = wish.goal
+    if goal:
+        worst(start.accuracy.metrics, goal.key)  # to refuse a metric that the data cannot give
+    search = _Search(start, wish.factor or inf, report)
+    last = len(search.steps) - 1
+    # The first layers gain the most, so the points lie closest there.
+    for step in (0, *np.geomspace(1, max(last, 1), _POINTS - 1).round()):
+        search.point(min(int(step), last))
+
+    chosen = None
+    if goal:
+        tried = sorted(search.points)
+        if met := [step for step in tried if goal.is_met(search.points[step].metrics)]:
+            after = max((step + 1 for step in tried if step < met[0]), default=0)
+            chosen = bisect_left(
+                range(met[0]), True, after, key=lambda step: goal.is_met(search.point(step).metrics)
+            )
+    elif wish.factor:
+        chosen = max(search.points, key=lambda s: worst(search.points[s].metrics, "sqnr").merit)
+    return search.curve(chosen)
+
+
+class _Search:
+    def __init__(
+        self, start: Pipeline, most_factor: float, report: Callable[[Step | Curve], None]
+    ) -> None:
+        self._start, self._report = start, report
+        self.points: dict[int, Point] = {}
+        errors, timing = layer_errors(start), start.project.chip.timing
+        outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
+        layers = [layer for layer, outline in outlines if outline.output_bits]
+        rates = timing.accelerator if timing else Rates(mac=1.0)
+        self._widener = Widener(layers, start.scheme, rates, errors)
+        self.steps = [Lists(), *self._widener.steps(self._keeps_placement, most_factor)]
+
+    def point(self, step: int) -> Point:
+        if step not in self.points:
+            lists = self.steps[step]
+            trial = self._trial(lists)
+            self.points[step] = Point(
+                self._settings(lists),
+                self._widener.factor(lists),
+                trial.program.weight_bytes,
+                trial.accuracy.metrics,
+            )
+            self._report(self.curve(None))
+        return self.points[step]
+
+    def curve(self, chosen: int | None) -> Curve:
+        steps = sorted(self.points)
+        choice = None if chosen is None else steps.index(chosen)
+        return Curve(tuple(self.points[step] for step in steps), self._start.accuracy.basis, choice)
+
+    def _settings(self, lists: Lists) -> dict[str, tuple[str, ...]]:
+        options = list_options(self._start.project)
+        return {o.key: lists.weights if o.needs_weights else lists.outputs for o in options}
+
+    def _trial(self, lists: Lists) -> Pipeline:
+        step = Step(Aside.SEARCH, min(len(self.points) / _POINTS, 1.0))
+        project = self._start.project.with_settings(self._settings(lists))
+        return Pipeline(project, lambda _: self._report(step))
+
+    def _keeps_placement(self, lists: Lists) -> bool:
+        """A layer that 16 bits push off the accelerator would gain accuracy at an unknown cost."""
+
+        def refusals(pipeline: Pipeline) -> int:
+            return sum(verdict.placement.is_refusal for verdict in pipeline.verdicts.values())
+
+        return refusals(self._trial(lists)) <= refusals(self._start)
