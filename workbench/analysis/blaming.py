@@ -61,9 +61,8 @@ def measure_layers(
         for watch in watches:
             watch.widen(exact[watch.tensor.name])
 
-    emulator = Emulator(
-        program, [watch.buffer.name for watch in watches if watch.layer or watch.rounds]
-    )
+    probes = [watch.buffer.name for watch in watches if watch.buffer.name not in program.inputs]
+    emulator = Emulator(program, probes)
     weighted = [(watch, watch.op) for watch in watches if watch.op]
     unrounded = Unrounded(program, [op for _, op in weighted])
     sources = [program.buffers[op.inputs[0]] for _, op in weighted]

@@ -11,11 +11,13 @@ from npu_workbench import __version__
 from npu_workbench.cli.check import check
 from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.drawing import screenshot, window
+from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.versions import versions
+from npu_workbench.cli.widen import widen
 from npu_workbench.errors import InputError
 
 
@@ -45,6 +47,8 @@ class _Workbench(click.Group):
         window,
         check,
         fix,
+        evaluate,
+        widen,
         compile_command,
         build,
         read_back,
