@@ -57,4 +57,5 @@ def _handover(pipeline: Pipeline) -> Handover:
         settings=project.settings,
         calibration=pipeline.calibration if project.calibration else None,
         model_name=project.model.stem,
+        is_tuned=pipeline.scheme.calibration.refines and not pipeline.is_prequantized,
     )

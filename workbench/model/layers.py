@@ -86,6 +86,10 @@ class Layer:
         return low, high
 
     @property
+    def is_clamped(self) -> bool:
+        return any(node.op in ("Relu", "Clip") for node in self.nodes)
+
+    @property
     def channel_axis(self) -> int:
         """The output axis along which a weighted layer's constants vary."""
         if self.kind is Kind.DENSE:

@@ -37,6 +37,13 @@ def names_in(graph: onnx.GraphProto) -> Iterator[str]:
         yield from (name for node in each.node for name in (node.name, *node.output))
 
 
+def name_nodes(graph: onnx.GraphProto) -> None:
+    """A node without a name takes that of its first output, which an optimizer might change."""
+    fresh = FreshNames(node.name for node in graph.node)
+    for node in graph.node:
+        node.name = node.name or fresh(next(filter(None, node.output)))
+
+
 def redirect_reads(node: onnx.NodeProto, names: Mapping[str, str]) -> None:
     node.input[:] = [names.get(name, name) for name in node.input]
     for _, body in bodies_of(node):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
 from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.residuals import Residual
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 from npu_workbench.quantize.floats import float_model, program_dtype
@@ -24,9 +25,11 @@ class Builder:
         ranges: Mapping[str, Range],
         precision: Precision,
         symmetric: frozenset[str],
+        residuals: Sequence[Residual] = (),
     ) -> None:
         self.graph, self.precision, self.scheme = graph, precision, precision.scheme
         self._ranges, self._symmetric = ranges, symmetric
+        self._skips = {each.branch.name: each.skip for each in residuals}
         self._buffers: dict[str, Buffer] = {}
         self._ops: list[ops.Op] = []
         self._floats = {tensor.name: self._float_buffer(tensor) for tensor in graph.inputs}
@@ -50,6 +53,8 @@ class Builder:
 
     def wanted(self, tensor: Tensor) -> ops.Encoding:
         """The encoding that suits a tensor's range, before the arithmetic has its say."""
+        if self.scheme.residual_bits and (skip := self._skips.get(tensor.name)):
+            return replace(self.integer(skip).grid, bits=self.scheme.residual_bits, signed=True)
         bits = self.precision.tensor_bits(tensor)
         encoding = encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
         return as_signed(encoding) if self.scheme.always_signed else encoding

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from npu_workbench.arrays import Array
 from npu_workbench.model.affine import Affine
@@ -113,6 +114,10 @@ def _input_stage(builder: Builder, layer: Layer, affine: Affine) -> None:
 def _sum(builder: Builder, layer: Layer) -> None:
     sources = [builder.integer(tensor) for tensor in layer.inputs]
     scales = np.array([source.grid.scale for source in sources])
+    has_branch = any(source.grid.bits == builder.scheme.residual_bits for source in sources)
+    if has_branch and np.allclose(scales, scales[0], rtol=1e-9, atol=0):
+        _residual_sum(builder, layer, sources)
+        return
     unit = scales.max() / (1 << _operand_bits(builder, layer) - 1)
     multipliers = np.rint(scales / unit).astype(int).tolist()
     if layer.head.op == "Sub":
@@ -120,6 +125,16 @@ def _sum(builder: Builder, layer: Layer) -> None:
     bound = sum(abs(m) * source.grid.reach for m, source in zip(multipliers, sources, strict=True))
     accumulator = Accumulator(np.array([unit]), np.array([bound]))
     _accumulate(builder, layer, ops.Sum, sources, accumulator, multipliers=tuple(multipliers))
+
+
+def _residual_sum(builder: Builder, layer: Layer, sources: Sequence[Buffer]) -> None:
+    """The operands share a grid, so they are only added and clipped."""
+    encoding = replace(builder.wanted(layer.output), scale=sources[0].grid.scale)
+    low, high = (int(encoding.nearest(end)) for end in layer.bounds)
+    zero, bound = np.zeros(1, np.int64), sum(source.grid.reach for source in sources)
+    step = ops.Requantize(zero, zero + 1, zero, False, 0, low, high, bound)
+    names, result = tuple(source.name for source in sources), builder.result(layer.output, encoding)
+    builder.emit(ops.Sum(names, (result.name,), layer.origins, step, (1, 1)))
 
 
 def _operand_bits(builder: Builder, layer: Layer) -> int:

@@ -9,10 +9,12 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.affine import Affine, affine_of
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import WEIGHTED, Layer, fuse
+from npu_workbench.model.residuals import Residual, find_residuals
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.builder import Builder
 from npu_workbench.quantize.lowering import lower
 from npu_workbench.quantize.precision import Precision, symmetric_tensors
+from npu_workbench.quantize.residuals import with_branches_last, with_room_for_sums
 from npu_workbench.quantize.statistics import Range
 
 
@@ -27,9 +29,10 @@ class Plan:
     ranges: Mapping[str, Range]
     affines: Mapping[str, Affine]
     """For each weighted layer that is to be quantized, by its name."""
+    residuals: Sequence[Residual]
 
     def builder(self) -> Builder:
-        return Builder(self.graph, self.ranges, self.precision, self.symmetric)
+        return Builder(self.graph, self.ranges, self.precision, self.symmetric, self.residuals)
 
     def lower(self, builder: Builder, layer: Layer) -> None:
         if layer in self.in_float:
@@ -57,14 +60,17 @@ def plan_for(
 
     layers = fuse(graph, side=in_float)
     quantized = [layer for layer in layers if not in_float(layer.head)]
+    residuals = find_residuals(quantized, graph) if scheme.residual_bits else []
+    ranges = _within_bounds(ranges, layers)
     return Plan(
         graph,
         precision,
-        layers,
+        with_branches_last(layers, residuals),
         in_float=frozenset(layers).difference(quantized),
         symmetric=symmetric_tensors(quantized, scheme, graph.inputs),
-        ranges=_within_bounds(ranges, layers),
+        ranges=with_room_for_sums(ranges, layers, residuals, scheme.activation_bits),
         affines={each.name: _finite_affine(each) for each in quantized if each.kind in WEIGHTED},
+        residuals=residuals,
     )
 
 

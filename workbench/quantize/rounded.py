@@ -55,6 +55,12 @@ def rounded_network(network: Graph, program: Program) -> Rounded:
     return Rounded(replace(network, nodes=nodes), activations, rewriter.weights, rewriter.biases)
 
 
+def probability_grids(nodes: Iterable[Node], bits: int) -> dict[str, ops.Encoding]:
+    """A program leaves a Softmax's result in float, but an accelerator needs a scale for it."""
+    grid = ops.Encoding(0.5**bits, 0, bits, signed=False)
+    return {node.output.name: grid for node in nodes if node.op == "Softmax"}
+
+
 def nodes_of(op: ops.Weighted | ops.Float, program: Program, network: Graph) -> list[Node]:
     """The nodes that an op computes, producers first."""
     sources = {program.buffers[name].tensor for name in op.inputs}

@@ -69,6 +69,8 @@ class Scheme:
     rounds_in_offset: bool = False
     normalisation_bits: int | None = None
     """If set, a scale and shift on an input folds into its Quantize, with a gain this wide."""
+    residual_bits: int | None = None
+    """If set, a 1×1 convolution before a sum writes this wide, on the other operand's grid."""
     takes_zero_points: Callable[[Layer], bool] = never
     """A tensor is asymmetric only if every layer that computes or reads it allows that."""
     changes_width: Callable[[Layer], bool] = always

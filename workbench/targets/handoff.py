@@ -26,6 +26,8 @@ class Handover:
     """All of the calibration data. A model that is quantized already may have none."""
     model_name: str
     """The stem of the user's file, which may hold any character."""
+    is_tuned: bool
+    """Refine or training chose the weights, so the vendor's tool must not choose them again."""
 
 
 class Baseline(StrEnum):
@@ -46,6 +48,8 @@ class Expectation:
     """For the outputs that are left as integers: what one step stands for."""
 
 
+UNCHANGED = Expectation(Baseline.FLOAT, least_sqnr=40)
+"""For the user's own network, which may have gone from float16 to float32 or to another opset."""
 AS_GOOD_AS_EMULATED = Expectation(Baseline.FLOAT, least_sqnr=30, margin=3)
 """For a model with the program's weights, whose activations are rounded differently or never."""
 
@@ -59,7 +63,7 @@ class Build:
     variables: Mapping[str, str]
     """The environment variables that must be set, each with what it points to."""
     results: str
-    """The folder that the tools write to, relative to where they run."""
+    """The folder that the tools write to, relative to where they run. Create it first."""
 
 
 @dataclass(frozen=True)

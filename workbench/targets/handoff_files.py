@@ -1,16 +1,20 @@
-"""The text files of a hand-off. They are ASCII, and no name can break out of its place in one."""
+"""The files of a hand-off. Its text is ASCII, and no name can break out of its place in it."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from npu_workbench import resources
+from npu_workbench.arrays import Arrays
+from npu_workbench.targets.handoff import Handover
 
 _LONGEST_NAME = 40
+_MOST_LISTED = 3
 _PLAIN_WORD = re.compile(r"[\w./:=+-]+", re.ASCII)
 
 
@@ -22,6 +26,20 @@ def plain_name(name: str) -> str:
 def is_plain_word(name: str) -> bool:
     """Whether a name survives a list that a vendor's tool splits at commas and spaces."""
     return bool(_PLAIN_WORD.fullmatch(name))
+
+
+def listed(names: Sequence[str]) -> str:
+    """For a warning."""
+    shown = ", ".join(f"'{name}'" for name in names[:_MOST_LISTED])
+    return f"{shown} and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else shown
+
+
+def frames_of(handover: Handover, most: int) -> list[Arrays]:
+    """The first samples. The tools want one even for a quantized model, and zeros will do."""
+    ports = handover.program.input_buffers
+    if handover.calibration is None:
+        return [{port.name: np.zeros(port.shape, port.dtype) for port in ports}]
+    return list(handover.calibration.first(most).feeds(ports))
 
 
 def command_line(arguments: Iterable[str]) -> str:

@@ -6,7 +6,15 @@ from npu_workbench.targets.enpu.performance import PERFORMANCE_OPTIONS, deadline
 from npu_workbench.targets.enpu.placing import place
 from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
+from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.target import Target
+
+
+def _hand_off(version: str, handover: Handover) -> HandOff:
+    from npu_workbench.targets.enpu.handoff import hand_off  # late, as it needs onnx
+
+    return hand_off(version, handover)
+
 
 ENPU_TARGETS = tuple(
     Target(
@@ -25,6 +33,7 @@ ENPU_TARGETS = tuple(
         emulation_basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
         "It has not been compared with Qualcomm's tools or a device.",
         rules=BOOK,
+        hand_off=partial(_hand_off, version),
     )
     for version in ("v5", "v6")
 )

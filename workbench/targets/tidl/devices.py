@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.notices import notices
@@ -18,6 +19,12 @@ from npu_workbench.targets.tidl.scheme import (
 from npu_workbench.targets.tidl.socs import SOCS, Soc
 from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import toolchain_of
+
+
+def _hand_off(soc: Soc, handover: Handover) -> HandOff:
+    from npu_workbench.targets.tidl.handoff import hand_off  # late, as it needs onnx
+
+    return hand_off(soc, handover)
 
 
 def _target(soc: Soc) -> Target:
@@ -49,6 +56,7 @@ def _target(soc: Soc) -> Target:
         fixes=TIDL_FIXES,
         toolchain=toolchain,
         timing=timing_of(soc),
+        hand_off=partial(_hand_off, soc),
     )
 
 

@@ -62,7 +62,7 @@ def borrowed_rules(soc: Soc, settings: Settings) -> tuple[str, ...]:
 
 
 def check_model(tag: str, opset: int, ir_version: int) -> tuple[Finding, ...]:
-    runtime = _onnx_runtime(tag)
+    runtime = onnx_runtime(tag)
     if runtime is None:
         unknown = f"The limit of tools {tag} is not known."
         return (
@@ -82,7 +82,7 @@ def check_model(tag: str, opset: int, ir_version: int) -> tuple[Finding, ...]:
     )
 
 
-def _onnx_runtime(tag: str) -> _OnnxRuntime | None:
+def onnx_runtime(tag: str) -> _OnnxRuntime | None:
     if tag in _NEW_RUNTIME_TAGS:
         return _NEW_RUNTIME
     if tag > _NEW_RUNTIME_TAGS[0]:
@@ -97,7 +97,7 @@ def _runtimes(tag: str) -> tuple[Finding, ...]:
     basis = "" if tag in _NEW_RUNTIME_TAGS else f" (assumed from {_NEW_RUNTIME_TAGS[-1]})"
     is_known = line_of(tag) >= LINE_11_02
     return (
-        Finding("ONNX Runtime", str(_onnx_runtime(tag) or _UNKNOWN)),
+        Finding("ONNX Runtime", str(onnx_runtime(tag) or _UNKNOWN)),
         *(
             Finding(name, version + basis if is_known else _UNKNOWN)
             for name, version in _OTHER_RUNTIMES.items()

@@ -7,6 +7,7 @@ from npu_workbench.analysis.latency import Timing
 from npu_workbench.analysis.memory import Capacity, Unit
 from npu_workbench.codegen.options import COptions
 from npu_workbench.targets.c_settings import portable_c, tuned_c
+from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.memory import KIB, MEMORY_OPTIONS
 from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Target
@@ -18,6 +19,12 @@ from npu_workbench.targets.tinpu.scheme import QUANTIZATION_OPTIONS, tinpu_schem
 from npu_workbench.targets.tinpu.shim import TI_SHIM, with_shim
 from npu_workbench.targets.tinpu.sites import TYPE
 from npu_workbench.targets.tinpu.timing import AM13E2_TIMING, F28P55X_TIMING, MSPM0G5187_TIMING
+
+
+def _hand_off(device: str, handover: Handover) -> HandOff:
+    from npu_workbench.targets.tinpu.handoff import hand_off  # late, as it needs onnx
+
+    return hand_off(device, handover)
 
 
 def _device(
@@ -47,6 +54,7 @@ def _device(
         c_options=partial(with_shim, kernels),
         memory=memory,
         timing=timing,
+        hand_off=partial(_hand_off, name),
     )
 
 

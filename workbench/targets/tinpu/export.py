@@ -102,7 +102,7 @@ class _Export:
         match op:
             case ops.Sum() if only_adds(op):
                 return self._clip(op, _Value(self._add(op, operands), shape), op.requantize)
-            case ops.SumPool() if op.window == Window.covering(self._shape(op.inputs[0])[2:]):
+            case ops.SumPool() if self._is_global(op):
                 total = writer.head("ReduceSum", x, self._sizes("axes", (2, 3)), keepdims=0)
                 return self._requantize(op, _Value(writer.node("Round", total), shape[:2]), axis=1)
             case ops.Accumulating():
@@ -226,8 +226,9 @@ class _Export:
         constants = (self._writer.constant(*end) for end in ends.items())
         return _Value(self._writer.node("Clip", x.name, *constants), x.shape)
 
-    def _shape(self, buffer: str) -> Shape:
-        return self._program.buffers[buffer].shape
+    def _is_global(self, op: ops.SumPool) -> bool:
+        plane = self._program.buffers[op.inputs[0]].shape[2:]
+        return op.window.kernel == plane and not any(op.window.pads)
 
     def _sizes(self, role: str, values: ArrayLike) -> str:
         return self._writer.constant(role, values, np.int64)

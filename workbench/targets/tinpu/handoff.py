@@ -5,6 +5,7 @@ from typing import Any
 
 from npu_workbench.targets.handoff import MODEL, README, Build, HandOff, Handover
 from npu_workbench.targets.handoff_files import as_yaml, plain_name, rendered
+from npu_workbench.targets.tinpu.handoff_model import is_regression, model_for_ti
 from npu_workbench.targets.tinpu.scheme import SKIP_NORMALIZE
 from npu_workbench.targets.tinpu.sites import TYPE
 
@@ -54,8 +55,6 @@ _CORES = {
 
 
 def hand_off(device: str, handover: Handover) -> HandOff:
-    from npu_workbench.targets.tinpu.handoff_model import is_regression, model_for_ti
-
     core, settings, model = _CORES[device], handover.settings, model_for_ti(handover)
     mode, skips = TYPE.of(settings), SKIP_NORMALIZE.of(settings)
     build = _build(core, mode, skips, model.output_int)

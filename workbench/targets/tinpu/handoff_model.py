@@ -15,6 +15,7 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.targets.handoff import Baseline, Expectation, Handover
+from npu_workbench.targets.handoff_files import listed
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tinpu.arithmetic import is_exact_in_float32, only_adds
 from npu_workbench.targets.tinpu.export import export_integer_form
@@ -22,7 +23,6 @@ from npu_workbench.targets.tinpu.scheme import OUTPUT_INT
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, sites_of
 
 _RARELY_A_STEP_APART = 40
-_MOST_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def is_regression(network: Graph, samples: Samples | None) -> bool:
         return False
     if samples and samples.truth is not None and samples.truth.dtype.kind == "f":
         return bool((samples.truth != np.rint(samples.truth)).any())
-    return len(squeezed(network.outputs[0].shape)) != 1
+    shape = network.outputs[0].shape
+    return len(squeezed(shape)) != 1 or max(shape) not in (*shape[1:2], shape[-1])
 
 
 def _exported(handover: Handover) -> Model:
@@ -81,7 +82,7 @@ def _exported(handover: Handover) -> Model:
         "The integers of {} can outgrow float32, so onnxruntime may now and then be one step "
         "from the emulator. The NPU computes with integers.": inexact,
     }
-    warnings = tuple(text.format(_listed(names)) for text, names in findings.items() if names)
+    warnings = tuple(text.format(listed(names)) for text, names in findings.items() if names)
     least = _RARELY_A_STEP_APART if inexact else None
     expectation = Expectation(Baseline.EMULATOR, least, output_scales=scales)
     return Model(model.SerializeToString(), expectation, warnings)
@@ -146,8 +147,3 @@ def _rescaled_residuals(handover: Handover) -> Iterator[ops.Sum]:
 def _clips_narrowly(op: ops.Accumulating, program: Program) -> bool:
     grid = program.encoding(op.outputs[0])
     return (op.requantize.low, op.requantize.high) != (grid.lowest, grid.highest)
-
-
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(f"'{name}'" for name in names[:_MOST_NAMES])
-    return f"{shown} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else shown

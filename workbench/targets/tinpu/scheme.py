@@ -46,4 +46,5 @@ def tinpu_scheme(settings: Settings) -> Scheme:
         offset_bits=24 if only_shifts else 16,
         rounds_in_offset=True,
         normalisation_bits=12,
+        residual_bits=10,
     )

@@ -10,6 +10,7 @@ from npu_workbench.model.integer_form import IntegerLayer, Rescale, integer_form
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.model.operators import is_depthwise, window_of
 from npu_workbench.model.qdq_form import is_qdq
+from npu_workbench.model.residuals import residual_of
 from npu_workbench.targets.options import Choice
 from npu_workbench.targets.target import Candidate
 
@@ -143,14 +144,11 @@ def npu_kind(layer: Layer) -> NpuKind | None:
 def _takes_in(site: Site, total: Layer) -> bool:
     """Whether a layer and the sum after it are one PWCONVRES."""
     branch = site.layer
-    if site.kind is not NpuKind.PWCONV or total.kind is not Kind.SUM or total.head.op == "Sub":
-        return False
-    others = [tensor.shape for tensor in total.inputs if tensor.name != branch.name]
-    if others != [branch.output.shape] or site.graph.sole_consumer(branch.output) is not total.head:
+    if site.kind is not NpuKind.PWCONV or not residual_of(branch, total, site.graph):
         return False
     if isinstance(branch, IntegerLayer) and isinstance(total, IntegerLayer):
         return branch.span == RESIDUAL_SPAN and total.rescale is None
-    return not any(node.op in ("Relu", "Clip") for node in branch.nodes)
+    return not branch.is_clamped
 
 
 def _with_copies_marked(sites: list[Site]) -> list[Site]:
