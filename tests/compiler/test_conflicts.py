@@ -1,8 +1,10 @@
 """Settings that a target refuses stop quantizing, and nothing before it."""
 
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
+from npu_workbench.cli.check import check
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError
 from npu_workbench.project.file import load_project, save_project
@@ -38,6 +40,7 @@ def test_a_project_in_conflict_opens_and_is_placed(project, tmp_path, target, se
     assert cause in Pipeline(project).inspection.notices[0]
     with pytest.raises(InputError, match=cause):
         _ = Pipeline(project).program
+    assert cause in str(CliRunner().invoke(check, [str(tmp_path / "p.npuproj")]).exception)
     (conflict,) = project.conflicts
     for way in conflict.ways_out:
         assert not project.with_settings(way.settings).conflicts

@@ -30,7 +30,7 @@ from npu_workbench.ui.widgets import (
 _ENDINGS = [suffix for suffixes in SUFFIXES.values() for suffix in suffixes]
 _FILTERS = ";;".join(
     f"{title.capitalize()} ({' '.join(f'*{ending}' for ending in endings)})"
-    for title, endings in {"all data": _ENDINGS, **SUFFIXES, "all files": [""]}.items()
+    for title, endings in (("all data", _ENDINGS), *SUFFIXES.items(), ("all files", [""]))
 )
 
 
@@ -46,7 +46,9 @@ class DataPicker(Panel):
         self.choose_random.setToolTip("Noise, to try the tools. Ranges and accuracy mean nothing.")
         self.summary = button("", self._survey.wanted.emit, "link")
         self.summary.setToolTip("Preview the data, and set how it is prepared")
-        self.clear = QToolButton(toolTip=f"Use no {field} data", styleSheet="padding: 0")
+        self.clear = QToolButton()
+        self.clear.setToolTip(f"Use no {field} data")
+        self.clear.setStyleSheet("QToolButton { padding: 0; }")
         ThemedIcon(self.clear, "close")
         self.complaint = Banner("error")
         title = label(field.capitalize(), "strong")

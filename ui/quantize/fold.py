@@ -10,7 +10,8 @@ from npu_workbench.ui.widgets import STRETCH, Panel, column, row
 class Fold(Panel):
     def __init__(self, title: str, content: QWidget, is_open: bool = False) -> None:
         self._title, self._content = title, content
-        self.heading = QToolButton(text=title)
+        self.heading = QToolButton()
+        self.heading.setText(title)
         self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.heading.setStyleSheet("QToolButton { font-weight: 600; padding-left: 0; }")
         super().__init__(column(row(self.heading, STRETCH), content), role="")

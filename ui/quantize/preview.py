@@ -34,7 +34,8 @@ class DataPane(Placeholder):
         self._surveys = [DataSurvey.of(session, field) for field in FIELDS]
         self.source, self.input = ComboBox(), ComboBox()
         self.source.addItems([field.capitalize() for field in FIELDS])
-        self.number = QSpinBox(minimum=1, prefix="Sample ", keyboardTracking=False)
+        self.number = QSpinBox(minimum=1, prefix="Sample ")
+        self.number.setKeyboardTracking(False)
         for control, name in (
             (self.source, "Data"),
             (self.input, "Input"),

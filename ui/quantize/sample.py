@@ -42,8 +42,8 @@ class SampleView(Panel):
 
     def show_view(self, title: str, view: View) -> None:
         self.view = view
-        values = view.values
-        self._caption.setText(f"{title}: {values.min():.4g} to {values.max():.4g}")
+        ends = dict.fromkeys(f"{end:.4g}" for end in (view.values.min(), view.values.max()))
+        self._caption.setText(f"{title}: {' to '.join(ends)}")
         self._draw()
 
     def _draw(self) -> None:

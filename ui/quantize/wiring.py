@@ -52,6 +52,13 @@ class Wiring(Panel):
         )
 
 
+def _may_fit(output: TensorOutline, port: TensorOutline) -> bool:
+    """An output whose size is known only at run time gets the benefit of the doubt."""
+    if output.shape is None or min(output.shape, default=0) < 0:
+        return True
+    return prod(output.shape) == prod(port.shape or ())
+
+
 class _Wire(Panel):
     def __init__(
         self, port: TensorOutline, outputs: tuple[TensorOutline, ...], store: Callable[[], None]
@@ -62,11 +69,12 @@ class _Wire(Panel):
         self.source.setToolTip("feedback, constants")
         self.source.addItems(["the data", "a constant"])
         for output in outputs:
-            if prod(output.shape) == prod(port.shape) or min(output.shape, default=0) < 0:
+            if _may_fit(output, port):
                 self.source.addItem(f"output {output.name}", output.name)
         self.source.setFixedWidth(NARROW_CONTROL - WIDE)
         ignore_passing_wheel(self.source)
-        self.value = QLineEdit(placeholderText="0", accessibleName=f"Value of {port.name}")
+        self.value = QLineEdit(placeholderText="0")
+        self.value.setAccessibleName(f"Value of {port.name}")
         self.value.setToolTip("The constant, or the value that state starts with")
         self.value.setFixedWidth(3 * WIDE)
         line = row(title, self.value, self.source, spacing=TIGHT)

@@ -1,12 +1,14 @@
 """How TIDL quantizes, after docs/quantization.md of edgeai-tidl-tools and TI's importer."""
 
+from typing import Any
+
 import numpy as np
 
 from npu_workbench.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
 from npu_workbench.targets.advice import Conflict, refuse, reset
-from npu_workbench.targets.options import REFINE, Flag, Settings
+from npu_workbench.targets.options import REFINE, Flag, Option, Settings
 from npu_workbench.targets.tidl import options
 
 _ACTIVATION_TAIL = 0.0001
@@ -82,7 +84,8 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
 
 
 def width_conflicts(settings: Settings) -> list[Conflict]:
-    widening, narrowing = [], []
+    widening: list[str] = []
+    narrowing: list[Option[Any]] = []
     if options.TENSOR_BITS.of(settings) == WIDE_BITS:
         widening.append(f"{options.TENSOR_BITS.key}={WIDE_BITS}")
         narrowing.append(options.TENSOR_BITS)
