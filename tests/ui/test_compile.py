@@ -78,10 +78,22 @@ def test_budgets_need_no_bundle_and_grey_out_when_stale(user, compiling):
     assert "head" in chart.name.text()
     assert "head" in compiling.memory.chart.name.text()
 
+    user.go_to("Model")
+    graph = user.window.model.graph
+    user.wait_for(lambda: graph.is_ready)
+    for colouring, level in (("Memory", "peak"), ("Time", "20 %")):
+        user.pick(graph.colourings, colouring)
+        assert "estimated" in graph.picture.shading.caption
+        (stem,) = graph.picture.diagram.boxes_of([0])
+        assert level in graph.picture.shade(stem).mark.title
+    assert summary.latency.value.text() in graph.picture.shading.caption
+    user.go_to("Compile")
+
     assert summary.memory.isEnabled()
     user.pick(user.window.toolbar.target, "Qualcomm eNPU v5")
     assert not any(part.isEnabled() for part in (summary.memory, summary.latency, chart))
     user.wait()
+    assert graph.picture.shade(stem).mark.title == "No estimate"
     assert summary.memory.isEnabled()
     assert summary.latency.value.text() == "–"
     assert "Too few timings" in compiling.latency.hint

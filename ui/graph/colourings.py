@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from npu_workbench.analysis.latency import LayerLatency, latency_text
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.graph.diagram import Box, Diagram
@@ -12,6 +13,8 @@ from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import PLACEMENT_MARKS, Mark
 from npu_workbench.units import count_text, percent_text
+
+_NOT_QUANTIZED = "Not known until the model is quantized"
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,7 @@ def _by_error(session: Session, _: Diagram) -> Shading:
         Shade(Mark(theme.VERMILION, "●", "20 % or more"), 1.0),
     )
     if (errors := SharedGraph.of(session).errors) is None:
-        unknown = Shade(Mark(theme.GREY, "○", "Not known yet"), 0.1)
-        return Shading("Share of the error", (unknown,), lambda _: 0)
+        return _unknown("Share of the error", "Not known yet")
     blame, layers = errors.blame(), errors.by_node()
 
     def share(box: Box) -> float:
@@ -123,9 +125,72 @@ def _by_error(session: Session, _: Diagram) -> Shading:
     )
 
 
+def _by_memory(session: Session, _: Diagram) -> Shading:
+    if (budgets := SharedGraph.of(session).budgets) is None:
+        return _unknown("RAM in use", _NOT_QUANTIZED)
+    shades = (
+        Shade(Mark(theme.GREY, "○", "No step"), 0.1),
+        Shade(Mark(theme.PURPLE, "◔", "Under half"), 0.14),
+        Shade(Mark(theme.PURPLE, "◑", "50 to 80 %"), 0.36),
+        Shade(Mark(theme.PURPLE, "◕", "80 % or more"), 0.6),
+        Shade(Mark(theme.PURPLE, "●", "The peak"), 1.0),
+    )
+    unit, by_node = budgets.memory.unit, budgets.memory.by_node()
+    peak = max((moment.in_use for moment in budgets.memory.moments), default=0)
+
+    def size(box: Box) -> int:
+        return max((by_node.get(node, 0) for node in box.nodes), default=0)
+
+    return Shading(
+        f"RAM in use, of a peak of {unit.text(peak)} (estimated)",
+        shades,
+        level=lambda box: 1 + bisect_right((0.5, 0.8, 1), size(box) / peak) if size(box) else 0,
+        figure=lambda box: unit.text(size(box)) if size(box) else "",
+    )
+
+
+def _by_time(session: Session, _: Diagram) -> Shading:
+    budgets = SharedGraph.of(session).budgets
+    if budgets is None or (latency := budgets.latency) is None:
+        return _unknown("Time", "No estimate" if budgets else _NOT_QUANTIZED)
+    shades = (
+        Shade(Mark(theme.GREY, "○", "No estimate"), 0.1),
+        Shade(Mark(theme.GREEN, "◔", "Under 3 %"), 0.14),
+        Shade(Mark(theme.GREEN, "◑", "3 to 10 %"), 0.36),
+        Shade(Mark(theme.GREEN, "◕", "10 to 20 %"), 0.6),
+        Shade(Mark(theme.GREEN, "●", "20 % or more"), 1.0),
+    )
+    by_node = {node: layer for layer in latency.layers for node in layer.origins}
+    steps = [share * latency.seconds for share in (0.03, 0.1, 0.2)]
+
+    def layers(box: Box) -> set[LayerLatency]:
+        return {by_node[node] for node in box.nodes if node in by_node}
+
+    def seconds(box: Box) -> float:
+        return sum(layer.seconds or 0.0 for layer in layers(box))
+
+    def figure(box: Box) -> str:
+        """Once for a layer, though each of its nodes has a box."""
+        is_head = any(layer.origins[0] in box.nodes for layer in layers(box))
+        return latency_text(seconds(box)) if is_head and seconds(box) else ""
+
+    return Shading(
+        f"Share of {latency.text} (estimated)",
+        shades,
+        level=lambda box: 1 + bisect_right(steps, seconds(box)) if seconds(box) else 0,
+        figure=figure,
+    )
+
+
+def _unknown(caption: str, reason: str) -> Shading:
+    return Shading(caption, (Shade(Mark(theme.GREY, "○", reason), 0.1),), lambda _: 0)
+
+
 COLOURINGS = {
     "placement": Colouring("Placement", _by_placement),
     "precision": Colouring("Precision", _by_precision),
     "macs": Colouring("MACs", _by_macs),
     "error": Colouring("Error", _by_error),
+    "memory": Colouring("Memory", _by_memory),
+    "time": Colouring("Time", _by_time),
 }

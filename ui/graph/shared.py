@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler.compilation import Budgets
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.report.graph import jobs
 from npu_workbench.report.graph.diagram import Body, Diagram, View
@@ -30,7 +31,8 @@ class SharedGraph(QObject):
         self.inner: tuple[Body, int] | None = None
         """The node picked inside a body. The session's selection can only name its owner."""
         self.errors: LayerErrors | None = None
-        """Only while they answer the project's settings."""
+        self.budgets: Budgets | None = None
+        """Both only while they answer the project's settings."""
         self._session = session
         self._layouts: dict[View, Task[Diagram]] = {}
         self._spare = [
@@ -41,8 +43,9 @@ class SharedGraph(QObject):
             task.failed.connect(self.laid_out)
         session.resident.killed.connect(self.laid_out)
         session.inspection.changed.connect(self._follow_inspection)
-        session.analysis.changed.connect(self._follow_analysis)
-        session.recipe_changed.connect(self._follow_analysis)
+        session.analysis.changed.connect(self._follow_figures)
+        session.budgets.changed.connect(self._follow_figures)
+        session.recipe_changed.connect(self._follow_figures)
         session.selection_changed.connect(self._leave_inner)
 
     @classmethod
@@ -80,11 +83,12 @@ class SharedGraph(QObject):
     def _leave_inner(self) -> None:
         self.pick_inner(None)
 
-    def _follow_analysis(self) -> None:
-        task = self._session.analysis
-        errors = task.result if task.answers(self._session.project) else None
-        if errors is not self.errors:
-            self.errors = errors
+    def _follow_figures(self) -> None:
+        session, project = self._session, self._session.project
+        errors = session.analysis.result if session.analysis.answers(project) else None
+        budgets = session.budgets.result if session.budgets.answers(project) else None
+        if errors is not self.errors or budgets is not self.budgets:
+            self.errors, self.budgets = errors, budgets
             self.figures_changed.emit()
 
     def _follow_inspection(self) -> None:

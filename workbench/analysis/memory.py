@@ -80,6 +80,11 @@ class Memory(Struct, frozen=True):
     def is_planned(self) -> bool:
         return bool(self.blocks)
 
+    def by_node(self) -> dict[int, int]:
+        """The most RAM in use while each node runs."""
+        rising = sorted(self.moments, key=lambda moment: moment.in_use)
+        return {node: moment.in_use for moment in rising for node in moment.origins}
+
     @property
     def overflows(self) -> bool:
         return any((need.share or 0) > 1 for need in (self.flash, self.ram))
