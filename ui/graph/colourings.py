@@ -155,10 +155,10 @@ def _by_time(session: Session, _: Diagram) -> Shading:
         return _unknown("Time", "No estimate" if budgets else _NOT_QUANTIZED)
     shades = (
         Shade(Mark(theme.GREY, "○", "No estimate"), 0.1),
-        Shade(Mark(theme.GREEN, "◔", "Under 3 %"), 0.14),
-        Shade(Mark(theme.GREEN, "◑", "3 to 10 %"), 0.36),
-        Shade(Mark(theme.GREEN, "◕", "10 to 20 %"), 0.6),
-        Shade(Mark(theme.GREEN, "●", "20 % or more"), 1.0),
+        Shade(Mark(theme.BLUE, "◔", "Under 3 %"), 0.14),
+        Shade(Mark(theme.BLUE, "◑", "3 to 10 %"), 0.36),
+        Shade(Mark(theme.BLUE, "◕", "10 to 20 %"), 0.6),
+        Shade(Mark(theme.BLUE, "●", "20 % or more"), 1.0),
     )
     by_node = {node: layer for layer in latency.layers for node in layer.origins}
     steps = [share * latency.seconds for share in (0.03, 0.1, 0.2)]

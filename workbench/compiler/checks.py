@@ -113,7 +113,8 @@ def check_latency(latency: Latency | None, target: Target) -> Check:
     detail = f"{'At least' if latency.untimed else 'About'} {latency_text(latency.seconds)}"
     if latency.cpu_seconds is not None:
         detail += f", against {latency_text(latency.cpu_seconds)} on the {target.cpu} alone"
-    detail += f" ({latency.error}). The slowest layer is '{latency.slowest.name}'."
+    error = f"extrapolated; otherwise {latency.error}" if latency.is_extrapolated else latency.error
+    detail += f" ({error}). The slowest layer is '{latency.slowest.name}'."
     return Check(
         LATENCY, Status.ESTIMATED, " ".join([detail, *latency.notes]), latency.slowest.origins
     )
