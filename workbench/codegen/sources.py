@@ -35,6 +35,7 @@ class GeneratedC:
     files: dict[str, str]
     """ASCII text by relative path."""
     memory: MemoryPlan
+    schedule: Schedule
 
     @property
     def library(self) -> list[str]:
@@ -89,7 +90,7 @@ def generate_c(
         steps=tuple(PlannedStep(s.name, s.op, program.ops[s.op].origins) for s in schedule.steps),
         blocks=tuple(blocks.values()),
     )
-    generated = GeneratedC(module, files, memory)
+    generated = GeneratedC(module, files, memory, schedule)
     files["CMakeLists.txt"] = render(
         "CMakeLists.txt", generated=generated, needs_libm=bool(signal and signal.spectrum)
     )

@@ -53,6 +53,13 @@ def remark(text: str) -> str:
     return re.sub(r"[^ -~]|[*?\\]", lambda found: f"<U+{ord(found[0]):04X}>", shown)
 
 
+def string_literal(text: str) -> str:
+    """UTF-8, with octal escapes for all that could end the string or form a trigraph."""
+    data = text.encode(errors="replace")
+    escaped = re.sub(rb'[^ -~]|["?\\]', lambda found: b"\\%03o" % found[0][0], data)
+    return f'"{escaped.decode()}"'
+
+
 def literal(value: object) -> str:
     """A tuple is a struct. A float has the fewest digits that give back the same float32."""
     if isinstance(value, tuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from npu_workbench.archive import save_record
+from npu_workbench.codegen.firmware import FIRMWARE_FOLDER
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler import bundle
 from npu_workbench.compiler.budgeting import budgets_of
@@ -18,6 +19,7 @@ from npu_workbench.compiler.checks import (
     check_placement,
 )
 from npu_workbench.compiler.compilation import Budgets, Check, Compilation
+from npu_workbench.compiler.firmware import firmware_of
 from npu_workbench.compiler.folder import recover_folder, replacing_folder
 from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.handing_over import NoHandOff, check_handed_over, hand_over
@@ -47,6 +49,8 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         save_record(draft / bundle.PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
             _write(draft / bundle.C_FOLDER, {name: c.encode() for name, c in code.files.items()})
+            firmware = firmware_of(pipeline, code)
+            _write(draft / FIRMWARE_FOLDER, {name: c.encode() for name, c in firmware.items()})
         if isinstance(hand_off, HandOff):
             _write(draft / bundle.VENDOR_FOLDER, hand_off.files)
         digests = {name: bundle.file_digest(path) for name, path in _files_in(draft).items()}

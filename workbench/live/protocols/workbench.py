@@ -59,7 +59,7 @@ class WorkbenchDecoder(Decoder):
 
     def connect(self, now: float, may_be_midway: bool = False) -> None:
         self._deframer, self._is_synchronised = frames.Deframer(), False
-        self._next_hello, self.description = now, None
+        self._next_hello, self.description, self._epoch = now, None, None
         self._drop_early()
 
     def interrupt(self) -> None:
