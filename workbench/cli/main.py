@@ -13,8 +13,10 @@ from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.drawing import screenshot, window
 from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
+from npu_workbench.cli.monitor import label, monitor, ports
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
+from npu_workbench.cli.validate import validate
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.versions import versions
 from npu_workbench.cli.widen import widen
@@ -52,6 +54,10 @@ class _Workbench(click.Group):
         compile_command,
         build,
         read_back,
+        monitor,
+        ports,
+        validate,
+        label,
         run,
         screenshot,
         targets,

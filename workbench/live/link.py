@@ -44,12 +44,12 @@ class Link:
         self._port, self._baud, self._decoder = port.strip(), baud, decoder
         check_port(self._port, baud)
         self.has_connected = False
+        self.silence_advice = decoder.silence_advice
         self._is_open = False
         self._fault = ""
         self._received = self._senseless_bytes = 0
         self._opened_at = 0.0
-        self._sample_at = self._sense_at = -_SILENT_SECONDS
-        self._bytes_at = -_SILENT_SECONDS
+        self._sample_at = self._sense_at = self._bytes_at = -_SILENT_SECONDS
         self._start = time.perf_counter()
         self._wire = Wire(self._port, baud, self._now)
 
@@ -130,4 +130,4 @@ class Link:
             return State.STREAMING, ""
         if not self._is_open or now - self._opened_at < _SILENT_SECONDS:
             return State.CONNECTING, ""
-        return State.SILENT, self._decoder.silence_advice
+        return State.SILENT, self.silence_advice

@@ -1,0 +1,194 @@
+"""monitor: watch a board and record it. ports: where one may be. label: keep a stretch as data."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from npu_workbench.cli.console import echo_table, notify, stage_progress
+from npu_workbench.cli.source import PATH, Command, Request, takes_source
+from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.errors import InputError
+from npu_workbench.live.labelling import save_labelled
+from npu_workbench.live.link import PROTOCOLS, Link, open_link
+from npu_workbench.live.machines import Machine
+from npu_workbench.live.ports import USUAL_BAUD, list_ports
+from npu_workbench.live.protocols.dap import DapOptions
+from npu_workbench.live.recording import Recorder
+from npu_workbench.live.replay import read_stretch
+from npu_workbench.live.signals import Block, Health, Source, State
+from npu_workbench.units import byte_text
+
+_BLOCK_SECONDS = 0.05
+_OPENING_SECONDS = 1.0
+"""A port that has never opened is tried for this long. One that has is waited for."""
+_BYTE = click.IntRange(0, 255)
+
+
+def takes_board(command: Command) -> Command:
+    options = (
+        click.option("--port", metavar="PORT_OR_URL", help="COM3, /dev/ttyACM0, socket://HOST:N."),
+        click.option("--baud", type=int, default=USUAL_BAUD, show_default=True),
+        click.option(
+            "--virtual",
+            "machine",
+            type=click.Choice(Machine, case_sensitive=False),
+            help="Build the firmware of SOURCE, and run it here in place of a board.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@takes_source(required=False)
+@takes_board
+@click.option("--protocol", type=click.Choice(PROTOCOLS), default="workbench", show_default=True)
+@click.option("--seconds", type=float, metavar="N", help="Without it, run until Ctrl+C.")
+@click.option("--record", type=PATH, metavar="OUT.csv", help="Written as the samples arrive.")
+@click.option("--live-preview", is_flag=True, help="dap: the inference results, not the sensor.")
+@click.option("--sensor", type=_BYTE, default=0, metavar="INDEX", help="dap: which sensor.")
+@click.option("--model", type=_BYTE, default=0, metavar="INDEX", help="dap: which model.")
+@click.option(
+    "--samples",
+    type=click.IntRange(1),
+    default=DapOptions.samples,
+    metavar="N",
+    help="dap: the length of a capture.",
+)
+@click.option("--repeat/--once", "repeats", default=True, help="dap: capture again and again.")
+@click.option("--signed", "is_signed", is_flag=True, help="dap: read unsigned samples as signed.")
+def monitor(
+    request: Request,
+    port: str | None,
+    baud: int,
+    machine: Machine | None,
+    protocol: str,
+    seconds: float | None,
+    record: Path | None,
+    **dap: Any,
+) -> None:
+    """Watch a board, and record what it sends.
+
+    With a SOURCE, the board's inferences are held against the emulator's. With a SOURCE and no
+    port, the board is a virtual one.
+
+    The exit status is 1 if no sample came, or if one differs from the emulator's.
+    """
+    if seconds is not None and not seconds > 0:
+        raise click.BadParameter("it must be above 0.", param_hint="--seconds")
+    if port is None and request.source is None:
+        raise InputError("Give --port, or a SOURCE for a virtual board. 'ports' lists the ports.")
+    if (port and machine) or (port is None and protocol != "workbench"):
+        raise InputError("A virtual board has no --port, and speaks the workbench protocol.")
+    if protocol != "dap" and DapOptions(**dap) != DapOptions():
+        raise InputError(f"The options for dap have no meaning with --protocol {protocol}.")
+    if record and record.suffix.lower() in (".onnx", ".npuproj", ".npy", ".npz"):
+        raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
+
+    link, source = _open(request, port, baud, machine, protocol, DapOptions(**dap))
+    health, recorder = Health(State.CONNECTING), None
+    with closing(source), suppress(KeyboardInterrupt):
+        for block in _blocks(link, source, seconds or math.inf):
+            # Made only now, so that a mistyped port does not cost an earlier recording.
+            if record and link.has_connected:
+                recorder = recorder or Recorder(record)
+                recorder.write(block)
+            if link.has_connected:
+                _echo_news(block, health)
+            health = block.health
+    if not link.has_connected:
+        raise InputError(health.advice or f"{port} did not open in time.")
+    _echo_summary(health, recorder)
+    if not health.samples:
+        notify(f"No sample came. {health.advice or link.silence_advice}")
+    if not health.samples or health.mismatches:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+def ports() -> None:
+    """List the serial ports."""
+    if found := list_ports():
+        echo_table([(port.name, port.description) for port in found])
+    else:
+        notify("There is no serial port. Plug a board in, or try: monitor example:sine")
+
+
+@click.command()
+@click.argument("recording", type=PATH)
+@click.argument("name", metavar="LABEL")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER", help="The data set.")
+@click.option("--from", "start", type=float, default=-math.inf, metavar="SECONDS")
+@click.option("--to", "end", type=float, default=math.inf, metavar="SECONDS")
+@click.option("--channel", "channels", multiple=True, help="By default, the inputs.")
+def label(
+    recording: Path, name: str, output: Path, start: float, end: float, channels: tuple[str, ...]
+) -> None:
+    """Add a stretch of a recording to a folder of labelled calibration data."""
+    for path in save_labelled(read_stretch(recording, start, end, channels), name, output):
+        click.echo(f"Wrote {path}")
+
+
+def _open(
+    request: Request,
+    port: str | None,
+    baud: int,
+    machine: Machine | None,
+    protocol: str,
+    dap: DapOptions,
+) -> tuple[Link, Source]:
+    """The link, and the source that reads through it."""
+    if request.source is None:
+        link = open_link(port or "", baud, protocol, dap)
+        return link, link
+    from npu_workbench.live.comparing import Compared
+    from npu_workbench.live.virtual_board import VirtualLink
+
+    with stage_progress() as report:
+        pipeline = pipeline_for(request.project(), report)
+        pipeline.program  # noqa: B018 (it is made before the board starts to send)
+        if port is None:
+            link = VirtualLink(pipeline, machine or Machine.HOST)
+        else:
+            link = open_link(port, baud, protocol, dap)
+        return link, Compared(link, pipeline)
+
+
+def _blocks(link: Link, source: Source, seconds: float) -> Iterator[Block]:
+    start = time.monotonic()
+    while (elapsed := time.monotonic() - start) < seconds:
+        yield (block := source.read(min(_BLOCK_SECONDS, seconds - elapsed)))
+        is_absent = block.health.state is State.DISCONNECTED and not link.has_connected
+        if block.health.state is State.ENDED or (is_absent and elapsed > _OPENING_SECONDS):
+            return
+
+
+def _echo_news(block: Block, before: Health) -> None:
+    health = block.health
+    for line in block.lines:
+        click.echo(f"| {line}")
+    if (health.state, health.advice) != (before.state, before.advice):
+        click.echo(f"{health.state}. {health.advice}".strip(), err=True)
+    notify(*(notice for notice in health.notices if notice not in before.notices))
+
+
+def _echo_summary(health: Health, recorder: Recorder | None) -> None:
+    rows = [("Device", health.device)] if health.device else []
+    rows += [
+        ("Received", byte_text(health.received_bytes)),
+        ("Samples", f"{health.samples:,}"),
+        ("Lost samples", f"{health.lost_samples:,}"),
+        ("Damaged frames", f"{health.damaged_frames:,}"),
+    ]
+    if health.compared:
+        matches = health.compared - health.mismatches
+        rows.append(("Equal to the emulator", f"{matches:,} of {health.compared:,}"))
+    if recorder:
+        rows.append(("Recorded", f"{recorder.rows:,} rows in {recorder.path}"))
+    echo_table(rows)
