@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A file, setting or argument cannot be used. The message names it and says why."""
 
 
+class TargetUnavailable(InputError):
+    """A target needs software that this computer lacks. Any other target still works."""
+
+
 class UnknownName(InputError):
     name: str
 

@@ -8,6 +8,7 @@ from npu_workbench.targets.c_settings import C_OPTIONS
 from npu_workbench.targets.common import COMMON_OPTIONS
 from npu_workbench.targets.cpu.devices import CPU_TARGETS
 from npu_workbench.targets.enpu.devices import ENPU_TARGETS
+from npu_workbench.targets.htp.devices import HTP_TARGETS
 from npu_workbench.targets.options import Option
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.devices import TIDL_TARGETS
@@ -15,7 +16,7 @@ from npu_workbench.targets.tinpu.devices import TINPU_TARGETS
 
 TARGETS = tuple(
     replace(target, options=(*target.options, *C_OPTIONS, *COMMON_OPTIONS))
-    for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *CPU_TARGETS)
+    for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *HTP_TARGETS, *CPU_TARGETS)
 )
 
 

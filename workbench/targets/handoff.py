@@ -72,4 +72,5 @@ class HandOff:
     """By their paths inside the vendor folder, with forward slashes."""
     warnings: tuple[str, ...]
     expectation: Expectation
-    build: Build
+    build: Build | None
+    """None where the files are compiled already."""

@@ -7,6 +7,7 @@ from typing import Any
 from npu_workbench.analysis.latency import Timing
 from npu_workbench.analysis.memory import Capacity
 from npu_workbench.codegen.options import COptions
+from npu_workbench.emulator.engines import Engine
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
 from npu_workbench.model.rewrites.rewrite import Rewrite
@@ -76,6 +77,8 @@ class Target:
     """Makes the files for the vendor's compiler."""
     reader: Reader | None = None
     """Of what that compiler and a board leave behind."""
+    vendor_emulator: Callable[[Mapping[str, bytes]], Engine] | None = None
+    """Starts the vendor's own emulator on the files of the hand-off."""
     c_options: Callable[[Settings], COptions] = portable_c
     memory: Capacity | None = None
     """Of a microcontroller. Any other target has none that a model could be held to."""

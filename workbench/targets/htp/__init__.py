@@ -1,0 +1,1 @@
+"""Qualcomm's Hexagon HTP, through its own compiler and emulator in onnxruntime-qnn."""

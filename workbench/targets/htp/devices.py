@@ -1,0 +1,51 @@
+"""The HTP targets. The window lists them, so what needs onnx is imported on first use."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from npu_workbench.emulator.engines import Engine
+from npu_workbench.placement.verdicts import Verdicts
+from npu_workbench.targets.handoff import HandOff, Handover
+from npu_workbench.targets.htp.limits import COMPILE_SECONDS
+from npu_workbench.targets.htp.scheme import QUANTIZATION_OPTIONS, htp_scheme
+from npu_workbench.targets.htp.socs import SOCS, Soc
+from npu_workbench.targets.target import Candidate, Target
+
+
+def _place(soc: Soc, candidate: Candidate) -> Verdicts:
+    from npu_workbench.targets.htp.placing import place
+
+    return place(soc, candidate.graph, candidate.settings)
+
+
+def _hand_off(soc: Soc, handover: Handover) -> HandOff:
+    from npu_workbench.targets.htp.handing import hand_off
+
+    return hand_off(soc, handover)
+
+
+def _emulator(soc: Soc, files: Mapping[str, bytes]) -> Engine:
+    from npu_workbench.targets.htp.tools import QnnEmulator
+
+    return QnnEmulator(soc, files)
+
+
+HTP_TARGETS = tuple(
+    Target(
+        name=f"htp-{soc.name.lower()}",
+        title=f"Qualcomm {soc.name} HTP",
+        family="Qualcomm Hexagon HTP",
+        accelerator="HTP",
+        cpu="Arm CPU",
+        options=(*QUANTIZATION_OPTIONS, COMPILE_SECONDS),
+        place=partial(_place, soc),
+        scheme=htp_scheme,
+        emulation_basis="The emulator has the scales and weights that Qualcomm's compiler is "
+        "given, but rounds in its own way. Compiling compares it with Qualcomm's emulator.",
+        generation=soc.architecture,
+        placement_basis="measured",
+        hand_off=partial(_hand_off, soc),
+        vendor_emulator=partial(_emulator, soc),
+    )
+    for soc in SOCS
+)
