@@ -13,9 +13,10 @@ from npu_workbench.compiler import accuracy_jobs, jobs
 from npu_workbench.compiler.compilation import Budgets, Compilation
 from npu_workbench.compiler.folder import recover_folder
 from npu_workbench.compiler.results import Inspection, Quantization
-from npu_workbench.errors import InputError, UnknownName
+from npu_workbench.errors import InputError, TargetUnavailable, UnknownName
 from npu_workbench.project.document import Document
 from npu_workbench.project.project import Project
+from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.ui.tasks import Runner, Task
 
 
@@ -48,6 +49,7 @@ class Session(QObject):
         self._bundle: Path | None = None
         self.opening.succeeded.connect(self._adopt)
         self.opening.failed.connect(self._open_without_lost_name)
+        self.opening.failed.connect(self._open_for_another_target)
         self.inspection.failed.connect(self._edit_out_lost_name)
         self.quantization.succeeded.connect(self._estimate_budgets)
         self.quantization.succeeded.connect(self.analyse)
@@ -209,6 +211,12 @@ class Session(QObject):
     def _open_without_lost_name(self, error: Exception) -> None:
         if amended := self._without_lost_name(self.opening.asked, error):
             self.open_amended(amended)
+
+    def _open_for_another_target(self, error: Exception) -> None:
+        """A missing extra must not lock the user out of the project."""
+        if isinstance(error, TargetUnavailable) and (project := self.opening.asked):
+            self.noticed.emit(f"Opened for {TARGETS[0].title} instead. {error}")
+            self.open_amended(replace(project, target=TARGETS[0].name))
 
     def _edit_out_lost_name(self, error: Exception) -> None:
         if self.document and (amended := self._without_lost_name(self.project, error)):

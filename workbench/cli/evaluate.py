@@ -13,6 +13,7 @@ from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import Request, takes_source
 from npu_workbench.compiler.cures import Cure, cures_for
 from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.emulator.engines import VENDOR_ENGINE
 from npu_workbench.errors import InputError
 
 _LAYERS_SHOWN = 10
@@ -28,30 +29,48 @@ _LAYERS_SHOWN = 10
     metavar="METRIC=VALUE",
     help=f"Exit with 1 below this {', '.join(RISING)}, or above this {', '.join(FALLING)}.",
 )
+@click.option(
+    "--engine",
+    type=click.Choice(["emulator", VENDOR_ENGINE]),
+    default="emulator",
+    show_default=True,
+    help="vendor scores on the vendor's own emulator. Layers are always blamed on ours.",
+)
 @click.option("--all-layers", is_flag=True, help=f"List all, not the worst {_LAYERS_SHOWN}.")
 @click.option("--no-layers", is_flag=True, help="Skip the search for the layers to blame.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def evaluate(
-    request: Request, limits: tuple[Limit, ...], all_layers: bool, no_layers: bool, as_json: bool
+    request: Request,
+    limits: tuple[Limit, ...],
+    engine: str,
+    all_layers: bool,
+    no_layers: bool,
+    as_json: bool,
 ) -> None:
     """Score the quantized model, and find the layers to blame."""
     from npu_workbench.compiler.analysing import layer_errors
+    from npu_workbench.compiler.vendor_engine import engine_of_pipeline
 
     project = request.project()
     with stage_progress() as report:
         pipeline = pipeline_for(project, report)
         if (accuracy := pipeline.quantization.accuracy) is None:
             raise InputError("Give --evaluation DATA to score the model on.")
+        basis = project.chip.emulation_basis
+        if engine == VENDOR_ENGINE:
+            accuracy = pipeline.accuracy_on(engine_of_pipeline(pipeline))
+            basis = "The accuracy is that of the compiled model on the vendor's emulator."
         met = {limit: limit.is_met(accuracy.metrics) for limit in limits}
         errors = None if no_layers or pipeline.is_prequantized else layer_errors(pipeline)
     notices = (*pipeline.inspection.notices, *pipeline.quantization.notices)
     notify(*notices)
     if as_json:
-        record = _record(accuracy, errors, met) | {"target": project.target, "notices": notices}
+        record = _record(accuracy, errors, met)
+        record |= {"target": project.target, "engine": engine, "notices": notices}
         encoded = msgspec.json.encode(record, enc_hook=lambda array: array.tolist())
         click.echo(msgspec.json.format(encoded).decode())
     else:
-        click.echo(f"{project.model.name} on {project.chip.title}. {project.chip.emulation_basis}")
+        click.echo(f"{project.model.name} on {project.chip.title}. {basis}")
         echo_accuracy(accuracy)
         if accuracy.confusion:
             echo_confusion(accuracy.confusion)

@@ -26,6 +26,7 @@ from npu_workbench.compiler.handing_over import NoHandOff, check_handed_over, ha
 from npu_workbench.compiler.manifest import manifest_of
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Stage, Step
+from npu_workbench.compiler.vendor_engine import check_vendor_emulator
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.progress import Tick
 from npu_workbench.project.project import Project
@@ -83,7 +84,9 @@ def _checks(
     yield from check_pairing(target, pipeline.project.settings)
     yield check_c(code, target)
     if hand_off:
-        yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.45 * share))
+        yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.2 * share))
+    if isinstance(hand_off, HandOff) and target.vendor_emulator:
+        yield check_vendor_emulator(pipeline, hand_off, lambda share: tick(0.7 + 0.25 * share))
     yield from check_memory(budgets.memory, target)
     yield check_latency(budgets.latency, target)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from npu_workbench.compiler.compilation import Check, Status
 from npu_workbench.compiler.generating import macs_of, trial_samples
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError
 from npu_workbench.progress import Tick
 from npu_workbench.targets.handoff import HandOff, Handover
@@ -38,13 +39,16 @@ def hand_over(pipeline: Pipeline) -> HandOff | NoHandOff | None:
 def check_handed_over(pipeline: Pipeline, hand_off: HandOff | NoHandOff, tick: Tick) -> Check:
     if isinstance(hand_off, NoHandOff):
         return Check(HAND_OFF, Status.FAILED, hand_off.reason)
-    count = min(max(_MOST_MACS // max(macs_of(pipeline), 1), 2), _MOST_SAMPLES)
-    samples = trial_samples(pipeline).first(count)
-    agreement = check_hand_off(hand_off, _handover(pipeline), samples, tick)
+    agreement = check_hand_off(hand_off, _handover(pipeline), check_samples(pipeline), tick)
     if not agreement.passes:
         return Check(HAND_OFF, Status.FAILED, agreement.text)
     status = Status.WARNING if hand_off.warnings else Status.PASSED
     return Check(HAND_OFF, status, " ".join([agreement.text, *hand_off.warnings]))
+
+
+def check_samples(pipeline: Pipeline) -> Samples:
+    count = min(max(_MOST_MACS // max(macs_of(pipeline), 1), 2), _MOST_SAMPLES)
+    return trial_samples(pipeline).first(count)
 
 
 def _handover(pipeline: Pipeline) -> Handover:

@@ -11,6 +11,7 @@ from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.data.samples import Samples
+from npu_workbench.emulator.engines import Engine
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Node
@@ -113,19 +114,13 @@ class Pipeline:
     @cached_property
     def accuracy(self) -> Accuracy:
         program, samples = self.program, self.evaluation
-        is_held_out = self.is_prequantized or samples.digest != self.calibration.digest
-        is_random = not self.is_prequantized and self.calibration.is_random
+        key = cache_key(self.program_key, samples.digest, self._standing, samples.classes)
+        return self._cached(
+            Stage.EVALUATE, Accuracy, key, lambda tick: self._score(Emulator(program), tick)
+        )
 
-        def compute(tick: Tick) -> Accuracy:
-            results = zip(
-                map(float_session(self.network), samples.feeds(self.network.inputs, tick)),
-                map(Emulator(program), samples.feeds(program.input_buffers)),
-                strict=True,
-            )
-            return measure_accuracy(results, samples, is_held_out, is_random)
-
-        key = cache_key(self.program_key, samples.digest, is_held_out, is_random, samples.classes)
-        return self._cached(Stage.EVALUATE, Accuracy, key, compute)
+    def accuracy_on(self, engine: Engine) -> Accuracy:
+        return self._run(Stage.EVALUATE, lambda tick: self._score(engine, tick))
 
     @cached_property
     def quantization(self) -> Quantization:
@@ -146,6 +141,22 @@ class Pipeline:
     @cached_property
     def _frames(self) -> Samples:
         return self.calibration.first(self.scheme.calibration.frames)
+
+    @property
+    def _standing(self) -> tuple[bool, bool]:
+        """Whether the evaluation data is held out, and whether the calibration was random."""
+        if self.is_prequantized:
+            return True, False
+        return self.evaluation.digest != self.calibration.digest, self.calibration.is_random
+
+    def _score(self, engine: Engine, tick: Tick) -> Accuracy:
+        samples = self.evaluation
+        results = zip(
+            map(float_session(self.network), samples.feeds(self.network.inputs, tick)),
+            map(engine, samples.feeds(self.program.input_buffers)),
+            strict=True,
+        )
+        return measure_accuracy(results, samples, *self._standing)
 
     def _notices(self) -> Iterator[str]:
         if any(verdict.placement is Placement.BLOCKED for verdict in self.verdicts.values()):

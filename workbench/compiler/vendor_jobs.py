@@ -34,6 +34,8 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
         raise InputError(f"{project.chip.title} has no vendor's compiler to run.")
     if isinstance(hand_off, NoHandOff):
         raise InputError(hand_off.reason)
+    if hand_off.build is None:
+        raise InputError(f"For {project.chip.title}, Compile runs the vendor's compiler itself.")
     invocation = Invocation.of(hand_off.build, saved_locations(project.chip.family))
     with replacing_folder(folder.resolve(), ours=()) as draft:
         (draft / hand_off.build.results).mkdir(parents=True)

@@ -13,6 +13,8 @@ ENGINES = {
     "reference": "npu_workbench.emulator.reference:Reference",
     "c": "npu_workbench.codegen.host:CEngine",
 }
+VENDOR_ENGINE = "vendor"
+"""It runs a target's hand-off rather than the program, and so is started by the compiler."""
 
 
 def start_engine(name: str, program: Program) -> Engine:

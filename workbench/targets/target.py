@@ -22,6 +22,9 @@ from npu_workbench.targets.options import Names, Option, Settings
 from npu_workbench.targets.readback import Reader
 from npu_workbench.targets.toolchain import Toolchain
 
+StartEmulator = Callable[[Mapping[str, bytes]], Engine]
+"""Starts a vendor's own emulator on the files of the hand-off."""
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -77,8 +80,7 @@ class Target:
     """Makes the files for the vendor's compiler."""
     reader: Reader | None = None
     """Of what that compiler and a board leave behind."""
-    vendor_emulator: Callable[[Mapping[str, bytes]], Engine] | None = None
-    """Starts the vendor's own emulator on the files of the hand-off."""
+    vendor_emulator: StartEmulator | None = None
     c_options: Callable[[Settings], COptions] = portable_c
     memory: Capacity | None = None
     """Of a microcontroller. Any other target has none that a model could be held to."""
