@@ -76,7 +76,8 @@ def _table(accuracy: Accuracy) -> QGridLayout:
     grid.setVerticalSpacing(TIGHT)
     grid.setColumnStretch(0, 1)
     right = Qt.AlignmentFlag.AlignRight
-    for place, title in enumerate(("Float", "Quantized", "95 % interval"), start=1):
+    has_truth = any(metric.float_text for metric in accuracy.metrics)
+    for place, title in enumerate(("Float" * has_truth, "Quantized", "95 % interval"), start=1):
         grid.addWidget(label(title, "muted"), 0, place, right)
     for line, metric in enumerate(accuracy.metrics, start=1):
         grid.addWidget(label(metric.name, wrap=True), line, 0)

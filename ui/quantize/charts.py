@@ -70,6 +70,8 @@ def why_no_errors(session: Session) -> str:
         return "The model is quantized already, so it has no float layers to compare with."
     if not session.can_quantize:
         return "Choose calibration data to see which layers lose accuracy."
+    if session.quantization.is_running:
+        return "Quantizing…"
     if session.heavy.is_busy:
         return "Finding each layer's error…"
     if session.quantization.error:

@@ -11,6 +11,7 @@ from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding, sho
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.quantize.charts import why_no_errors
 from npu_workbench.ui.session import Session
+from npu_workbench.ui.theme import TIGHT
 from npu_workbench.ui.widgets import (
     STRETCH,
     ElidedLabel,
@@ -31,6 +32,7 @@ class DiagnosisPane(ScrollingPanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
+        self.setMinimumHeight(270)
         self._session, self._shared = session, SharedGraph.of(session)
         for signal in (session.heavy.busy_changed, self._shared.figures_changed, session.changed):
             signal.connect(self._refresh)
@@ -51,11 +53,11 @@ class DiagnosisPane(ScrollingPanel):
         if not errors.total:
             yield label("No layer's error reaches the output.", "muted", wrap=True)
             return
-        yield label("Most to blame", "strong")
-        yield from (self._culprit(layer, errors) for layer in culprits(errors))
+        guilty = (self._culprit(layer, errors) for layer in culprits(errors))
+        yield column(label("Most to blame", "strong"), *guilty, spacing=TIGHT)
         if cures := cures_for(session.project, errors):
-            yield label("To try, the cheapest first", "strong")
-            yield from (self._cure(cure, cure is cures[0]) for cure in cures)
+            offers = (self._cure(cure, cure is cures[0]) for cure in cures)
+            yield column(label("To try, the cheapest first", "strong"), *offers, spacing=TIGHT)
 
     def _culprit(self, layer: LayerError, errors: LayerErrors) -> Part:
         name = ElidedLabel()
@@ -68,6 +70,8 @@ class DiagnosisPane(ScrollingPanel):
         return column(title, label(finding(layer).capitalize(), "muted", wrap=True), spacing=0)
 
     def _cure(self, cure: Cure, is_first: bool) -> Part:
+        if cure.settings == {}:
+            return label(f"{cure.title}. {cure.reason}", wrap=True)
         act = button(cure.title, partial(self._try, cure), "primary" * is_first)
         act.setToolTip(tooltip(cure.reason))
         line = row(act, label(cure.reason, "muted", wrap=True))

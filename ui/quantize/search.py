@@ -109,7 +109,7 @@ class SearchPane(Panel):
         self.points.clear()
         for point in news.points:
             figures = (self._metric(point.metrics).quantized_text, byte_text(point.weight_bytes))
-            self.points.addItem(f"{point.layers} listed, {point.factor:.2f}×, {', '.join(figures)}")
+            self.points.addItem(f"{point.layers} listed, {point.factor:.3f}×, {', '.join(figures)}")
         self.points.setCurrentIndex(len(news.points) - 1 if news.choice is None else news.choice)
         self.points.blockSignals(False)
         self._refresh()

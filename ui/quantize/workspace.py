@@ -1,4 +1,4 @@
-"""Data and settings on the left, the graph in the middle, and what they cost below it."""
+"""Data and settings on the left, the graph in the middle, and what they cost around it."""
 
 from npu_workbench.analysis.layer_errors import LayerError
 from npu_workbench.ui.graph.pane import GraphPane
@@ -41,7 +41,11 @@ class QuantizeWorkspace(Workspace):
         self.diagnosis.layer_wanted.connect(self._show_ranges)
         self.diagnosis.search_wanted.connect(self._search)
         self.data.wanted.connect(lambda: self.bring_forward(self.data))
-        session.changed.connect(lambda: self.show_pane(self.layers, self.layers.has_lists))
+        session.changed.connect(self._follow_target)
+
+    def _follow_target(self) -> None:
+        for pane in (self.layers, self.search):
+            self.show_pane(pane, self.layers.has_lists)
 
     def _show_ranges(self, layer: LayerError) -> None:
         self.ranges.show_layer(layer)

@@ -17,7 +17,7 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.emulator.unrounded import Unrounded, WeightedOp
 from npu_workbench.model.graph import Graph
-from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.layers import WEIGHTED, Kind, Layer
 from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.model.writing import float_session
 from npu_workbench.program.program import Program
@@ -95,7 +95,7 @@ def _watches(graph: Graph, layers: Sequence[Layer], program: Program) -> Iterato
         if not (tensor.is_float and is_fixed and tensor.name in holders):
             continue
         op = weighted.get(holders[tensor.name].name)
-        if layer and op:
+        if layer and layer.kind in WEIGHTED:
             axes[tensor.name] = layer.channel_axis
         elif layer and layer.kind not in (Kind.MOVE, Kind.OTHER):
             source = layer.inputs[0]

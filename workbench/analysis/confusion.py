@@ -1,13 +1,15 @@
 """Which classes are taken for which."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
 
 from npu_workbench.arrays import Array
 
-MOST_SHOWN = 20
+_MOST_CLASSES, _KEPT_OF_MANY = 24, 11
 
 
 class Confusion(Struct, frozen=True):
@@ -20,12 +22,13 @@ class Confusion(Struct, frozen=True):
 
 
 def confusion_of(answers: Array, labels: Array | None, names: Sequence[str]) -> Confusion:
-    """`answers` has a float and a quantized column. Of many classes, the most missed are kept."""
+    """`answers` has a float and a quantized column. Of many classes, the most confused are kept."""
     right = answers[:, 0] if labels is None else labels
     classes = np.union1d(right, answers)
-    if has_rest := len(classes) > MOST_SHOWN:
-        misses = np.array([np.sum(answers[right == each, 1] != each) for each in classes])
-        classes = np.sort(classes[np.argsort(-misses, kind="stable")[: MOST_SHOWN - 1]])
+    if has_rest := len(classes) > _MOST_CLASSES:
+        cells = Counter(zip(right.tolist(), answers[:, 1].tolist(), strict=True))
+        worst_first = sorted(cells, key=lambda cell: (cell[0] == cell[1], -cells[cell]))
+        classes = np.sort(list(dict.fromkeys(chain(*worst_first)))[:_KEPT_OF_MANY])
     titles = [names[each] if 0 <= each < len(names) else str(each) for each in classes.tolist()]
     titles += ["others"] * has_rest
 

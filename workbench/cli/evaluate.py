@@ -85,8 +85,10 @@ def evaluate(
 
 def _echo_cures(cures: list[Cure]) -> None:
     def how(cure: Cure) -> str:
-        changes = (f"--set {key}={str(v).lower()}" for key, v in (cure.settings or {}).items())
-        return " ".join(changes) or "npu-workbench widen"
+        if cure.settings is None:
+            return "npu-workbench widen"
+        changes = (f"--set {key}={str(value).lower()}" for key, value in cure.settings.items())
+        return " ".join(changes) or cure.title
 
     if cures:
         click.echo("\nTo try, the cheapest first")

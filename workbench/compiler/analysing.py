@@ -7,7 +7,6 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Aside, Step
 from npu_workbench.errors import InputError
 from npu_workbench.model.layers import fuse
-from npu_workbench.program import ops
 
 
 def layer_errors(pipeline: Pipeline) -> LayerErrors:
@@ -25,8 +24,10 @@ def layer_errors(pipeline: Pipeline) -> LayerErrors:
         pipeline.report(Step(Aside.ANALYSE, share))
 
     network, program = pipeline.network, pipeline.program
-    in_float = {node for op in program.ops if isinstance(op, ops.Float) for node in op.origins}
-    layers = fuse(network, side=lambda node: in_float.isdisjoint(node.origins))
+    refused = {node for node, verdict in pipeline.verdicts.items() if verdict.placement.is_refusal}
+    layers = fuse(
+        network, side=lambda node: pipeline.scheme.falls_back_in_float and node in refused
+    )
     indices = sample_indices(network, layers, len(samples))
     errors = LayerErrors(
         measure_layers(network, layers, program, samples, indices, tick),

@@ -1,13 +1,15 @@
 """Which layers are to blame, in words, and what to try about it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from npu_workbench.analysis.layer_errors import Cause, LayerError, LayerErrors, saturation_text
-from npu_workbench.compiler.curve import why_no_search, without_lists
+from npu_workbench.compiler.curve import why_no_search
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.scheme import WIDE_BITS
+from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.targets.options import REFINE, Choice, Value
 from npu_workbench.units import percent_text
 
@@ -22,7 +24,46 @@ class Cure:
     title: str
     reason: str
     settings: dict[str, Value] | None
-    """None for the search for 16-bit lists."""
+    """None for the search for 16-bit lists, and empty where no setting helps."""
+
+
+@dataclass(frozen=True)
+class _Remedy:
+    causes: tuple[Cause, ...]
+    helps: Callable[[Scheme, Scheme], bool] | None
+    """Whether a change from one scheme to another brings it about. None for the search."""
+    reason: str
+
+
+def _stops_averaging(old: Scheme, new: Scheme) -> bool:
+    is_own_method = not new.calibration.refines
+    return is_own_method and old.calibration.averages_ranges > new.calibration.averages_ranges
+
+
+_REMEDIES = (
+    _Remedy((Cause.CLIPPING,), _stops_averaging, "Wider ranges, free on the chip."),
+    _Remedy(
+        (Cause.WEIGHTS, Cause.ROUNDING),
+        lambda old, new: new.calibration.refines > old.calibration.refines,
+        "Better rounding, free on the chip.",
+    ),
+    _Remedy(
+        (Cause.WEIGHTS,),
+        lambda old, new: new.per_channel > old.per_channel,
+        "A scale for each channel.",
+    ),
+    _Remedy((Cause.WEIGHTS, Cause.ROUNDING), None, "A few layers get slower."),
+    _Remedy(
+        (Cause.WEIGHTS,),
+        lambda old, new: new.weight_bits > old.weight_bits,
+        "Every layer gets larger.",
+    ),
+    _Remedy(
+        (Cause.ROUNDING,),
+        lambda old, new: new.activation_bits > old.activation_bits,
+        "Every tensor gets larger.",
+    ),
+)
 
 
 def culprits(errors: LayerErrors) -> list[LayerError]:
@@ -60,45 +101,30 @@ def cause_text(errors: LayerErrors) -> str:
 
 
 def cures_for(project: Project, errors: LayerErrors) -> list[Cure]:
-    """The cheapest at run time first. They are suggestions: only trying one tells its worth."""
-    if not errors.total:
-        return []
-    shares, scheme, cures = cause_shares(errors), project.chip.scheme(project.settings), []
-    is_narrow = scheme.weight_bits < WIDE_BITS
-    has_lists = without_lists(project) != project
-    if (
-        is_narrow
-        and not has_lists
-        and REFINE in project.chip.options
-        and not scheme.calibration.refines
-    ):
-        reason = "Better rounding, at no cost on the chip."
-        cures.append(Cure("Refine", reason, {REFINE.key: True}))
-    if not why_no_search(project) and shares[Cause.CLIPPING] < 1 - _STANDS_OUT:
-        cures.append(Cure("16-bit search", "Only the layers that gain most get slower.", None))
-    for option in project.chip.options:
-        if isinstance(option, Choice):
-            cures += _wider_choices(project, option, shares)
-    return cures
-
-
-def _wider_choices(
-    project: Project, option: Choice[Value], shares: dict[Cause, float]
-) -> list[Cure]:
-    """The next value of a setting that gives more bits where the error is."""
-    before, current = project.chip.scheme(project.settings), option.of(project.settings)
-    if not isinstance(current, int) or current not in (before.weight_bits, before.activation_bits):
-        return []
-    for value in sorted(
-        each for each in option.choices if isinstance(each, int) and each > current
-    ):
-        try:
-            after = project.chip.scheme(project.with_settings({option.key: value}).settings)
-        except InputError:
+    """The cheapest on the chip first. They are suggestions: only trying one tells its worth."""
+    shares, before = cause_shares(errors), project.chip.scheme(project.settings)
+    causes = {cause for cause in Cause if shares[cause] >= _STANDS_OUT}
+    cures = []
+    if Cause.CLIPPING in causes and not before.calibration.averages_ranges:
+        cures.append(Cure("More calibration data", "It lacks the values that get clipped.", {}))
+    trials = list(_trials(project))
+    for remedy in _REMEDIES:
+        if causes.isdisjoint(remedy.causes):
             continue
-        cured = shares[Cause.WEIGHTS] * (after.weight_bits > before.weight_bits)
-        cured += shares[Cause.ROUNDING] * (after.activation_bits > before.activation_bits)
-        if cured >= _STANDS_OUT:
-            reason = f"For {percent_text(cured)} of the error. Every layer pays."
-            return [Cure(f"{option.label}: {value}", reason, {option.key: value})]
-    return []
+        if remedy.helps is None:
+            cures += [] if why_no_search(project) else [Cure("16-bit search", remedy.reason, None)]
+        elif found := [cure for cure, after in trials if remedy.helps(before, after)]:
+            cures.append(replace(found[0], reason=remedy.reason))
+    return list({cure.title: cure for cure in cures}.values())
+
+
+def _trials(project: Project) -> Iterator[tuple[Cure, Scheme]]:
+    """Each change of one setting that the target accepts, with the scheme that it leads to."""
+    for option in project.chip.options:
+        titles: dict[Value, str] = {True: option.label} if option is REFINE else {}
+        if isinstance(option, Choice) and not option.affects_placement:
+            titles = {value: f"{option.label} {value}" for value in sorted(option.choices)}
+        for value, title in titles.items():
+            with suppress(InputError):
+                changed = project.with_settings({option.key: value})
+                yield Cure(title, "", {option.key: value}), changed.chip.scheme(changed.settings)

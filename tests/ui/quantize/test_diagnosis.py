@@ -1,0 +1,92 @@
+from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QLabel, QPushButton
+
+from npu_workbench.ui.graph.table import LayerTable
+from tests.support.lopsided import lopsided_net
+from tests.support.projects import project_of
+
+WEIGHTS = "advanced_options:params_16bit_names_list"
+CULPRIT = (2, 3)
+
+
+def click_at(user, chart, x, y):
+    user.click(
+        chart.viewport(), chart.mapFromScene(chart.plotItem.vb.mapViewToScene(QPointF(x, y)))
+    )
+
+
+def offer(user, text):
+    def found():
+        buttons = user.window.quantize.diagnosis.widget().findChildren(QPushButton)
+        return [each for each in buttons if each.text() == text and each.isVisible()]
+
+    user.wait_for(found)
+    return found()[0]
+
+
+def test_from_the_loss_to_the_layer_to_the_cure_and_back(user, tmp_path, qtbot):
+    session, quantize = user.session, user.window.quantize
+    project = project_of(lopsided_net(), tmp_path, "am67a", {"accuracy_level": 2})
+    project = project.with_settings({"advanced_options:calibration_iterations": 1})
+    session.open(project)
+    user.wait()
+    user.go_to("Quantize")
+    user.wait_for(lambda: quantize.graph.is_ready)
+
+    said = [each.text() for each in quantize.diagnosis.widget().findChildren(QLabel)]
+    assert "culprit" in said
+    picture = quantize.graph.picture
+    shades = {b.nodes: picture.shade(n) for n, b in enumerate(picture.diagram.boxes) if b.nodes}
+    assert [n for (n,), shade in shades.items() if shade.strength == 1] == list(CULPRIT)
+    assert "20 % or more" in quantize.graph.legend.key.texts
+    fields = {field.title: field for field in user.window.findChild(LayerTable).rows.fields}
+    assert fields["Error share (%)"].cell(CULPRIT[0]) > 90
+
+    quantize.bring_forward(quantize.errors)
+    qtbot.wait(20)
+    click_at(user, quantize.errors.chart, 2, 50)
+    assert session.selection == (0, 1)
+    assert quantize.ranges.layers.currentText() == "Conv  before"
+    user.click(offer(user, "Show"))
+    assert session.selection == CULPRIT
+    assert quantize.ranges.isVisible()
+    assert quantize.ranges.parts.currentText() == "Weights"
+
+    search = quantize.search
+    user.click(offer(user, "16-bit search"))
+    user.wait()
+    qtbot.wait(20)
+    point = search.curve.points[1]
+    click_at(user, search.chart, point.factor, point.metrics[0].quantized)
+    user.click(search.apply)
+    assert session.project.settings[WEIGHTS] == ("relu3_out",)
+    assert "Not known yet" in quantize.graph.legend.key.texts
+    user.wait()
+    assert session.quantization.result.accuracy.metrics == point.metrics
+    assert not search.apply.isEnabled()
+    user.press("undo")
+    assert session.project == project
+
+    user.wait()
+    user.click(offer(user, "Refine"))
+    user.wait()
+    assert search.curve is None
+    runs = quantize.runs
+    quantize.bring_forward(runs)
+    changes = [runs.table.topLevelItem(n).text(1) for n in range(runs.table.topLevelItemCount())]
+    assert changes[1:] == ["params_16bit_names_list=relu3_out", "refine=true"]
+    runs.table.setCurrentItem(runs.table.topLevelItem(1))
+    user.click(runs.restore)
+    assert session.project == project.with_settings(point.settings)
+
+
+def test_a_cancelled_analysis_can_be_taken_up_again(user, tmp_path):
+    session = user.session
+    session.quantization.succeeded.connect(session.cancel)
+    session.open(project_of(lopsided_net(), tmp_path, "enpu-v6"))
+    user.wait()
+    user.go_to("Quantize")
+    assert session.analysis.result is None
+    user.click(offer(user, "Find the layers to blame"))
+    user.wait()
+    assert session.analysis.result.ranked()[0].label == "culprit"
