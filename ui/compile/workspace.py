@@ -14,6 +14,7 @@ from npu_workbench.ui.compile.memory import MemoryPane
 from npu_workbench.ui.compile.output import OutputPane
 from npu_workbench.ui.compile.stages import StageList
 from npu_workbench.ui.compile.toolchain import ToolchainPane
+from npu_workbench.ui.compile.vendor import VendorPane
 from npu_workbench.ui.places import home_of
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import MARGIN
@@ -38,7 +39,10 @@ class CompileWorkspace(Workspace):
         self._shown: Compilation | None = None
         self.checks, self.bundle, self.log = ChecksPane(session), BundlePane(), LogPane(session)
         self._stale = Banner("notice", button("Compile again", self.start))
-        bar, results = self.tabbed({"Checks": self.checks, "Files": self.bundle, "Log": self.log})
+        self.vendor = VendorPane(session)
+        bar, results = self.tabbed(
+            {"Checks": self.checks, "Files": self.bundle, "Log": self.log, "Vendor": self.vendor}
+        )
         centre.setLayout(column(bar, self._stale, results, spacing=0))
 
         self.folder = QLineEdit()
@@ -118,6 +122,7 @@ class CompileWorkspace(Workspace):
         if project := session.project:
             self.folder.setPlaceholderText(str(self.usual_folder))
             self.show_pane(self.toolchain, project.chip.toolchain is not None)
+            self.show_pane(self.vendor, bool(project.chip.hand_off or project.chip.reader))
         is_stale = task.result and not (task.is_running or task.answers(session.project))
         self._stale.say(
             "The project has changed since this bundle was written." if is_stale else ""

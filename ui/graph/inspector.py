@@ -17,7 +17,9 @@ from npu_workbench.report.graph.diagram import Body, Subgraph
 from npu_workbench.report.graph.weights import NodeDetails, Weights
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.graph.histogram import Histogram
+from npu_workbench.ui.graph.measured import compiler_cards
 from npu_workbench.ui.graph.shared import SharedGraph
+from npu_workbench.ui.readback import Imports
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP, PLACEMENT_MARKS, TIGHT
@@ -45,13 +47,14 @@ class Inspector(ScrollingPanel):
     def __init__(self, session: Session, extra: Extra = lambda _: []) -> None:
         super().__init__()
         self._session, self._extra = session, extra
-        self._shared = SharedGraph.of(session)
+        self._shared, self._imports = SharedGraph.of(session), Imports.of(session)
         self.details = Task[NodeDetails](session.resident, "describe")
         self._described: tuple[Inspection, Body, int] | None = None
         self._summarised: Inspection | None = None
         session.selection_changed.connect(self.refresh)
         self._shared.outdated.connect(self.refresh)
         self._shared.inner_changed.connect(self.refresh)
+        self._imports.found_changed.connect(self.refresh)
         self.details.succeeded.connect(self.refresh)
         appearance().changed.connect(self.refresh)
         self.refresh()
@@ -85,6 +88,7 @@ class Inspector(ScrollingPanel):
         else:
             yield _heading(" + ".join(node.op_type for node in nodes), nodes[0].label)
         yield _placement(verdict, inspection.basis)
+        yield from compiler_cards(self._imports.found, selection)
         yield from _reasons(verdict)
         for index in selection:
             yield from self._extra(index)

@@ -12,6 +12,7 @@ from npu_workbench.ui.graph.canvas import Canvas
 from npu_workbench.ui.graph.colourings import COLOURINGS
 from npu_workbench.ui.graph.picture import Picture
 from npu_workbench.ui.graph.shared import SharedGraph
+from npu_workbench.ui.readback import Imports
 from npu_workbench.ui.session import Session
 
 
@@ -37,6 +38,7 @@ class Viewer(QObject):
         self._shared.outdated.connect(self._follow_inspection)
         self._shared.laid_out.connect(self._refresh)
         self._shared.figures_changed.connect(self.recolour)
+        Imports.of(session).found_changed.connect(self.recolour)
         canvas.picked.connect(self.pick)
         canvas.activated.connect(self.activate)
         self._refresh()

@@ -13,6 +13,7 @@ from npu_workbench.ui.model.fixer import Fixer
 from npu_workbench.ui.model.fixes import FixesPane, offer_cards
 from npu_workbench.ui.model.problems import ProblemList
 from npu_workbench.ui.options import OptionForm
+from npu_workbench.ui.readback import Imports
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.widgets import ScrollingPanel
 from npu_workbench.ui.workspace import BELOW, RIGHT, Workspace
@@ -32,6 +33,14 @@ class ModelWorkspace(Workspace):
         session.selection_changed.connect(lambda: self.bring_forward(self.inspector))
         self.graph.changed.connect(self._look_for_fixes)
         self.fixer.changed.connect(self._show_offers)
+        Imports.of(session).added.connect(self._colour_by_best_verdict)
+        session.opened.connect(self._colour_by_best_verdict)
+
+    def _colour_by_best_verdict(self) -> None:
+        """A compiler's verdicts beat the prediction, where there are any."""
+        viewer, project = self.graph.viewer, self.graph.viewer.session.project
+        if project and viewer.colouring in ("placement", "compiler"):
+            viewer.colour_by("compiler" if project.results else "placement")
 
     def _look_for_fixes(self) -> None:
         """After the layout, which the user is waiting for and which needs the same worker."""

@@ -56,6 +56,7 @@ class MainWindow(QMainWindow):
         self.files.model_changed_on_disk.connect(self.banners.offer_reload)
         session.opened.connect(self._show_graph)
         self.compile.checks.graph_wanted.connect(self._show_graph)
+        self.compile.vendor.graph_wanted.connect(self._show_graph)
         for signal in (
             self.toolbar.tabs.currentChanged,
             session.changed,

@@ -60,7 +60,7 @@ def find_results(
 
 
 def read_text(path: Path) -> str:
-    """Without a terminal's colours. PowerShell redirects output as UTF-16."""
+    """In any Unicode encoding: PowerShell redirects output as UTF-16."""
     with file_access("read", path):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file.")
@@ -70,7 +70,11 @@ def read_text(path: Path) -> str:
                 "Run the tool with less debugging output."
             )
         data = path.read_bytes()
-    return _COLOUR.sub("", data.decode(json.detect_encoding(data), errors="replace"))
+    return without_colours(data.decode(json.detect_encoding(data), errors="replace"))
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def has_content(path: Path) -> bool:

@@ -198,7 +198,7 @@ def _check_binaries(artifacts: Artifacts, reading: Reading) -> None:
         reading.fail(
             f"The final binary is missing: {artifacts.folder.name} has no {some_of(missing)}. "
             "TIDL writes it on the last calibration frame, and does not complain if it gets fewer "
-            "frames than calibration_frames. A copy in tempDir is not calibrated."
+            "frames than calibration_frames. A copy in tempDir does not count."
         )
     if not artifacts.subgraphs:
         reading.fail("The compiler offloaded nothing, so the whole model runs on the Arm cores.")
