@@ -64,7 +64,7 @@ def test_imported_results_reach_the_graph_and_the_project(user, tmp_path):
         "",
         "Fallback",
     ]
-    graph.viewer.colour_by("time")
+    graph.viewer.colour_by("board")
     assert graph.picture.shading.caption == "Share of 1.29 ms (measured)"
 
     user.session.change_settings({"deny_list:layer_name": "gate"})

@@ -2,38 +2,22 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from npu_workbench.analysis.latency import LayerLatency, latency_text
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.graph.diagram import Box, Diagram
 from npu_workbench.ui import theme
+from npu_workbench.ui.graph.measured import time_shading, verdict_shading
+from npu_workbench.ui.graph.shading import Shade, Shading, unknown_shading
 from npu_workbench.ui.graph.shared import SharedGraph
+from npu_workbench.ui.readback import Imports
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import PLACEMENT_MARKS, Mark
 from npu_workbench.units import count_text, percent_text
 
 _NOT_QUANTIZED = "Not known until the model is quantized"
-
-
-@dataclass(frozen=True)
-class Shade:
-    mark: Mark
-    strength: float
-    """How much of the colour fills a box's header. It is what tells shades apart in grey."""
-
-
-@dataclass(frozen=True)
-class Shading:
-    caption: str
-    """What the colours show, and on what basis."""
-    shades: tuple[Shade, ...]
-    """Where boxes share a pixel, the later shade is the one seen."""
-    level: Callable[[Box], int]
-    """An index into `shades`. Only asked of boxes that stand for nodes."""
-    figure: Callable[[Box], str] = lambda _: ""
-    """The value behind the colour, shown on the box."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +91,7 @@ def _by_error(session: Session, _: Diagram) -> Shading:
         Shade(Mark(theme.VERMILION, "●", "20 % or more"), 1.0),
     )
     if (errors := SharedGraph.of(session).errors) is None:
-        return _unknown("Share of the error", "Not known yet")
+        return unknown_shading("Share of the error", "Not known yet")
     blame, layers = errors.blame(), errors.by_node()
 
     def share(box: Box) -> float:
@@ -127,7 +111,7 @@ def _by_error(session: Session, _: Diagram) -> Shading:
 
 def _by_memory(session: Session, _: Diagram) -> Shading:
     if (budgets := SharedGraph.of(session).budgets) is None:
-        return _unknown("RAM in use", _NOT_QUANTIZED)
+        return unknown_shading("RAM in use", _NOT_QUANTIZED)
     shades = (
         Shade(Mark(theme.GREY, "○", "No step"), 0.1),
         Shade(Mark(theme.PURPLE, "◔", "Under half"), 0.14),
@@ -152,7 +136,7 @@ def _by_memory(session: Session, _: Diagram) -> Shading:
 def _by_time(session: Session, _: Diagram) -> Shading:
     budgets = SharedGraph.of(session).budgets
     if budgets is None or (latency := budgets.latency) is None:
-        return _unknown("Time", "No estimate" if budgets else _NOT_QUANTIZED)
+        return unknown_shading("Time", "No estimate" if budgets else _NOT_QUANTIZED)
     shades = (
         Shade(Mark(theme.GREY, "○", "No estimate"), 0.1),
         Shade(Mark(theme.BLUE, "◔", "Under 3 %"), 0.14),
@@ -182,8 +166,15 @@ def _by_time(session: Session, _: Diagram) -> Shading:
     )
 
 
-def _unknown(caption: str, reason: str) -> Shading:
-    return Shading(caption, (Shade(Mark(theme.GREY, "○", reason), 0.1),), lambda _: 0)
+def _by_compiler(session: Session, diagram: Diagram) -> Shading:
+    if found := Imports.of(session).found:
+        return verdict_shading(found)
+    predicted = _by_placement(session, diagram)
+    return replace(predicted, caption=f"Nothing is read back. {predicted.caption}")
+
+
+def _by_board(session: Session, _: Diagram) -> Shading:
+    return time_shading(Imports.of(session).found)
 
 
 COLOURINGS = {
@@ -193,4 +184,6 @@ COLOURINGS = {
     "error": Colouring("Error", _by_error),
     "memory": Colouring("Memory", _by_memory),
     "time": Colouring("Time", _by_time),
+    "compiler": Colouring("Compiler", _by_compiler),
+    "board": Colouring("Board time", _by_board),
 }

@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.graph.colourings import Shade
 from npu_workbench.ui.graph.parts import TEXT, Parts, badge_width, fitted, ink_on, tint
 from npu_workbench.ui.graph.picture import PLAIN, Picture
+from npu_workbench.ui.graph.shading import Shade
 from npu_workbench.ui.theme import GAP, MARGIN, ORANGE, TIGHT, Mark, Theme
 
 _ROW, _SWATCH = 20, 20

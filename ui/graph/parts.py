@@ -10,7 +10,7 @@ from npu_workbench.arrays import Array
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.graph.diagram import Box, Edge, Role
 from npu_workbench.report.graph.sizes import CROSSING, HEADER, LINE, PADDING
-from npu_workbench.ui.graph.colourings import Shade
+from npu_workbench.ui.graph.shading import Shade
 from npu_workbench.ui.theme import GREEN, LIGHT, ORANGE, Mark, Theme
 
 RADIUS = 5

@@ -10,7 +10,7 @@ from npu_workbench.arrays import Array
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.graph.diagram import Box, Diagram, Role
 from npu_workbench.ui import theme
-from npu_workbench.ui.graph.colourings import Shade, Shading
+from npu_workbench.ui.graph.shading import Shade, Shading
 from npu_workbench.ui.theme import Mark
 
 PLAIN = -1

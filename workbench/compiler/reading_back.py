@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from npu_workbench.compiler.measured import Disagreement, ReadBack
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.errors import InputError
+from npu_workbench.errors import InputError, file_access
 from npu_workbench.model.graph import Node
 from npu_workbench.placement.verdicts import Placement, Verdict, worst
 from npu_workbench.targets.readback import Observation, Reading, Subject
@@ -22,7 +22,8 @@ def read_back(pipeline: Pipeline) -> ReadBack:
         pipeline.verdicts,
         calibration=lambda: pipeline.calibration if project.calibration else None,
     )
-    reading = reader.read(project.results, subject)
+    with file_access("read", project.results[0]):
+        reading = reader.read(project.results, subject)
     if reading.subgraphs not in (None, inspection.subgraphs):
         reading.warn(
             f"The number of subgraphs is {reading.subgraphs}, and {inspection.subgraphs} was "

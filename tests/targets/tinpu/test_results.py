@@ -75,6 +75,21 @@ def test_a_warning_goes_to_the_layer_with_its_sizes(classifier, read):
     assert placements(read(classifier, before_reports))[:4] == [None, None, None, F]
 
 
+@pytest.mark.parametrize("softmax", [("exp", "sum", "divide"), ("nn.softmax",)])
+def test_the_sum_of_a_softmax_is_no_pool(tmp_path, read, softmax):
+    net = Net((1, 4, 8, 1))
+    net.add("GlobalAveragePool")
+    net.add("Softmax", axis=1)
+    project = Project(net.save(tmp_path), "am13e2")
+    assert placements(read(project, mcu_log("AVGPOOL", *softmax))) == [A, F]
+    assert placements(read(project, mcu_log("sum", *softmax))) == [F, F]
+
+
+def test_a_report_that_is_cut_short(classifier, read):
+    with pytest.raises(InputError, match="ends in the middle"):
+        read(classifier, mcu_log(*AS_PREDICTED).partition("AVGPOOL")[0])
+
+
 def test_branches_come_in_the_order_of_their_use(tmp_path, read):
     net = Net((1, 4, 8, 1))
     early = net.conv(4, (3, 1))

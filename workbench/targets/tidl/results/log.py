@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.targets.options import REFINE
 from npu_workbench.targets.readback import (
@@ -50,8 +51,9 @@ def read_log(log: ResultFile, subject: Subject, names: Names, reading: Reading) 
         for op_type, name, reason in refused
         if (node := names.node(name, op_type))
     }
-    if refused and not observed:
-        listed = some_of(name for _, name, _ in refused)
+    strangers = {name: op_type for op_type, name, _ in refused if not names.node(name, op_type)}
+    if strangers and (not observed or CONVOLUTIONS.intersection(strangers.values())):
+        listed = some_of(strangers)
         raise of_another_model(log.path, f"it has {listed}, and the model does not")
     _check_count(log, summary.total, subject, names)
     if len(observed) == summary.total - summary.offloaded:

@@ -7,7 +7,9 @@ from npu_workbench.model.graph import Graph, Node
 from npu_workbench.targets.readback import Observation
 from npu_workbench.targets.tidl.optimizer import optimize
 
-_ADDED_ENDING = re.compile(r"(/MatMulAddFusion/?|_netFormat|_original|/(de)?quantized|/float)$")
+_ADDED_ENDING = re.compile(
+    r"(/MatMulAddFusion/?|_new_reshape|_netFormat|_original|/(de)?quantized|/float)$"
+)
 """By onnxruntime, by TIDL beside its format conversions, and by our QDQ hand-off."""
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import Kind
 from npu_workbench.placement.verdicts import Placement
@@ -128,7 +129,14 @@ def _as_tvm_visits(sites: Sequence[Site], subject: Subject) -> list[Site]:
 def _rows_of(sites: Sequence[Site], log: ResultFile, reading: Reading) -> dict[Node, _Row]:
     """Each site's row, by its head."""
     view = log.text.rpartition(_VIEW)[2]
+    if not re.search(r"\bOutput\b", view):
+        raise InputError(f"{log.path.name} ends in the middle of its offloading report.")
     rows = [_Row(operator, mark == "X") for operator, mark in _ROW.findall(view)]
+    # The hand-off spells a Softmax out, with a sum that is no pool.
+    sums = [index for index, row in enumerate(rows) if row.operator == "sum"]
+    softmaxes = 0 if "softmax" in view else sum(site.layer.head.op == "Softmax" for site in sites)
+    for index in sums[::-1][:softmaxes]:
+        del rows[index]
     paired = {}
     for family in _SPELLINGS:
         ours = [site for site in sites if _family(site) == family]
