@@ -6,6 +6,7 @@ from npu_workbench.compiler import bundling
 from npu_workbench.compiler.bundle import read_bundle
 from npu_workbench.compiler.folder import recover_folder
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.results import Stage
 from npu_workbench.errors import InputError
 from npu_workbench.project.sources import open_source
 
@@ -55,6 +56,20 @@ def test_a_full_disk_leaves_the_previous_bundle(bundle, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         compile_sine(bundle, "am67a")
     assert contents(bundle.parent) == before
+
+
+def test_cancelling_at_any_late_stage_leaves_the_previous_bundle(bundle):
+    before = contents(bundle.parent)
+    project = open_source("example:sine", "f28p55x").with_settings({"generate_c": "never"})
+    for stage in (Stage.GENERATE, Stage.HAND_OFF, Stage.CHECK, Stage.BUNDLE):
+
+        def cancel(step, stage=stage):
+            if step.stage is stage:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            bundling.compile_bundle(Pipeline(project, cancel), bundle)
+        assert contents(bundle.parent) == before
 
 
 def test_a_writer_killed_between_its_renames_loses_nothing(bundle):
