@@ -16,7 +16,9 @@ from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, column, to
 class ConfusionPane(Placeholder):
     def __init__(self, session: Session) -> None:
         self._session, self._caption = session, ElidedLabel("muted")
-        self.table = QTableWidget(showGrid=False, wordWrap=False)
+        self.table = QTableWidget()
+        self.table.setShowGrid(False)
+        self.table.setWordWrap(False)
         self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.table.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         self.table.setStyleSheet("QHeaderView::section { padding: 0 4px; }")

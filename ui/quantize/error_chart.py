@@ -89,7 +89,7 @@ class ErrorChartPane(Placeholder):
 
     def __init__(self, session: Session) -> None:
         self._session, self._shared = session, SharedGraph.of(session)
-        self.views, self.chart = QComboBox(), Chart(self._hint)
+        self.views, self.chart = QComboBox(), Chart(self._hint_at)
         self.views.addItems(list(_VIEWS))
         self._keys = [_key(view.marks) for view in _VIEWS.values()]
         tools = tool_row(self.views, STRETCH, *self._keys)
@@ -141,7 +141,7 @@ class ErrorChartPane(Placeholder):
             self._shared.select(layer.origins)
             self.picked.emit(layer)
 
-    def _hint(self, point: QPointF) -> str:
+    def _hint_at(self, point: QPointF) -> str:
         if not (self._shared.errors and (layer := self._layer_at(point))):
             return ""
         share = percent_text(self._shared.errors.blame()[layer.name])

@@ -64,7 +64,7 @@ def _echo_validation(result: Validation) -> None:
         rows.append(("Largest difference", f"{result.largest_difference:.3g}"))
     echo_table(rows)
     click.echo(f"\nAccuracy (the device's outputs, {result.accuracy.basis})")
-    scores = [(m.name, m.text(m.float_model), m.text(m.quantized)) for m in result.accuracy.metrics]
+    scores = [(m.name, m.float_text, m.quantized_text) for m in result.accuracy.metrics]
     echo_table([("", "Float", "Device"), *scores])
     click.echo(f"\nLatency ({result.basis})")
     times = [(t.stage, *map(latency_text, (t.median, t.least, t.most))) for t in result.latencies]

@@ -75,7 +75,8 @@ def culprits(errors: LayerErrors) -> list[LayerError]:
 def short_name(layer: LayerError, errors: LayerErrors) -> str:
     """Without the scopes that most layers share, as in MobilenetV1/…/Relu6."""
     scopes = Counter(part for each in errors.layers for part in set(each.label.split("/")))
-    own = [part for part in layer.label.split("/") if 2 * scopes[part] <= len(errors.layers)]
+    parts = layer.label.partition(";")[0].split("/")  # TFLite lists every node that it fused
+    own = [part for part in parts if 2 * scopes[part] <= len(errors.layers)]
     return "/".join(filter(None, own)) or layer.label
 
 

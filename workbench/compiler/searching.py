@@ -66,7 +66,7 @@ class _Search:
         self.points: dict[int, Point] = {}
         errors, timing = layer_errors(start), start.project.chip.timing
         outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
-        layers = [layer for layer, outline in outlines if outline.output_bits]
+        layers = {layer: bool(outline.output_bits) for layer, outline in outlines}
         rates = timing.accelerator if timing else Rates(mac=1.0)
         self._widener = Widener(layers, start.scheme, rates, errors)
         self.steps = [Lists(), *self._widener.steps(self._keeps_placement, most_factor)]

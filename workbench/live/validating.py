@@ -58,7 +58,8 @@ def validate_on_board(
                 yield tensors_in(both[0], twin.outputs), tensors_in(both[1], twin.outputs)
 
         is_held_out = pipeline.is_prequantized or data.digest != pipeline.calibration.digest
-        accuracy = measure_accuracy(answers(), len(samples), samples.truth, is_held_out)
+        is_random = not pipeline.is_prequantized and pipeline.calibration.is_random
+        accuracy = measure_accuracy(answers(), samples, is_held_out, is_random)
     stranger = twin.stranger(description.model)
     return Validation(
         device=description.device,

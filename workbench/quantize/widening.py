@@ -1,7 +1,7 @@
 """The order in which to give layers 16 bits: the most error removed for the time added."""
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from npu_workbench.analysis.latency import Rates
@@ -30,13 +30,14 @@ class Lists:
 
 class Widener:
     def __init__(
-        self, layers: Sequence[Layer], scheme: Scheme, rates: Rates, errors: LayerErrors
+        self, layers: Mapping[Layer, bool], scheme: Scheme, rates: Rates, errors: LayerErrors
     ) -> None:
-        """`layers` are those that are quantized, and `errors` theirs without any list."""
-        self._layers, self._scheme, self._rates = layers, scheme, rates
+        """`layers` says of each whether it is quantized. `errors` are those without any list."""
+        self._network, self._scheme, self._rates = list(layers), scheme, rates
+        self._layers = [layer for layer in layers if layers[layer]]
         self._causes = {layer.name: layer.causes for layer in errors.layers}
         self._least_gain = errors.total * _NEGLIGIBLE
-        self._macs = [sum(map(multiply_accumulates, layer.nodes)) for layer in layers]
+        self._macs = [sum(map(multiply_accumulates, layer.nodes)) for layer in self._layers]
         self._narrow_cycles = self._cycles(self._precision(Lists())) or 1.0
 
     def factor(self, lists: Lists) -> float:
@@ -65,7 +66,7 @@ class Widener:
 
     def _precision(self, lists: Lists) -> Precision:
         scheme = replace(self._scheme, wide_weights=lists.weights, wide_outputs=lists.outputs)
-        return plan_precision(self._layers, scheme)
+        return plan_precision(self._network, scheme)
 
     def _gain(self, lists: Lists) -> float:
         """More bits do not move the ends of a range, so clipping stays."""
