@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def private_cache(tmp_path, monkeypatch):
+def private_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("NPU_WORKBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NPU_WORKBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NPU_WORKBENCH_CONFIG", str(tmp_path / "config"))
 

@@ -7,11 +7,13 @@ from npu_workbench.ui.quantize.confusion import ConfusionPane
 from npu_workbench.ui.quantize.diagnosis import DiagnosisPane
 from npu_workbench.ui.quantize.error_chart import ErrorChartPane
 from npu_workbench.ui.quantize.layers import LayerListsPane
+from npu_workbench.ui.quantize.methods import MethodsPane
 from npu_workbench.ui.quantize.preview import DataPane
 from npu_workbench.ui.quantize.ranges import RangesPane
 from npu_workbench.ui.quantize.runs import RunsPane
 from npu_workbench.ui.quantize.search import SearchPane
 from npu_workbench.ui.quantize.settings import SettingsPane
+from npu_workbench.ui.quantize.training import TrainingPane
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.workspace import BELOW, LEFT, RIGHT, Workspace
 
@@ -25,6 +27,7 @@ class QuantizeWorkspace(Workspace):
         self.diagnosis, self.confusion = DiagnosisPane(session), ConfusionPane(session)
         self.errors, self.ranges = ErrorChartPane(session), RangesPane(session)
         self.runs, self.search = RunsPane(session), SearchPane(session)
+        self.training, self.methods = TrainingPane(session), MethodsPane(session)
         self.add_panes(LEFT, 350, {"Settings": self.settings, "Data": self.data})
         self.add_panes(RIGHT, 310, {"Diagnosis": self.diagnosis})
         self.add_panes(RIGHT, 310, {"16-bit layers": self.layers})
@@ -35,6 +38,8 @@ class QuantizeWorkspace(Workspace):
             "Ranges": self.ranges,
             "Runs": self.runs,
             "16-bit search": self.search,
+            "Fine-tune": self.training,
+            "Methods": self.methods,
         }
         self.add_panes(BELOW, 290, results)
         self.errors.picked.connect(self.ranges.show_layer)

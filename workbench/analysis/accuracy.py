@@ -80,7 +80,7 @@ class _Tally:
 
     def __init__(self, samples: Samples) -> None:
         self.scatter: list[Array] = []
-        self._samples, self._labels = samples, _labels_in(samples.truth)
+        self._samples, self._labels = samples, class_labels(samples.truth)
         self._is_binary = self._labels is not None and set(self._labels.tolist()) == {0, 1}
         self._powers: dict[str, list[Array]] = defaultdict(list)
         self._series: dict[str, list[Array]] = defaultdict(list)
@@ -182,7 +182,7 @@ def _metric(
     return Metric(name, unit, quantized, in_float[0] if in_float else None, key, interval)
 
 
-def _labels_in(truth: Array | None) -> Array | None:
+def class_labels(truth: Array | None) -> Array | None:
     """Class indices, from a column of whole numbers or from one-hot rows."""
     if truth is None or truth.dtype.kind not in "buif":
         return None

@@ -13,6 +13,7 @@ from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, takes_source
 from npu_workbench.compiler.compilation import Budgets, Check, Status
 from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.project.project import Project
 
 
 @click.command("compile")
@@ -23,9 +24,12 @@ def compile_command(request: Request, output: Path) -> None:
 
     The exit status is 1 if a check fails. The bundle is written even so.
     """
+    compile_and_tell(request.project(), output)
+
+
+def compile_and_tell(project: Project, output: Path) -> None:
     from npu_workbench.compiler.bundling import compile_bundle
 
-    project = request.project()
     with stage_progress() as report:
         pipeline = pipeline_for(project, report)
         compilation = compile_bundle(pipeline, output)
@@ -33,6 +37,8 @@ def compile_command(request: Request, output: Path) -> None:
     click.echo(f"Wrote {output} for {project.chip.title}")
     click.echo(f"\nPlacement ({pipeline.inspection.basis})")
     echo_table(placement_summary(pipeline.inspection))
+    if (tuning := compilation.quantization.tuning) and not tuning.stale:
+        click.echo(f"\nFine-tuning (emulated)\n{tuning.history.summary}")
     if accuracy := compilation.quantization.accuracy:
         echo_accuracy(accuracy)
     _echo_budgets(compilation.budgets)

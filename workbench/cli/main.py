@@ -16,6 +16,7 @@ from npu_workbench.cli.fix import fix
 from npu_workbench.cli.monitor import label, monitor, ports
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
+from npu_workbench.cli.train import train
 from npu_workbench.cli.validate import validate
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.versions import versions
@@ -59,6 +60,7 @@ class _Workbench(click.Group):
         validate,
         label,
         run,
+        train,
         screenshot,
         targets,
         versions,

@@ -36,7 +36,7 @@ from npu_workbench.targets.handoff import HandOff
 def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     """A failed check is a result like any other: the bundle is written, and records it."""
     folder = folder.resolve()
-    replaceable = _replaceable_files(folder)
+    replaceable = replaceable_files(folder)
     _spare_sources(pipeline.project, {folder / name for name in replaceable})
     quantization = pipeline.quantization
     with _stage(pipeline, Stage.GENERATE):
@@ -97,7 +97,7 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(content)
 
 
-def _replaceable_files(folder: Path) -> set[str]:
+def replaceable_files(folder: Path) -> set[str]:
     """The files of the bundle that is there now. Any other folder with content is refused."""
     with file_access("write", folder):
         recover_folder(folder)

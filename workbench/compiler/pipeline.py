@@ -1,15 +1,17 @@
 """The stages in order. Each runs when it is first asked for, or comes from the cache."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
 from npu_workbench.archive import Record
+from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
+from npu_workbench.compiler.trained import Basis, Trained, load_trained
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.engines import Engine
 from npu_workbench.emulator.fast import Emulator
@@ -25,6 +27,7 @@ from npu_workbench.quantize.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
+from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.targets.advice import refuse
 from npu_workbench.targets.target import Candidate
 
@@ -96,20 +99,29 @@ class Pipeline:
         )
 
     @cached_property
+    def tuning(self) -> Tuning | None:
+        if self._trained is None:
+            return None
+        basis = Basis.of(self.project, self.prepared, self.calibration)
+        return Tuning(self._trained.history, self._trained.basis.why_stale(basis))
+
+    @cached_property
     def program(self) -> Program:
-        verdicts = self.verdicts
-
-        def falls_back(node: Node) -> bool:
-            return node in verdicts and verdicts[node].placement.is_refusal
-
         if self.is_prequantized:
-            return self._run(Stage.QUANTIZE, lambda _: adopt(self.network, self.scheme, falls_back))
-        statistics, precision = self.statistics, self.candidate.precision
+            network, scheme, falls_back = self.network, self.scheme, self._falls_back
+            return self._run(Stage.QUANTIZE, lambda _: adopt(network, scheme, falls_back))
+        if trained := self._trained_in_use:
+            return self._run(Stage.QUANTIZE, lambda _: trained.program)
+        quantizer = self.quantizer
+        return self._cached(
+            Stage.QUANTIZE, Program, self.program_key, lambda tick: quantizer(self._frames, tick)
+        )
 
-        def compute(tick: Tick) -> Program:
-            return quantize(self.network, precision, falls_back, statistics, self._frames, tick)
-
-        return self._cached(Stage.QUANTIZE, Program, self.program_key, compute)
+    @property
+    def quantizer(self) -> Callable[[Samples, Tick], Program]:
+        """The project's method, with the stages before it done."""
+        falls_back, statistics = self._falls_back, self.statistics
+        return partial(quantize, self.network, self.candidate.precision, falls_back, statistics)
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -130,13 +142,29 @@ class Pipeline:
             weight_bytes=weight_bytes,
             notices=tuple(dict.fromkeys(self._notices())),
             is_random=not self.is_prequantized and self.calibration.is_random,
+            tuning=self.tuning,
         )
 
     @property
     def program_key(self) -> str:
         data = None if self.is_prequantized else self._frames.digest
         project = self.project
-        return cache_key(self.prepared.key, data, project.target, project.program_settings)
+        weights = file_digest(project.trained) if project.trained and self._trained_in_use else None
+        return cache_key(self.prepared.key, data, project.target, project.program_settings, weights)
+
+    @cached_property
+    def _trained(self) -> Trained | None:
+        path = self.project.trained
+        return load_trained(path) if path and not self.is_prequantized else None
+
+    @property
+    def _trained_in_use(self) -> Trained | None:
+        return self._trained if self.tuning and not self.tuning.stale else None
+
+    @property
+    def _falls_back(self) -> Callable[[Node], bool]:
+        verdicts = self.verdicts
+        return lambda node: node in verdicts and verdicts[node].placement.is_refusal
 
     @cached_property
     def _frames(self) -> Samples:
@@ -164,6 +192,8 @@ class Pipeline:
         if self.is_prequantized:
             yield "The model is quantized already, and keeps its own scales."
         else:
+            if self.tuning:
+                yield self.tuning.stale or "The weights are fine-tuned."
             yield from self.calibration.notices
             yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
         if self.has_data:

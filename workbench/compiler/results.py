@@ -8,6 +8,7 @@ from npu_workbench.compiler.fix_results import FixOutline
 from npu_workbench.model.layers import Kind
 from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
+from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.targets.toolchain import ModelFacts
 
 
@@ -28,6 +29,7 @@ class Aside(StrEnum):
 
     ANALYSE = "Find each layer's error"
     SEARCH = "Try 16-bit layers"
+    TRAIN = "Fine-tune"
 
 
 @dataclass(frozen=True)
@@ -104,3 +106,4 @@ class Quantization:
     notices: tuple[str, ...]
     is_random: bool
     """Calibrated on random data, so that the ranges mean nothing."""
+    tuning: Tuning | None

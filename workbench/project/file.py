@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from npu_workbench.archive import replacing
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.project.attachments import taken_along
 from npu_workbench.project.project import Project
 from npu_workbench.resources import EXAMPLES
 from npu_workbench.targets.catalog import TARGETS
@@ -63,7 +64,7 @@ def save_project(project: Project, path: Path) -> None:
     def text_for(target: Path) -> str:
         if target == RANDOM:
             return str(RANDOM)
-        target = target.resolve()
+        target = taken_along(target.resolve(), folder / path.name)
         # The examples move with the installation, not with the project.
         if target.is_relative_to(EXAMPLES) and target.parent != folder:
             return EXAMPLE_PREFIX + target.relative_to(EXAMPLES).as_posix()

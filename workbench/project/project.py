@@ -15,6 +15,7 @@ from npu_workbench.arrays import Shape
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
+from npu_workbench.quantize.training.records import Regimen
 from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
 from npu_workbench.targets.options import Option, Value
@@ -55,6 +56,9 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     shapes: dict[str, FixedShape] = {}
     settings: dict[str, Value] = {}
     """Only what differs from the defaults, for the data, this target or any other."""
+    trained: Path | None = None
+    """Fine-tuned weights: an attachment."""
+    regimen: Regimen = Regimen()
     stimulus: Stimulus = Stimulus()
 
     @property
@@ -68,7 +72,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     @property
     def recipe(self) -> "Project":
         """The part that compiled results depend on."""
-        return replace(self, results=(), stimulus=Stimulus())
+        return replace(self, results=(), regimen=Regimen(), stimulus=Stimulus())
 
     @property
     def effective_settings(self) -> dict[str, Value]:

@@ -18,6 +18,8 @@ TARGETS = tuple(
     replace(target, options=(*target.options, *C_OPTIONS, *COMMON_OPTIONS))
     for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *HTP_TARGETS, *CPU_TARGETS)
 )
+CPU_BASELINE = CPU_TARGETS[0].name
+"""The plain arithmetic that an accelerator's is compared with."""
 
 
 def target_named(name: str) -> Target:

@@ -1,0 +1,77 @@
+"""train: fine-tune with the target's arithmetic in the loop, and write a bundle."""
+
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec.structs import asdict, replace
+
+from npu_workbench.cli.compile import compile_and_tell
+from npu_workbench.cli.console import echo_table, stage_progress
+from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.compiler import training
+from npu_workbench.compiler.results import Step
+from npu_workbench.errors import InputError
+from npu_workbench.project.file import SUFFIX, save_project
+from npu_workbench.quantize.training.records import History, Regimen
+
+_USUAL = Regimen()
+
+
+@click.command()
+@takes_source()
+@click.option("-o", "--output", type=PATH, required=True, metavar="BUNDLE", help="A folder.")
+@click.option("--labels", type=PATH, metavar="FILE", help="If the data holds none of its own.")
+@click.option("--epochs", type=int, help=f"[default: {_USUAL.epochs}]")
+@click.option("--learning-rate", type=float, help=f"[default: {_USUAL.learning_rate}]")
+@click.option("--seed", type=int, help=f"[default: {_USUAL.seed}]")
+@click.option("--validation", type=float, help=f"Share held out. [default: {_USUAL.validation}]")
+@click.option("--save", type=PATH, metavar=f"OUT{SUFFIX}", help="Keep the weights in a project.")
+@click.option("--methods", is_flag=True, help="Compare with the other methods, and with a CPU.")
+def train(
+    request: Request,
+    output: Path,
+    labels: Path | None,
+    save: Path | None,
+    methods: bool,
+    **regimen: float | None,
+) -> None:
+    """Fine-tune on the calibration data, starting from Refine, and compile the best epoch.
+
+    It learns from the labels or, without any, from the float model. It needs PyTorch.
+    """
+    from npu_workbench.compiler.bundling import replaceable_files
+
+    if save and save.suffix.lower() != SUFFIX:
+        raise InputError(f"--save takes a project file, which ends in {SUFFIX}, not '{save}'.")
+    replaceable_files(output.resolve())  # Better refused now than after the training.
+    project = request.project()
+    project = replace(project, regimen=_amended(project.regimen, regimen))
+    with stage_progress() as show:
+
+        def watch(update: Step | History) -> None:
+            if isinstance(update, Step):
+                show(update)
+
+        project = training.train(project, watch, labels)
+        if save:
+            save_project(project, save)
+        table = training.compare_methods(project, watch) if methods else None
+    if table:
+        click.echo(f"Methods (emulated, {table.basis})")
+        echo_table([table.headings, *table.rows])
+        click.echo("\n".join([*table.gaps, ""]))
+    compile_and_tell(project, output)
+
+
+def _amended(regimen: Regimen, changes: dict[str, float | None]) -> Regimen:
+    for name, value in changes.items():
+        if value is not None:
+            try:
+                regimen = msgspec.convert(asdict(regimen) | {name: value}, Regimen)
+            except msgspec.ValidationError as error:
+                cause = str(error).partition(" - at")[0].replace("`", "")
+                raise InputError(
+                    f"--{name.replace('_', '-')} cannot be {value}. {cause}."
+                ) from error
+    return regimen

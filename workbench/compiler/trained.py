@@ -1,0 +1,86 @@
+"""Fine-tuned weights as a file of the project, and whether they still fit it."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from npu_workbench.archive import load_record
+from npu_workbench.arrays import Shape
+from npu_workbench.compiler.bundle import file_digest
+from npu_workbench.compiler.preparing import Prepared
+from npu_workbench.data.samples import Samples
+from npu_workbench.errors import check_format
+from npu_workbench.program.program import Program
+from npu_workbench.project.project import Project
+from npu_workbench.quantize.training.records import History
+from npu_workbench.targets.options import Value
+
+SUFFIX = ".npuweights"
+FORMAT = 1
+
+
+class Basis(Struct, frozen=True):
+    """What the weights were trained from. Unlike a cache key, it is the same in every release."""
+
+    model: str
+    shapes: tuple[Shape, ...]
+    target: str
+    settings: dict[str, Value]
+    data: str
+
+    @classmethod
+    def of(cls, project: Project, prepared: Prepared, samples: Samples) -> "Basis":
+        # What binds a quantized model too says nothing of how its weights were found.
+        others = {option.key for option in project.chip.options if option.binds_quantized}
+        chosen = (project.program_settings.keys() & project.settings.keys()) - others
+        return cls(
+            prepared.model.digest,
+            tuple(tensor.shape for tensor in prepared.network.inputs),
+            project.target,
+            {key: project.settings[key] for key in sorted(chosen)},
+            _data_digest(project.calibration, samples),
+        )
+
+    def why_stale(self, later: "Basis") -> str:
+        if not (changes := ", ".join(self._changes_in(later))):
+            return ""
+        return (
+            f"The fine-tuned weights are stale, and not used. Changed since: {changes}. "
+            "Change that back, or fine-tune again."
+        )
+
+    def _changes_in(self, later: "Basis") -> Iterator[str]:
+        if (self.model, self.shapes) != (later.model, later.shapes):
+            yield "the model"
+        if self.data != later.data:
+            yield "the calibration data"
+        if self.target != later.target:
+            yield "the target"
+        else:
+            keys = sorted(self.settings.keys() | later.settings.keys())
+            yield from (key for key in keys if self.settings.get(key) != later.settings.get(key))
+
+
+class Trained(Struct, frozen=True):
+    format: int
+    basis: Basis
+    history: History
+    program: Program
+
+
+class _Header(Struct):
+    format: int | None = None
+
+
+def load_trained(path: Path) -> Trained:
+    check_format(path, load_record(path, _Header).format, FORMAT)
+    return load_record(path, Trained)
+
+
+def _data_digest(path: Path | None, samples: Samples) -> str:
+    """Of the files, as features computed from them may differ in the last bit between machines."""
+    files = [] if path is None else [each for each in (path, *path.rglob("*")) if each.is_file()]
+    labels = [] if samples.truth is None else samples.truth.tolist()
+    return hashlib.sha256(repr((sorted(map(file_digest, files)), labels)).encode()).hexdigest()

@@ -1,0 +1,125 @@
+"""Fine-tune a project, and put it beside the other methods. onnx and PyTorch are imported late."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.archive import save_record
+from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.compiler.results import Aside, Step
+from npu_workbench.data.samples import Samples
+from npu_workbench.errors import InputError, file_access
+from npu_workbench.project.attachments import attach
+from npu_workbench.project.project import Project
+from npu_workbench.quantize.training.records import INSTALL_TORCH, History, has_torch
+from npu_workbench.targets.catalog import CPU_BASELINE
+from npu_workbench.targets.options import REFINE
+
+if TYPE_CHECKING:
+    from npu_workbench.compiler.pipeline import Pipeline
+
+Watch = Callable[[Step | History], None]
+
+
+@dataclass(frozen=True)
+class MethodTable:
+    """As text, with the float model in the first row."""
+
+    headings: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    basis: str
+    gaps: tuple[str, ...]
+    """Why a row has no figures."""
+
+
+def train(project: Project, report: Watch, labels: Path | None = None) -> Project:
+    """The project with fine-tuned weights. It reports steps, and the history after each epoch."""
+    with TemporaryDirectory() as scratch:
+        tuned = _train_into(Path(scratch), project, report, labels)
+        assert tuned.trained
+        return replace(tuned, trained=attach(tuned.trained.read_bytes(), tuned.trained.suffix))
+
+
+def compare_methods(project: Project, report: Watch) -> MethodTable:
+    """Each method under a CPU's scheme and under the target's, on the evaluation data."""
+    targets = dict.fromkeys((CPU_BASELINE, project.target))
+    results = {
+        (target, method): result
+        for target in targets
+        for method, result in _by_method(replace(project, target=target), report)
+    }
+    first = next(result for result in results.values() if isinstance(result, Accuracy))
+    rows = [("", "Float", *(metric.float_text for metric in first.metrics))]
+    for names, result in results.items():
+        if isinstance(result, Accuracy):
+            rows.append((*names, *(metric.quantized_text for metric in result.metrics)))
+        else:
+            rows.append((*names, *("–" for _ in first.metrics)))
+    return MethodTable(
+        ("Arithmetic", "Method", *(metric.name for metric in first.metrics)),
+        tuple(rows),
+        first.basis,
+        tuple(dict.fromkeys(result for result in results.values() if isinstance(result, str))),
+    )
+
+
+def _by_method(project: Project, report: Watch) -> Iterator[tuple[str, Accuracy | str]]:
+    def accuracy(variant: Callable[[], Project]) -> Accuracy | str:
+        try:
+            return pipeline_for(variant(), report).accuracy
+        except InputError as error:
+            return str(error)
+
+    def fine_tuned(folder: Path) -> Project:
+        tuning = pipeline_for(project, report).tuning
+        return project if tuning and not tuning.stale else _train_into(folder, project, report)
+
+    plain = replace(project, trained=None).with_settings({REFINE.key: False})
+    yield "Plain", pipeline_for(plain, report).accuracy
+    yield "Refine", accuracy(lambda: plain.with_settings({REFINE.key: True}))
+    with TemporaryDirectory() as scratch:
+        yield "Fine-tuned", accuracy(lambda: fine_tuned(Path(scratch)))
+
+
+def _train_into(
+    folder: Path, project: Project, report: Watch, labels: Path | None = None
+) -> Project:
+    if not has_torch():
+        raise InputError(INSTALL_TORCH)
+    from npu_workbench.compiler.trained import FORMAT, SUFFIX, Basis, Trained
+    from npu_workbench.quantize.training.loop import fine_tune
+
+    project = replace(project, trained=None).with_settings({REFINE.key: True})
+    pipeline = pipeline_for(project, report)
+    if pipeline.is_prequantized:
+        raise InputError("The model is quantized already. Fine-tune the float model instead.")
+    if pipeline.calibration.is_random:
+        raise InputError("Fine-tuning needs real samples, and the calibration data is random.")
+    program, history = fine_tune(
+        pipeline.network,
+        lambda samples: pipeline.quantizer(samples, lambda _: report(Step(Aside.TRAIN, 0))),
+        pipeline.scheme,
+        _labelled(pipeline, labels) if labels else pipeline.calibration,
+        project.regimen,
+        tick=lambda share: report(Step(Aside.TRAIN, share)),
+        watch=report,
+    )
+    basis = Basis.of(project, pipeline.prepared, pipeline.calibration)
+    path = folder / f"trained{SUFFIX}"
+    save_record(path, Trained(FORMAT, basis, history, program))
+    return replace(project, trained=path)
+
+
+def _labelled(pipeline: "Pipeline", labels: Path) -> Samples:
+    """Not as a setting, which would also claim these labels for the evaluation data."""
+    with file_access("read", labels):
+        project = pipeline.project.with_settings({"labels": str(labels.resolve(strict=True))})
+    samples = pipeline_for(project, pipeline.report).calibration
+    if samples.truth is None:
+        raise InputError(" ".join(samples.notices))
+    return samples
