@@ -21,7 +21,7 @@ def residual_of(branch: Layer, total: Layer, graph: Graph) -> Residual | None:
         return None
     is_pointwise = max(branch.head.inputs[1].shape[2:]) == 1 and not is_depthwise(branch.head)
     others = [tensor for tensor in total.inputs if tensor.name != branch.name]
-    fits = [tensor.shape for tensor in others] == [branch.output.shape]
+    fits = len(total.inputs) == 2 and [each.shape for each in others] == [branch.output.shape]
     if is_pointwise and fits and graph.sole_consumer(branch.output) is total.head:
         return Residual(branch, others[0], total)
     return None

@@ -32,8 +32,9 @@ def export_qdq(
     activations = {**(further or {}), **rounded.activations}
     model = to_onnx(rounded.network)
     make_float32(model)
-    is_wide = any(each.bits > 8 for each in (*activations.values(), *rounded.weights.values()))
-    needed = _OPSET_FOR_16_BITS if is_wide else _OPSET_FOR_CHANNELS
+    widths = {each.bits for each in activations.values()}
+    widths |= {each.bits for each in rounded.weights.values()}
+    needed = _OPSET_FOR_16_BITS if max(widths, default=8) > 8 else _OPSET_FOR_CHANNELS
     model = at_opset(model, max(opset_of(model), needed))
 
     floats = _unquantized(program) & rounded.activations.keys()

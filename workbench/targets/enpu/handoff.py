@@ -83,7 +83,8 @@ def _inputs(frames: Sequence[Arrays]) -> dict[str, bytes]:
     """The tools read every input as float32. A list without names goes by the inputs' order."""
     names = list(frames[0])
     is_named = len(names) > 1 and all(is_plain_word(name) and "=" not in name for name in names)
-    files, lines = {}, []
+    files: dict[str, bytes] = {}
+    lines = []
     for index, frame in enumerate(frames):
         paths = {name: f"inputs/{index:03}_{position}.raw" for position, name in enumerate(names)}
         files |= {path: frame[name].astype("<f4").tobytes() for name, path in paths.items()}

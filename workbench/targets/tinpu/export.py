@@ -148,8 +148,8 @@ class _Export:
                 area = writer.constant("area", prod(op.window.kernel))
                 return writer.node("Round", writer.node("Mul", mean, area))
             case ops.Scale():
-                weights = along(op.weights, op.requantize.axis, len(shape))
-                return writer.head("Mul", x, writer.constant("weights", weights))
+                gains = along(op.weights, op.requantize.axis, len(shape))
+                return writer.head("Mul", x, writer.constant("weights", gains))
             case ops.Product():
                 return writer.head("Mul", *operands)
             case ops.Sum():

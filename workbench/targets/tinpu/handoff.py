@@ -57,7 +57,8 @@ _CORES = {
 def hand_off(device: str, handover: Handover) -> HandOff:
     core, settings, model = _CORES[device], handover.settings, model_for_ti(handover)
     mode, skips = TYPE.of(settings), SKIP_NORMALIZE.of(settings)
-    build = _build(core, mode, skips, model.output_int)
+    target = _target(mode, skips, model.output_int)
+    build = _build(core, target)
     name = plain_name(handover.model_name)
     readme = rendered(
         "tinpu/README.md",
@@ -70,17 +71,22 @@ def hand_off(device: str, handover: Handover) -> HandOff:
         output_scales=model.expectation.output_scales,
     )
     regresses = is_regression(handover.network, handover.calibration)
-    config = _modelmaker(core, name, regresses, model.output_int)
+    config = _modelmaker(core, name, target, regresses, model.output_int)
     files = {MODEL: model.encoded, README: readme, MODELMAKER_CONFIG: as_yaml(config)}
     return HandOff(files, model.warnings, model.expectation, build)
 
 
-def _build(core: _Core, mode: str, skip_normalize: bool, output_int: bool) -> Build:
-    flags = f"skip_normalize={skip_normalize} output_int={output_int}".lower()
+def _target(mode: str, skip_normalize: bool, output_int: bool) -> str:
+    """Where skip_normalize is named at all, ModelMaker switches it on."""
+    skipping = " skip_normalize=true" if skip_normalize else ""
+    return f"c, ti-npu type={mode}{skipping} output_int={str(output_int).lower()}"
+
+
+def _build(core: _Core, target: str) -> Build:
     command = (
         "tvmc",
         "compile",
-        f"--target=c, ti-npu type={mode} {flags}",
+        f"--target={target}",
         f"--target-c-mcpu={core.mcpu}",
         MODEL,
         "-o",
@@ -92,7 +98,9 @@ def _build(core: _Core, mode: str, skip_normalize: bool, output_int: bool) -> Bu
     return Build((command,), variables, _RESULTS)
 
 
-def _modelmaker(core: _Core, name: str, is_regression: bool, output_int: bool) -> dict[str, Any]:
+def _modelmaker(
+    core: _Core, name: str, target: str, is_regression: bool, output_int: bool
+) -> dict[str, Any]:
     task = "regression" if is_regression else "classification"
     return {
         "common": {
@@ -108,8 +116,10 @@ def _modelmaker(core: _Core, name: str, is_regression: bool, output_int: bool) -
             "enable": False,
             "model_name": name,
             "quantization": _FOR_THE_NPU,
+            "auto_quantization": False,
             "output_int": output_int,
         },
         "testing": {},
-        "compilation": {"enable": True, "model_path": MODEL},
+        # The task's own preset may be for the CPU, as it is for a regression on the AM13E2.
+        "compilation": {"enable": True, "model_path": MODEL, "target": target},
     }

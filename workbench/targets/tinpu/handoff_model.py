@@ -90,7 +90,8 @@ def _exported(handover: Handover) -> Model:
 
 def _handed_on(handover: Handover, layers: Iterable[Layer]) -> Model:
     """An export of TI's wrapper keeps its nodes. Only the output scales may go."""
-    network, scales = handover.network, {}
+    network = handover.network
+    scales: dict[str, float] = {}
     if OUTPUT_INT.of(handover.settings):
         network, scales = _without_output_scales(network, layers)
     expectation = Expectation(Baseline.EMULATOR, output_scales=scales)
@@ -100,7 +101,8 @@ def _handed_on(handover: Handover, layers: Iterable[Layer]) -> Model:
 def _without_output_scales(
     network: Graph, layers: Iterable[Layer]
 ) -> tuple[Graph, dict[str, float]]:
-    scales, unscaled = {}, {}
+    scales: dict[str, float] = {}
+    unscaled = {}
     for layer in layers:
         if isinstance(layer, IntegerLayer):
             scales |= {tensor.name: 1.0 for tensor in layer.outputs}
