@@ -113,6 +113,25 @@ def test_the_residual_form_leaves_room_for_the_sum(skip):
     assert fidelity(residual_blocks(skip), SCHEMES["mcu"]) > 20
 
 
+def test_a_sum_of_three_is_no_residual(tmp_path):
+    net = Net((1, 4, 6, 6))
+    branch = net.conv(4, 1)
+    net.node("Sum", branch, "x", branch)
+    assert_round_trip(project_of(net, tmp_path, TARGET), tmp_path)
+
+
+def test_a_time_series_gets_a_fourth_axis(tmp_path):
+    net = Net((1, 4, 20))
+    net.conv(4, 5, strides=[2], auto_pad="SAME_LOWER")
+    skip = net.add("Relu")
+    net.conv(4, 1)
+    net.add("Add", skip)
+    net.add("MaxPool", kernel_shape=[2], strides=[2])
+    net.add("ConvTranspose", net.weights(4, 4, 3), strides=[2], auto_pad="SAME_UPPER")
+    net.add("GlobalAveragePool")
+    assert_round_trip(project_of(net, tmp_path, TARGET), tmp_path)
+
+
 def test_a_residual_whose_grids_cannot_meet_is_warned_about(tmp_path):
     net = Net((1, 4, 6, 6))
     net.add("AveragePool", kernel_shape=[3, 3], pads=[1, 1, 1, 1], count_include_pad=1)
@@ -136,15 +155,39 @@ def test_a_dense_network_is_spelled_as_tis_guide_does(tmp_path):
     rescale = ["Add", "Mul", "Mul", "Floor", "Clip"]
     assert [node.op_type for node in graph.node] == [*rescale, *["MatMul", *rescale] * 2, "Mul"]
     assert max(len(tensor.dims) for tensor in graph.initializer) == 2
-    assert (
-        "--target=c, ti-npu type=hard skip_normalize=false output_int=false"
-        in (hand_off.build.commands[0])
-    )
     config = yaml.safe_load((vendor / "modelmaker.yaml").read_text())
     assert config["common"]["task_type"] == "generic_timeseries_regression"
     assert config["common"]["target_device"] == "F28P55"
     assert (config["training"]["quantization"], config["training"]["output_int"]) == (2, False)
     assert not hand_off.warnings
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        ({}, "type=hard output_int=false"),
+        ({"type": "soft", "skip_normalize": 1}, "type=soft skip_normalize=true output_int=false"),
+    ],
+)
+def test_modelmaker_and_tvmc_get_the_same_target(tmp_path, settings, flags):
+    _, hand_off, _ = handed_over(project_of(regression(), tmp_path, "am13e2", settings), tmp_path)
+    config = yaml.safe_load(hand_off.files["modelmaker.yaml"])
+    assert config["compilation"]["target"] == f"c, ti-npu {flags}"
+    assert f"--target=c, ti-npu {flags}" in hand_off.build.commands[0]
+
+
+def test_a_fixed_model_reopens_with_its_channel_copies_folded(cli, tmp_path):
+    net = Net((1, 1))
+    net.dense(64)
+    net.add("Relu")
+    net.dense(64)
+    net.add("Relu")
+    net.dense(1)
+    project = project_of(net, tmp_path, "f28p55x")
+    cli("fix", project.model, "--target", "f28p55x", "-o", tmp_path / "fixed.onnx")
+    _, _, reopened = assert_round_trip(replace(project, model=tmp_path / "fixed.onnx"), tmp_path)
+    copies = {n.op: v.placement for n, v in reopened.verdicts.items() if n.op in ("Pad", "Slice")}
+    assert copies == {"Pad": Placement.FOLDED, "Slice": Placement.FOLDED}
 
 
 def test_integer_output_is_warned_about_for_a_regression_only(tmp_path):

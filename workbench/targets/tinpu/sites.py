@@ -172,7 +172,7 @@ def _with_copies_marked(sites: list[Site]) -> list[Site]:
 
 
 def _changes_channels(site: Site) -> bool:
-    if site.form is not Form.FLOAT or site.layer.kind is not Kind.MOVE:
+    if site.layer.kind is not Kind.MOVE:
         return False
     before, after = site.source.shape, site.layer.output.shape
     return (before[0], before[2:]) == (after[0], after[2:])
