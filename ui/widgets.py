@@ -133,6 +133,7 @@ class ScrollingPanel(QScrollArea):
         """Replace the contents. The old ones live on until the click that caused this is over."""
         if old := self.takeWidget():
             old.setParent(self)
+            old.hide()  # or showing the pane would bring it back
             old.deleteLater()
         self.setWidget(Panel(column(*parts, STRETCH, margin=MARGIN)))
 

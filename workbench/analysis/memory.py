@@ -91,12 +91,10 @@ class Memory(Struct, frozen=True):
 
     @property
     def basis(self) -> str:
-        counted = (
-            "The generated C's constants and arena, without code or stack."
-            if self.is_planned
-            else "Weights and live tensors, without a vendor's padding or scratch."
-        )
-        return counted + " A word has 16 bits." * (self.unit is Unit.WORDS)
+        if not self.is_planned:
+            return "Weights and live tensors, without a vendor's padding or scratch."
+        words = " in 16-bit words" * (self.unit is Unit.WORDS)
+        return f"The generated C's data{words}, without code or stack."
 
 
 def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
