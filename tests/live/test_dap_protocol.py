@@ -66,13 +66,13 @@ def test_lost_samples_are_counted_across_the_wrap_and_keep_their_time():
 
 
 def test_a_damaged_counter_costs_one_sample_and_not_thousands():
-    block = started().hear(vibration(1), vibration(5000, x=2), vibration(3)).block()
-    assert columns(block)["Vibx"] == [1, None, 3]
+    block = started().hear(vibration(1), vibration(5000, x=2), vibration(3), vibration(4)).block()
+    assert columns(block)["Vibx"] == [1, None, 3, 4]
     assert (block.health.lost_samples, block.health.damaged_frames) == (1, 1)
 
 
 def test_a_reply_inside_a_data_frame_is_survived():
-    torn = vibration(2)[:7] + frame(0x0D, b"\0") + vibration(2)[7:]
+    torn = vibration(2)[:7] + STOP + vibration(2)[7:]
     block = started().hear(vibration(1) + torn + vibration(3) + vibration(4)).block()
     assert columns(block)["Vibx"] == [1, None, 3, 4]
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import serial
+from serial import rfc2217
 from serial.tools.list_ports_common import ListPortInfo
 
 from npu_workbench.errors import InputError
@@ -124,11 +125,30 @@ def test_silence_says_what_to_check(server, monkeypatch):
 
 
 def test_a_busy_port_is_taken_once_it_is_free(terminal):
-    with serial.Serial(terminal.port, exclusive=True) as other:
-        with closing(open_link(terminal.port)) as link:
-            assert "is busy" in reaches(link, State.DISCONNECTED).advice
-            other.close()
-            read_until(link, lambda _: link.has_connected)
+    other = serial.Serial(terminal.port, exclusive=True)
+    with other, closing(open_link(terminal.port)) as link:
+        assert "is busy" in reaches(link, State.DISCONNECTED).advice
+        other.close()
+        read_until(link, lambda _: link.has_connected)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:serial.rfc2217")
+def test_a_terminal_server_is_told_the_baud_rate(server):
+    uart = serial.serial_for_url("loop://")
+
+    def serve():
+        server.accept()
+        manager = rfc2217.PortManager(uart, server)
+        while data := server.read():
+            if b"\n" in b"".join(manager.filter(data)):
+                server.write(b"v:1\n")
+
+    threading.Thread(target=serve, daemon=True).start()
+    with closing(open_link(server.port.replace("socket", "rfc2217"), 57_600, "text")) as link:
+        read_until(link, lambda _: link.has_connected)
+        link.send("go")
+        assert columns(*read_until(link, lambda health: health.samples)) == {"v": [1]}
+    assert uart.baudrate == 57_600
 
 
 @pytest.mark.skipif(os.name != "posix", reason="a path is no port on Windows")

@@ -65,6 +65,11 @@ def test_a_header_after_a_reset_names_the_columns():
     assert columns(read(b"1,2\n" * 3 + b"a,a\n3,4\n"))["a (2)"] == [4]
 
 
+def test_a_header_may_be_repeated_or_replaced_and_outlasts_other_rows():
+    block = read(b"a,b\n1,2\na,b\n3,4\n" + b"0\n" * 3 + b"5,6\n" * 3 + b"c,d\n7,8\n")
+    assert (columns(block)["a"], columns(block)["c"]) == ([1, 3, None, 5, 5, 5], [7])
+
+
 def test_what_the_user_types_is_sent_as_a_line():
     decoder = TextDecoder()
     decoder.send("gain 2")
@@ -72,11 +77,11 @@ def test_what_the_user_types_is_sent_as_a_line():
 
 
 def test_endless_lines_and_names_are_bounded():
-    names = b"".join(b"%s:1\n" % (b"n%d" % number * 30) for number in range(1000))
+    names = b"".join(b"%s:1\n" % (b"n%d" % number * 70) for number in range(1000))
     block = read(*[b"1" * 3000] * 100, b"\n", names, b"hello\n" * 10_000)
     assert block.health.damaged_frames == 1
     assert len(columns(block)) == MOST_CHANNELS
-    assert max(map(len, columns(block))) == 64
+    assert max(map(len, columns(block))) == 128
     assert len(block.lines) == 2000
     assert "first 128" in block.health.notices[0]
 

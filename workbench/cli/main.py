@@ -13,7 +13,8 @@ from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.drawing import screenshot, window
 from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
-from npu_workbench.cli.monitor import label, monitor, ports
+from npu_workbench.cli.label import label
+from npu_workbench.cli.monitor import monitor, ports
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
 from npu_workbench.cli.train import train

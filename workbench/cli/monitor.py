@@ -1,4 +1,4 @@
-"""monitor: watch a board and record it. ports: where one may be. label: keep a stretch as data."""
+"""monitor: watch a board and record it. ports: where one may be."""
 
 import math
 import time
@@ -13,13 +13,11 @@ from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Command, Request, takes_source
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.errors import InputError
-from npu_workbench.live.labelling import save_labelled
 from npu_workbench.live.link import PROTOCOLS, Link, open_link
 from npu_workbench.live.machines import Machine
 from npu_workbench.live.ports import USUAL_BAUD, list_ports
 from npu_workbench.live.protocols.dap import DapOptions
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.replay import read_stretch
 from npu_workbench.live.signals import Block, Health, Source, State
 from npu_workbench.units import byte_text
 
@@ -118,21 +116,6 @@ def ports() -> None:
         echo_table([(port.name, port.description) for port in found])
     else:
         notify("There is no serial port. Plug a board in, or try: monitor example:sine")
-
-
-@click.command()
-@click.argument("recording", type=PATH)
-@click.argument("name", metavar="LABEL")
-@click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER", help="The data set.")
-@click.option("--from", "start", type=float, default=-math.inf, metavar="SECONDS")
-@click.option("--to", "end", type=float, default=math.inf, metavar="SECONDS")
-@click.option("--channel", "channels", multiple=True, help="By default, the inputs.")
-def label(
-    recording: Path, name: str, output: Path, start: float, end: float, channels: tuple[str, ...]
-) -> None:
-    """Add a stretch of a recording to a folder of labelled calibration data."""
-    for path in save_labelled(read_stretch(recording, start, end, channels), name, output):
-        click.echo(f"Wrote {path}")
 
 
 def _open(

@@ -18,7 +18,6 @@ from npu_workbench.resources import FOLDER
 FIRMWARE_FOLDER = "firmware"
 _PORTS = ("host", "mps2-an386", "f28p55x")
 _CHAIN = ("signal_chain.c", "workbench_link.c", "network.c", "stimulus.c")
-_LONGEST_NAME = 48
 # A fused multiply-add would round otherwise than the emulator does.
 _FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-I.", "-I../c")
 
@@ -103,9 +102,7 @@ def flattened(tensors: Arrays, names: Iterable[str]) -> Array:
 def _slots(ports: Sequence[Port], roles: Sequence[str]) -> dict[str, _Slot]:
     starts = accumulate((port.storage.count for port in ports), initial=0)
     return {
-        port.buffer.name: _Slot(
-            string_literal(port.buffer.name[-_LONGEST_NAME:]), role, start, port.storage.count
-        )
+        port.buffer.name: _Slot(string_literal(port.buffer.name), role, start, port.storage.count)
         for port, role, start in zip(ports, roles, starts, strict=False)
     }
 

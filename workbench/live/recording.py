@@ -11,7 +11,7 @@ import numpy as np
 
 from npu_workbench.archive import replacing
 from npu_workbench.arrays import Array
-from npu_workbench.errors import file_access
+from npu_workbench.errors import InputError, file_access
 from npu_workbench.live.signals import Block, Channel, Trace, unique_names
 
 TIME = "time"
@@ -34,6 +34,8 @@ class Recorder:
         self._columns: dict[str, int] = {}
         self._names = [TIME]
         self._groups: dict[tuple[Channel, ...], None] = {}
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot record to {path}: it is not a file.")
         with replacing(path) as draft:
             draft.write_bytes(header_line(self._names))
             channels_file(path).unlink(missing_ok=True)

@@ -12,9 +12,20 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, number_from
 from npu_workbench.data.preprocessing import AUTO
+from npu_workbench.data.samples import Port
 from npu_workbench.errors import InputError, file_access, unknown_name
 from npu_workbench.live.recording import MOST_COLUMNS, TIME, Groups, channels_file, name_in
-from npu_workbench.live.signals import Block, Channel, Health, Role, State, Trace, unique_names
+from npu_workbench.live.signals import (
+    MOST_ELEMENTS,
+    Block,
+    Channel,
+    Health,
+    Role,
+    State,
+    Trace,
+    element_names,
+    unique_names,
+)
 
 _MOST_CELLS_A_BLOCK = 200_000
 
@@ -142,9 +153,33 @@ def read_stretch(
         raise unknown_name("channel", name, known)
     inputs = [name for name, channel in known.items() if channel.role is Role.INPUT]
     rows = [row for row in recording if start <= (row[0] or 0.0) <= end]
-    if recording.damage:
-        raise InputError(recording.damage.replace(", and is left out", ""))
     return recording.trace(rows, tuple(known[name] for name in names or inputs or known))
+
+
+def read_inputs(
+    path: Path, inputs: Sequence[Port], output: Port, start: float, end: float
+) -> Array:
+    """The network's inputs, one inference a row. Each ends where the output has a sample."""
+    recording = Recording(path)
+
+    def columns_of(port: Port, is_waveform: bool) -> list[int]:
+        names = [port.name] if is_waveform else element_names(port.name, math.prod(port.shape))
+        for name in set(names) - set(recording.names):
+            raise InputError(f"{path.name} is not of this model: it has no channel '{name}'.")
+        return list(map(recording.names.index, names))
+
+    columns = [columns_of(port, math.prod(port.shape) > MOST_ELEMENTS) for port in inputs]
+    marker, sizes = columns_of(output, False)[0], [math.prod(port.shape) for port in inputs]
+    pending: list[list[float]] = [[] for _ in inputs]
+    rows = []
+    for row in recording:
+        for values, own in zip(pending, columns, strict=True):
+            values += [cell for i in own if (cell := row[i]) is not None and math.isfinite(cell)]
+        if row[marker] is not None and math.isfinite(row[marker] or 0.0):
+            if start <= (row[0] or 0.0) <= end and list(map(len, pending)) == sizes:
+                rows.append(np.concatenate(pending))
+            pending = [[] for _ in inputs]
+    return np.array(rows)
 
 
 def _table(path: Path) -> Delimited:

@@ -1,15 +1,10 @@
 """The emulator and the float model, fed as a board is: with all inputs side by side in one row."""
 
-from collections.abc import Sequence
-from math import prod
-
-import numpy as np
-
-from npu_workbench.arrays import Array, Arrays
+from npu_workbench.arrays import Array
 from npu_workbench.codegen.firmware import flattened
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.samples import Port
 from npu_workbench.emulator.fast import Emulator
+from npu_workbench.live.flat import size_of, tensors_in
 from npu_workbench.model.writing import float_session
 from npu_workbench.program.identity import program_hash
 
@@ -20,7 +15,7 @@ class Twin:
         self.hash = program_hash(program)
         self.inputs = program.input_buffers
         self.outputs = [program.buffers[name] for name in dict.fromkeys(program.outputs)]
-        self.input_size, self.output_size = _size(self.inputs), _size(self.outputs)
+        self.input_size, self.output_size = size_of(self.inputs), size_of(self.outputs)
         self._emulator, self._float_model = Emulator(program), float_session(network)
         self._float_inputs, self._output_names = network.inputs, program.outputs
 
@@ -49,17 +44,3 @@ class Twin:
             f"The board runs another model: its hash is {board_hash}, and this project's is "
             f"{self.hash}. Compile, and flash the bundle's firmware."
         )
-
-
-def tensors_in(row: Array, ports: Sequence[Port]) -> Arrays:
-    tensors, start = {}, 0
-    for port in ports:
-        end = start + prod(port.shape)
-        with np.errstate(invalid="ignore"):  # A board may send anything for an integer.
-            tensors[port.name] = row[start:end].astype(port.dtype).reshape(port.shape)
-        start = end
-    return tensors
-
-
-def _size(ports: Sequence[Port]) -> int:
-    return sum(prod(port.shape) for port in ports)

@@ -13,12 +13,13 @@ from npu_workbench.codegen.firmware import flattened
 from npu_workbench.compiler.generating import trial_samples
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError
+from npu_workbench.live.flat import tensors_in
 from npu_workbench.live.link import Link
 from npu_workbench.live.ports import USUAL_BAUD
 from npu_workbench.live.protocols.frames import Description
 from npu_workbench.live.protocols.workbench import Result, WorkbenchDecoder
 from npu_workbench.live.signals import Role, State
-from npu_workbench.live.twin import Twin, tensors_in
+from npu_workbench.live.twin import Twin
 from npu_workbench.live.validation import Latency, Validation
 from npu_workbench.progress import Tick, silent
 
@@ -49,13 +50,13 @@ def validate_on_board(
 
         def answers() -> Iterator[tuple[Arrays, Arrays]]:
             for feed in samples.feeds(twin.inputs, tick):
-                row = flattened(feed, feed)
+                row = flattened(feed, feed.keys())
                 result = board.run(row, description)
                 gaps = np.abs(result.outputs.astype(float) - twin.emulated(row))
                 differences.append(float(np.nan_to_num(gaps, nan=np.inf).max()))
                 seconds.append(result.seconds)
-                both = (twin.in_float(row), result.outputs)
-                yield tensors_in(both[0], twin.outputs), tensors_in(both[1], twin.outputs)
+                in_float = tensors_in(twin.in_float(row), twin.outputs)
+                yield in_float, tensors_in(result.outputs, twin.outputs)
 
         is_held_out = pipeline.is_prequantized or data.digest != pipeline.calibration.digest
         is_random = not pipeline.is_prequantized and pipeline.calibration.is_random
@@ -71,7 +72,7 @@ def validate_on_board(
         latencies=_latencies(description.stages, np.array(seconds)),
         basis=description.basis,
         is_same_model=not stranger,
-        notices=tuple(filter(None, (stranger, *samples.notices))),
+        notices=tuple(filter(None, (stranger, *samples.notices, *accuracy.notices))),
     )
 
 

@@ -83,6 +83,7 @@ class DapDecoder(Decoder):
         is_silent = now - self._heard > patience
         for frame in self._deframer.give_up() if is_silent else self._deframer.feed(data):
             self._read(frame)
+        self._take_samples()
         next(self._conversation, None)
 
     def _converse(self) -> Steps:
@@ -203,12 +204,14 @@ class DapDecoder(Decoder):
 
     def _stop_decoding(self) -> None:
         if self._stream:
-            self._add(self._stream.flush(self._now))
+            self._stream.believe_doubted()
+        self._take_samples()
         self._stream = self._values = None
         self.interrupt()
 
     def _read(self, frame: Frame | None) -> None:
         if frame is None:
+            self._take_samples()
             self._add([None])
             return
         self.understood += 1
@@ -217,7 +220,7 @@ class DapDecoder(Decoder):
                 self.notice("pattern", "The board sends TI's fixed test bytes, not a signal.")
                 whole = len(_TEST_PATTERN) - len(_TEST_PATTERN) % self._stream.row_bytes
                 frame = Frame(frame.code, frame.payload[:whole], is_piece=True)
-            self._add(self._stream.read(frame, self._now))
+            self._stream.read(frame)
         elif frame.code == Code.INFERENCE_DATA and self._values:
             row, time = self._values.read(frame.payload), max(self._now, self._latest + 1e-6)
             self._add([None if row is None else Rows(np.array([time]), row[None])])
@@ -227,6 +230,10 @@ class DapDecoder(Decoder):
             self._lines.append(f"The board reports {_error_text(frame.payload)}.")
         elif frame.code < Code.SENSOR_DATA:
             self._replies = [*self._replies[-255:], frame]
+
+    def _take_samples(self) -> None:
+        if self._stream:
+            self._add(self._stream.take(self._now))
 
     def _add(self, readings: Iterable[Rows | None]) -> None:
         for rows in readings:

@@ -1,6 +1,6 @@
 """The data frames of the Device Agent Protocol, as rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,65 +37,74 @@ class SensorStream:
         self.row_bytes = width * self._element.itemsize
         self.count = 0
         """Samples so far, the lost ones included."""
-        self.latest = self._start = start
+        self._latest = self._start = start
         self._sensor = sensor
         self._rest = b""
         self._expected: int | None = None
         self._doubted: tuple[int, bytes] | None = None
+        self._runs: list[tuple[int, bytearray] | None] = []
+        """Unbroken samples, each after how many were lost. They are converted together."""
 
-    def read(self, frame: Frame, now: float) -> Iterator[Rows | None]:
-        """None stands for a damaged frame."""
+    def read(self, frame: Frame) -> None:
         if frame.is_piece:
             data = self._rest + frame.payload
             whole = len(data) - len(data) % self.row_bytes
             self._rest = data[whole:]
             if whole:
-                yield self._rows(data[:whole], now)
+                self._keep(data[:whole])
             return
         data = frame.payload[2:] if self._sensor.sequence_numbers else frame.payload
         if not data or len(data) % self.row_bytes:
-            yield None
+            self._runs.append(None)
         elif self._sensor.sequence_numbers:
-            yield from self._in_order(
-                int.from_bytes(frame.payload[:2]) % _COUNTER_PERIOD, data, now
-            )
+            self._keep_in_order(int.from_bytes(frame.payload[:2]) % _COUNTER_PERIOD, data)
         else:
-            yield self._rows(data, now)
+            self._keep(data)
 
-    def flush(self, now: float) -> Iterator[Rows]:
+    def believe_doubted(self) -> None:
         if self._doubted:
             doubted, self._doubted = self._doubted, None
-            yield self._counted(*doubted, now)
+            self._keep_counted(*doubted)
 
-    def _in_order(self, counter: int, data: bytes, now: float) -> Iterator[Rows | None]:
+    def take(self, now: float) -> list[Rows | None]:
+        """None stands for a damaged frame."""
+        runs, self._runs = self._runs, []
+        return [run and self._rows(*run, now) for run in runs]
+
+    def _keep_in_order(self, counter: int, data: bytes) -> None:
         """With no checksum, a counter that jumps is believed only if the next one bears it out."""
         if self._doubted and self._skipped(self._doubted[0]) < self._skipped(counter):
-            yield from self.flush(now)
+            self.believe_doubted()
         elif self._doubted:
             self._doubted = None
-            yield None
+            self._runs.append(None)
         if self._skipped(counter):
             self._doubted = counter, data
         else:
-            yield self._counted(counter, data, now)
+            self._keep_counted(counter, data)
 
     def _skipped(self, counter: int) -> int:
         return 0 if self._expected is None else (counter - self._expected) % _COUNTER_PERIOD
 
-    def _counted(self, counter: int, data: bytes, now: float) -> Rows:
-        lost = self._skipped(counter) * (len(data) // self.row_bytes)
+    def _keep_counted(self, counter: int, data: bytes) -> None:
+        self._keep(data, self._skipped(counter) * (len(data) // self.row_bytes))
         self._expected = counter + 1
-        return self._rows(data, now, lost)
 
-    def _rows(self, data: bytes, now: float, lost: int = 0) -> Rows:
-        values = as_floats(data, self._element).reshape(-1, len(self.channels))
+    def _keep(self, data: bytes, lost: int = 0) -> None:
+        if not lost and self._runs and (run := self._runs[-1]):
+            run[1].extend(data)
+        else:
+            self._runs.append((lost, bytearray(data)))
+
+    def _rows(self, lost: int, data: bytearray, now: float) -> Rows:
+        values = as_floats(bytes(data), self._element).reshape(-1, len(self.channels))
         first, self.count = self.count + lost, self.count + lost + len(values)
         if (rate := self._sensor.sample_rate) > 1e-6:
             times = self._start + np.arange(first, self.count) / rate
         else:
-            since = max(self.latest, now - _LONGEST_SPREAD_SECONDS)
+            since = max(self._latest, now - _LONGEST_SPREAD_SECONDS)
             times = np.linspace(since, max(now, since + 1e-6), len(values) + 1)[1:]
-        self.latest = times[-1]
+        self._latest = times[-1]
         return Rows(times, values, lost)
 
 

@@ -11,7 +11,7 @@ from npu_workbench.arrays import Array
 from npu_workbench.live.signals import Block, Channel, Health, Trace
 
 MOST_CHANNELS = 128
-LONGEST_NAME = 64
+LONGEST_NAME = 128
 LONGEST_LINE = 4096
 _MOST_LINES = 2000
 _MOST_NOTICES = 8

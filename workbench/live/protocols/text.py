@@ -19,6 +19,7 @@ _PAIR = re.compile(rf"((?![0-9]+:)[^\s,;:]+) ?:[ \t]*({_NUMBER})(?:{_BETWEEN}|$)
 _PAIRS = re.compile(rf"(?:{_PAIR.pattern})++")
 _POINT = rf"(?:{_NUMBER}:)?{_NUMBER}"
 _TELEPLOT = re.compile(rf">([^:]+): ?({_POINT}(?:;{_POINT})*+)(?:§([^|]*))?(?:\|(?!.*xy).*)?")
+_WORD = re.compile(r"[^\W\d]\S*")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile("[\x00-\x08\x0b-\x1f\x7f\N{REPLACEMENT CHARACTER}]")
 
@@ -50,7 +51,9 @@ class TextDecoder(Decoder):
         self._arrival = self._midway_until = 0.0
         self._heading = ""
         self._names: list[str] = []
-        self._has_header = False
+        self._headers: dict[int, list[str]] = {}
+        """The latest of each width."""
+        self._has_rows = False
         self._table: Lane | None = None
         self._odd_rows: list[_Row] = []
         """Rows of a new width, which are either noise or the start of another table."""
@@ -60,7 +63,7 @@ class TextDecoder(Decoder):
 
     def connect(self, now: float, may_be_midway: bool = False) -> None:
         self._partial, self._is_overlong, self._is_first_line = b"", False, True
-        self._arrival, self._epoch = now, None
+        self._arrival, self._epoch, self._has_rows = now, None, False
         self._midway_until = now + _QUIET_SECONDS if may_be_midway else -1.0
 
     def disconnect(self) -> None:
@@ -130,13 +133,17 @@ class TextDecoder(Decoder):
         names = [plain_text(name.strip('" ')) for name in heading.rstrip(",;").split(mark)]
         if len(names) != len(row.values) or not all(names) or heading.endswith((".", "!", ":")):
             return
-        if len(names) == len(self._names):
+        if any(map(_ROW.fullmatch, names)):  # A damaged row.
+            return
+        if self._has_rows:  # Words among the rows are more likely a message, so more is asked.
             is_spaced_alike = (f"{mark} " in heading) == (f"{mark} " in row.line)
-            if self._has_header or mark is None or not is_spaced_alike:
+            if mark is None or not is_spaced_alike or not all(map(_WORD.fullmatch, names)):
                 return
         if self._odd_rows and not self._names:
             self._settle_odd_rows()
-        self._start_table(unique_names(names), has_header=True)
+        self._start_table(unique_names(names))
+        if self._table:
+            self._headers[len(names)] = self._names
 
     def _settle_odd_rows(self) -> None:
         if self._names:
@@ -146,8 +153,8 @@ class TextDecoder(Decoder):
 
     def _adopt_odd_rows(self) -> None:
         rows, self._odd_rows = self._odd_rows, []
-        names = [f"value {number + 1}" for number in range(len(rows[0].values))]
-        self._start_table(names, has_header=False)
+        width = len(rows[0].values)
+        self._start_table(self._headers.get(width) or [f"value {i + 1}" for i in range(width)])
         for row in rows:
             self._add_row(row)
 
@@ -159,15 +166,17 @@ class TextDecoder(Decoder):
     def _reject(self, line: str) -> None:
         self.damaged += 1
         self.interrupt()
-        self._lines.append(plain_text(line, 4 * LONGEST_NAME))
+        self._lines.append(plain_text(line, LONGEST_NAME))
 
-    def _start_table(self, names: list[str], has_header: bool) -> None:
-        self.interrupt()
-        self._names, self._has_header = names, has_header
-        self._table = self._lane(tuple(map(Channel, names)))
+    def _start_table(self, names: list[str]) -> None:
+        if names != self._names:
+            if self._table:
+                self._table.interrupt()
+            self._names, self._table = names, self._lane(tuple(map(Channel, names)))
 
     def _add_row(self, row: _Row) -> None:
         self.samples += 1
+        self._has_rows = True
         if self._table:
             self._table.add(row.time, row.values)
 
