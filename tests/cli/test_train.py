@@ -51,9 +51,7 @@ def test_a_seed_repeats_its_result(train, tmp_path):
     assert program(1) == program(1) != program(2)
 
 
-def test_saved_weights_score_as_in_training(
-    train, tmp_path_factory, tmp_path
-):
+def test_saved_weights_score_as_in_training(train, tmp_path_factory, tmp_path):
     train("--save", tmp_path / "tuned.npuproj")
     moved = shutil.move(tmp_path, tmp_path_factory.mktemp("elsewhere"))
     pipeline = Pipeline(load_project(Path(moved) / "tuned.npuproj"))

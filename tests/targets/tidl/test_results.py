@@ -163,7 +163,10 @@ def test_a_console_with_several_runs_gives_the_median(tmp_path):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("Layer;Layer Cycles\r\n1;2.000\r\n2;1.250.000\r\n3;3.000\r\n;\r\n", "utf-8-sig"),
+        (
+            "Layer;Layer Cycles\r\n1;2.000\r\n2;1.250.000\r\n3;3.000\r\n;\r\nTotal;1.255.000\r\n",
+            "utf-8-sig",
+        ),
         ('Board 7\n\n"Layer","Layer Cycles"\n1,"2,000"\n\n2,"1,250,000"\n3,3000.0\n', "utf-8"),
         ("Layer Cycles\tLayer\r\n2 000\t1\r\n1.25E+06\t2\r\n3000,00\t3\r\n", "utf-16"),
         ("Größe\rlayer,layer cycles,,\r1,2000,,\r2,1250000,,\r3,3000,,\r", "cp1252"),
@@ -188,7 +191,8 @@ def test_everything_saved_on_windows(compiled):
         (cycle_table(FIRST | {40: 1}), "another model.*layer 40"),
         (cycle_table({1: 5}), "another model.*layer 2, which is a convolution"),
         (cycle_table(FIRST), "fit several subgraphs"),
-        ("Layer,Layer Cycles\n1,#####\n", "line 2: '#####' is no number"),
+        ("Layer,Layer Cycles\n1,#####\n", "line 2: cannot read '#####' as cycles"),
+        ("Layer,Layer Cycles\n1,5\n#REF!,70\n", "line 3: cannot read '#REF!' as layer"),
         ("Layer,Layer Cycles\n", "no layers"),
         (tidl_log(4, 1, 2, [("LRN", "n", "No")]), "another model.*'n'"),
         (tidl_log(120, 0, 1, []), "another model.*120 nodes"),

@@ -54,7 +54,7 @@ def read_cycles(
 def _tables(file: ResultFile, reading: Reading) -> Iterator[Table]:
     lines = list(enumerate(file.lines, 1))
     starts = [index for index, (_, line) in enumerate(lines) if HEADER.search(line)]
-    for start, end in zip(starts, [*starts[1:], None], strict=True):
+    for start, end in zip(starts, [*starts[1:], None], strict=False):
         try:
             yield _table(file, lines[start:end], reading)
         except csv.Error as error:
@@ -80,13 +80,13 @@ def _table(file: ResultFile, lines: Sequence[tuple[int, str]], reading: Reading)
                 reading.warn(f"The rows of {file.path.name} fall short of its own sum of cycles.")
             break
         row = dict(zip(titles, cells(line), strict=False))
-        if (layer := _whole(row.get("layer", ""))) is None:
-            continue
-        if (cycles := _whole(written := row.get("layer cycles", ""))) is None:
-            raise InputError(
-                f"{file.path.name}, line {number}: '{written}' is no number of cycles."
-            )
-        table[layer] = table.get(layer, 0) + cycles
+        written = row.get("layer", ""), row.get("layer cycles", "")
+        layer, cycles = map(_whole, written)
+        if layer is not None and cycles is not None:
+            table[layer] = table.get(layer, 0) + cycles
+        elif layer is not None or cycles not in (None, sum(table.values())):  # not just a total
+            cell, meaning = (written[0], "layer") if layer is None else (written[1], "cycles")
+            raise InputError(f"{file.path.name}, line {number}: cannot read '{cell}' as {meaning}.")
     if not table:
         raise InputError(f"{file.path.name} has no layers under line {first}.")
     return table
