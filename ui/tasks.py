@@ -76,11 +76,16 @@ class Task(QObject, Generic[Result]):
         """Whether the result is current, and not stale."""
         return bool(project and self.answered and self.answered.recipe == project.recipe)
 
-    def start(self, project: Project, job: Job) -> None:
+    def start(self, project: Project | None, job: Job) -> None:
         self._ticket = None
         self.asked, self.error, self.was_stopped = project, None, False
         self._ticket = self._runner.submit(self._lane, job)
         self.changed.emit()
+
+    def tell(self, order: object) -> None:
+        """Pass an order to the job, if it is running."""
+        if self._ticket is not None:
+            self._runner.worker.tell(self._ticket, order)
 
     def stop(self) -> None:
         """Let the job end at its next report. To end it at once, kill the runner."""

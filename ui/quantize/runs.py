@@ -109,4 +109,5 @@ class RunsPane(Placeholder):
 
     def _restore(self) -> None:
         if (run := self._chosen) and (project := self._session.project):
-            self._session.edit(**asdict(run.project) | {"stimulus": project.stimulus})
+            kept = {"stimulus": project.stimulus, "monitor": project.monitor}
+            self._session.edit(**asdict(run.project) | kept)

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from typing import Any
 from npu_workbench.errors import InputError
 
 Report = Callable[[Any], None]
-Job = Callable[[Report], Any]
+Job = Callable[["Line"], Any]
 """Must pickle: a module's function, or a partial of one."""
 
 
@@ -32,6 +33,24 @@ class Reply:
     news: News
     content: Any
     """For a failure, an InputError or a WorkerError."""
+
+
+@dataclass(frozen=True)
+class _Order:
+    ticket: int
+    content: object
+
+
+@dataclass(frozen=True)
+class Line:
+    """A job's line to whoever started it. Most jobs only call it, as their Report."""
+
+    report: Report
+    orders: Callable[[], list[object]]
+    """What the job has been told since it last asked. Like a report, this may stop it."""
+
+    def __call__(self, update: Any) -> None:
+        self.report(update)
 
 
 class WorkerError(Exception):
@@ -64,6 +83,11 @@ class Worker:
         self.start().send(lane, ticket, job)
         return ticket
 
+    def tell(self, ticket: int, order: object) -> None:
+        """Only for a job that asks for its orders. It gets them in turn, even before it runs."""
+        if self._child:
+            self._child.tell(_Order(ticket, order))
+
     def kill(self) -> None:
         """Stop every job at once, without replies. The next job starts a new process."""
         if self._child:
@@ -93,6 +117,10 @@ class _Child:
                 self._pipe.send((lane, ticket, job))
             if self.has_ended:
                 self._fail_all()
+
+    def tell(self, order: _Order) -> None:
+        with self._lock, suppress(OSError):
+            self._pipe.send(order)
 
     def kill(self) -> None:
         self._deliver = lambda _: None
@@ -130,14 +158,20 @@ class _Superseded(BaseException):
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle.
     waiting: dict[str, tuple[int, Job]] = {}
+    inboxes: dict[str, tuple[int, deque[object]]] = {}
     arrival = threading.Condition()
 
     def receive() -> None:
         try:
             while True:
-                lane, ticket, job = pipe.recv()
+                if isinstance(message := pipe.recv(), _Order):
+                    for ticket, inbox in inboxes.values():
+                        if ticket == message.ticket:
+                            inbox.append(message.content)
+                    continue
+                lane, ticket, job = message
                 with arrival:
-                    waiting[lane] = ticket, job
+                    waiting[lane], inboxes[lane] = (ticket, job), (ticket, deque())
                     arrival.notify()
         except (EOFError, OSError):
             os._exit(0)  # The parent is gone, perhaps in the middle of a job.
@@ -150,11 +184,17 @@ def _serve(pipe: Connection) -> None:
             arrival.wait_for(lambda: waiting)
             lane = next(iter(waiting))
             ticket, job = waiting.pop(lane)
-        _run(job, pipe, lane, ticket, is_superseded=waiting.__contains__)
+            _, inbox = inboxes[lane]
+        _run(job, pipe, lane, ticket, inbox, is_superseded=waiting.__contains__)
 
 
 def _run(
-    job: Job, pipe: Connection, lane: str, ticket: int, is_superseded: Callable[[str], bool]
+    job: Job,
+    pipe: Connection,
+    lane: str,
+    ticket: int,
+    inbox: deque[object],
+    is_superseded: Callable[[str], bool],
 ) -> None:
     def answer(news: News, content: Any) -> None:
         pipe.send((lane, Reply(ticket, news, content)))
@@ -164,8 +204,13 @@ def _run(
             raise _Superseded
         answer(News.UPDATE, update)
 
+    def orders() -> list[object]:
+        if is_superseded(lane):
+            raise _Superseded
+        return [inbox.popleft() for _ in range(len(inbox))]
+
     try:
-        answer(News.RESULT, job(report))
+        answer(News.RESULT, job(Line(report, orders)))
     except _Superseded:
         pass
     except InputError as error:

@@ -79,6 +79,9 @@ class Reading:
     """A sample before preprocessing, if there is any."""
     labels: Array | None = None
     notices: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+    """Of a signal, whose originals are windows. Other data has none."""
+    sample_rate: int = 0
 
 
 def first_rows(rows: Rows, count: int | None) -> Rows:

@@ -91,6 +91,8 @@ def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) 
         original,
         _window_labels(recordings, plan),
         _notices(recordings, plan),
+        first.channels,
+        first.sample_rate,
     )
 
 

@@ -21,6 +21,8 @@ class Role(StrEnum):
     PROBE = "probe"
     RESIDUAL = "residual"
     OTHER = "other"
+    CLASS = "class"
+    """Its values are the indices of classes."""
 
 
 class Origin(StrEnum):
@@ -130,6 +132,8 @@ class Block:
     images: Mapping[str, Array] = field(default_factory=dict)
     """The latest value of each tensor that is a picture, as rows, columns and channels."""
     inferences: Inferences | None = None
+    leaders: Mapping[int, float] = field(default_factory=dict)
+    """The latest best scores by class, where there are too many classes for a channel each."""
 
 
 class Source(Protocol):

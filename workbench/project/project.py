@@ -15,6 +15,7 @@ from npu_workbench.arrays import Shape
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
+from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
 from npu_workbench.quantize.training.records import Regimen
 from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
@@ -30,6 +31,7 @@ class Waveform(StrEnum):
     RAMP = "ramp"
     SINE = "sine"
     SQUARE = "square"
+    CHIRP = "chirp"
     NOISE = "noise"
 
 
@@ -37,12 +39,21 @@ class Stimulus(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """What Monitor feeds to the model."""
 
     waveform: Waveform = Waveform.DATA
-    low: float = -1.0
-    high: float = 1.0
-    frequency: Annotated[float, Meta(gt=0)] = 1.0
+    low: Level = -1.0
+    high: Level = 1.0
+    frequency: Positive = 1.0
     """Of the waveform, in hertz."""
     rate: Annotated[float, Meta(gt=0, le=FASTEST_RATE)] = 20.0
-    """Inferences a second."""
+    """Inferences a second, unless the data has a sample rate."""
+    end_frequency: Positive = 10.0
+    sweep: Positive = 5.0
+    """The seconds in which a chirp goes from its frequency to its end frequency."""
+    data: Path | None = None
+    """A file, folder or recording to play in place of the project's data."""
+    label: str = ""
+    """Only samples of this class are played."""
+    adc: Converter = Converter()
+    dac: Converter = Converter()
 
 
 class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -60,6 +71,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     """Fine-tuned weights: an attachment."""
     regimen: Regimen = Regimen()
     stimulus: Stimulus = Stimulus()
+    monitor: Monitoring = Monitoring()
 
     @property
     def chip(self) -> Target:
@@ -72,7 +84,9 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     @property
     def recipe(self) -> "Project":
         """The part that compiled results depend on."""
-        return replace(self, results=(), regimen=Regimen(), stimulus=Stimulus())
+        return replace(
+            self, results=(), regimen=Regimen(), stimulus=Stimulus(), monitor=Monitoring()
+        )
 
     @property
     def effective_settings(self) -> dict[str, Value]:
