@@ -14,6 +14,7 @@ from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
 from npu_workbench.compiler.compilation import Check
 from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.model.foreign import eai_advice
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program.ops import Encoding
 from npu_workbench.program.program import Program
@@ -121,6 +122,8 @@ def read_bundle(folder: Path) -> Bundle:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
+        if advice := eai_advice(folder):
+            raise InputError(advice)
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a bundle: {cause}.")
     with file_access("read", path):

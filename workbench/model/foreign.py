@@ -10,10 +10,21 @@ _OLD_TORCH_PICKLE = b"\x80\x02\x8a\x0a"
 _TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".torchscript")
 
 
+def eai_advice(path: Path) -> str | None:
+    if path.suffix.lower() != ".eai":
+        return None
+    return (
+        f"{path.name} is in Qualcomm's eAI format, which is closed: only Qualcomm's tools read "
+        "it. The source ONNX model is needed. Open that, and compile it for an eNPU target."
+    )
+
+
 def conversion_advice(path: Path, data: bytes) -> str | None:
     suffix, converted = path.suffix.lower(), f"{path.stem}.onnx"
     if converted == path.name:
         converted = f"{path.stem}_converted.onnx"
+    if advice := eai_advice(path):
+        return advice
     if data[4:8] == _TFLITE_IDENTIFIER or suffix == ".tflite":
         return (
             f"{path.name} is a TensorFlow Lite model. Convert it to ONNX in its folder:\n"

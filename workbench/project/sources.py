@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.model.foreign import eai_advice
 from npu_workbench.project.file import EXAMPLE_PREFIX, SUFFIX, load_project
 from npu_workbench.project.project import Project
 from npu_workbench.resources import EXAMPLES
@@ -40,6 +41,8 @@ def is_bare_model(source: str) -> bool:
 def open_source(source: str, target: str | None) -> Project:
     """A given target replaces a project's own."""
     if is_bare_model(source):
+        if advice := eai_advice(Path(source)):
+            raise InputError(advice)
         if target is None:
             names = ", ".join(each.name for each in TARGETS)
             raise InputError(f"An ONNX file needs --target, one of: {names}.")

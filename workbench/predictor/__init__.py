@@ -1,0 +1,1 @@
+"""Run a compiled bundle from Python. docs/python.md describes it."""
