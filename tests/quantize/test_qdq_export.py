@@ -7,6 +7,7 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 from onnx import numpy_helper
 
 from npu_workbench.emulator.fast import Emulator
@@ -64,6 +65,20 @@ def test_the_model_has_the_programs_weights_and_nearly_its_outputs(scheme):
     found = outputs(Session(model.SerializeToString()), rows)
     step = program.integer_form(net.last).grid.scale
     assert np.abs(np.subtract(found, outputs(Emulator(program), rows))).max() < 1.01 * step
+
+
+def test_a_scaling_node_is_rewritten_only_if_training_has_moved_it():
+    net = Net((1, 3, 4, 4))
+    net.add("Div", 2.0)
+    rows, graph = net.rows(), net.graph()
+    program = quantized(graph, SCHEMES["cpu"], rows)
+    assert [node.op for node in rounded_network(graph, program).network.nodes] == ["Div"]
+
+    entry, scale, end = program.ops
+    moved = (entry, structs.replace(scale, weights=scale.weights // 2), end)
+    trained = structs.replace(program, ops=moved)
+    found = outputs(Session(export_qdq(graph, trained).SerializeToString()), rows)
+    assert sqnr(outputs(Emulator(trained), rows), found) > 30
 
 
 def test_nodes_and_ports_keep_their_names():

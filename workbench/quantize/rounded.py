@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from npu_workbench.arrays import Array, along
+from npu_workbench.model.affine import affine_of
 from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.model.naming import FreshNames
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
@@ -107,10 +109,16 @@ class _Rewriter:
                 if head.op == "Gemm":
                     return [self._with_bias(replace(head, attributes={}), op, weights)]
                 return self._then_add(_as(head, "MatMul", weights), self._bias(head, op))
-        buffers = (self._program.buffers[name] for name in op.inputs + op.outputs)
-        # Constants that only the vendor's tool will round need no change of their own.
-        is_unchanged = len(old) == 1 and not any(buffer.factors for buffer in buffers)
-        return old if is_unchanged else self._scale(head, op)
+        return old if len(old) == 1 and self._only_rounds(op, old[0]) else self._scale(head, op)
+
+    def _only_rounds(self, op: ops.Weighted, node: Node) -> bool:
+        """Whether equalising and training have left a node's constants within a step."""
+        if any(self._program.buffers[name].factors for name in op.inputs + op.outputs):
+            return False
+        affine, bias = affine_of(Layer(Kind.SCALE, (node,))), self._bias_of(op)
+        bias_step = np.maximum(bias.scales, self._program.encoding(op.outputs[0]).scale)
+        gain_steps = op.weights - affine.weights / op.weight_scales
+        return bool(np.abs([gain_steps, (bias.values - affine.bias) / bias_step]).max() < 1.5)
 
     def _scale(self, head: Node, op: ops.Weighted) -> list[Node]:
         shape, axis = head.output.shape, op.requantize.axis
