@@ -47,7 +47,7 @@ def test_a_start_in_mid_frame_loses_nothing_that_was_whole():
     block = decode(decoder, sample(6)[5:] + sample(7), sample(8), description(9, 9) + sample(9))
     assert columns(block)["x"] == [7, 8, 9]
     assert (block.health.damaged_frames, block.health.lost_samples) == (0, 0)
-    assert decoder.outgoing() == b"\0" + framed(b"\x81\x01")
+    assert decoder.outgoing() == bytes.fromhex("00 07 81 01 63 8B 46 14 00")
 
 
 def test_a_reset_is_a_gap_and_time_goes_on():

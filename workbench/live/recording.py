@@ -51,7 +51,7 @@ class Recorder:
         cells = np.full((len(lines), len(self._names)), "", object)
         cells[:, 0] = [f"{time:.9f}" for time in lines.real.tolist()]
         for trace, key in zip(traces, keys, strict=True):
-            columns = [self._columns[channel.name] for channel in trace.channels]
+            columns = np.array([self._columns[channel.name] for channel in trace.channels])
             cells[np.ix_(np.searchsorted(lines, key), columns)] = trace.values.astype(str)
         text = "".join(f"{','.join(row)}\n" for row in cells.tolist())
         with file_access("write", self.path), self.path.open("ab") as file:
@@ -97,8 +97,9 @@ def header_line(names: Sequence[str]) -> bytes:
     cells = [f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in names]
     # Some spreadsheets split at these too, and would find a formula behind one.
     has_other_delimiter = any(mark in name for name in names for mark in ";\t")
-    quoting = csv.QUOTE_ALL if has_other_delimiter else csv.QUOTE_MINIMAL
-    csv.writer(line, lineterminator="\n", quoting=quoting).writerow(cells)
+    csv.writer(
+        line, lineterminator="\n", quoting=csv.QUOTE_ALL if has_other_delimiter else csv.QUOTE_MINIMAL
+    ).writerow(cells)
     return line.getvalue().encode(errors="replace")
 
 

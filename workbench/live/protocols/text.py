@@ -100,7 +100,7 @@ class TextDecoder(Decoder):
             return
         self.understood += 1
         if match := _TELEPLOT.fullmatch(line):
-            self._read_teleplot(*match.groups(""), time)
+            self._read_teleplot(match[1], match[2], match[3] or "", time)
         elif self._is_first_line and (_ROW.fullmatch(line) or _PAIRS.fullmatch(line)):
             self._lines.append(line)  # It may have lost its start, and so a name or some digits.
         elif _ROW.fullmatch(line):
