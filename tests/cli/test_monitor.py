@@ -1,8 +1,10 @@
 import csv
 import json
+import re
 import threading
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from tests.support.boards import Server
@@ -58,6 +60,15 @@ def test_a_missing_port_spares_an_earlier_recording(cli, tmp_path):
 )
 def test_bad_arguments_are_named(cli, arguments, message):
     assert message in cli(*arguments.split(), status=2).stderr
+
+
+def test_a_virtual_board_is_compared_recorded_and_labelled(cli, tmp_path):
+    path = tmp_path / "out.csv"
+    result = cli("monitor", "example:sine", "--seconds", 1.5, "--record", path)
+    assert re.search(r"Equal to the emulator +([\d,]+) of \1\n", result.stdout)
+    cli("label", path, "ramp", "example:sine", "-o", tmp_path / "set")
+    angles = np.load(tmp_path / "set" / "ramp" / "stretch-0001.npz")["angle"]
+    assert angles[:2, 0] == pytest.approx([0, 2 * np.pi / 1000])
 
 
 def test_validate_prints_its_record(cli):

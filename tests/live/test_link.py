@@ -17,7 +17,7 @@ from npu_workbench.live import ports
 from npu_workbench.live.link import PROTOCOLS, open_link
 from npu_workbench.live.signals import State
 from tests.support import dap_board
-from tests.support.boards import Server, Terminal, columns, description, read_until, sample
+from tests.support.boards import INPUT, Server, Terminal, columns, description, read_until, sample
 
 
 @pytest.fixture
@@ -116,6 +116,18 @@ def test_a_wrong_baud_rate_is_suspected(terminal, protocol):
         health = reaches(link, State.GARBLED)
     assert "baud rate 9600" in health.advice
     assert health.samples == 0
+
+
+def test_a_long_frame_on_a_slow_line_is_not_taken_for_noise(server, monkeypatch):
+    monkeypatch.setattr(link_module, "_GARBLED_SECONDS", -1)
+    start = description(signals=[("image", "", INPUT, 3000)]) + sample(0, np.ones(3000))
+    rest = sample(1, np.ones(3000))[:-1]
+    with connect(server, "workbench") as link:
+        server.write(start)
+        read_until(link, lambda health: health.samples)
+        server.write(rest)
+        blocks = read_until(link, lambda health: health.received_bytes == len(start + rest))
+    assert blocks[-1].health.state is not State.GARBLED
 
 
 def test_silence_says_what_to_check(server, monkeypatch):

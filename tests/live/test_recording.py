@@ -68,7 +68,11 @@ def test_names_stay_text(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufefftime;a\r\n10,0;1,5\r\n\r\n10,5;2\r\n", "Bench 3\nTime (s)\ta\n10\t1.5\n10.5\t2"],
+    [
+        "\ufefftime;a\r\n10,0;1,5\r\n\r\n10,5;2\r\n",
+        "Bench 3\nTime (s)\ta\n10\t1.5\n10.5\t2",
+        "a,note,time\n1.5,fan on,10\n2,,10.5\n",
+    ],
 )
 def test_a_recording_that_a_spreadsheet_saved_replays(tmp_path, text):
     (tmp_path / "r.csv").write_bytes(text.encode())

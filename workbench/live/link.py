@@ -19,7 +19,7 @@ PROTOCOLS = {
 }
 
 _SILENT_SECONDS = 3.0
-_GARBLED_SECONDS = 1.0
+_GARBLED_SECONDS = 0.5
 _GARBLED_BYTES = 64
 _STEP_SECONDS = 0.01
 """Bytes are gathered this long, as decoding many at once is far cheaper."""
@@ -48,8 +48,8 @@ class Link:
         self._is_open = False
         self._fault = ""
         self._received = self._senseless_bytes = 0
-        self._opened_at = 0.0
-        self._sample_at = self._sense_at = self._bytes_at = -_SILENT_SECONDS
+        self._opened_at = self._senseless_since = 0.0
+        self._sample_at = self._bytes_at = -_SILENT_SECONDS
         self._start = time.perf_counter()
         self._wire = Wire(self._port, baud, self._now)
 
@@ -109,8 +109,10 @@ class Link:
             self._sample_at = at
         # Noise at a wrong baud rate makes the odd readable line, among many that are not.
         if decoder.understood - understood > decoder.damaged - damaged:
-            self._sense_at, self._senseless_bytes = at, 0
+            self._senseless_bytes = 0
         else:
+            if not self._senseless_bytes:
+                self._senseless_since = at
             self._senseless_bytes += len(data)
 
     def _status(self) -> tuple[State, str]:
@@ -121,7 +123,8 @@ class Link:
         if self._decoder.has_ended:
             return State.ENDED, ""
         is_senseless = (
-            self._senseless_bytes > _GARBLED_BYTES and now - self._sense_at > _GARBLED_SECONDS
+            self._senseless_bytes > _GARBLED_BYTES + self._decoder.frame_bytes
+            and now - self._senseless_since > _GARBLED_SECONDS
         )
         if is_senseless and now - self._bytes_at < _SILENT_SECONDS:
             baud = "the far end's baud rate" if is_url(self._port) else f"baud rate {self._baud}"

@@ -98,7 +98,9 @@ def header_line(names: Sequence[str]) -> bytes:
     # Some spreadsheets split at these too, and would find a formula behind one.
     has_other_delimiter = any(mark in name for name in names for mark in ";\t")
     csv.writer(
-        line, lineterminator="\n", quoting=csv.QUOTE_ALL if has_other_delimiter else csv.QUOTE_MINIMAL
+        line,
+        lineterminator="\n",
+        quoting=csv.QUOTE_ALL if has_other_delimiter else csv.QUOTE_MINIMAL,
     ).writerow(cells)
     return line.getvalue().encode(errors="replace")
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, number_from
+from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number, number_from
 from npu_workbench.data.preprocessing import AUTO
 from npu_workbench.data.samples import Port
 from npu_workbench.errors import InputError, file_access, unknown_name
@@ -40,25 +40,28 @@ class Recording:
         self.damaged_rows = 0
         table = _table(path)
         rows = table.rows()
-        header = next((row for row in islice(rows, PROBED_ROWS) if _is_header(row)), None)
+        header = next((row for row in islice(rows, PROBED_ROWS) if _time_columns(row)), None)
         if header is None:
-            raise InputError(f"{path.name} is not a recording: no header starts with '{TIME}'.")
+            raise InputError(f"{path.name} is not a recording: no header has a column '{TIME}'.")
         if len(header.cells) > MOST_COLUMNS:
             raise InputError(f"{path.name} has over {MOST_COLUMNS} columns, which is the limit.")
-        self.names = unique_names([TIME, *map(name_in, header.cells[1:])])
         first = list(islice(rows, PROBED_ROWS))
+        self._width, clock = len(header.cells), _time_columns(header)[0]
+        others = [i for i in range(self._width) if i != clock and not _is_notes(i, header, first)]
+        self._columns = [clock, *others]
+        self.names = unique_names([TIME, *(name_in(header.cells[i]) for i in others)])
         cells = ((row.line, cell) for row in first for cell in row.cells)
         self._decimal = table.decimal_in(cells)
         self._rows = chain(first, rows)
         self.groups = self._described_groups() or self._apparent_groups(first)
 
     def __iter__(self) -> Iterator[list[float | None]]:
-        width = len(self.names)
         for row in (row for row in self._rows if not row.is_comment):
-            numbers = [number_from(cell, self._decimal) for cell in row.cells]
-            is_whole = numbers.count(None) == row.cells.count("") and len(numbers) <= width
+            cells = list(map(row.cell, self._columns))
+            numbers = [number_from(cell, self._decimal) for cell in cells]
+            is_whole = numbers.count(None) == cells.count("") and len(row.cells) <= self._width
             if is_whole and numbers[0] is not None and math.isfinite(numbers[0]):
-                yield numbers + [None] * (width - len(numbers))
+                yield numbers
             else:
                 self.damaged_rows += 1
                 self.damage = self.damage or (
@@ -84,7 +87,7 @@ class Recording:
     def _apparent_groups(self, rows: Sequence[Row]) -> Groups:
         """Columns that are filled in the same rows were sampled together."""
         groups: dict[object, list[Channel]] = {}
-        for column, name in enumerate(self.names[1:], 1):
+        for column, name in zip(self._columns[1:], self.names[1:], strict=True):
             filled = tuple(bool(row.cell(column)) for row in rows)
             groups.setdefault(filled if any(filled) else name, []).append(Channel(name))
         return list(map(tuple, groups.values()))
@@ -189,5 +192,12 @@ def _table(path: Path) -> Delimited:
     return Delimited(path, ",") if is_ours else Delimited.of(path, AUTO)
 
 
-def _is_header(row: Row) -> bool:
-    return row.cells[0].casefold() in (TIME, f"{TIME} (s)", f"{TIME} [s]")
+def _time_columns(row: Row) -> list[int]:
+    titles = (TIME, f"{TIME} (s)", f"{TIME} [s]")
+    return [column for column, cell in enumerate(row.cells) if cell.casefold() in titles]
+
+
+def _is_notes(column: int, header: Row, rows: Sequence[Row]) -> bool:
+    """A column without a name, or with words and no number."""
+    cells = [cell for row in rows if (cell := row.cell(column))]
+    return not header.cells[column] or (bool(cells) and not any(map(is_number, cells)))

@@ -107,6 +107,7 @@ class _Board:
                     raise InputError("The board's firmware changed during the validation.")
                 if (result := self._decoder.result) and result.number == self._number:
                     return result
+            self._decoder.greet()  # A board that streams may be too busy for a long request.
         raise InputError(
             f"The board has not answered {_ATTEMPTS} requests to run an input. Check the wire to "
             "its receive pin."

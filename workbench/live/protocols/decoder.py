@@ -60,6 +60,8 @@ class Decoder(ABC):
         self.samples = self.damaged = self.lost = 0
         self.understood = 0
         """How many frames or lines made sense, with or without samples in them."""
+        self.frame_bytes = 0
+        """How many bytes may pass before the next frame makes sense."""
         self.device = ""
         self.has_ended = False
         self._outgoing = bytearray()

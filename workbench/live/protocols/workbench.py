@@ -67,6 +67,9 @@ class WorkbenchDecoder(Decoder):
         super().interrupt()
         self._follows_gap = True
 
+    def greet(self) -> None:
+        self._outgoing += frames.hello(self._streams)
+
     def request_run(self, number: int, inputs: Array) -> None:
         self._outgoing += frames.run_request(number, inputs.astype("<f4").tobytes())
 
@@ -80,7 +83,7 @@ class WorkbenchDecoder(Decoder):
             self._is_synchronised = True
         self._decode_run()
         if self.description is None and now >= self._next_hello:
-            self._outgoing += frames.hello(self._streams)
+            self.greet()
             self._next_hello = now + _HELLO_SECONDS
 
     def take(self, health: Health) -> Block:
@@ -137,6 +140,7 @@ class WorkbenchDecoder(Decoder):
             self.notice("description", str(error))
             return
         self.description, self.device = description, description.device
+        self.frame_bytes = 5 * description.size_of(*Role)  # With room for the framing.
         while self._early:
             message = self._early.popleft()
             self._read_sample(message, HEADER.unpack_from(message)[1])
