@@ -4,3 +4,4 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
 EXAMPLES = FOLDER / "examples"
+LOGO = FOLDER / "icons" / "workbench.svg"

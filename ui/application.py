@@ -1,40 +1,58 @@
 """Start Qt and the window."""
 
 import signal
-from pathlib import Path
+import sys
+from collections.abc import Callable
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
-from npu_workbench.project.project import Project
+from npu_workbench.installation import DISTRIBUTION
+from npu_workbench.resources import LOGO
 from npu_workbench.targets.target import Target
 from npu_workbench.ui.appearance import appearance
+from npu_workbench.ui.preferences import recall_text
+from npu_workbench.ui.shell.help import LogDialog
+from npu_workbench.ui.shell.journal import journal
+from npu_workbench.ui.shell.keyboard import give_name
 from npu_workbench.ui.shell.window import MainWindow
 from npu_workbench.ui.theme import DARK, LIGHT, THEMES
 
 
+class _Application(QApplication):
+    file_wanted = Signal(str)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent):  # How macOS passes on a double click.
+            self.file_wanted.emit(event.file())
+        return super().event(event)
+
+
 def start_qt(*arguments: str) -> QApplication:
-    application = QApplication.instance() or QApplication(["npu-workbench", *arguments])
+    application = QApplication.instance() or QApplication([DISTRIBUTION, *arguments])
     assert isinstance(application, QApplication)
     return application
 
 
-def run_window(project: Project | None, path: Path | None, first_target: Target) -> int:
-    application = start_qt()
+def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> int:
+    """`begin` is called once the window is up, to open something in it."""
+    application = _Application([DISTRIBUTION])
+    application.setDesktopFileName(DISTRIBUTION)
+    application.setWindowIcon(QIcon(str(LOGO)))
+    application.focusChanged.connect(lambda _, control: control and give_name(control))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would swallow Ctrl+C
-    preferences = QSettings("npu-workbench", "npu-workbench")
+    journal().take_over()
     system = DARK if application.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
-    appearance().apply(THEMES.get(str(preferences.value("theme")), system))
-    appearance().changed.connect(lambda: preferences.setValue("theme", appearance().theme.name))
-
-    window = MainWindow(first_target)
-    room = window.screen().availableSize()
-    if room.width() <= window.width() or room.height() <= window.height():
-        window.showMaximized()
-    else:
-        window.resize(window.size().expandedTo(room * 0.8))
-        window.show()
-    window.session.start_workers()
-    if project:
-        window.session.open(project, path)
+    appearance().apply(THEMES.get(recall_text("theme"), system))
+    try:
+        window = MainWindow(first_target)
+        window.show_as_last_time()
+        window.session.start_workers()
+        begin(window)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        LogDialog(None, None).exec()  # Started from the desktop, there is no other place to say it.
+        return 1
+    application.file_wanted.connect(window.files.open)
     return application.exec()

@@ -16,3 +16,9 @@ def home_of(document: Document | None) -> Path:
             QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
         )
     return folder
+
+
+def short_path(path: Path) -> str:
+    """With the home folder as a tilde."""
+    home = Path.home()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)

@@ -1,7 +1,8 @@
 """Pictures of the real window, taken without a screen."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,19 +28,30 @@ def take_screenshot(project: Project, view: str, theme: str, path: Path) -> None
     QLoggingCategory.setFilterRules("default.warning=false")  # about features of real screens
     start_qt("-platform", "offscreen")
     appearance().apply(THEMES[theme])
-    window = MainWindow()
-    window.show()
-    window.setFocus()
-    try:
-        with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, _own_folder_at(Path(scratch, "home")):
+        window = MainWindow()
+        window.show()
+        window.setFocus()
+        try:
             _stage(window, project, view, Path(scratch))
             if view == "graph":
                 export_graph(window.model.graph.picture, path)
             else:
                 _drawing_of(window).save(path)
+        finally:
+            window.session.close()
+            window.hide()
+
+
+@contextmanager
+def _own_folder_at(folder: Path) -> Iterator[None]:
+    """A picture neither shows nor changes what the user's own windows remember."""
+    usual = os.environ.get("NPU_WORKBENCH_HOME", "")
+    os.environ["NPU_WORKBENCH_HOME"] = str(folder)
+    try:
+        yield
     finally:
-        window.session.close()
-        window.hide()
+        os.environ["NPU_WORKBENCH_HOME"] = usual
 
 
 def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> None:

@@ -1,11 +1,13 @@
 """A workspace: one pane in the centre, and dockable ones around it."""
 
+import zlib
 from collections.abc import Mapping
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabBar, QWidget
 
+from npu_workbench.ui.preferences import forget, recall_state, remember
 from npu_workbench.ui.widgets import STRETCH, Panel, row
 
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
@@ -18,6 +20,7 @@ class Workspace(QMainWindow):
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setWindowTitle(title)
+        self.setAccessibleName(title)
         self.setCentralWidget(centre)
         self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
@@ -25,6 +28,8 @@ class Workspace(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._tabs: dict[QWidget, tuple[QTabBar, int]] = {}
         self._first_sizes: dict[QDockWidget, int] = {}
+        self._first_state: QByteArray | None = None
+        """Known from the time that the workspace is first shown."""
 
     def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: Mapping[str, QWidget]) -> None:
         """Several panes become tabs. `size` is their width at a side, or their height below."""
@@ -41,8 +46,10 @@ class Workspace(QMainWindow):
     def tabbed(self, panes: Mapping[str, QWidget]) -> tuple[Panel, QStackedWidget]:
         """A bar of tabs, and the stack of panes that it chooses from."""
         tabs, stack = QTabBar(expanding=False), QStackedWidget()
+        tabs.setAccessibleName(" / ".join(panes))
         tabs.currentChanged.connect(stack.setCurrentIndex)
         for title, pane in panes.items():
+            pane.setAccessibleName(title)
             stack.addWidget(pane)
             self._tabs[pane] = tabs, tabs.addTab(title)
         return Panel(row(tabs, STRETCH), role="bar"), stack
@@ -65,8 +72,45 @@ class Workspace(QMainWindow):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        while self._first_sizes:
-            dock, size = self._first_sizes.popitem()
+        if self._first_state is None:
+            self._first_state = self.saveState(self._edition)
+            if not self._restore(recall_state(self._key)):
+                self._give_first_sizes()
+
+    def remember_layout(self) -> None:
+        if self._first_state is not None:
+            remember(self._key, self.saveState(self._edition))
+
+    def reset_layout(self) -> None:
+        """One that is hidden gets its sizes when it is shown, since they depend on the room."""
+        forget(self._key)
+        if self._first_state is not None:
+            self._restore(self._first_state)
+            if self.isVisible():
+                self._give_first_sizes()
+            else:
+                self._first_state = None
+
+    @property
+    def _key(self) -> str:
+        return f"layout/{self.windowTitle()}"
+
+    @property
+    def _edition(self) -> int:
+        """A layout that was remembered for other docks than these is not used."""
+        names = "\n".join(dock.objectName() for dock in self._first_sizes)
+        return zlib.crc32(names.encode()) >> 1
+
+    def _restore(self, state: QByteArray) -> bool:
+        """Which docks are hidden is up to the project, and not to the layout."""
+        hidden = {dock: dock.isHidden() for dock in self._first_sizes}
+        is_restored = self.restoreState(state, self._edition)
+        for dock, is_hidden in hidden.items():
+            dock.setHidden(is_hidden)
+        return is_restored
+
+    def _give_first_sizes(self) -> None:
+        for dock, size in reversed(self._first_sizes.items()):
             is_below = self.dockWidgetArea(dock) == BELOW
             along = Qt.Orientation.Vertical if is_below else Qt.Orientation.Horizontal
             self.resizeDocks([dock], [size], along)

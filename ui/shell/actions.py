@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from npu_workbench.ui.appearance import ThemedIcon
 
@@ -17,21 +17,27 @@ class Command:
     keys: QKeySequence.StandardKey | str = ""
     is_enabled: Callable[[], bool] = lambda: True
     icon: str = ""
+    tip: str = ""
+    """What it does, where the title is not enough."""
 
 
 SEPARATOR = None
-Menus = Mapping[str, Sequence[Command | None]]
+Menus = Mapping[str, Sequence[Command | QMenu | None]]
 
 
 class Actions:
     def __init__(self, window: QMainWindow, menus: Menus) -> None:
-        self._commands = [command for entries in menus.values() for command in entries if command]
+        everything = (entry for entries in menus.values() for entry in entries)
+        self._commands = [entry for entry in everything if isinstance(entry, Command)]
         self._actions = {command.id: _action_for(command, window) for command in self._commands}
         for title, entries in menus.items():
             menu = window.menuBar().addMenu(title)
+            menu.setToolTipsVisible(True)
             for entry in entries:
                 if entry is None:
                     menu.addSeparator()
+                elif isinstance(entry, QMenu):
+                    menu.addMenu(entry)
                 else:
                     menu.addAction(self[entry.id])
 
@@ -50,6 +56,7 @@ def _action_for(command: Command, window: QMainWindow) -> QAction:
         action.setShortcut(QKeySequence(command.keys))
     else:
         action.setShortcuts(command.keys)
+    action.setToolTip(command.tip)
     if keys := action.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
         action.setToolTip(f"{action.toolTip()} ({keys})")
     if command.icon:

@@ -11,9 +11,11 @@ from npu_workbench.arrays import Shape
 from npu_workbench.errors import InputError
 from npu_workbench.model.inputs import ShapesNeeded
 from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.relocating import is_there
 from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
 from npu_workbench.ui.places import home_of
 from npu_workbench.ui.session import Session
+from npu_workbench.ui.shell.recent import Recent, RecentFiles
 from npu_workbench.ui.shell.shapes import ShapesDialog
 
 
@@ -23,6 +25,7 @@ class Files(QObject):
     def __init__(self, window: QWidget, session: Session, usual_target: Callable[[], str]) -> None:
         super().__init__(window)
         self._window, self._session, self._usual_target = window, session, usual_target
+        self.recent = RecentFiles(session)
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self.model_changed_on_disk)
         session.opening.failed.connect(self._ask_for_shapes)
@@ -34,9 +37,16 @@ class Files(QObject):
         if name := QFileDialog.getOpenFileName(self._window, "Open", start, kinds)[0]:
             self.open(name)
 
-    def open(self, source: str) -> None:
+    def reopen(self, entry: Recent) -> None:
+        if not is_there(Path(entry.source)):
+            self.recent.forget(entry.source)
+        self.open(entry.source, entry.target)
+
+    def open(self, source: str, target: str = "") -> None:
+        """A project brings its own target."""
+        target = target or self._usual_target()
         try:
-            project = open_source(source, self._usual_target() if is_bare_model(source) else None)
+            project = open_source(source, target if is_bare_model(source) else None)
         except InputError as error:
             self._session.complained.emit(str(error))
             return
@@ -44,22 +54,27 @@ class Files(QObject):
             self._session.open(project, Path(source).resolve() if is_project_file(source) else None)
 
     def save(self) -> bool:
+        self._finish_typing()
         document = self._session.document
         return self._session.save(document.path) if document and document.path else self.save_as()
 
     def save_as(self) -> bool:
+        self._finish_typing()
         document = self._session.document
         assert document
         start = document.path or home_of(document) / f"{document.project.model.stem}{SUFFIX}"
         name = QFileDialog.getSaveFileName(
             self._window, "Save", str(start), f"Projects (*{SUFFIX})"
         )[0]
-        return bool(name) and self._session.save(
-            Path(name if is_project_file(name) else name + SUFFIX)
-        )
+        if not name or is_project_file(name):
+            return bool(name) and self._session.save(Path(name).resolve())
+        # The dialog has asked about the name as it was typed, and not about this one.
+        path = Path(name + SUFFIX).resolve()
+        return (not is_there(path) or self._may_replace()) and self._session.save(path)
 
     def may_discard(self) -> bool:
         """Offer to save any edits. False if the user wants to stay with them."""
+        self._finish_typing()
         document = self._session.document
         if document is None or not document.is_modified:
             return True
@@ -79,6 +94,17 @@ class Files(QObject):
             )
             dialog.chosen.connect(lambda shapes: self._session.edit(shapes=shapes))
             dialog.open()
+
+    def _may_replace(self) -> bool:
+        question = "There is already a project of that name. Replace it?"
+        answer = QMessageBox.question(self._window, "Save", question)
+        return answer == QMessageBox.StandardButton.Yes
+
+    def _finish_typing(self) -> None:
+        """A field hands its text to the project when it loses the focus."""
+        if field := self._window.focusWidget():
+            field.clearFocus()
+            field.setFocus()
 
     def _ask_for_shapes(self, error: Exception) -> None:
         project = self._session.opening.asked

@@ -1,16 +1,20 @@
 """What the window has to say outside any pane: banners above them, and the status bar below."""
 
+from collections.abc import Callable
+
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
 from npu_workbench.compiler.results import Step
 from npu_workbench.model.inputs import ShapesNeeded
 from npu_workbench.ui.session import Session
+from npu_workbench.ui.shell.journal import journal
+from npu_workbench.ui.shell.locating import Locator, project_without_model
 from npu_workbench.ui.theme import GAP, TIGHT
 from npu_workbench.ui.widgets import Banner, ElidedLabel, Panel, button, column
 
 
 class Banners(Panel):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, show_log: Callable[[], object]) -> None:
         self.error: Banner = Banner("error", button("Dismiss", lambda: self.error.say("")))
         self.notice: Banner = Banner("notice", button("Dismiss", lambda: self.notice.say("")))
         self.reload: Banner = Banner(
@@ -19,7 +23,15 @@ class Banners(Panel):
             button("Not now", lambda: self.reload.say("")),
         )
         self.placement = Banner("error", button("Undo", session.undo))
-        super().__init__(column(self.error, self.placement, self.notice, self.reload, spacing=0))
+        self.missing = Locator(session)
+        self.fault: Banner = Banner(
+            "error",
+            button("Show the log", show_log),
+            button("Dismiss", lambda: self.fault.say("")),
+        )
+        errors = (self.fault, self.error, self.missing, self.placement)
+        super().__init__(column(*errors, self.notice, self.reload, spacing=0))
+        journal().crashed.connect(self._show_fault)
         self._session = session
         session.complained.connect(self.error.say)
         session.noticed.connect(self.notice.say)
@@ -34,9 +46,13 @@ class Banners(Panel):
                 f"{project.model.name} has changed on disk. Reloading keeps the settings."
             )
 
+    def _show_fault(self, cause: str) -> None:
+        self.fault.say(f"An internal error interrupted the last step. {cause:.300}")
+
     def _show_opening(self) -> None:
         error = self._session.opening.error
-        self.error.say(None if isinstance(error, ShapesNeeded) else error)
+        is_asked_about = isinstance(error, ShapesNeeded) or project_without_model(self._session)
+        self.error.say(None if is_asked_about else error)
 
 
 class StatusBar(QStatusBar):

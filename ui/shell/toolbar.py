@@ -19,6 +19,7 @@ class TargetPicker(QComboBox):
     def __init__(self, session: Session, first: Target) -> None:
         super().__init__(maxVisibleItems=32)
         self.setAccessibleName("Target")
+        self.setToolTip("The chip that the model is placed, quantized and compiled for")
         self._session = session
         for before, target in zip((TARGETS[0], *TARGETS), TARGETS, strict=False):
             if target.family != before.family:
@@ -66,6 +67,7 @@ class Toolbar(QToolBar):
         self.addActions([actions[id] for id in ("open", "save", "undo", "redo")])
         self.addSeparator()
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName("Workspace")
         for title in workspaces:
             self.tabs.addTab(title)
         self._model = ElidedLabel("strong")

@@ -1,37 +1,79 @@
-"""The first page: open a model, or pick an example."""
+"""The first page: open a model, go back to a recent one, or pick an example."""
 
 from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QLabel, QWidget
 
 from npu_workbench.project.sources import Example, examples
-from npu_workbench.resources import FOLDER
+from npu_workbench.resources import LOGO
+from npu_workbench.targets.catalog import target_named
+from npu_workbench.ui.shell.files import Files
+from npu_workbench.ui.shell.recent import Recent
 from npu_workbench.ui.theme import MARGIN, TIGHT, WIDE
-from npu_workbench.ui.widgets import STRETCH, Panel, button, column, label, row
+from npu_workbench.ui.widgets import STRETCH, ElidedLabel, Panel, button, column, label, row
 
-LOGO = FOLDER / "icons" / "workbench.svg"
 _WIDTH = 620
+_MOST_RECENT = 5
 
 
 class Welcome(Panel):
-    def __init__(self, browse: Callable[[], object], open_source: Callable[[str], object]) -> None:
+    def __init__(self, files: Files) -> None:
         logo = QLabel(pixmap=QIcon(str(LOGO)).pixmap(64))
         promise = "See what an edge accelerator does with your network, before you have a board."
         titles = column(label("NPU Workbench", "title"), label(promise, "muted"), spacing=TIGHT)
-        opener = button("Open a model or project…", browse, "primary", icon="folder-open-outline")
-        cards = (_card(example, open_source) for example in examples())
+        self.opener = button(
+            "Open a model or project…", files.browse, "primary", icon="folder-open-outline"
+        )
+        self.recent = RecentList(files)
+        cards = (_card(example, files.open) for example in examples())
         content = QWidget(minimumWidth=_WIDTH, maximumWidth=_WIDTH)
         content.setLayout(
             column(
                 row(logo, titles, STRETCH, spacing=MARGIN),
-                row(opener, label("or drop an .onnx file on this window", "muted"), STRETCH),
+                row(self.opener, label("or drop an .onnx file on this window", "muted"), STRETCH),
+                self.recent,
                 column(label("Examples", "heading"), *cards),
                 spacing=WIDE + MARGIN,
             )
         )
         super().__init__(column(STRETCH, row(STRETCH, content, STRETCH), STRETCH, STRETCH), "strip")
+
+
+class RecentList(QWidget):
+    """It takes no room while it is empty."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__()
+        self._files = files
+        self._rows: list[QWidget] = []
+        self._column = column(label("Recent", "heading"), spacing=TIGHT)
+        self.setLayout(self._column)
+        files.recent.changed.connect(self._fill)
+        self._fill()
+
+    def _fill(self) -> None:
+        for old in self._rows:
+            old.hide()
+            old.deleteLater()
+        self._rows = [self._row(entry) for entry in self._files.recent.entries[:_MOST_RECENT]]
+        for each in self._rows:
+            self._column.addWidget(each)
+        if self.parentWidget() or not self._rows:  # Without a parent it would show as a window.
+            self.setVisible(bool(self._rows))
+
+    def _row(self, entry: Recent) -> QWidget:
+        name = self.fontMetrics().elidedText(entry.name, Qt.TextElideMode.ElideMiddle, _WIDTH // 2)
+        opener = button(name, partial(self._files.reopen, entry), "link")
+        folder = ElidedLabel("muted")
+        folder.setText(entry.folder)
+        layout = row(
+            opener, folder, label(target_named(entry.target).title, "muted"), spacing=MARGIN
+        )
+        layout.setStretch(1, 1)
+        return Panel(layout, "")
 
 
 def _card(example: Example, open_source: Callable[[str], object]) -> QWidget:

@@ -2,25 +2,33 @@
 
 from functools import partial
 
-from PySide6.QtCore import QMimeData
+from PySide6.QtCore import QMimeData, QProcess
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
+from npu_workbench.installation import module_command
+from npu_workbench.resources import LOGO
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compile.workspace import CompileWorkspace
 from npu_workbench.ui.model.workspace import ModelWorkspace
 from npu_workbench.ui.monitor.workspace import MonitorWorkspace
+from npu_workbench.ui.preferences import recall_state, remember
 from npu_workbench.ui.quantize.data import dropped_data
 from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
 from npu_workbench.ui.session import Session
+from npu_workbench.ui.shell import keyboard
 from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
 from npu_workbench.ui.shell.files import Files
+from npu_workbench.ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
+from npu_workbench.ui.shell.journal import log_events_of
 from npu_workbench.ui.shell.messages import Banners, StatusBar
+from npu_workbench.ui.shell.recent import RecentMenu
+from npu_workbench.ui.shell.recovery import Recovery
 from npu_workbench.ui.shell.summary import SummaryStrip
 from npu_workbench.ui.shell.toolbar import Toolbar
-from npu_workbench.ui.shell.welcome import LOGO, Welcome
+from npu_workbench.ui.shell.welcome import Welcome
 from npu_workbench.ui.theme import DARK, LIGHT
 from npu_workbench.ui.widgets import Panel, column
 from npu_workbench.ui.workspace import Workspace
@@ -35,6 +43,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.resize(1366, 768)
         self.session = session = Session(self)
+        log_events_of(session)
         self.files: Files = Files(self, session, lambda: self.toolbar.target.currentData())
         self.model = ModelWorkspace(session)
         self.quantize = QuantizeWorkspace(session)
@@ -44,15 +53,17 @@ class MainWindow(QMainWindow):
         self.commands = Actions(self, self._menus())
         titles = [workspace.windowTitle() for workspace in self._workspaces]
         self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, titles)
-        self.summary, self.banners = SummaryStrip(session), Banners(session)
+        self.summary, self.banners = SummaryStrip(session), Banners(session, self._show_log)
+        self.recovery, self.welcome = Recovery(session, self.files), Welcome(self.files)
         self._pages = QStackedWidget()
-        for page in (Welcome(self.files.browse, self.files.open), *self._workspaces):
+        for page in (self.welcome, *self._workspaces):
             self._pages.addWidget(page)
 
         self.addToolBar(self.toolbar)
         self.toolbar.toggleViewAction().setVisible(False)
         self.setStatusBar(StatusBar(session))
-        self.setCentralWidget(Panel(column(self.summary, self.banners, self._pages, spacing=0)))
+        parts = (self.summary, self.recovery, self.banners, self._pages)
+        self.setCentralWidget(Panel(column(*parts, spacing=0)))
         self.files.model_changed_on_disk.connect(self.banners.offer_reload)
         session.opened.connect(self._show_graph)
         self.compile.checks.graph_wanted.connect(self._show_graph)
@@ -65,6 +76,17 @@ class MainWindow(QMainWindow):
         ):
             signal.connect(self._refresh)
         self._refresh()
+        self.welcome.opener.setFocus()
+
+    def show_as_last_time(self) -> None:
+        room = self.screen().availableSize()
+        if self.restoreGeometry(recall_state("geometry")):
+            self.show()
+        elif room.width() <= self.width() or room.height() <= self.height():
+            self.showMaximized()
+        else:
+            self.resize(self.size().expandedTo(room * 0.8))
+            self.show()
 
     def go_to(self, workspace: Workspace) -> None:
         self.toolbar.tabs.setCurrentIndex(self._workspaces.index(workspace))
@@ -93,7 +115,10 @@ class MainWindow(QMainWindow):
 
         return {
             "&File": [
+                Command("new-window", "&New window", _start_another, Keys.New),
                 Command("open", "&Open…", files.browse, Keys.Open, icon="folder-open-outline"),
+                RecentMenu(self, files.recent, files.reopen),
+                SEPARATOR,
                 Command("save", "&Save", files.save, Keys.Save, is_open, "content-save-outline"),
                 Command("save-as", "Save &as…", files.save_as, "Ctrl+Shift+S", is_open),
                 SEPARATOR,
@@ -116,6 +141,15 @@ class MainWindow(QMainWindow):
                 *map(view, self._workspaces),
                 SEPARATOR,
                 Command("theme", "Switch &theme", _switch_theme, "Ctrl+T"),
+                Command("reset-layout", "&Reset layout", self._reset_layout),
+                SEPARATOR,
+                Command("next-pane", "&Next pane", partial(self._focus_pane, 1), "F6"),
+                Command("last-pane", "&Previous pane", partial(self._focus_pane, -1), "Shift+F6"),
+            ],
+            "&Help": [
+                Command("keys", "&Keyboard shortcuts", lambda: ShortcutsDialog(self).open(), "F1"),
+                Command("log", "&Log", self._show_log, "Ctrl+Shift+L"),
+                Command("about", "&About NPU Workbench", lambda: AboutDialog(self).open()),
             ],
         }
 
@@ -129,6 +163,17 @@ class MainWindow(QMainWindow):
         self.go_to(self.compile)
         self.compile.start()
 
+    def _show_log(self) -> None:
+        LogDialog(self, self.session.project).show()
+
+    def _reset_layout(self) -> None:
+        for workspace in self._workspaces:
+            workspace.reset_layout()
+
+    def _focus_pane(self, step: int) -> None:
+        page = keyboard.panes_of(self._pages.currentWidget())
+        keyboard.focus_pane([self.toolbar, self.recovery, self.banners, *page], step)
+
     def _refresh(self) -> None:
         document = self.session.document
         name = f"{(document.path or document.project.model).name}[*] – " if document else ""
@@ -137,6 +182,13 @@ class MainWindow(QMainWindow):
         self.summary.setVisible(document is not None)
         self._pages.setCurrentIndex(self.toolbar.tabs.currentIndex() + 1 if document else 0)
         self.commands.refresh()
+
+    def focusNextPrevChild(self, is_forward: bool) -> bool:
+        keyboard.order_tabs(self)
+        has_moved = super().focusNextPrevChild(is_forward)
+        if has_moved and (focused := self.focusWidget()):
+            keyboard.mark_focus(focused)
+        return has_moved
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_file(event.mimeData()):
@@ -153,11 +205,21 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.files.may_discard())
         if event.isAccepted():
+            remember("geometry", self.saveGeometry())
+            for workspace in self._workspaces:
+                workspace.remember_layout()
+            self.recovery.finish()
             self.session.close()
+
+
+def _start_another() -> None:
+    program, *arguments = module_command("npu_workbench")
+    QProcess.startDetached(program, arguments)
 
 
 def _switch_theme() -> None:
     appearance().apply(DARK if appearance().theme is LIGHT else LIGHT)
+    remember("theme", appearance().theme.name)
 
 
 def _dropped_file(data: QMimeData) -> str:

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,14 +12,20 @@ from npu_workbench.errors import InputError
 from npu_workbench.project.sources import is_bare_model, is_project_file
 from npu_workbench.targets.catalog import TARGETS, target_named
 
+if TYPE_CHECKING:
+    from npu_workbench.ui.shell.window import MainWindow
+
 
 @click.command()
 @takes_source(required=False)
-def window(request: Request) -> None:
+@click.option(
+    "--from-desktop", is_flag=True, help="If SOURCE cannot be opened, say so in the window."
+)
+def window(request: Request, from_desktop: bool) -> None:
     """Open the window. This is what happens without a command."""
     project, path = None, None
     target = target_named(request.target) if request.target else TARGETS[0]
-    if request.source:
+    if request.source and not from_desktop:
         project = request.project(target.name if is_bare_model(request.source) else None)
         path = Path(request.source).resolve() if is_project_file(request.source) else None
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
@@ -27,7 +34,13 @@ def window(request: Request) -> None:
 
     from npu_workbench.ui.application import run_window
 
-    raise click.exceptions.Exit(run_window(project, path, target))
+    def begin(shown: "MainWindow") -> None:
+        if project:
+            shown.session.open(project, path)
+        elif request.source:
+            shown.files.open(request.source)
+
+    raise click.exceptions.Exit(run_window(target, begin))
 
 
 @click.command()

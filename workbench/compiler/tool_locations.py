@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 import tomli_w
-from platformdirs import user_config_path
 
 from npu_workbench.archive import replacing
 from npu_workbench.errors import InputError, file_access
+from npu_workbench.project.attachments import own_folder
 
 PROGRAMS = "PATH"
 """The name of the folder that is searched first for the programs. The others name variables."""
@@ -42,8 +42,7 @@ def _absolute(text: str) -> str:
 
 
 def _file() -> Path:
-    folder = os.environ.get("NPU_WORKBENCH_CONFIG") or user_config_path("npu-workbench", False)
-    return Path(folder, "tools.toml")
+    return own_folder() / "tools.toml"
 
 
 def _load() -> dict[str, dict[str, str]]:

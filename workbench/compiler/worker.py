@@ -56,6 +56,9 @@ class Line:
 class WorkerError(Exception):
     """A job ended through no fault of its input."""
 
+    trace = ""
+    """The traceback in the worker, for the log."""
+
 
 class Worker:
     """Runs one job at a time. A new job in a lane stops the earlier one at its next report.
@@ -217,4 +220,6 @@ def _run(
         answer(News.FAILURE, error)
     except Exception as error:
         traceback.print_exc()
-        answer(News.FAILURE, WorkerError(f"An internal error stopped the job: {error!r}"))
+        failure = WorkerError(f"An internal error stopped the job: {error!r}")
+        failure.trace = traceback.format_exc()
+        answer(News.FAILURE, failure)

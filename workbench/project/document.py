@@ -10,13 +10,13 @@ class Document:
     def __init__(self, project: Project, path: Path | None = None) -> None:
         self.project = project
         self.path = path
-        self._saved = project
+        self.saved = project
         self._past: list[Project] = []
         self._future: list[Project] = []
 
     @property
     def is_modified(self) -> bool:
-        return self.project != self._saved
+        return self.project != self.saved
 
     @property
     def can_undo(self) -> bool:
@@ -45,7 +45,7 @@ class Document:
 
     def save(self, path: Path) -> None:
         save_project(self.project, path)
-        self.path, self._saved = path, self.project
+        self.path, self.saved = path, self.project
 
     def _become(self, project: Project, history: list[Project]) -> None:
         history.append(self.project)
