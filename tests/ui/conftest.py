@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from npu_workbench.ui.appearance import appearance
@@ -76,6 +76,7 @@ def window(qapp):
     window.session.close()
     window.hide()
     window.deleteLater()
+    qapp.sendPostedEvents(None, QEvent.DeferredDelete)  # or the next test restyles it too
 
 
 @pytest.fixture

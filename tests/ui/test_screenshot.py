@@ -13,7 +13,7 @@ def _one_application(qapp):
 
 @pytest.mark.parametrize(
     ("view", "words"),
-    [("graph", "dense2"), ("quantize", "Output SQNR"), ("compile", "manifest.json")],
+    [("graph", "dense2"), ("quantize", "Output SQNR"), ("compile", "Latency")],
 )
 def test_vector_pictures_hold_real_text(cli, tmp_path, view, words):
     cli("screenshot", "example:sine", "--view", view, "-o", tmp_path / "view.svg")
