@@ -1,4 +1,4 @@
-"""The toolbar: the model, the target, the workspaces and Compile."""
+"""The toolbar: the model, the target, the workspaces, Compile and Report."""
 
 from collections.abc import Iterable
 
@@ -77,11 +77,12 @@ class Toolbar(QToolBar):
         self.compile = button("Compile", actions["compile"].trigger, "primary", icon="play")
         self.compile.setToolTip(actions["compile"].toolTip())
         actions["compile"].enabledChanged.connect(self.compile.setEnabled)
+        self.report = button("Report", actions["report"].trigger, icon="file-chart-outline")
+        self.report.setToolTip(actions["report"].toolTip())
+        actions["report"].enabledChanged.connect(self.report.setEnabled)
         self._on = label("on", "muted")
-        rest = Panel(
-            row(self.tabs, STRETCH, self._model, self._on, self.target, self.tools, self.compile),
-            "",
-        )
+        subject = (self._model, self._on, self.target, self.tools)
+        rest = Panel(row(self.tabs, STRETCH, *subject, self.compile, self.report), "")
         rest.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(rest)
         session.changed.connect(self._refresh)

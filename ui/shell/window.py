@@ -17,6 +17,7 @@ from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 from npu_workbench.ui.preferences import recall_state, remember
 from npu_workbench.ui.quantize.data import dropped_data
 from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
+from npu_workbench.ui.report.workspace import ReviewWorkspace
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.shell import keyboard
 from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
@@ -49,7 +50,8 @@ class MainWindow(QMainWindow):
         self.quantize = QuantizeWorkspace(session)
         self.compile = CompileWorkspace(session)
         self.monitor = MonitorWorkspace(session)
-        self._workspaces = (self.model, self.quantize, self.compile, self.monitor)
+        self.review = ReviewWorkspace(session)
+        self._workspaces = (self.model, self.quantize, self.compile, self.monitor, self.review)
         self.commands = Actions(self, self._menus())
         titles = [workspace.windowTitle() for workspace in self._workspaces]
         self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, titles)
@@ -136,6 +138,7 @@ class MainWindow(QMainWindow):
                 Command("export", "&Export fixed ONNX…", self.model.fixes.export, "", is_open),
                 SEPARATOR,
                 Command("compile", "&Compile", self._compile, "Ctrl+B", can_compile),
+                Command("report", "Re&port", self._show_report, "Ctrl+P", is_open),
             ],
             "&View": [
                 *map(view, self._workspaces),
@@ -162,6 +165,10 @@ class MainWindow(QMainWindow):
     def _compile(self) -> None:
         self.go_to(self.compile)
         self.compile.start()
+
+    def _show_report(self) -> None:
+        self.go_to(self.review)
+        self.review.bring_forward(self.review.report)
 
     def _show_log(self) -> None:
         LogDialog(self, self.session.project).show()

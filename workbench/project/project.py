@@ -16,6 +16,7 @@ from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
 from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
+from npu_workbench.project.reviewing import Review
 from npu_workbench.quantize.training.records import Regimen
 from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
@@ -72,6 +73,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     regimen: Regimen = Regimen()
     stimulus: Stimulus = Stimulus()
     monitor: Monitoring = Monitoring()
+    review: Review = Review()
 
     @property
     def chip(self) -> Target:
@@ -85,7 +87,12 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     def recipe(self) -> "Project":
         """The part that compiled results depend on."""
         return replace(
-            self, results=(), regimen=Regimen(), stimulus=Stimulus(), monitor=Monitoring()
+            self,
+            results=(),
+            regimen=Regimen(),
+            stimulus=Stimulus(),
+            monitor=Monitoring(),
+            review=Review(),
         )
 
     @property

@@ -1,0 +1,17 @@
+"""Prepare a design review."""
+
+from npu_workbench.ui.report.contents import ContentsPane
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.widgets import Panel, column
+from npu_workbench.ui.workspace import LEFT, Workspace
+
+
+class ReviewWorkspace(Workspace):
+    def __init__(self, session: Session) -> None:
+        centre = Panel()
+        super().__init__("Review", centre)
+        self.report = Panel()
+        bar, pages = self.tabbed({"Report": self.report})
+        centre.setLayout(column(bar, pages, spacing=0))
+        self.contents = ContentsPane(session)
+        self.add_panes(LEFT, 340, {"Contents": self.contents})
