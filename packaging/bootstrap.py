@@ -3,6 +3,7 @@
 python packaging/bootstrap.py run [ARGS]     the workbench
 python packaging/bootstrap.py test [ARGS]    pytest
 python packaging/bootstrap.py lint           ruff, mypy and import-linter
+python packaging/bootstrap.py package        a folder that runs without Python, in dist/
 """
 
 from __future__ import annotations  # so that an old Python reaches the version check
@@ -24,6 +25,8 @@ DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
 SOURCES = ("workbench", "ui", "resources")
 LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
+DEVELOPMENT = "[dev,qnn,train]"
+EXTRAS = {"run": "", "test": DEVELOPMENT, "lint": DEVELOPMENT, "package": "[package]"}
 
 
 def call(*command: str | Path, **options: Any) -> None:
@@ -72,17 +75,19 @@ def install_project(extras: str) -> None:
 
 
 def main(action: str = "", *arguments: str) -> int:
-    if action not in ("run", "test", "lint") or sys.version_info < (3, 11):
+    if action not in EXTRAS or sys.version_info < (3, 11):
         sys.exit(__doc__)
     install_system_packages(DEBIAN_PACKAGES, "The window")
     if action == "test":
         install_system_packages(DEBIAN_TEST_PACKAGES, "Testing the generated C")
-    install_project("" if action == "run" else "[dev,qnn,train]")
+    install_project(EXTRAS[action])
     python: list[str | Path] = [TOOLS / "python", "-m"]
     if action == "run":
         return subprocess.call([*python, "npu_workbench", *arguments])
     if action == "test":
         return subprocess.call([*python, "pytest", *(arguments or ["-n", "auto"])], cwd=ROOT)
+    if action == "package":
+        return subprocess.call([TOOLS / "python", ROOT / "packaging/desktop/build.py", *arguments])
     checks = map(str.split, LINTERS)
     return max(subprocess.call([TOOLS / tool, *rest], cwd=ROOT) != 0 for tool, *rest in checks)
 

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 
 DISTRIBUTION = "npu-workbench"
+WINDOWED_PROGRAM = f"{DISTRIBUTION}-window"
+"""The desktop package's program without a console, on Windows and macOS."""
 IS_FROZEN: bool = getattr(sys, "frozen", False)
 RUN_MODULE = ("-P", "-m")
 """Python's options for that. The desktop package's launcher understands the same."""
@@ -25,12 +28,20 @@ def module_command(module: str) -> list[str]:
     return [sys.executable, *RUN_MODULE, module]
 
 
+def window_command() -> list[str]:
+    """The command that opens a window, and no console beside it."""
+    program, *arguments = [sys.executable] if IS_FROZEN else module_command("npu_workbench")
+    if sys.platform == "win32":
+        program = str(Path(program).with_stem(WINDOWED_PROGRAM if IS_FROZEN else "pythonw"))
+    return [program, *arguments]
+
+
 def how_to_install(extra: str, *pip_options: str) -> str:
     """What to tell a user who lacks an extra. The command works from any folder."""
     if IS_FROZEN:
         return (
             "The desktop package leaves it out. Install NPU Workbench from its source, "
-            f'with the extra "{extra}", as docs/install.md describes.'
+            f'with the extra "{extra}", as install.md describes.'
         )
     python = [sys.executable, "-m", "pip", "install", *pip_options]
     command = subprocess.list2cmdline(python) if sys.platform == "win32" else shlex.join(python)

@@ -122,7 +122,7 @@ def test_bad_requests_are_refused(train, more, cause):
 
 def test_without_pytorch_the_message_says_how_to_install_it(train, monkeypatch):
     monkeypatch.setattr(training, "has_torch", lambda: False)
-    assert "[train]" in train(status=2).stderr
+    assert 'pip install "torch' in train(status=2).stderr
 
 
 def test_the_methods_stand_side_by_side(train):

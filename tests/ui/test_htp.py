@@ -9,7 +9,7 @@ from npu_workbench.project.file import save_project
 from tests.support.nets import Net
 from tests.support.projects import project_of
 
-ADVICE = 'pip install "npu-workbench[qnn]"'
+ADVICE = 'pip install "onnxruntime-qnn'
 
 
 @pytest.fixture

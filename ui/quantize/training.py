@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox
 from npu_workbench.compiler.training import train
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.training.records import (
-    INSTALL_TORCH,
     MOST_EPOCHS,
     History,
     Regimen,
     has_torch,
+    torch_advice,
 )
 from npu_workbench.targets.options import REFINE
 from npu_workbench.ui.appearance import appearance
@@ -184,5 +184,5 @@ class TrainingPane(Panel):
         if self.task.is_running:
             return "Running Refine, to start from…"
         if not has_torch():
-            return INSTALL_TORCH
+            return torch_advice()
         return _INVITATION if has_data else f"{_INVITATION} Choose calibration data first."

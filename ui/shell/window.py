@@ -6,7 +6,7 @@ from PySide6.QtCore import QMimeData, QProcess
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
-from npu_workbench.installation import module_command
+from npu_workbench.installation import window_command
 from npu_workbench.resources import LOGO
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
@@ -220,7 +220,7 @@ class MainWindow(QMainWindow):
 
 
 def _start_another() -> None:
-    program, *arguments = module_command("npu_workbench")
+    program, *arguments = window_command()
     QProcess.startDetached(program, arguments)
 
 

@@ -1,6 +1,5 @@
 """The npu-workbench command."""
 
-import multiprocessing
 import sys
 from io import TextIOWrapper
 from typing import Any
@@ -15,6 +14,7 @@ from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
 from npu_workbench.cli.label import label
 from npu_workbench.cli.monitor import monitor, ports
+from npu_workbench.cli.register import register
 from npu_workbench.cli.run import run
 from npu_workbench.cli.targets import targets
 from npu_workbench.cli.train import train
@@ -65,6 +65,7 @@ class _Workbench(click.Group):
         screenshot,
         targets,
         versions,
+        register,
     ],
     subcommand_metavar="[SOURCE] | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -80,7 +81,6 @@ def workbench() -> None:
 
 
 def main() -> None:
-    multiprocessing.freeze_support()
     for stream in (sys.stdout, sys.stderr):
         # Redirected output on Windows would otherwise be in a code page that lacks most names.
         if isinstance(stream, TextIOWrapper):

@@ -20,6 +20,7 @@ from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.sources import GeneratedC, generate_c
 from npu_workbench.codegen.syntax import C_TYPES
 from npu_workbench.errors import InputError, file_access
+from npu_workbench.installation import how_to_install
 from npu_workbench.program.program import Program
 
 _FLAGS = ("-std=c99", "-O2")
@@ -49,7 +50,7 @@ def find_compiler() -> list[str]:
         return [sys.executable, "-m", "ziglang", "cc"]
     raise NoCompiler(
         "There is no C compiler: CC is not set, and cc, gcc and clang are not on the PATH. "
-        "Install one, or run: pip install 'npu-workbench[cc]'"
+        f"Install one of them, or Zig, which is one too. {how_to_install('cc')}"
     )
 
 

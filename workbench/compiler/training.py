@@ -16,7 +16,7 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.attachments import attach
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.training.records import INSTALL_TORCH, History, has_torch
+from npu_workbench.quantize.training.records import History, has_torch, torch_advice
 from npu_workbench.targets.catalog import CPU_BASELINE
 from npu_workbench.targets.options import REFINE
 
@@ -90,7 +90,7 @@ def _train_into(
     folder: Path, project: Project, report: Watch, labels: Path | None = None
 ) -> Project:
     if not has_torch():
-        raise InputError(INSTALL_TORCH)
+        raise InputError(torch_advice())
     from npu_workbench.compiler.trained import FORMAT, SUFFIX, Basis, Trained
     from npu_workbench.quantize.training.loop import fine_tune
 

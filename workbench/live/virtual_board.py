@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +20,7 @@ from npu_workbench.compiler.firmware import firmware_of, inferences_in
 from npu_workbench.compiler.generating import NoC, generate, trial_samples
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError, file_access
+from npu_workbench.installation import module_command
 from npu_workbench.live import cable
 from npu_workbench.live.generator import generate as waveform
 from npu_workbench.live.link import Link
@@ -47,7 +47,7 @@ class VirtualBoard:
         try:
             command = _build(pipeline, machine, folder)
             self._cable = subprocess.Popen(
-                [sys.executable, "-I", "-S", cable.__file__, folder, *command],
+                [*module_command(cable.__name__), folder, *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -5,15 +5,17 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from npu_workbench.installation import how_to_install
+
 MOST_EPOCHS = 10_000
-INSTALL_TORCH = (
-    "Fine-tuning needs PyTorch. Install it by running this in the workbench's source folder: "
-    'pip install ".[train]"'
-)
 
 
 def has_torch() -> bool:
     return find_spec("torch") is not None
+
+
+def torch_advice() -> str:
+    return f"Fine-tuning needs PyTorch. {how_to_install('train')}"
 
 
 class Regimen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

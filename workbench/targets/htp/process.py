@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeVar, cast
 
 from npu_workbench.errors import InputError
+from npu_workbench.installation import module_command
 
 Result = TypeVar("Result")
 
@@ -40,7 +41,7 @@ class Process:
         search_path = os.pathsep.join(str(Path(each).resolve()) for each in sys.path)
         with (self.folder / _CONSOLE).open("wb") as console:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                module_command(__name__),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=console,

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from npu_workbench.arrays import Array, Arrays
 from npu_workbench.errors import InputError, TargetUnavailable
+from npu_workbench.installation import how_to_install
 from npu_workbench.targets.htp import library
 from npu_workbench.targets.htp.library import CONTEXT_BINARIES, CONTEXT_MODEL, Assignment
 from npu_workbench.targets.htp.limits import COMPILE_SECONDS
@@ -25,7 +26,7 @@ def require_library() -> None:
     if find_spec("onnxruntime_qnn") is None:
         raise TargetUnavailable(
             "The HTP targets need Qualcomm's compiler, which has its own licence and runs on "
-            'Linux and Windows. Install it with: pip install "npu-workbench[qnn]"'
+            f"Linux and Windows. {how_to_install('qnn')}"
         )
 
 
@@ -43,8 +44,8 @@ def compile_for(soc: Soc, model: bytes, seconds: int) -> Compiled:
         if assignment is None:
             raise TargetUnavailable(
                 f"Qualcomm's HTP backend did not start for the {soc.name}, so that every node "
-                "would run on the CPU. Install it again with: "
-                "pip install --force-reinstall --upgrade onnxruntime-qnn"
+                "would run on the CPU. Its installation may be damaged. "
+                + how_to_install("qnn", "--force-reinstall")
             )
         binaries = sorted(process.folder.glob(CONTEXT_BINARIES))
         paths = [process.folder / CONTEXT_MODEL, *binaries] if binaries else []
