@@ -13,6 +13,16 @@ def test_the_window_opens_without_onnx():
         "app = a.start_qt(); a.MainWindow().show()"
     )
     assert "PySide6" in loaded
+    assert not loaded & {"onnx", "onnxruntime", "pygraphviz", "pyqtgraph"}
+
+
+def test_no_workspace_needs_onnx():
+    loaded = modules_after(
+        "from npu_workbench.ui import application as a;"
+        "from npu_workbench.ui.shell import window as w;"
+        "app = a.start_qt(); list(map(a.MainWindow().workspace, w.TITLES))"
+    )
+    assert "pyqtgraph" in loaded
     assert not loaded & {"onnx", "onnxruntime", "pygraphviz"}
 
 

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -18,6 +18,8 @@ from npu_workbench.ui.shell.journal import journal
 from npu_workbench.ui.shell.keyboard import give_name
 from npu_workbench.ui.shell.window import MainWindow
 from npu_workbench.ui.theme import DARK, LIGHT, THEMES
+
+_ONCE = Qt.ConnectionType.SingleShotConnection
 
 
 class _Application(QApplication):
@@ -48,11 +50,16 @@ def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> i
     try:
         window = MainWindow(first_target)
         window.show_as_last_time()
-        window.session.start_workers()
-        begin(window)
     except Exception:
         sys.excepthook(*sys.exc_info())
         LogDialog(None, None).exec()  # Started from the desktop, there is no other place to say it.
         return 1
+
+    def carry_on() -> None:
+        window.session.start_workers()
+        begin(window)
+        window.make_workspaces()
+
+    window.painted.connect(lambda: QTimer.singleShot(0, carry_on), _ONCE)
     application.file_wanted.connect(window.files.open)
     return application.exec()

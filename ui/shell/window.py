@@ -1,24 +1,18 @@
 """The main window."""
 
 from functools import partial
+from itertools import starmap
 
 from PySide6.QtCore import QMimeData, QProcess
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from npu_workbench.installation import window_command
 from npu_workbench.resources import LOGO
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.compile.workspace import CompileWorkspace
-from npu_workbench.ui.model.workspace import ModelWorkspace
-from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 from npu_workbench.ui.preferences import recall_state, remember
 from npu_workbench.ui.quantize.data import dropped_data
-from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
-from npu_workbench.ui.report.workspace import ReviewWorkspace
-from npu_workbench.ui.session import Session
 from npu_workbench.ui.shell import keyboard
 from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
 from npu_workbench.ui.shell.files import Files
@@ -30,6 +24,7 @@ from npu_workbench.ui.shell.recovery import Recovery
 from npu_workbench.ui.shell.summary import SummaryStrip
 from npu_workbench.ui.shell.toolbar import Toolbar
 from npu_workbench.ui.shell.welcome import Welcome
+from npu_workbench.ui.shell.workspaces import TITLES, WorkspaceWindow
 from npu_workbench.ui.theme import DARK, LIGHT
 from npu_workbench.ui.widgets import Panel, column
 from npu_workbench.ui.workspace import Workspace
@@ -37,29 +32,20 @@ from npu_workbench.ui.workspace import Workspace
 Keys = QKeySequence.StandardKey
 
 
-class MainWindow(QMainWindow):
+class MainWindow(WorkspaceWindow):
     def __init__(self, first_target: Target = TARGETS[0]) -> None:
         super().__init__()
         self.setWindowIcon(QIcon(str(LOGO)))
         self.setAcceptDrops(True)
         self.resize(1366, 768)
-        self.session = session = Session(self)
+        session = self.session
         log_events_of(session)
         self.files: Files = Files(self, session, lambda: self.toolbar.target.currentData())
-        self.model = ModelWorkspace(session)
-        self.quantize = QuantizeWorkspace(session)
-        self.compile = CompileWorkspace(session)
-        self.monitor = MonitorWorkspace(session)
-        self.review = ReviewWorkspace(session)
-        self._workspaces = (self.model, self.quantize, self.compile, self.monitor, self.review)
         self.commands = Actions(self, self._menus())
-        titles = [workspace.windowTitle() for workspace in self._workspaces]
-        self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, titles)
+        self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, TITLES)
         self.summary, self.banners = SummaryStrip(session), Banners(session, self._show_log)
         self.recovery, self.welcome = Recovery(session, self.files), Welcome(self.files)
-        self._pages = QStackedWidget()
-        for page in (self.welcome, *self._workspaces):
-            self._pages.addWidget(page)
+        self._pages.addWidget(self.welcome)
 
         self.addToolBar(self.toolbar)
         self.toolbar.toggleViewAction().setVisible(False)
@@ -68,13 +54,12 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(Panel(column(*parts, spacing=0)))
         self.files.model_changed_on_disk.connect(self.banners.offer_reload)
         session.opened.connect(self._show_graph)
-        self.compile.checks.graph_wanted.connect(self._show_graph)
-        self.compile.vendor.graph_wanted.connect(self._show_graph)
+        self.graph_wanted.connect(self._show_graph)
         for signal in (
             self.toolbar.tabs.currentChanged,
             session.changed,
             session.compilation.changed,
-            self.model.fixer.changed,
+            self.fixes_changed,
         ):
             signal.connect(self._refresh)
         self._refresh()
@@ -91,10 +76,10 @@ class MainWindow(QMainWindow):
             self.show()
 
     def go_to(self, workspace: Workspace) -> None:
-        self.toolbar.tabs.setCurrentIndex(self._workspaces.index(workspace))
+        self.toolbar.tabs.setCurrentIndex(TITLES.index(workspace.windowTitle()))
 
     def _menus(self) -> Menus:
-        session, files, fixer = self.session, self.files, self.model.fixer
+        session, files = self.session, self.files
 
         def is_open() -> bool:
             return session.document is not None
@@ -109,11 +94,19 @@ class MainWindow(QMainWindow):
             return is_open() and not session.compilation.is_running
 
         def can_fix_all() -> bool:
-            return fixer.can_fix_all
+            return is_open() and self.model.fixer.can_fix_all
 
-        def view(workspace: Workspace) -> Command:
-            title, keys = workspace.windowTitle(), f"Ctrl+{self._workspaces.index(workspace) + 1}"
-            return Command(f"view {title}", title, partial(self.go_to, workspace), keys, is_open)
+        def fix_all() -> None:
+            self.model.fixer.fix_all()
+
+        def export() -> None:
+            self.model.fixes.export()
+
+        def view(index: int, title: str) -> Command:
+            def show() -> None:
+                self.toolbar.tabs.setCurrentIndex(index)
+
+            return Command(f"view {title}", title, show, f"Ctrl+{index + 1}", is_open)
 
         return {
             "&File": [
@@ -134,14 +127,14 @@ class MainWindow(QMainWindow):
                 Command("shapes", "Input &shapes…", files.edit_shapes, is_enabled=is_open),
                 Command("reload", "&Reload", session.reload, "F5", is_open),
                 SEPARATOR,
-                Command("fix-all", "&Fix all", fixer.fix_all, "Ctrl+Shift+F", can_fix_all),
-                Command("export", "&Export fixed ONNX…", self.model.fixes.export, "", is_open),
+                Command("fix-all", "&Fix all", fix_all, "Ctrl+Shift+F", can_fix_all),
+                Command("export", "&Export fixed ONNX…", export, "", is_open),
                 SEPARATOR,
                 Command("compile", "&Compile", self._compile, "Ctrl+B", can_compile),
                 Command("report", "Re&port", self._show_report, "Ctrl+P", is_open),
             ],
             "&View": [
-                *map(view, self._workspaces),
+                *starmap(view, enumerate(TITLES)),
                 SEPARATOR,
                 Command("theme", "Switch &theme", _switch_theme, "Ctrl+T"),
                 Command("reset-layout", "&Reset layout", self._reset_layout),
@@ -150,7 +143,7 @@ class MainWindow(QMainWindow):
                 Command("last-pane", "&Previous pane", partial(self._focus_pane, -1), "Shift+F6"),
             ],
             "&Help": [
-                Command("keys", "&Keyboard shortcuts", lambda: ShortcutsDialog(self).open(), "F1"),
+                Command("keys", "&Keyboard shortcuts", self._show_keys, "F1"),
                 Command("log", "&Log", self._show_log, "Ctrl+Shift+L"),
                 Command("about", "&About NPU Workbench", lambda: AboutDialog(self).open()),
             ],
@@ -170,11 +163,15 @@ class MainWindow(QMainWindow):
         self.go_to(self.review)
         self.review.bring_forward(self.review.report)
 
+    def _show_keys(self) -> None:
+        self._make_all()  # Their panes have keys too.
+        ShortcutsDialog(self).open()
+
     def _show_log(self) -> None:
         LogDialog(self, self.session.project).show()
 
     def _reset_layout(self) -> None:
-        for workspace in self._workspaces:
+        for workspace in map(self.workspace, TITLES):
             workspace.reset_layout()
 
     def _focus_pane(self, step: int) -> None:
@@ -187,7 +184,8 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{name}NPU Workbench")
         self.setWindowModified(bool(document and document.is_modified))
         self.summary.setVisible(document is not None)
-        self._pages.setCurrentIndex(self.toolbar.tabs.currentIndex() + 1 if document else 0)
+        title = TITLES[self.toolbar.tabs.currentIndex()]
+        self._pages.setCurrentWidget(self.workspace(title) if document else self.welcome)
         self.commands.refresh()
 
     def focusNextPrevChild(self, is_forward: bool) -> bool:
@@ -213,7 +211,7 @@ class MainWindow(QMainWindow):
         event.setAccepted(self.files.may_discard())
         if event.isAccepted():
             remember("geometry", self.saveGeometry())
-            for workspace in self._workspaces:
+            for workspace in self._made:
                 workspace.remember_layout()
             self.recovery.finish()
             self.session.close()
