@@ -19,7 +19,9 @@ class UnknownName(InputError):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
-    nearest = get_close_matches(name, list(known), n=1, cutoff=0)
+    known = list(known)
+    nearest = [each for each in known if each.casefold() == name.casefold()]
+    nearest = nearest or get_close_matches(name, known, n=1, cutoff=0)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     error = UnknownName(f"There is no {kind} '{name}'.{hint}")
     error.name = name

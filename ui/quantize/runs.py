@@ -109,5 +109,5 @@ class RunsPane(Placeholder):
 
     def _restore(self) -> None:
         if (run := self._chosen) and (project := self._session.project):
-            kept = {"stimulus": project.stimulus, "monitor": project.monitor}
-            self._session.edit(**asdict(run.project) | kept)
+            then, now = asdict(run.project.recipe), asdict(project.recipe)
+            self._session.edit(**{key: value for key, value in then.items() if value != now[key]})

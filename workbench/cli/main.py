@@ -8,6 +8,7 @@ import click
 
 from npu_workbench import __version__
 from npu_workbench.cli.check import check
+from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.drawing import screenshot, window
 from npu_workbench.cli.evaluate import evaluate
@@ -53,6 +54,7 @@ class _Workbench(click.Group):
         fix,
         evaluate,
         widen,
+        compare,
         compile_command,
         build,
         read_back,

@@ -52,11 +52,9 @@ class Request:
         return project
 
 
-def takes_source(required: bool = True) -> Callable[[Command], Command]:
-    """Give a command the shared arguments, gathered into a Request as its first parameter."""
-    parameters = (
-        click.argument("source", required=required),
-        click.option("--target", metavar="T", help="The chip; 'targets' lists them."),
+def takes_inputs(command: Command) -> Command:
+    """The options that say what a model is given: shapes, data and settings."""
+    options = (
         click.option(
             "--shape", "shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input."
         ),
@@ -68,6 +66,18 @@ def takes_source(required: bool = True) -> Callable[[Command], Command]:
         ),
         click.option("--evaluation", type=data_path, metavar="DATA", help="Samples to score on."),
         click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def takes_source(required: bool = True) -> Callable[[Command], Command]:
+    """Give a command the shared arguments, gathered into a Request as its first parameter."""
+    parameters = (
+        click.argument("source", required=required),
+        click.option("--target", metavar="T", help="The chip; 'targets' lists them."),
+        takes_inputs,
     )
 
     def decorate(command: Command) -> Command:
@@ -85,10 +95,10 @@ def takes_source(required: bool = True) -> Callable[[Command], Command]:
 
 
 def settings_in(assignments: Sequence[str]) -> dict[str, str]:
-    return dict(_assignment(text, "--set", "KEY=VALUE") for text in assignments)
+    return dict(assignment(text, "--set", "KEY=VALUE") for text in assignments)
 
 
-def _assignment(text: str, flag: str, form: str) -> tuple[str, str]:
+def assignment(text: str, flag: str, form: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"{flag} takes {form}, not '{text}'.")
@@ -96,5 +106,5 @@ def _assignment(text: str, flag: str, form: str) -> tuple[str, str]:
 
 
 def _shape(text: str) -> tuple[str, Shape]:
-    name, sizes = _assignment(text, "--shape", "NAME=1,3,224,224")
+    name, sizes = assignment(text, "--shape", "NAME=1,3,224,224")
     return name, parse_shape(sizes)

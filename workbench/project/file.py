@@ -14,6 +14,7 @@ from npu_workbench.archive import replacing
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.project.attachments import taken_along
+from npu_workbench.project.limits import with_limits
 from npu_workbench.project.project import Project
 from npu_workbench.resources import EXAMPLES
 from npu_workbench.targets.catalog import TARGETS
@@ -38,7 +39,8 @@ def load_project(path: Path) -> Project:
         number = msgspec.convert(table.pop("format", 0), int, strict=False)
         check_format(path, number, FORMAT)
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
-        project = msgspec.convert(table, Project, dec_hook=path_from)
+        limits = with_limits({}, msgspec.convert(table.pop("limits", {}), dict[str, object]))
+        project = msgspec.convert(table | {"limits": limits}, Project, dec_hook=path_from)
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:

@@ -17,6 +17,7 @@ from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
 from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
 from npu_workbench.project.reviewing import Review
+from npu_workbench.project.variants import Variant
 from npu_workbench.quantize.training.records import Regimen
 from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
@@ -74,6 +75,9 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     stimulus: Stimulus = Stimulus()
     monitor: Monitoring = Monitoring()
     review: Review = Review()
+    limits: dict[str, float] = {}
+    """By the keys of limits.QUANTITIES."""
+    variants: tuple[Variant, ...] = ()
 
     @property
     def chip(self) -> Target:
@@ -93,6 +97,8 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
             stimulus=Stimulus(),
             monitor=Monitoring(),
             review=Review(),
+            limits={},
+            variants=(),
         )
 
     @property
@@ -115,13 +121,13 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     def with_settings(self, changes: Mapping[str, object]) -> "Project":
         settings = dict(self.settings)
         for key, value in changes.items():
-            option = self._option(key)
+            option = self.option(key)
             settings[key] = option.parse(value)
             if settings[key] == option.default:
                 del settings[key]
         return replace(self, settings=settings)
 
-    def _option(self, key: str) -> Option[Any]:
+    def option(self, key: str) -> Option[Any]:
         try:
             return DATA_OPTIONS.get(key) or option_named(key, self.chip)
         except InputError:

@@ -133,12 +133,19 @@ def test_an_allowed_node_still_faces_the_rules():
         ({"deny_list:layer_name": "tanh0, tahn1"}, "no node 'tahn1'. Did you mean 'tanh1'"),
         ({"allow_list:layer_name": "tanh1_out"}, "allow_list:layer_name: .* mean 'tanh1'"),
         ({"deny_list:layer_type": "Maxpool"}, "no operator 'Maxpool'. Did you mean 'MaxPool'"),
+        ({"deny_list": "Erff"}, r"no operator 'Erff'. Did you mean 'Erf'\?$"),
         ({"deny_list": "Relu", "allow_list:layer_name": "tanh0"}, "not both"),
     ],
 )
 def test_a_list_that_cannot_work_is_an_error(settings, message):
     with pytest.raises(InputError, match=message):
         placed(runs(2), settings=settings)
+
+
+@pytest.mark.parametrize("key", ["deny_list:layer_type", "deny_list"])
+def test_any_onnx_operator_can_be_denied_though_the_model_lacks_it(key):
+    lacking = placed(runs(2), settings={key: "Erf, GRU, NonMaxSuppression, Scaler, Upsample"})
+    assert lacking == placed(runs(2))
 
 
 @st.composite

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.model.graph import Graph, Node
@@ -31,12 +32,14 @@ class Lists:
 def read_lists(settings: Settings, graph: Graph) -> Lists:
     labels = {node.label for node in graph.nodes}
     operators = {node.op_type for node in graph.nodes} | LAYERS.keys() | LATER_OPERATORS
+    operators |= _onnx_operators()
 
     def names(option: Names, kind: str, known: Collection[str]) -> frozenset[str]:
         for name in option.of(settings):
             if name not in known:
                 cause = unknown_name(kind, name, sorted(known))
-                raise InputError(f"{option.key}: {cause} Constants and cut nodes cannot be listed.")
+                aside = " Constants and cut nodes cannot be listed." * (kind == "node")
+                raise InputError(f"{option.key}: {cause}{aside}")
         return frozenset(option.of(settings))
 
     lists = Lists(
@@ -47,3 +50,11 @@ def read_lists(settings: Settings, graph: Graph) -> Lists:
     if lists.allowed_nodes and (lists.denied_nodes or lists.denied_types):
         raise InputError(f"TIDL takes {ALLOWED_NODES.key} or deny lists, not both. Clear one.")
     return lists
+
+
+@cache
+def _onnx_operators() -> frozenset[str]:
+    """One list of operators serves many models, so it may name those that this one lacks."""
+    from onnx.defs import get_all_schemas  # late, since the window imports the targets
+
+    return frozenset(schema.name for schema in get_all_schemas())

@@ -1,0 +1,209 @@
+"""compare: targets, settings and revisions side by side, held to the project's limits."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from npu_workbench.archive import replacing
+from npu_workbench.cli.console import echo_table, notify, progress_bar
+from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
+from npu_workbench.errors import InputError, file_access
+from npu_workbench.project.data_options import DATA_OPTIONS
+from npu_workbench.project.limits import QUANTITIES, with_limits
+from npu_workbench.project.project import Project
+from npu_workbench.project.sources import is_bare_model
+from npu_workbench.project.variants import Variant
+from npu_workbench.report.comparison import plan
+from npu_workbench.report.comparison.changes import Change, changes_between
+from npu_workbench.report.comparison.exporting import comparison_csv, comparison_record
+from npu_workbench.report.comparison.outcome import Outcome
+from npu_workbench.report.comparison.readings import FIGURES
+from npu_workbench.report.comparison.running import Progress, run_all, with_layer_errors
+from npu_workbench.report.comparison.table import Comparison, Row
+from npu_workbench.targets.catalog import target_named
+
+_CHANGES_SHOWN = 20
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@click.option("--target", "targets", multiple=True, metavar="T,T", help="The chips to try.")
+@takes_inputs
+@click.option("--vary", multiple=True, metavar="KEY=A,B", help="Values of a setting to try.")
+@click.option(
+    "--limit",
+    "limits",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help=f"Replace a limit of the project, or lift it with 'none': {', '.join(QUANTITIES)}.",
+)
+@click.option(
+    "--layers",
+    "pair",
+    type=(int, int),
+    metavar="RUN RUN",
+    help="List the layers that differ between these runs. With two runs, that is the default.",
+)
+@click.option("--no-layers", is_flag=True, help="List no layers, which is quicker.")
+@click.option("--csv", "csv_file", type=PATH, metavar="OUT.csv", help="Write the table too.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def compare(
+    sources: tuple[str, ...],
+    targets: tuple[str, ...],
+    shapes: tuple[str, ...],
+    calibration: Path | None,
+    evaluation: Path | None,
+    settings: tuple[str, ...],
+    vary: tuple[str, ...],
+    limits: tuple[str, ...],
+    pair: tuple[int, int] | None,
+    no_layers: bool,
+    csv_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Set targets, settings or models side by side.
+
+    Every SOURCE is run on every target with every combination of the varied settings. One project
+    alone is compared with the variants that it keeps. Exits with 1 unless every run fits and
+    meets every limit.
+    """
+    chips = list(dict.fromkeys(target_named(t).name for each in targets for t in each.split(",")))
+    request = Request(None, next(iter(chips), None), shapes, calibration, evaluation, ())
+    overrides = dict(assignment(text, "--limit", "KEY=VALUE") for text in limits)
+    bases = [
+        replace(project, limits=with_limits(project.limits, overrides))
+        for project in _projects(sources, request)
+    ]
+    contenders = _contenders(bases, chips, settings, vary)
+    if pair and not all(1 <= number <= len(contenders) for number in pair):
+        raise InputError(f"--layers takes two of the runs 1 to {len(contenders)}.")
+    comparison = _run(contenders)
+    shown = None if no_layers else pair or ((1, 2) if len(contenders) == 2 else None)
+    rows = [comparison.rows[number - 1] for number in shown or ()]
+    changes = _changes(*rows) if rows else None
+    _notify(comparison)
+    if as_json:
+        record = comparison_record(comparison, changes) | {"changes_between": shown}
+        click.echo(msgspec.json.format(msgspec.json.encode(record)).decode())
+    else:
+        _echo_comparison(comparison)
+        if changes is not None:
+            _echo_changes(rows[0], rows[1], changes, None if pair else _CHANGES_SHOWN)
+    if csv_file:
+        with replacing(csv_file) as draft:
+            draft.write_text(comparison_csv(comparison), encoding="utf-8-sig", newline="")
+    if not all(row.passes for row in comparison.rows):
+        raise click.exceptions.Exit(1)
+
+
+def _projects(sources: Sequence[str], request: Request) -> list[Project]:
+    """An ONNX file after a project is a revision of its model, and is treated alike."""
+    projects: list[Project] = []
+    last: Project | None = None
+    for source in sources:
+        if is_bare_model(source) and last:
+            projects.append(plan.contender(last, Variant(Path(source).resolve())).project)
+        else:
+            projects.append(dataclasses.replace(request, source=source).project())
+            last = None if is_bare_model(source) else projects[-1]
+        with file_access("read", projects[-1].model):
+            projects[-1].model.stat()
+    return projects
+
+
+def _contenders(
+    bases: Sequence[Project], targets: Sequence[str], settings: Sequence[str], vary: Sequence[str]
+) -> list[plan.Contender]:
+    first = bases[0]
+    if len(bases) == 1 and len(targets) < 2 and not vary:
+        contenders = plan.own_contenders(first.with_settings(settings_in(settings)))
+    else:
+        varied: dict[str, list[str]] = {}
+        for key, text in (assignment(each, "--vary", "KEY=A,B") for each in vary):
+            varied.setdefault(key, []).extend(plan.alternatives(first, key, text))
+        fixed = {first.option(key).key: [text] for key, text in settings_in(settings).items()}
+        variants = plan.combinations(targets, fixed | varied)
+        contenders = [plan.contender(base, variant) for base in bases for variant in variants]
+    plan.refuse_too_many(len(contenders))
+    idle = (
+        f"{key} has no effect on {each.target}."
+        for each in contenders
+        for key in (*settings_in(settings), *each.variant.settings)
+        if not each.refusal and key not in {*each.project.effective_settings, *DATA_OPTIONS}
+    )
+    notify(*dict.fromkeys(idle))
+    return contenders
+
+
+def _run(contenders: Sequence[plan.Contender]) -> Comparison:
+    outcomes: list[Outcome] = []
+    with progress_bar() as show:
+
+        def take(news: Progress | Outcome) -> None:
+            if isinstance(news, Outcome):
+                outcomes.append(news)
+            else:
+                show(news.title, news.step.share)
+
+        run_all([each.project for each in contenders if not each.refusal], False, take)
+    comparison = Comparison.of(contenders, outcomes)
+    if all(row.result == "failed" for row in comparison.rows):
+        causes = (row.complaints[0] for row in comparison.rows)
+        raise InputError("\n".join(dict.fromkeys(causes)))
+    return comparison
+
+
+def _changes(*rows: Row) -> list[Change] | None:
+    outcomes = [row.outcome for row in rows if row.outcome and row.outcome.inspection]
+    if len(outcomes) < 2:
+        return None
+    with progress_bar() as show:
+        first, second = (with_layer_errors(o, lambda s: show(s.stage, s.share)) for o in outcomes)
+    return changes_between(first, second)
+
+
+def _notify(comparison: Comparison) -> None:
+    numbers: dict[str, list[str]] = {}
+    for row in comparison.rows:
+        for notice in row.outcome.notices if row.outcome else ():
+            numbers.setdefault(notice, []).append(str(row.number))
+    notify(*(f"Run {', '.join(runs)}: {notice}" for notice, runs in numbers.items()))
+    notify(*comparison.caveats)
+
+
+def _echo_comparison(comparison: Comparison) -> None:
+    keys = comparison.columns
+    echo_table(
+        [
+            ("Run", "", *(FIGURES[key].title for key in keys), "Result"),
+            ("", "", *map(comparison.basis, keys), ""),
+            *(
+                (str(row.number), row.name, *(comparison.cell(row, k) for k in keys), row.result)
+                for row in comparison.rows
+            ),
+        ]
+    )
+    if lines := [f"Run {row.number}: {why}" for row in comparison.rows for why in row.complaints]:
+        click.echo("\n" + "\n".join(lines))
+
+
+def _echo_changes(first: Row, second: Row, changes: Sequence[Change], most: int | None) -> None:
+    runs = f"run {first.number} to run {second.number}"
+    if not changes:
+        click.echo(f"\nNo layer changes from {runs}.")
+        return
+    click.echo(f"\nChanges from {runs}. An error is the layer's own SQNR, emulated.")
+    echo_table(
+        [
+            (*(("", "") if place else (change.name, change.op_type)), each.aspect, str(each))
+            for change in changes[:most]
+            for place, each in enumerate(change.differences)
+        ]
+    )
+    if most and len(changes) > most:
+        flag = f"--layers {first.number} {second.number}"
+        click.echo(f"and {len(changes) - most:,} more nodes, which {flag} lists.")

@@ -1,0 +1,112 @@
+"""An outcome's figures, by the keys that limits have, each with its basis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.analysis.latency import Latency, latency_text
+from npu_workbench.analysis.memory import Memory, Unit
+from npu_workbench.analysis.metrics import TITLES, Interval, worst
+from npu_workbench.compiler.compilation import why_no_latency
+from npu_workbench.compiler.results import Inspection
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.project.limits import QUANTITIES, Quantity
+from npu_workbench.report.comparison.outcome import Outcome
+from npu_workbench.units import byte_text, percent_text
+
+CPU_LATENCY = "cpu_latency"
+FIGURES = {**QUANTITIES, CPU_LATENCY: Quantity("CPU alone", "ms")}
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: float | None = None
+    """In the unit of its quantity. An SQNR without any noise is infinite."""
+    text: str = "–"
+    basis: str = ""
+    detail: str = ""
+    """How the value was found, or why there is none."""
+    interval: Interval | None = None
+    is_partial: bool = False
+    """Some layers are left out, so the whole is more."""
+    is_meaningless: bool = False
+
+
+Readings = dict[str, Reading]
+_Found = Iterator[tuple[str, Reading]]
+
+
+def readings_of(outcome: Outcome) -> Readings:
+    """Every figure has one."""
+    lack = "The run failed." if outcome.failure else "There is no calibration data."
+    readings = dict.fromkeys(FIGURES, Reading(detail=lack))
+    if outcome.inspection:
+        readings.update(_placement(outcome.inspection))
+    if outcome.quantization:
+        readings.update(_accuracy(outcome.quantization.accuracy))
+    if budgets := outcome.budgets:
+        readings.update(_memory(budgets.memory))
+        readings.update(_latency(budgets.latency, why_no_latency(outcome.project.chip)))
+    return readings
+
+
+def _placement(inspection: Inspection) -> _Found:
+    basis, share = inspection.basis, inspection.offloaded_share
+    if share is None:
+        yield "offload", Reading(detail="The model has no MACs.")
+    else:
+        detail = "The share of MACs on the accelerator."
+        yield "offload", Reading(round(100 * share, 10), percent_text(share), basis, detail)
+    yield "subgraphs", Reading(inspection.subgraphs, f"{inspection.subgraphs:,}", basis)
+    refused = inspection.count(Placement.FALLBACK) + inspection.count(Placement.BLOCKED)
+    detail = f"Nodes that fall back or are blocked, of {len(inspection.nodes):,}."
+    yield "fallbacks", Reading(refused, f"{refused:,}", basis, detail)
+
+
+def _accuracy(accuracy: Accuracy | None) -> _Found:
+    if accuracy is None:
+        yield from dict.fromkeys(TITLES, Reading(detail="There is no data to score on.")).items()
+        return
+    found = dict.fromkeys(metric.key for metric in accuracy.metrics)
+    for key in TITLES:
+        if key not in found:
+            yield key, Reading(detail=f"This model and data give only {', '.join(found)}.")
+            continue
+        metric = worst(accuracy.metrics, key)
+        details = (
+            f"{metric.name} on {accuracy.basis}.",
+            metric.interval_text and f"95 % interval: {metric.interval_text}.",
+            metric.float_text and f"In float: {metric.float_text}.",
+        )
+        reading = Reading(
+            inf if metric.is_exact else metric.quantized,
+            metric.quantized_text,
+            "emulated" + ", random calibration" * accuracy.is_random,
+            " ".join(filter(None, details)),
+            metric.interval,
+            is_meaningless=accuracy.is_random,
+        )
+        yield key, reading
+
+
+def _memory(memory: Memory) -> _Found:
+    """In bytes for every target, or they could not be compared."""
+    for key, need in (("ram", memory.ram), ("flash", memory.flash)):
+        size = need.used * (2 if memory.unit is Unit.WORDS else 1)
+        detail = f"{memory.unit.text(need.used)}. {memory.basis}"
+        yield key, Reading(size, byte_text(size), "estimated", detail)
+
+
+def _latency(latency: Latency | None, why_none: str) -> _Found:
+    if latency is None:
+        yield from dict.fromkeys(("latency", CPU_LATENCY), Reading(detail=why_none)).items()
+        return
+    detail = " ".join((f"{str(latency.error).capitalize()}.", *latency.notes))
+    is_partial = latency.untimed > 0
+    for key, seconds in (("latency", latency.seconds), (CPU_LATENCY, latency.cpu_seconds)):
+        if seconds is None:
+            yield key, Reading(detail="No timings are published for these layers on the CPU.")
+        else:
+            text = "≥ " * is_partial + latency_text(seconds)
+            yield key, Reading(1e3 * seconds, text, "estimated", detail, is_partial=is_partial)
