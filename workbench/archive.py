@@ -2,10 +2,12 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from tokenize import TokenError
+from typing import IO, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,6 +17,13 @@ from npu_workbench.errors import InputError, file_access
 
 Record = TypeVar("Record")
 _RECORD = "record.json"
+LARGEST_EXPANSION = 32
+"""We pack nothing, but a tool that the file went through may have."""
+ZIP_AND_ARRAY_ERRORS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError),
+    *(ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError),
+)
+"""What zipfile and NumPy's header parser raise for a damaged file."""
 
 
 @contextmanager
@@ -44,13 +53,33 @@ def save_record(path: Path, record: object) -> None:
 
 
 def load_record(path: Path, kind: type[Record]) -> Record:
+    """It takes about as much memory as the file is large, whatever the file claims."""
     with file_access("read", path), path.open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
-            return msgspec.json.decode(
-                archive.read(_RECORD),
-                type=kind,
-                dec_hook=lambda _, name: np.load(archive.open(name), allow_pickle=False),
-            )
-        except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+            bytes_left = LARGEST_EXPANSION * path.stat().st_size
+
+            def member(name: str) -> IO[bytes]:
+                nonlocal bytes_left
+                bytes_left -= archive.getinfo(name).file_size
+                if bytes_left < 0:
+                    raise ValueError(f"it unpacks to over {LARGEST_EXPANSION} times its size.")
+                return open_member(archive, name)
+
+            def array(_: type, name: str) -> Array:
+                values = np.lib.format.read_array(member(name), allow_pickle=False)
+                if values.dtype.kind not in "buif" or not values.dtype.isnative:
+                    raise ValueError(f"{name} does not hold plain numbers")
+                return values
+
+            text = member(_RECORD).read(archive.getinfo(_RECORD).file_size)
+            return msgspec.json.decode(text, type=kind, dec_hook=array)
+        except ZIP_AND_ARRAY_ERRORS as error:
             raise InputError(f"{path} is damaged: {error}") from error
+
+
+def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """zipfile unpacks the other methods without any bound, whatever size the member states."""
+    if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{name} in {archive.filename} is packed by another method than Deflate.")
+    return archive.open(name)

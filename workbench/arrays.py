@@ -9,6 +9,10 @@ Array = np.ndarray[Any, Any]
 Shape = tuple[int, ...]
 Arrays = Mapping[str, Array]
 
+LARGEST_TENSOR = 2**31 - 1
+"""Elements. The generated C counts them in 32 bits."""
+MOST_AXES = 32
+
 
 def along(values: Array, axis: int, rank: int) -> Array:
     """Shape one value per channel so that it broadcasts along an axis."""

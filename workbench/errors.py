@@ -32,9 +32,21 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 def file_access(verb: str, path: Path) -> Iterator[None]:
     """Reword the operating system's refusals for the user."""
     try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            # Reading one may never end, and writing would replace it.
+            raise InputError(f"Cannot {verb} {path}: it is a device or a pipe, not a file.")
         yield
     except OSError as error:
         raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+def read_whole(path: Path, limit: int, kind: str) -> bytes:
+    with file_access("read", path):
+        if path.stat().st_size > limit:
+            raise InputError(
+                f"{path.name} is over {limit >> 20:,} MiB, which is the limit for {kind}."
+            )
+        return path.read_bytes()
 
 
 def check_format(path: Path, found: object, newest: int) -> None:

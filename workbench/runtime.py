@@ -9,6 +9,7 @@ from npu_workbench.arrays import Array, Arrays
 from npu_workbench.errors import InputError
 
 _FATAL_ONLY = 4
+_EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
 MACS_WORTH_THREADS = 100_000_000
 """In a smaller graph, waking threads for each op takes longer than they save."""
 
@@ -25,6 +26,8 @@ class Session:
         options.log_severity_level = _FATAL_ONLY
         # Several sessions take turns, and a spinning idle one would starve the others.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A tensor that names a file would get it from the current folder. Nothing lies in a file.
+        options.add_session_config_entry(_EXTERNAL_FOLDER, __file__)
         with _explained():
             self._session = onnxruntime.InferenceSession(
                 model, options, providers=["CPUExecutionProvider"]

@@ -81,7 +81,7 @@ def test_nodes_out_of_order_keep_their_place_in_the_file(net):
         (lambda net: net.add("Add", np.ones(5)), "Add node 'add2'"),
         (lambda net: net.conv(4, strides=[0, 1]), "must be positive"),
         (lambda net: net.add("Conv", net.weights(4, 5, 1, 1)), "take 5 channels"),
-        (lambda net: net.node("ConstantOfShape", [2**20, 2**20]), "constant of over"),
+        (lambda net: net.node("ConstantOfShape", [2**20, 2**20]), "the limit is 2,147,483,647"),
     ],
 )
 def test_a_broken_graph_is_refused_by_name(net, damage, cause):

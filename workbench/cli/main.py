@@ -44,6 +44,8 @@ class _Workbench(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(str(error)) from error
+        except MemoryError as error:
+            raise _BadInput(f"This computer has too little memory for that. {error}") from error
 
 
 @click.group(

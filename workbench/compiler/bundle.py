@@ -13,11 +13,12 @@ from npu_workbench.analysis.metrics import Metric
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
 from npu_workbench.compiler.compilation import Check
-from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.errors import InputError, check_format, file_access, read_whole
 from npu_workbench.model.foreign import eai_advice
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program.ops import Encoding
 from npu_workbench.program.program import Program
+from npu_workbench.program.validity import check_program
 from npu_workbench.targets.options import Value
 
 FORMAT = 1
@@ -25,6 +26,8 @@ MANIFEST = "manifest.json"
 PROGRAM = "program.zip"
 C_FOLDER = "c"
 VENDOR_FOLDER = "vendor"
+LARGEST_MANIFEST = 2**29
+"""Bytes."""
 
 
 class Origin(Struct, frozen=True):
@@ -116,7 +119,9 @@ def read_bundle(folder: Path) -> Bundle:
         raise InputError(
             f"{folder / PROGRAM} is not the file that its manifest lists. Compile again."
         )
-    return Bundle(manifest, load_record(folder / PROGRAM, Program))
+    program = load_record(folder / PROGRAM, Program)
+    check_program(program, folder / PROGRAM)
+    return Bundle(manifest, program)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -126,12 +131,11 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(advice)
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a bundle: {cause}.")
-    with file_access("read", path):
-        data = path.read_bytes()
+    data = read_whole(path, LARGEST_MANIFEST, "a manifest")
     try:
         check_format(path, msgspec.json.decode(data, type=_Header).format, FORMAT)
         return msgspec.json.decode(data, type=Manifest)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not the manifest of a bundle: {error}.") from error
 
 

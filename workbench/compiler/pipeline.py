@@ -11,7 +11,7 @@ from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
-from npu_workbench.compiler.trained import Basis, Trained, load_trained
+from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.engines import Engine
 from npu_workbench.emulator.fast import Emulator
@@ -159,7 +159,11 @@ class Pipeline:
 
     @property
     def _trained_in_use(self) -> Trained | None:
-        return self._trained if self.tuning and not self.tuning.stale else None
+        path, trained = self.project.trained, self._trained
+        if not (path and trained and self.tuning) or self.tuning.stale:
+            return None
+        check_fit(trained, self.prepared, path)
+        return trained
 
     @property
     def _falls_back(self) -> Callable[[Node], bool]:

@@ -11,8 +11,9 @@ from npu_workbench.arrays import Shape
 from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.data.samples import Samples
-from npu_workbench.errors import check_format
+from npu_workbench.errors import InputError, check_format
 from npu_workbench.program.program import Program
+from npu_workbench.program.validity import check_program
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.training.records import History
 from npu_workbench.targets.options import Value
@@ -76,7 +77,24 @@ class _Header(Struct):
 
 def load_trained(path: Path) -> Trained:
     check_format(path, load_record(path, _Header).format, FORMAT)
-    return load_record(path, Trained)
+    trained = load_record(path, Trained)
+    if not trained.history.epochs:
+        raise InputError(f"{path} is damaged: its history is empty.")
+    check_program(trained.program, path)
+    return trained
+
+
+def check_fit(trained: Trained, prepared: Prepared, path: Path) -> None:
+    """The basis is only what the file says of itself."""
+    program, network = trained.program, prepared.network
+    nodes = range(len(prepared.model.graph.nodes))
+    inputs = [(buffer.name, buffer.shape) for buffer in program.input_buffers]
+    if (
+        inputs != [(tensor.name, tensor.shape) for tensor in network.inputs]
+        or program.outputs != tuple(tensor.name for tensor in network.outputs)
+        or any(origin not in nodes for op in program.ops for origin in op.origins)
+    ):
+        raise InputError(f"{path} is damaged: its layers are not those of the model.")
 
 
 def _data_digest(path: Path | None, samples: Samples) -> str:

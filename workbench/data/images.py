@@ -93,7 +93,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
                 yield image
         except Image.DecompressionBombError as error:
             raise InputError(too_large) from error
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, ValueError, MemoryError) as error:
             raise InputError(
                 f"{path} is not a whole image: it is truncated, damaged or in another format."
             ) from error

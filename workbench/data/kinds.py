@@ -53,12 +53,14 @@ def data_files(path: Path, labels: str = "") -> list[Path]:
         if not path.is_dir():
             path.stat()
             return [path]
-        found = list(islice(_files_below(path), MOST_FILES + 1))
+        found = list(islice(_entries_below(path), MOST_FILES + 1))
     if len(found) > MOST_FILES:
-        raise InputError(f"{path.name} holds over {MOST_FILES:,} files, which is the limit.")
+        raise InputError(
+            f"{path.name} holds over {MOST_FILES:,} files and folders, which is the limit."
+        )
     by_kind: dict[DataKind, list[Path]] = {}
     for file in found:
-        if file.suffix.lower() in _KINDS and not _is_companion(file, labels):
+        if file.suffix.lower() in _KINDS and not (_is_companion(file, labels) or file.is_dir()):
             by_kind.setdefault(kind_of(file), []).append(file)
     if by_kind.keys() & {DataKind.IMAGES, DataKind.AUDIO, DataKind.RAW, DataKind.ARRAYS}:
         by_kind.pop(DataKind.TABLE, None)  # Annotations and lists of files.
@@ -71,14 +73,18 @@ def data_files(path: Path, labels: str = "") -> list[Path]:
     return sorted(files, key=_natural_order)
 
 
-def _files_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Follows links to folders, but not in a circle."""
-    if (real := folder.resolve()) in above:
-        return
-    for entry in folder.iterdir():
-        if entry.name.startswith(".") or entry.name == _ARCHIVE_LITTER:
+def _entries_below(top: Path) -> Iterator[Path]:
+    """Follows links to folders, but not in a circle. A few links can make countless folders."""
+    waiting = [(top, frozenset[Path]())]
+    while waiting:
+        folder, above = waiting.pop()
+        if (real := folder.resolve()) in above:
             continue
-        yield from _files_below(entry, above | {real}) if entry.is_dir() else [entry]
+        for entry in folder.iterdir():
+            if not entry.name.startswith(".") and entry.name != _ARCHIVE_LITTER:
+                yield entry
+                if entry.is_dir():
+                    waiting.append((entry, above | {real}))
 
 
 def _is_companion(file: Path, labels: str) -> bool:

@@ -14,7 +14,7 @@ from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number
 from npu_workbench.data.kinds import SUFFIXES, DataKind, kind_of
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.data.tables import LABEL_NAME, label_in, pick_columns
-from npu_workbench.data.tensors import stored_arrays
+from npu_workbench.data.tensors import labels_from, stored_arrays
 from npu_workbench.errors import InputError, unknown_name
 
 
@@ -115,14 +115,15 @@ def truth_from(labels: Array, steps: Preprocessing) -> Truth:
         is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
         return Truth(numbers.astype(np.int64) if is_whole else numbers, steps.classes)
     classes = steps.classes or tuple(names)
-    if stray := next((name for name in names if name not in classes), None):
+    number_of = {name: number for number, name in reversed(list(enumerate(classes)))}
+    if (stray := next((name for name in names if name not in number_of), None)) is not None:
         raise unknown_name("entry of classes for the label", stray, classes)
     shown = ", ".join(f"{index} {name}" for index, name in enumerate(classes[:4]))
     notice = (
         f"Classes are numbered in sorted order ({shown}{', …' * (len(classes) > 4)}). "
         "Set classes if the model has others, or another order."
     )
-    indices = np.array([classes.index(name) for name in names])[places]
+    indices = np.array([number_of[name] for name in names])[places]
     return Truth(indices, classes, () if steps.classes else (notice,))
 
 
@@ -137,7 +138,7 @@ def _label_array(path: Path) -> Array:
     arrays = stored_arrays(path)
     if len(arrays) != 1 and "labels" not in arrays:
         raise InputError(f"{path.name} has no array 'labels'.")
-    return np.array(arrays.get("labels", next(iter(arrays.values())))(), ndmin=1)
+    return labels_from(arrays.get("labels", next(iter(arrays.values()))), path)
 
 
 def _label_table(
@@ -200,7 +201,9 @@ def _places_by_name(folder: Path, files: Sequence[Path]) -> dict[str, int]:
 
 def _file_column(rows: Sequence[Row], places: dict[str, int]) -> int | None:
     width = max((len(row.cells) for row in rows[-PROBED_ROWS:]), default=0)
-    found = [len({_folded(row.cell(at)) for row in rows} & places.keys()) for at in range(width)]
+    named = {(at, _folded(cell)) for row in rows for at, cell in enumerate(row.cells)}
+    counts = Counter(at for at, name in named if name in places)
+    found = [counts[at] for at in range(width)]
     return found.index(max(found)) if width > 1 and any(found) else None
 
 

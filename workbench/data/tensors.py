@@ -3,7 +3,6 @@
 import shutil
 import weakref
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from functools import lru_cache, partial
 from math import prod
 from pathlib import Path
 from tempfile import mkdtemp
-from tokenize import TokenError
 
 import numpy as np
 
+from npu_workbench.archive import ZIP_AND_ARRAY_ERRORS, open_member
 from npu_workbench.arrays import Array, Shape, shape_text, without_batch
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.data.rows import KEPT_BYTES, LazyRows, Reading, fingerprint_of, locator
@@ -23,6 +22,8 @@ from npu_workbench.errors import InputError, file_access
 
 LARGEST_MEMBER = 2**34
 """Bytes of one array in an .npz, unpacked."""
+LARGEST_LABELS = 2**30
+"""Bytes of labels or targets in one file, which are held in memory."""
 _INPUT_KEYS = ("x", "inputs")
 _TRUTH_KEYS = ("labels", "targets")
 
@@ -53,7 +54,7 @@ def read_arrays(files: Sequence[Path], ports: Sequence[Port]) -> dict[str, Readi
             parts[port.name].append(_checked(path, arrays[key], port))
         counts = {name: found[-1].count for name, found in parts.items()}
         if key_of_truth := next((k for k in _TRUTH_KEYS if k in arrays and k not in parts), None):
-            truths.append(np.array(arrays[key_of_truth](), ndmin=1))
+            truths.append(labels_from(arrays[key_of_truth], path))
             counts[key_of_truth] = len(truths[-1])
         check_counts(counts, path)
     if truths and (len(truths) != len(files) or len({t.shape[1:] for t in truths}) > 1):
@@ -91,6 +92,16 @@ def stored_arrays(path: Path) -> dict[str, Stored]:
             return {name.removesuffix(".npy"): _Member(path, name) for name in names}
 
 
+def labels_from(stored: Stored, path: Path) -> Array:
+    values = stored()
+    # An array without bytes can still claim any length.
+    if max(values.nbytes, *values.shape, 0) > LARGEST_LABELS:
+        raise InputError(
+            f"The labels in {path.name} are over {LARGEST_LABELS >> 30} GiB, which is the limit."
+        )
+    return np.array(values, ndmin=1)
+
+
 def check_counts(counts: Mapping[str, int], path: Path) -> None:
     if len(set(counts.values())) > 1:
         listed = ", ".join(f"{count} for '{name}'" for name, count in counts.items())
@@ -109,7 +120,7 @@ class _Member:
             with _explained(self._path), zipfile.ZipFile(self._path) as archive:
                 size = archive.getinfo(self._name).file_size
                 if size <= KEPT_BYTES:
-                    with archive.open(self._name) as member:
+                    with open_member(archive, self._name) as member:
                         return np.lib.format.read_array(member, allow_pickle=False)
                 self._unpacked = self._unpack(archive, size)
         with _explained(self._path):
@@ -123,7 +134,10 @@ class _Member:
             )
         folder = mkdtemp(prefix="npu-workbench-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return Path(archive.extract(self._name, folder))
+        unpacked = Path(folder, "member.npy")
+        with open_member(archive, self._name) as member, unpacked.open("wb") as file:
+            shutil.copyfileobj(member, file)
+        return unpacked
 
 
 @contextmanager
@@ -133,7 +147,7 @@ def _explained(path: Path) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (ValueError, EOFError, TokenError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except ZIP_AND_ARRAY_ERRORS as error:
         raise InputError(
             f"{path.name} is not a whole .npy or .npz file of numbers: it is truncated, "
             "in another format, or holds pickled objects, which are never loaded."

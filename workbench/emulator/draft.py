@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import compose, helper, numpy_helper
 
+from npu_workbench.errors import InputError
 from npu_workbench.program.ops import OLDEST_OPSET
 
 
@@ -38,9 +40,11 @@ class Draft:
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.node("Cast", value, to=_element_type(dtype))
 
-    def inline(self, encoded: bytes, inputs: Sequence[str]) -> list[str]:
+    def inline(self, encoded: bytes, inputs: Sequence[str], outputs: int) -> list[str]:
         """Splice in a model. All such models of one program share their opsets."""
-        model = onnx.ModelProto.FromString(encoded)
+        model = _parsed(encoded)
+        if (len(model.graph.input), len(model.graph.output)) != (len(inputs), outputs):
+            raise InputError("The model of a float layer is damaged. Compile again.")
         graph = compose.add_prefix_graph(model.graph, f"m{len(self._graph.node)}/")
         for source, port in zip(inputs, graph.input, strict=True):
             self._graph.node.append(helper.make_node("Identity", [source], [port.name]))
@@ -56,6 +60,13 @@ class Draft:
         del self._model.opset_import[:]
         self._model.opset_import.extend(helper.make_opsetid(*item) for item in self._opsets.items())
         return self._model.SerializeToString()
+
+
+def _parsed(encoded: bytes) -> onnx.ModelProto:
+    try:
+        return onnx.ModelProto.FromString(encoded)
+    except DecodeError:
+        return onnx.ModelProto()
 
 
 def _element_type(dtype: DTypeLike) -> int:

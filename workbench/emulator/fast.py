@@ -49,7 +49,7 @@ class Lowering:
         for op in self._program.ops:
             operands = [values[name] for name in op.inputs]
             if isinstance(op, ops.Float):
-                outputs = draft.inline(op.model.tobytes(), operands)
+                outputs = draft.inline(op.model.tobytes(), operands, len(op.outputs))
                 values.update(zip(op.outputs, outputs, strict=True))
             else:
                 values[op.outputs[0]] = self._lower(op, operands)

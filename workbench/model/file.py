@@ -2,14 +2,20 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.errors import InputError, file_access, read_whole
 from npu_workbench.model.foreign import conversion_advice
+from npu_workbench.model.survey import Survey, too_deep
+
+LARGEST_MODEL = 2**31
+"""Bytes. Protobuf reads no more."""
+LARGEST_WEIGHTS = 2**32
+"""Bytes in other files. A stretch counts for each tensor that reads it."""
 
 # Every exporter writes the IR version first: field 1, a varint.
 _FIRST_BYTE = b"\x08"
@@ -24,10 +30,9 @@ class ModelFile:
 
 
 def read_model(path: Path) -> ModelFile:
-    with file_access("read", path):
-        data = path.read_bytes()
+    data = read_whole(path, LARGEST_MODEL, "a model")
     proto = _parse(data, path)
-    weight_paths = _load_external_weights(proto, path)
+    weight_paths = _load_external_weights(Survey(proto, path.name).external, path)
     digest = hashlib.sha256(data)
     for weight_path in weight_paths:
         with file_access("read", weight_path), weight_path.open("rb") as weights:
@@ -42,7 +47,9 @@ def _parse(data: bytes, path: Path) -> onnx.ModelProto:
         raise InputError(f"{path.name} is a Git LFS pointer, not the model. Run 'git lfs pull'.")
     try:
         proto = onnx.ModelProto.FromString(data)
-    except DecodeError:
+    except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise too_deep(path.name) from error
         proto = onnx.ModelProto()
     if proto.graph.output and proto.opset_import:
         return proto
@@ -56,20 +63,23 @@ def _parse(data: bytes, path: Path) -> onnx.ModelProto:
     raise InputError(f"{path.name} is not an ONNX model.")
 
 
-def _load_external_weights(proto: onnx.ModelProto, path: Path) -> list[Path]:
-    locations = {
-        entry.value
-        for tensor in external_data_helper._get_all_tensors(proto)
-        if external_data_helper.uses_external_data(tensor)
-        for entry in tensor.external_data
-        if entry.key == "location"
-    }
+def _load_external_weights(tensors: list[onnx.TensorProto], path: Path) -> list[Path]:
+    folder = path.parent
+    places = [{entry.key: entry.value for entry in tensor.external_data} for tensor in tensors]
+    locations = sorted({place.get("location", "") for place in places})
     try:
-        # onnx refuses a location that leaves the model's folder.
-        external_data_helper.load_external_data_for_model(proto, str(path.parent))
-    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        for location in map(PureWindowsPath, locations):
+            if location.anchor or ".." in location.parts:
+                raise ValueError("weights must lie in the model's own folder.")
+        lengths = (p.get("length") or (folder / p["location"]).stat().st_size for p in places)
+        if sum(abs(int(length)) for length in lengths) > LARGEST_WEIGHTS:
+            raise ValueError(f"they are over {LARGEST_WEIGHTS >> 30} GiB, which is the limit.")
+        for tensor in tensors:
+            # onnx refuses links, which could lead out of the folder too.
+            external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+    except (onnx.checker.ValidationError, OSError, ValueError, KeyError) as error:
         raise InputError(
-            f"{path.name} keeps its weights in {', '.join(sorted(locations))}, "
+            f"{path.name} keeps its weights in {', '.join(locations)}, "
             f"which cannot be read: {error}"
         ) from error
-    return [path.parent / location for location in sorted(locations)]
+    return [folder / location for location in locations]

@@ -4,8 +4,10 @@ Shapes and constants depend on each other (Shape → Gather → Reshape), so bot
 walk over the graph, a node at a time.
 """
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -16,14 +18,24 @@ from npu_workbench.arrays import Array, shape_text
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Encoded, Graph, Node, Tensor
 from npu_workbench.model.protos import node_proto, tensor_from, type_proto
-from npu_workbench.model.validity import flaw_in
+from npu_workbench.model.validity import excess_in, flaw_in
 from npu_workbench.model.writing import float_session
 
-LARGEST_CONSTANT = 2**28
-"""Elements. A few bytes of ConstantOfShape or Expand could otherwise ask for any amount."""
+MOST_FOLDED = 2**28
+"""Elements in all. A few bytes of ConstantOfShape or Expand could otherwise ask for any amount."""
+FOLDS_OF_A_WEIGHT = 4
+"""So many more for each stored element: a weight may be cast, quantized and transposed."""
+_MOST_WORK = 2**36
+"""Multiplications in all. What would take more is left to run with the model."""
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 _RESHAPES = frozenset({"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+_SELECTIONS = re.compile(r"NonZero|Unique|Compress|Slice|Split|TopK|Reduce.*")
+"""Their results cannot outgrow their inputs by much, even if only a run can tell the size."""
+_PRODUCTS = re.compile(r"Gemm|.*MatMul.*")
+_COSTLY = re.compile(
+    r".*(Conv|Pool|Attention).*|Einsum|LSTM|GRU|RNN|DFT|STFT|Det|LRN|RoiAlign|Resize|TfIdf.*"
+)
 
 
 class Resolver:
@@ -31,20 +43,31 @@ class Resolver:
 
     def __init__(self, context: Graph) -> None:
         self._context = context
+        self._elements_left, self._work_left = MOST_FOLDED, _MOST_WORK
         self._opsets = [helper.make_opsetid(*item) for item in context.opsets.items()]
         self._answers: dict[Hashable, tuple[Tensor, ...]] = {}
+
+    def allow_for(self, stored: Iterable[Tensor]) -> None:
+        self._elements_left += FOLDS_OF_A_WEIGHT * sum(tensor.size for tensor in stored)
 
     def resolve(self, node: Node) -> Node:
         """Fill in the outputs. What cannot be inferred keeps what the node came with."""
         if node.op == "Constant" and (value := _constant_value(node)) is not None:
-            return replace(node, outputs=(Tensor.constant(node.output.name, value),))
+            constant = Tensor.constant(node.output.name, value)
+            self.allow_for([constant])
+            return replace(node, outputs=(constant,))
         if flaw := flaw_in(node):
             raise _invalid(node, flaw)
         if (signature := _signature(node)) not in self._answers:
             self._answers[signature] = self._infer(node)
-        pairs = zip(node.outputs, self._answers[signature], strict=True)
+        inferred = self._answers[signature]
+        pairs = zip(node.outputs, inferred, strict=True)
         node = replace(node, outputs=tuple(_better(*pair) for pair in pairs))
-        values = self._evaluate(node)
+        if flaw := next(filter(None, map(excess_in, node.writes)), None):
+            raise _invalid(node, f"its output {flaw}")
+        # A shape that the file merely declares could hide a result of any size.
+        pairs = zip(node.outputs, inferred, strict=True)
+        values = self._evaluate(node, all(found.is_static for t, found in pairs if t.name))
         if values is None:
             return node
         outputs = (Tensor.constant(t.name, values[t.name]) if t.name else t for t in node.outputs)
@@ -72,7 +95,7 @@ class Resolver:
                     raise _invalid(node, str(error)) from error
         return tuple(tensor_from("", types.get(t.name, onnx.TypeProto())) for t in node.outputs)
 
-    def _evaluate(self, node: Node) -> dict[str, Array] | None:
+    def _evaluate(self, node: Node, is_sized: bool) -> dict[str, Array] | None:
         source, result = node.input(0), node.output
         if node.op == "Shape" and source.is_static:
             sizes = source.shape[node.argument("start") : node.argument("end")]
@@ -81,12 +104,12 @@ class Resolver:
             return {result.name: np.array(source.size, np.int64)}
         if node.variables or node.domain or node.bodies or node.op.startswith(_RANDOM):
             return None
-        if not all(tensor.dtype for tensor in node.writes):
+        if any(tensor.dtype in ("", "object") for tensor in node.writes) or not node.writes:
             return None
-        if result.size > LARGEST_CONSTANT:
-            raise _invalid(node, f"it makes a constant of over {LARGEST_CONSTANT:,} elements")
-        if node.op in _RESHAPES and result.is_static:
+        if node.op in _RESHAPES and result.is_static and source.is_constant:
             return {result.name: source.contents.reshape(result.shape)}
+        if not self._afford(node, is_sized):
+            return None
         if node.op == "ConstantOfShape" and result.is_static:
             fill = node.argument("value", np.zeros(1, np.float32))
             return {result.name: np.broadcast_to(fill.reshape(()), result.shape)}
@@ -94,6 +117,34 @@ class Resolver:
             return float_session(self._context.excerpt([node]))({})
         except InputError:
             return None  # It stays a node, and fails by name if the model is ever run.
+
+    def _afford(self, node: Node, is_sized: bool) -> bool:
+        if is_sized:
+            elements = sum(tensor.size for tensor in node.writes)
+        elif node.op in _RESHAPES or _SELECTIONS.fullmatch(node.op):
+            elements = node.input(0).size * max(node.input(0).rank, len(node.writes))
+        else:
+            return False
+        if elements > self._elements_left:
+            raise _invalid(
+                node,
+                f"the constants that the model computes come to over {MOST_FOLDED:,} elements, "
+                "which is the limit.",
+            )
+        if (work := _work_of(node)) > self._work_left:
+            return False
+        self._elements_left -= elements
+        self._work_left -= work
+        return True
+
+
+def _work_of(node: Node) -> int:
+    """An upper bound, or near it."""
+    sizes = [max(tensor.size, 1) for tensor in node.reads + node.writes]
+    if _PRODUCTS.fullmatch(node.op):
+        return isqrt(prod(sorted(sizes)[-3:]))
+    # Reading a value costs far more than a multiplication inside a kernel.
+    return prod(sizes) if _COSTLY.fullmatch(node.op) else 16 * sum(sizes)
 
 
 def _constant_value(node: Node) -> Array | None:

@@ -21,6 +21,7 @@ from npu_workbench.model.protos import (
     dimensions_of,
     tensor_from,
 )
+from npu_workbench.model.validity import excess_in
 
 Scope = ChainMap[str, Tensor]
 
@@ -73,6 +74,10 @@ class _Reader:
             for t in inputs
         ]
         stored = [Tensor.constant(t.name, numpy_helper.to_array(t)) for t in proto.initializer]
+        self._resolver.allow_for(stored)
+        for tensor in inputs + stored:
+            if flaw := excess_in(tensor):
+                raise InputError(f"The tensor '{tensor.name}' {flaw}")
         scope = outer.new_child({tensor.name: tensor for tensor in inputs + stored})
         declared = {port.name: port.type for port in (*proto.value_info, *proto.output)}
 

@@ -1,6 +1,17 @@
 """Flaws that onnx's own checks let through, and that would crash or mislead a later stage."""
 
-from npu_workbench.model.graph import Node
+from math import prod
+
+from npu_workbench.arrays import LARGEST_TENSOR, MOST_AXES
+from npu_workbench.model.graph import Node, Tensor
+
+
+def excess_in(tensor: Tensor) -> str | None:
+    if tensor.rank > MOST_AXES:
+        return f"has {tensor.rank:,} axes, and the limit is {MOST_AXES}."
+    if (size := prod(max(size, 1) for size in tensor.shape)) > LARGEST_TENSOR:
+        return f"has {size:,} elements, and the limit is {LARGEST_TENSOR:,}."
+    return None
 
 
 def flaw_in(node: Node) -> str | None:

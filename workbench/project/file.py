@@ -12,30 +12,33 @@ from msgspec.structs import replace
 
 from npu_workbench.archive import replacing
 from npu_workbench.data.kinds import RANDOM
-from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.errors import InputError, check_format, read_whole
 from npu_workbench.project.attachments import taken_along
 from npu_workbench.project.limits import with_limits
 from npu_workbench.project.project import Project
+from npu_workbench.project.shares import allow_share, check_share
 from npu_workbench.resources import EXAMPLES
 from npu_workbench.targets.catalog import TARGETS
 
 SUFFIX = ".npuproj"
 FORMAT = 1
+LARGEST_PROJECT = 2**24
+"""Bytes."""
 EXAMPLE_PREFIX = "example:"
 
 
 def load_project(path: Path) -> Project:
     def path_from(_: type, text: object) -> Path:
-        if not isinstance(text, str) or not text.strip():
+        if not isinstance(text, str) or not text.strip() or "\0" in text:
             raise TypeError("Expected a path in quotes")
         if text == str(RANDOM):
             return RANDOM
+        check_share(text.removeprefix(EXAMPLE_PREFIX), path)
         base = EXAMPLES if text.startswith(EXAMPLE_PREFIX) else path.parent
         return (base / PureWindowsPath(text.removeprefix(EXAMPLE_PREFIX)).as_posix()).resolve()
 
     try:
-        with file_access("read", path):
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(read_whole(path, LARGEST_PROJECT, "a project").decode("utf-8-sig"))
         number = msgspec.convert(table.pop("format", 0), int, strict=False)
         check_format(path, number, FORMAT)
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
@@ -43,9 +46,14 @@ def load_project(path: Path) -> Project:
         project = msgspec.convert(table | {"limits": limits}, Project, dec_hook=path_from)
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except InputError:
+        raise
+    except (ValueError, msgspec.ValidationError, RuntimeError) as error:
+        # Nesting without end, and links in a circle, raise kinds of RuntimeError.
         raise InputError(f"{path.name} is not a valid project: {error}.") from error
-    return reduce(_with_saved, settings.items(), replace(project, target=project.chip.name))
+    project = reduce(_with_saved, settings.items(), replace(project, target=project.chip.name))
+    check_share(str(project.settings.get("labels", "")), path)
+    return project
 
 
 def _with_saved(project: Project, setting: tuple[str, object]) -> Project:
@@ -72,8 +80,10 @@ def save_project(project: Project, path: Path) -> None:
             return EXAMPLE_PREFIX + target.relative_to(EXAMPLES).as_posix()
         is_on_this_drive = target.drive == folder.drive
         written = Path(os.path.relpath(target, folder) if is_on_this_drive else target)
+        allow_share(str(written))
         return f"./{written}" if written == RANDOM else written.as_posix()
 
+    allow_share(str(project.settings.get("labels", "")))
     table = {"format": FORMAT} | msgspec.to_builtins(project, enc_hook=text_for)
     with replacing(path) as draft:
         draft.write_text(tomli_w.dumps(table), encoding="utf-8")
