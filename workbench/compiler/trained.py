@@ -33,9 +33,7 @@ class Basis(Struct, frozen=True):
 
     @classmethod
     def of(cls, project: Project, prepared: Prepared, samples: Samples) -> "Basis":
-        # What binds a quantized model too says nothing of how its weights were found.
-        others = {option.key for option in project.chip.options if option.binds_quantized}
-        chosen = (project.program_settings.keys() & project.settings.keys()) - others
+        chosen = project.program_settings.keys() & project.settings.keys()
         return cls(
             prepared.model.digest,
             tuple(tensor.shape for tensor in prepared.network.inputs),

@@ -1,7 +1,7 @@
 """What the network learns from: the labels where there are some, and the float model."""
 
 from collections.abc import Iterable, Mapping
-from math import prod
+from math import cos, pi, prod, sin
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from npu_workbench.units import byte_text
 
 MOST_BYTES = 2**31
 """Of inputs and targets, which training holds in memory."""
+_BLEND_ANGLES = (-pi / 4, pi / 2)
 _DISTRUST = 6
 """How fast the float model loses its say as it gets labels wrong: half of it at 89 % right."""
 
@@ -50,6 +51,8 @@ class Lessons:
             )
         self._float_model = float_session(graph, [self._tensors[name] for name in self._goals])
         self._rows = self._in_float(samples.feeds(graph.inputs, tick), len(samples))
+        inputs = {port.name: self._rows[port.name] for port in self._ports}
+        self._spans = {name: (x.amin(0), x.mean(0), x.amax(0)) for name, x in inputs.items()}
         self._classes: Tensor | None = None
         self._has_targets, self._trust = False, 1.0
         self.teacher, self.score_name, self.score_unit = "the float model", "Output SQNR", "dB"
@@ -70,21 +73,14 @@ class Lessons:
             loss = loss + functional.cross_entropy(scores, self._classes[rows])
         return loss, found[self._output]
 
-    def improvise(self, rows: Tensor, others: Tensor) -> Tensor:
-        """The loss on blends of two samples, which keeps a few from being learnt by heart."""
-        if self._has_targets:  # Nobody knows those of a blend.
-            return torch.zeros(())
-        inputs = {port.name: self._rows[port.name].numpy() for port in self._ports}
-        blends = zip(rows.tolist(), others.tolist(), torch.rand(len(rows)).tolist(), strict=True)
-        feeds = (
-            {
-                port.name: np.asarray(x[a] + share * (x[b] - x[a]), port.dtype)
-                for port, x in zip(self._ports, inputs.values(), strict=True)
-            }
-            for a, b, share in blends
-        )
-        wanted = self._in_float(feeds, len(rows))
-        return self._error(self._run(wanted), wanted)
+    def practise(self, rows: Tensor, taught: Tensor) -> Tensor:
+        """The loss to learn from. The float model answers any input, so it is asked about new
+        blends of the taught samples, which cannot be learnt by heart."""
+        if self._has_targets:
+            return self.attempt(rows)[0]
+        blends = self._blends(rows if self._classes is not None else rows.repeat(2), taught)
+        loss = self._error(self._run(blends), blends)
+        return loss if self._classes is None else (loss + self.attempt(rows)[0]) / 2
 
     def score(self, answers: Tensor, rows: Tensor) -> float:
         if self._classes is not None:
@@ -95,6 +91,22 @@ class Lessons:
             return float((answers - wanted).abs().mean())
         signal, noise = (x.square().sum().clamp(min=1e-30) for x in (wanted, answers - wanted))
         return float(10 * torch.log10(signal / noise))
+
+    def _blends(self, rows: Tensor, taught: Tensor) -> Batch:
+        """Turned about the mean, as an average of two samples would be tamer than either."""
+        others = taught[torch.randint(len(taught), rows.shape)]
+        angles = torch.empty(len(rows)).uniform_(*_BLEND_ANGLES)
+
+        def blend(port: str, a: int, b: int, angle: float) -> Tensor:
+            x, (least, mean, most) = self._rows[port], self._spans[port]
+            turned = mean + cos(angle) * (x[a] - mean) + sin(angle) * (x[b] - mean)
+            return turned.clamp(least, most)
+
+        feeds = (
+            {port.name: blend(port.name, *mix).numpy().astype(port.dtype) for port in self._ports}
+            for mix in zip(rows.tolist(), others.tolist(), angles.tolist(), strict=True)
+        )
+        return self._in_float(feeds, len(rows))
 
     def _run(self, batch: Batch) -> Batch:
         return self._network.forward({port.name: batch[port.name] for port in self._ports})

@@ -55,9 +55,8 @@ def fine_tune(
     def learn(rows: Tensor) -> float:
         tick(schedule.last_epoch / steps)
         optimiser.zero_grad()
-        loss, _ = lessons.attempt(rows)
-        others = taught[torch.randint(len(taught), rows.shape)]
-        (loss + lessons.improvise(rows, others)).backward()  # type: ignore[no-untyped-call]
+        loss = lessons.practise(rows, taught)
+        loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
         network.restrain(schedule.last_epoch / steps)

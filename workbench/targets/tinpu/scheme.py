@@ -16,7 +16,7 @@ SKIP_NORMALIZE = Flag(
     help="TI's library takes integers, and the caller applies the input normalisation. "
     "The results are the same.",
     default=False,
-    binds_quantized=True,
+    affects_output=True,
 )
 OUTPUT_INT = Flag(
     key="output_int",
@@ -24,7 +24,7 @@ OUTPUT_INT = Flag(
     help="TI's library returns integers, and the caller applies the output scale. "
     "The results are the same.",
     default=False,
-    binds_quantized=True,
+    affects_output=True,
 )
 
 QUANTIZATION_OPTIONS = (REFINE, WEIGHT_BITS, SKIP_NORMALIZE, OUTPUT_INT)
