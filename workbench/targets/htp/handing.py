@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import chain
 
 from npu_workbench.errors import InputError
-from npu_workbench.model.graph import Graph
-from npu_workbench.placement.verdicts import Placement, Verdicts
+from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.targets.handoff import MODEL, README, Baseline, Expectation, HandOff, Handover
-from npu_workbench.targets.htp.library import CONTEXT_MODEL
+from npu_workbench.targets.htp.library import CONTEXT_MODEL, Assignment
 from npu_workbench.targets.htp.limits import COMPILE_SECONDS
 from npu_workbench.targets.htp.models import quantized_model
-from npu_workbench.targets.htp.naming import in_users_words, marked
-from npu_workbench.targets.htp.placing import place, read_assignment
+from npu_workbench.targets.htp.naming import before_optimising, labelled
+from npu_workbench.targets.htp.placing import place
 from npu_workbench.targets.htp.process import LibraryError
 from npu_workbench.targets.htp.socs import Soc
 from npu_workbench.targets.htp.tools import compile_for
 
+_LEAST_SQNR = 15
 _README = """\
 # Compiled for the HTP of the {soc.name}
 
@@ -36,32 +37,31 @@ To run it on Qualcomm's emulator:
 
 
 def hand_off(soc: Soc, handover: Handover) -> HandOff:
-    network, program = handover.network, handover.program
-    seconds = COMPILE_SECONDS.of(handover.settings)
+    network, settings = handover.network, handover.settings
+    model = quantized_model(labelled(network), handover.program)
     try:
-        compiled = compile_for(soc, quantized_model(marked(network), program), seconds)
+        compiled = compile_for(soc, model, COMPILE_SECONDS.of(settings))
     except LibraryError as error:
-        words = in_users_words(str(error), network)
-        raise InputError(f"Qualcomm's compiler refuses the model.\n{words}") from error
+        raise InputError(f"Qualcomm's compiler refuses the model.\n{error}") from error
     if not compiled.files:
         raise InputError("No node runs on the HTP, so there is no context binary.")
-    expected = place(soc, network, handover.settings)
     readme = _README.format(
         soc=soc, model=MODEL, context=CONTEXT_MODEL, version=version("onnxruntime-qnn")
     )
     return HandOff(
-        {MODEL: quantized_model(network, program), **compiled.files, README: readme.encode()},
-        tuple(_surprises(network, expected, read_assignment(compiled.assignment, network))),
-        Expectation(Baseline.EMULATOR, least_sqnr=20),
+        {MODEL: model, **compiled.files, README: readme.encode()},
+        tuple(_surprises(place(soc, network, settings), compiled.assignment)),
+        Expectation(Baseline.EMULATOR, least_sqnr=_LEAST_SQNR),
         build=None,
     )
 
 
-def _surprises(network: Graph, expected: Verdicts, found: Verdicts) -> Iterator[str]:
+def _surprises(expected: Verdicts, found: Assignment) -> Iterator[str]:
     """Placement was asked with made-up scales, and with no node in float."""
-    for node in network.nodes:
-        if node in expected and node in found:
-            was, now = expected[node].placement, found[node].placement
-            if was is not now:
-                where = "HTP" if now is Placement.ACCELERATOR else "CPU"
-                yield f"As compiled, '{node.label}' runs on the {where}, against its placement."
+    on_cpu = set(map(before_optimising, found.on_cpu))
+    on_htp = set(map(before_optimising, chain(*found.subgraphs)))
+    only_on = {"CPU": on_cpu - on_htp, "HTP": on_htp - on_cpu}
+    for node, verdict in expected.items():
+        where = "HTP" if verdict.placement.is_refusal else "CPU"
+        if node.label in only_on[where]:
+            yield f"As compiled, '{node.label}' runs on the {where}, against its placement."

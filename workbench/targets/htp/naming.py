@@ -16,6 +16,15 @@ def marked(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes))
 
 
+def labelled(graph: Graph) -> Graph:
+    """For a model that is deployed, and whose profile should show the user's names."""
+    return replace(graph, nodes=tuple(replace(node, name=node.label) for node in graph.nodes))
+
+
+def before_optimising(name: str) -> str:
+    return re.sub(r"_token_\d+$", "", name)
+
+
 def node_named(name: str, graph: Graph) -> Node | None:
     """None for what was inserted: a quantizer, or a Transpose into the HTP's layout."""
     return graph.nodes[int(found[1])] if (found := _NODE.match(name)) else None

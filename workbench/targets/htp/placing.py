@@ -42,11 +42,11 @@ def _ask(soc: Soc, network: Graph, activation_bits: int, seconds: int) -> Verdic
                 return dict.fromkeys(network.nodes, failure) | verdicts
             verdicts = _with_untyped_readers(culprits | verdicts, network)
         else:
-            return read_assignment(assignment, network) | verdicts
+            return _read(assignment, network) | verdicts
     return verdicts
 
 
-def read_assignment(assignment: Assignment, network: Graph) -> dict[Node, Verdict]:
+def _read(assignment: Assignment, network: Graph) -> dict[Node, Verdict]:
     """Quantizers get no verdict: they state encodings, even those that run at the HTP's edge."""
     found: dict[Node, list[Verdict]] = {}
     for number, names in enumerate(assignment.subgraphs):
