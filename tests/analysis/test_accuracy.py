@@ -89,7 +89,7 @@ def test_of_many_classes_the_confused_ones_are_kept():
     confusion = accuracy_of(np.eye(200), np.eye(200)[answers]).confusion
     assert confusion.classes[-3:] == ("150", "170", "others")
     assert confusion.quantized[-3, -2] == 1
-    assert confusion.quantized.sum() == 200
+    assert confusion.quantized[-1].sum() == 0
 
 
 def test_wilsons_interval_matches_newcombes_example():

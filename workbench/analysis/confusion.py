@@ -38,6 +38,8 @@ def confusion_of(answers: Array, labels: Array | None, names: Sequence[str]) -> 
     def counts(found: Array) -> Array:
         matrix = np.zeros((len(titles), len(titles)), np.int64)
         np.add.at(matrix, (places(right), places(found)), 1)
+        if has_rest:
+            matrix[-1, -1] = 0  # It would pass for right answers, and holds wrong ones too.
         return matrix
 
     in_float = None if labels is None else counts(answers[:, 0])
