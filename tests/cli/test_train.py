@@ -152,7 +152,6 @@ def test_the_sine(tuned):
     x = np.random.default_rng(0).uniform(0, 2 * np.pi, (1000, 1))
     unseen = np.linspace(0, 2 * np.pi, 500)[:, None]
     found = tuned("tinpu/sine_float.onnx", {"x": x, "targets": np.sin(x)}, unseen, bits=8)
-    print("SINE", np.abs(found - np.sin(unseen)).mean())
     assert np.abs(found - np.sin(unseen)).mean() <= 0.009
 
 
@@ -166,7 +165,6 @@ def test_the_1d_cnn_with_2_bit_weights(tuned, corpus):
             for seen, unseen in ((second, first), (first, second))
         ]
     )
-    print("CNN", np.sum(found.argmax(axis=1) == labels.ravel()), sqnr(in_float, found))
     assert np.sum(found.argmax(axis=1) == labels.ravel()) >= 94
     assert sqnr(in_float, found) >= 14
 
@@ -175,10 +173,5 @@ def test_keywords_with_4_bit_weights(tuned, corpus):
     taught = {"x": np.load(corpus / "data" / "kws" / "calibration.npy")}
     with np.load(corpus / "data" / "kws" / "evaluation.npz") as data:
         found = tuned("models/tiny_kws_float.onnx", taught, data["x"], bits=4)
-        print(
-            "KWS",
-            np.mean(found.argmax(axis=1) == data["labels"]),
-            sqnr(keyword_spotter(corpus).expected, found),
-        )
         assert np.mean(found.argmax(axis=1) == data["labels"]) >= 0.89
     assert sqnr(keyword_spotter(corpus).expected, found) >= 17.5

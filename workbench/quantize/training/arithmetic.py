@@ -71,8 +71,8 @@ def weigh(x: Tensor, weights: Tensor, op: ops.Weighted, shape: Shape) -> Tensor:
             whole = convolve(
                 x.flatten(0, 1), by_input, None, window.strides, 0, 0, op.groups, window.dilations
             )
-            crops = ([-size for size in pads] for pads in (window.pads_before, window.pads_after))
-            return pad(whole, *crops).reshape(-1, *shape)
+            before, after = ([-n for n in pads] for pads in (window.pads_before, window.pads_after))
+            return pad(whole, before, after).reshape(-1, *shape)
         case ops.Dense():
             return x @ weights.T
     return x * per_channel(weights, op.requantize.axis, x)

@@ -46,7 +46,7 @@ def fine_tune(
     network = TrainedNetwork(start, scheme)
     lessons = Lessons(graph, start, network, samples, lambda _: tick(0))
     size = min(max(len(taught) // _BATCHES_AN_EPOCH, _BATCH_SIZES[0]), _BATCH_SIZES[1])
-    steps = regimen.epochs * len(taught.split(size))
+    steps = regimen.epochs * len(torch.split(taught, size))
     optimiser = torch.optim.Adam(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, regimen.learning_rate, steps + 1, pct_start=_WARM_UP_SHARE, cycle_momentum=False
@@ -64,7 +64,7 @@ def fine_tune(
 
     @torch.no_grad()
     def examine(rows: Tensor) -> tuple[float, float]:
-        losses, answers = zip(*map(lessons.attempt, rows.split(size)), strict=True)
+        losses, answers = zip(*map(lessons.attempt, torch.split(rows, size)), strict=True)
         loss = sum(float(each) * len(batch) for each, batch in zip(losses, answers, strict=True))
         return loss / len(rows), lessons.score(torch.cat(answers), rows)
 
@@ -75,7 +75,7 @@ def fine_tune(
     for number in range(regimen.epochs + 1):
         if number:
             shuffled = taught[torch.randperm(len(taught))]
-            loss = sum(map(learn, shuffled.split(size))) / len(taught)
+            loss = sum(map(learn, torch.split(shuffled, size))) / len(taught)
         else:
             loss, _ = examine(taught)
         history = replace(

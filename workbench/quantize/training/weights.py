@@ -93,7 +93,7 @@ class TrainedLayer(Module):
 
     def _bias(self) -> Tensor:
         """In steps of the output."""
-        return self._first_bias + self.bias * (_BIAS_SHARE_OF_RANGE * 2**self._output.grid.bits)
+        return self._first_bias + self.bias * (_BIAS_SHARE_OF_RANGE * (1 << self._output.grid.bits))
 
     def _growth(self) -> Tensor:
         return torch.exp(self.gain.double() * _GAIN_NEPERS)
