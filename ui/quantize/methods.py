@@ -1,6 +1,7 @@
 """Float, plain quantization, Refine and fine-tuning side by side, on a CPU and on the target."""
 
 from functools import partial
+from textwrap import fill
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
@@ -19,6 +20,7 @@ from npu_workbench.ui.widgets import (
     label,
 )
 
+_HEADING_LETTERS = 15
 _INVITATION = (
     "Put the target's own method, Refine and fine-tuning beside the float model, under a CPU's "
     "arithmetic and under this target's. Fine-tuning may take a few minutes."
@@ -50,7 +52,7 @@ class MethodsPane(Panel):
 
     def _fill(self, table: MethodTable) -> None:
         self.table.clear()
-        self.table.setHeaderLabels(table.headings)
+        self.table.setHeaderLabels([fill(each, _HEADING_LETTERS) for each in table.headings])
         items = [QTreeWidgetItem(self.table, list(cells)) for cells in table.rows]
         for item in (self.table.headerItem(), *items):
             for place in range(2, len(table.headings)):

@@ -1,9 +1,10 @@
 """Fine-tuning: its settings, its curves as it runs, and what became of it."""
 
 from functools import partial
+from math import ceil, floor, inf, log10
 
 import pyqtgraph
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, QSizeF, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox
 
 from npu_workbench.compiler.training import train
@@ -20,7 +21,7 @@ from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.plots import dress, new_plot
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
-from npu_workbench.ui.theme import GAP, MARGIN, TIGHT
+from npu_workbench.ui.theme import GAP, MARGIN
 from npu_workbench.ui.widgets import (
     STRETCH,
     Banner,
@@ -35,6 +36,7 @@ from npu_workbench.ui.widgets import (
     tooltip,
 )
 
+_LEGEND_SIZE = QSizeF(230, 20)
 _INVITATION = (
     "Fine-tuning trains the weights on the calibration data, under this target's arithmetic. "
     "It starts from Refine, and helps most below 8 bits."
@@ -46,14 +48,18 @@ class Curves(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         super().__init__()
         self._loss, self._score = new_plot("Loss", "Epoch"), new_plot("Score", "Epoch")
         self._loss.setLogMode(y=True)
-        self._legend = self._loss.addLegend(offset=(-GAP, TIGHT), colCount=2)
-        self._training = self._loss.plot(name="Training")
-        self.validation = self._loss.plot(name="Validation")
+        self._training, self.validation = self._loss.plot(), self._loss.plot()
+        self._legend = pyqtgraph.LegendItem(colCount=2)
+        self._legend.addItem(self._training, "Training")
+        self._legend.addItem(self.validation, "Validation")
+        self.addItem(self._legend, row=0, col=0, colspan=2)
+        self.ci.layout.setAlignment(self._legend, Qt.AlignmentFlag.AlignRight)
+        self._legend.setMaximumSize(_LEGEND_SIZE)
         self._scores = self._score.plot()
         self._best = [plot.addLine(x=0) for plot in (self._loss, self._score)]
-        for plot in (self._loss, self._score):
+        for place, plot in enumerate((self._loss, self._score)):
             plot.setMouseEnabled(False, False)
-            self.addItem(plot)
+            self.addItem(plot, row=1, col=place)
         appearance().changed.connect(self._dress)
         self._dress()
 
@@ -61,6 +67,8 @@ class Curves(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         epochs = history.epochs
         self._training.setData([epoch.training_loss for epoch in epochs])
         self.validation.setData([epoch.validation_loss for epoch in epochs])
+        losses = [loss for each in epochs for loss in (each.training_loss, each.validation_loss)]
+        self._loss.getAxis("left").setTicks([_round_ticks(losses)])
         self._scores.setData([epoch.score for epoch in epochs])
         unit = f" ({history.score_unit})" if history.score_unit else ""
         self._score.setLabel("left", history.score_name + unit)
@@ -82,6 +90,15 @@ class Curves(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
             line.setPen(theme.muted, style=Qt.PenStyle.DotLine)
 
 
+def _round_ticks(losses: list[float]) -> list[tuple[float, str]]:
+    """pyqtgraph's own labels on a logarithmic axis run into each other."""
+    powers = [log10(loss) for loss in losses if 0 < loss < inf] or [0]
+    span = max(powers) - min(powers)
+    steps = (1,) if span > 2 else (1, 2, 5) if span > 0.6 else (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)
+    decades = range(floor(min(powers)), ceil(max(powers)) + 1)
+    return [(power + log10(step), f"{step * 10**power:g}") for power in decades for step in steps]
+
+
 class RegimenForm(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(fields := form())
@@ -99,6 +116,7 @@ class RegimenForm(Panel):
             fields.addRow(title, box)
             box.setToolTip(tooltip(meaning))
             box.setKeyboardTracking(False)
+            box.setFixedWidth(100)
             box.valueChanged.connect(self._edit)
         session.changed.connect(self._refresh)
 
