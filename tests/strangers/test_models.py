@@ -1,6 +1,9 @@
 """A model reads nothing outside its folder, and a small file cannot ask for much."""
 
+import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -178,3 +181,16 @@ def test_a_declared_shape_is_not_believed_when_folding(net):
 def test_text_is_not_multiplied(net):
     net.node("Tile", np.array(["long" * 100], object), [1000])
     assert not net.graph().outputs[0].is_constant
+
+
+def test_a_name_cannot_steer_the_terminal(net, tmp_path):
+    name = "\x1b]0;title\x07\x9b2J"
+    net.add("Erf", name=name)
+    command = [sys.executable, "-m", "npu_workbench", "check", net.save(tmp_path), "--target"]
+    text, as_json = (
+        subprocess.run([*command, "f28p55x", *more], capture_output=True).stdout.decode()
+        for more in ([], ["--json"])
+    )
+    assert "\\u001b]0;title\x07\\u009b2J" in text
+    assert not {"\x1b", "\x9b"} & set(text + as_json)
+    assert json.loads(as_json)["nodes"][1]["name"] == name

@@ -1,12 +1,27 @@
 """Tables, notices and progress bars for a terminal."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 import click
 from tqdm import tqdm
 
 from npu_workbench.compiler.results import Step
+
+# All but colours, which vendors' logs have, and the step up between two progress bars.
+_TERMINAL_COMMAND = re.compile(r"\x1b(?!\[[0-9;]*m|\[A)|[\x80-\x9f]")
+
+
+def keep_as_text(stream: TextIOWrapper) -> None:
+    """A name in a file could otherwise steer the terminal, and even fill the clipboard."""
+    write = stream.write
+
+    def write_text(text: str) -> int:
+        return write(_TERMINAL_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+    stream.write = write_text  # type: ignore[method-assign, assignment]
 
 
 def notify(*notices: str) -> None:

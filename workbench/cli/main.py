@@ -10,6 +10,7 @@ from npu_workbench import __version__
 from npu_workbench.cli.check import check
 from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command
+from npu_workbench.cli.console import keep_as_text
 from npu_workbench.cli.drawing import screenshot, window
 from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
@@ -89,4 +90,5 @@ def main() -> None:
         # Redirected output on Windows would otherwise be in a code page that lacks most names.
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            keep_as_text(stream)
     workbench(prog_name="npu-workbench")

@@ -23,7 +23,8 @@ from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
     type=click.Choice([*ENGINES, VENDOR_ENGINE]),
     default="emulator",
     show_default=True,
-    help="vendor is the vendor's own emulator, where the target has one.",
+    help="c is generated anew from the program. vendor loads the bundle's binary into the "
+    "vendor's own emulator, so use it only on a bundle that you trust.",
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A data setting.")
 def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str, ...]) -> None:

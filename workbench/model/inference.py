@@ -7,6 +7,7 @@ walk over the graph, a node at a time.
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import cache
 from math import isqrt, prod
 from typing import Any
 
@@ -56,7 +57,7 @@ class Resolver:
             constant = Tensor.constant(node.output.name, value)
             self.allow_for([constant])
             return replace(node, outputs=(constant,))
-        if flaw := flaw_in(node):
+        if flaw := _mistyped_attribute(node) or flaw_in(node):
             raise _invalid(node, flaw)
         if (signature := _signature(node)) not in self._answers:
             self._answers[signature] = self._infer(node)
@@ -145,6 +146,25 @@ def _work_of(node: Node) -> int:
         return isqrt(prod(sorted(sizes)[-3:]))
     # Reading a value costs far more than a multiplication inside a kernel.
     return prod(sizes) if _COSTLY.fullmatch(node.op) else 16 * sum(sizes)
+
+
+def _mistyped_attribute(node: Node) -> str | None:
+    """Shape inference checks this too, but later, and only if it knows the inputs' types."""
+    expected = _attribute_types(node.op_type, node.opset, node.domain)
+    for name in node.attributes.keys() & expected.keys():
+        if not isinstance(node.attributes[name], expected[name]):
+            return f"{name} has the wrong type."
+    return None
+
+
+@cache
+def _attribute_types(op_type: str, opset: int, domain: str) -> dict[str, type]:
+    """Of the attributes that rules compute with."""
+    if not onnx.defs.has(op_type, opset, domain):
+        return {}
+    kinds = {"INT": int, "FLOAT": float, "INTS": tuple}
+    declared = onnx.defs.get_schema(op_type, opset, domain).attributes.items()
+    return {name: kinds[each.type.name] for name, each in declared if each.type.name in kinds}
 
 
 def _constant_value(node: Node) -> Array | None:

@@ -45,6 +45,8 @@ def read_graph(
     }
     shapes = fix_input_shapes(declared, chosen_shapes)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
+    if (opset := opsets.get("", 1)) not in range(1, 2**31):
+        raise InputError(f"The model is damaged: there is no opset {opset}.")
     functions = tuple(function.SerializeToString() for function in model.functions)
     reader = _Reader(Graph((), (), (), opsets, model.ir_version, functions))
     try:

@@ -3,7 +3,9 @@
 from math import prod
 
 from npu_workbench.arrays import LARGEST_TENSOR, MOST_AXES
-from npu_workbench.model.graph import Node, Tensor
+from npu_workbench.model.graph import QUANTIZERS, Node, Tensor
+
+_WORDS = frozenset({"auto_pad", "mode", "coordinate_transformation_mode", "nearest_mode"})
 
 
 def excess_in(tensor: Tensor) -> str | None:
@@ -22,7 +24,17 @@ def flaw_in(node: Node) -> str | None:
         sizes = value if isinstance(value, tuple) else (value,)
         if any(isinstance(size, int) and size < 1 for size in sizes):
             return f"{name} is {value}, but must be positive."
+    for name in _WORDS.intersection(node.attributes):
+        if not isinstance(node.attributes[name], str):
+            return f"{name} is not one of ONNX's words."
     data, weights = node.input(0), node.input(1)
+    order = node.attributes.get("perm", ())
+    if node.op == "Transpose" and data.has_rank and len(order) not in (0, data.rank):
+        return f"perm has {len(order)} axes, but its input has {data.rank}."
+    zero_point = node.input(2)
+    has_one_scale = node.op in QUANTIZERS and weights.size == 1
+    if has_one_scale and zero_point.is_static and zero_point.size != 1:
+        return f"it has one scale, but {zero_point.size} zero points."
     if node.op in ("Conv", "ConvTranspose") and data.is_static and weights.is_static:
         if data.rank < 3 or weights.rank != data.rank:
             return "its input and weights need the same rank, of at least 3."
