@@ -80,7 +80,10 @@ def test_nodes_out_of_order_keep_their_place_in_the_file(net):
         (lambda net: net.add("Relu", name="conv0"), "Two nodes write"),
         (lambda net: net.add("Add", np.ones(5)), "Add node 'add2'"),
         (lambda net: net.conv(4, strides=[0, 1]), "must be positive"),
-        (lambda net: net.add("Conv", net.weights(4, 16, 1, 1), group=0.5), "group has the wrong type"),
+        (
+            lambda net: net.add("Conv", net.weights(4, 16, 1, 1), group=0.5),
+            "group has the wrong type",
+        ),
         (lambda net: net.conv(4, auto_pad="é"), "auto_pad is not one of"),
         (lambda net: net.add("Transpose", perm=[1]), "perm has 1 axes"),
         (lambda net: net.add("QuantizeLinear", 0.1, np.int8([])), "one scale"),

@@ -27,7 +27,7 @@ CONSTANTS = {
     "Vendor's results | File": "targets.result_files:LARGEST_FILE",
     "Vendor's results | Files and folders in a folder": "targets.result_files:MOST_ENTRIES",
     "Board | Workbench frame": "live.protocols.frames:LONGEST_FRAME",
-    "Board | Bytes in a DAP reply": "live.protocols.dap_frames:LONGEST_WHOLE_PAYLOAD",
+    "Board | Bytes in a DAP frame": "live.protocols.dap_frames:LONGEST_WHOLE_PAYLOAD",
     "Board | Bytes in a line of text": "live.protocols.decoder:LONGEST_LINE",
     "Board | Channels": "live.protocols.decoder:MOST_CHANNELS",
     "Board | Characters in a name": "live.protocols.decoder:LONGEST_NAME",

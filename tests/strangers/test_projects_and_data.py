@@ -127,3 +127,9 @@ def test_a_small_picture_file_with_very_many_pixels(tmp_path):
     Image.new("1", (8001, 8000)).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="over 64 million pixels"):
         read_samples(tmp_path / "a.png", [Tensor("x", "float32", (1, 3, 4, 4), True)])
+
+
+def test_an_accent_is_one_label_however_it_is_stored(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,label\n1,2,caf\xe9\n3,4,bar\n5,6,cafe\u0301\n", "utf-8")
+    samples = read_samples(tmp_path / "a.csv", PORTS)
+    assert (samples.truth.tolist(), samples.classes) == ([1, 0, 1], ("bar", "caf\xe9"))

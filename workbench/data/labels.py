@@ -109,12 +109,15 @@ def truth_from(labels: Array, steps: Preprocessing) -> Truth:
             raise InputError("The labels hold NaN, infinity or something other than real numbers.")
         return Truth(labels, steps.classes)
     distinct, places = np.unique(labels.astype(str), return_inverse=True)
+    # macOS stores an accent apart from its letter, and the two spellings look the same.
+    distinct, merged = np.unique([normalize("NFC", n) for n in distinct], return_inverse=True)
+    places, stated = merged[places], tuple(normalize("NFC", name) for name in steps.classes)
     names: list[str] = distinct.tolist()
-    if not set(names) <= set(steps.classes) and all(map(_is_plain_number, names)):
+    if not set(names) <= set(stated) and all(map(_is_plain_number, names)):
         numbers = np.array(list(map(float, names)))[places]
         is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
         return Truth(numbers.astype(np.int64) if is_whole else numbers, steps.classes)
-    classes = steps.classes or tuple(names)
+    classes = stated or tuple(names)
     number_of = {name: number for number, name in reversed(list(enumerate(classes)))}
     if (stray := next((name for name in names if name not in number_of), None)) is not None:
         raise unknown_name("entry of classes for the label", stray, classes)
