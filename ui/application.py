@@ -43,7 +43,8 @@ def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> i
     application.setDesktopFileName(DISTRIBUTION)
     application.setWindowIcon(QIcon(str(LOGO)))
     application.focusChanged.connect(lambda _, control: control and give_name(control))
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would swallow Ctrl+C
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)  # Qt's loop would keep Python's handlers waiting.
     journal().take_over()
     system = DARK if application.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
     appearance().apply(THEMES.get(recall_text("theme"), system))

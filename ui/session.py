@@ -54,6 +54,7 @@ class Session(QObject):
         self.quantization.succeeded.connect(self._estimate_budgets)
         self.quantization.succeeded.connect(self.analyse)
         self.compilation.succeeded.connect(self._take_quantization)
+        self.compilation.failed.connect(self._tidy_bundle)
         self.compilation.failed.connect(self.measure)
 
     @property
@@ -96,8 +97,8 @@ class Session(QObject):
 
     def reload(self) -> None:
         """Read the model and the data again, and keep the settings."""
-        for task in (self.inspection, self.quantization, self.compilation, self.budgets):
-            task.answered = None
+        for task in (self.inspection, *self.heavy.findChildren(Task)):
+            task.outdate()
         self.analysis.settle(None, None)
         self.select(())
         self._recompute()
@@ -143,11 +144,16 @@ class Session(QObject):
     def cancel(self) -> None:
         if self.opening.is_running:
             self.resident.kill()
+            if self.inspection.was_stopped:  # It was for the project that stays open.
+                self._inspect()
             return
         self._stop_heavy_work()
 
     def _stop_heavy_work(self) -> None:
         self.heavy.kill()
+        self._tidy_bundle()
+
+    def _tidy_bundle(self) -> None:
         if self._bundle:
             recover_folder(self._bundle)
 
@@ -172,10 +178,14 @@ class Session(QObject):
             self.changed.emit()
 
     def _recompute(self) -> None:
-        if project := self.project:
-            self.inspection.start(project, partial(jobs.inspect, project))
+        if self.project:
+            self._inspect()
             self.measure()
             self.recipe_changed.emit()
+
+    def _inspect(self) -> None:
+        if project := self.project:
+            self.inspection.start(project, partial(jobs.inspect, project))
 
     def _adopt(self, inspection: Inspection) -> None:
         project = self.opening.answered

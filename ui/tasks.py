@@ -62,6 +62,7 @@ class Task(QObject, Generic[Result]):
         """Whether the latest run was cancelled or displaced."""
         self._runner, self._lane = runner, lane
         self._ticket: int | None = None
+        self._is_outdated = False
         runner.replied.connect(self._receive)
         runner.displaced.connect(self._give_way)
         runner.killed.connect(self._abandon)
@@ -77,7 +78,7 @@ class Task(QObject, Generic[Result]):
         return bool(project and self.answered and self.answered.recipe == project.recipe)
 
     def start(self, project: Project | None, job: Job) -> None:
-        self._ticket = None
+        self._ticket, self._is_outdated = None, False
         self.asked, self.error, self.was_stopped = project, None, False
         self._ticket = self._runner.submit(self._lane, job)
         self.changed.emit()
@@ -91,6 +92,10 @@ class Task(QObject, Generic[Result]):
         """Let the job end at its next report. To end it at once, kill the runner."""
         if self.is_running:
             self._runner.submit(self._lane, warm_up)
+
+    def outdate(self) -> None:
+        """The project's files have changed, so neither the result nor a run under way holds."""
+        self.answered, self._is_outdated = None, True
 
     def settle(self, project: Project | None, result: Result | None) -> None:
         """Take a result that came from elsewhere, or none."""
@@ -116,7 +121,7 @@ class Task(QObject, Generic[Result]):
             return
         self._ticket = None
         if reply.news is News.RESULT:
-            self.result, self.answered = reply.content, self.asked
+            self.result, self.answered = reply.content, None if self._is_outdated else self.asked
         else:
             self.error = reply.content
         self.changed.emit()

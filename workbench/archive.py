@@ -1,10 +1,12 @@
 """Typed records with arrays in them, as a zip of JSON and .npy files. Nothing is pickled."""
 
+import errno
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, TypeVar
@@ -29,14 +31,27 @@ ZIP_AND_ARRAY_ERRORS = (
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft that takes the file's place only once it is whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     with file_access("write", path):
+        if path.exists():
+            if not path.is_file():
+                raise InputError(f"Cannot write {path}: it is not a file. Choose another name.")
+            require_writable(path)
+            path = path.resolve()  # A link stays a link.
+        draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            with suppress(OSError):  # There is no old file, or its disk has no permissions.
+                shutil.copymode(path, draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def require_writable(path: Path) -> None:
+    """Renaming would get round what its owner has made read-only."""
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "it is read-only", str(path))
 
 
 def save_record(path: Path, record: object) -> None:

@@ -1,9 +1,21 @@
 """The one kind of error that users are meant to read."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+
+_FULL = "Free some space there, or choose a place on another disk."
+_FORBIDDEN = "Change its permissions, or choose another place."
+_REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EFBIG: "Choose a place that takes larger files.",
+    errno.EACCES: _FORBIDDEN,
+    errno.EPERM: _FORBIDDEN,
+    errno.EROFS: "Choose a place on another disk.",
+}
 
 
 class InputError(ValueError):
@@ -37,7 +49,21 @@ def file_access(verb: str, path: Path) -> Iterator[None]:
             raise InputError(f"Cannot {verb} {path}: it is a device or a pipe, not a file.")
         yield
     except OSError as error:
-        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+        raise _with_remedy(f"Cannot {verb} {path}", error) from error
+
+
+def system_refusal(error: OSError) -> InputError:
+    """For what no `file_access` was around, which is mostly temporary files and the output."""
+    if error.filename is not None:
+        return _with_remedy(f"Cannot use {error.filename}", error)
+    if _REMEDIES.get(error.errno) is _FULL:
+        return _with_remedy("Cannot write the output, or a temporary file (see TMPDIR)", error)
+    return _with_remedy("The system refused", error)
+
+
+def _with_remedy(failure: str, error: OSError) -> InputError:
+    remedy = _REMEDIES.get(error.errno, "")
+    return InputError(f"{failure}: {error.strerror or error}. {remedy}".strip())
 
 
 def read_whole(path: Path, limit: int, kind: str) -> bytes:

@@ -10,6 +10,7 @@ from npu_workbench.compiler.tool_locations import save_locations, saved_location
 from npu_workbench.compiler.tool_run import Invocation, ToolRun
 from npu_workbench.errors import InputError
 from npu_workbench.targets.handoff import Build
+from tests.support.faults import wait_until_gone
 from tests.support.projects import project_of
 from tests.support.vendor_results import NEVER_ENDS, TVMC, is_alive, stand_in, vision_net
 
@@ -35,14 +36,6 @@ def follow(run, until=lambda _: False):
         text += run.poll()
         time.sleep(0.01)
     return text
-
-
-def wait_until_gone(processes):
-    for _ in range(3000):
-        if not any(map(is_alive, processes)):
-            return
-        time.sleep(0.01)
-    pytest.fail(f"{processes} outlived the build")
 
 
 def test_commands_run_in_order_and_no_shell_sees_their_words(start):

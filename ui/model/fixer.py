@@ -26,6 +26,7 @@ class Fixer(QObject):
         # The search would hold up the placement that an edit asks of the same worker.
         session.recipe_changed.connect(self.search.stop)
         session.recipe_changed.connect(self.changed)
+        session.reloaded.connect(lambda: self.search.settle(None, None))
         session.opened.connect(lambda: self.fixing.settle(None, None))
         self.search.changed.connect(self.changed)
         self.fixing.changed.connect(self.changed)

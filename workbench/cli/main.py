@@ -1,5 +1,6 @@
 """The npu-workbench command."""
 
+import signal
 import sys
 from io import TextIOWrapper
 from typing import Any
@@ -24,7 +25,7 @@ from npu_workbench.cli.validate import validate
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.versions import versions
 from npu_workbench.cli.widen import widen
-from npu_workbench.errors import InputError
+from npu_workbench.errors import InputError, system_refusal
 
 
 class _BadInput(click.ClickException):
@@ -47,6 +48,10 @@ class _Workbench(click.Group):
             raise _BadInput(str(error)) from error
         except MemoryError as error:
             raise _BadInput(f"This computer has too little memory for that. {error}") from error
+        except BrokenPipeError:
+            raise  # The reader has had enough, as `head` does. click ends quietly.
+        except OSError as error:
+            raise _BadInput(str(system_refusal(error))) from error
 
 
 @click.group(
@@ -86,6 +91,8 @@ def workbench() -> None:
 
 
 def main() -> None:
+    # As an exception, it lets drafts and temporary files be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         # Redirected output on Windows would otherwise be in a code page that lacks most names.
         if isinstance(stream, TextIOWrapper):

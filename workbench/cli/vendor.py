@@ -1,7 +1,5 @@
 """build and read-back: run a vendor's tools, and hold their results against the prediction."""
 
-import signal
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -71,7 +69,6 @@ def build(request: Request, output: Path, locations: tuple[str, ...], as_json: b
 
 def _follow(run: ToolRun) -> None:
     """The tools have a process group of their own, so no signal to us reaches them."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         while not run.has_ended:
             if text := run.poll():
@@ -80,7 +77,6 @@ def _follow(run: ToolRun) -> None:
                 time.sleep(POLLING_SECONDS)
     finally:
         run.cancel()
-        signal.signal(signal.SIGTERM, before)
 
 
 def _show(project: Project, as_json: bool) -> None:

@@ -20,7 +20,7 @@ from npu_workbench.compiler.checks import (
 )
 from npu_workbench.compiler.compilation import Budgets, Check, Compilation
 from npu_workbench.compiler.firmware import firmware_of
-from npu_workbench.compiler.folder import recover_folder, replacing_folder
+from npu_workbench.compiler.folder import recover_folder, replacing_folder, require_replaceable
 from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.handing_over import NoHandOff, check_handed_over, hand_over
 from npu_workbench.compiler.manifest import manifest_of
@@ -38,6 +38,7 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     folder = folder.resolve()
     replaceable = replaceable_files(folder)
     _spare_sources(pipeline.project, {folder / name for name in replaceable})
+    require_replaceable(folder, replaceable)
     quantization = pipeline.quantization
     with _stage(pipeline, Stage.GENERATE):
         code = generate(pipeline)

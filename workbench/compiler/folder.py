@@ -2,10 +2,11 @@
 
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from npu_workbench.errors import file_access
+from npu_workbench.archive import require_writable
+from npu_workbench.errors import InputError, file_access
 
 
 @contextmanager
@@ -21,17 +22,31 @@ def replacing_folder(folder: Path, ours: Collection[str]) -> Iterator[Path]:
                 _copy_strangers(folder, draft, ours)
                 folder.rename(old)
             draft.rename(folder)
+        except InputError as error:  # The user knows nothing of the draft.
+            raise InputError(str(error).replace(str(draft), str(folder))) from error
         finally:
             recover_folder(folder)
+
+
+def require_replaceable(folder: Path, ours: Collection[str]) -> None:
+    """To be asked before the long work that would fill it."""
+    inside = {folder / part for name in ours for part in (name, *Path(name).parents)}
+    with file_access("write", folder):
+        require_writable(next(parent for parent in folder.parents if parent.exists()))
+    for path in sorted(inside | {folder}):
+        with file_access("write", path):
+            if path.exists():
+                require_writable(path)
 
 
 def recover_folder(folder: Path) -> None:
     """Tidy up after a writer, even one that was killed between its two renames."""
     draft, old = _companions(folder)
-    if old.exists() and not folder.exists():
-        old.rename(folder)
-    for leftover in (draft, old):
-        shutil.rmtree(leftover, ignore_errors=True)
+    with suppress(OSError):  # What cannot be put back is not removed either.
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _companions(folder: Path) -> tuple[Path, Path]:

@@ -5,15 +5,13 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from npu_workbench.compiler.tool_locations import PROGRAMS, Locations
+from npu_workbench.compiler.warden import Warden
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.targets.handoff import Build
 
@@ -70,16 +68,12 @@ class ToolRun:
         """End the tool, and every process that it started."""
         if self.has_ended:
             return
-        if sys.platform == "win32":
-            tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
-            subprocess.run(tree, capture_output=True, check=False)
-        else:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        self._warden.close()
         self._process.wait()
         self.has_ended, self.failure = True, "The build was cancelled."
 
     def _go_on(self, status: int) -> None:
+        self._warden.close()
         if self._commands and not status:
             self._start_next()
             return
@@ -92,8 +86,9 @@ class ToolRun:
     def _start_next(self) -> None:
         command = self._commands.pop(0)
         self._program = Path(command[0]).name
-        with file_access("run", Path(command[0])), self.log.open("ab", buffering=0) as log:
+        with file_access("write", self.log), self.log.open("ab") as log:
             log.write(f"$ {shlex.join(command)}\n".encode(errors="replace"))
+        with file_access("run", Path(command[0])), self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 command,
                 cwd=self.folder,
@@ -103,6 +98,7 @@ class ToolRun:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
+        self._warden = Warden(self._process.pid)
 
 
 def _environment(build: Build, locations: Locations) -> dict[str, str]:

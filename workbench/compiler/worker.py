@@ -4,6 +4,8 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
+import tempfile
 import threading
 import traceback
 from collections import deque
@@ -14,7 +16,8 @@ from enum import Enum, auto
 from multiprocessing.connection import Connection
 from typing import Any
 
-from npu_workbench.errors import InputError
+from npu_workbench.compiler.warden import Warden
+from npu_workbench.errors import InputError, system_refusal
 
 Report = Callable[[Any], None]
 Job = Callable[["Line"], Any]
@@ -103,8 +106,13 @@ class _Child:
         # Forking a process that has Qt and threads in it is unsafe, and Windows cannot.
         context = multiprocessing.get_context("spawn")
         self._pipe, their_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(their_end,), daemon=True)
+        scratch = ""
+        with suppress(OSError):  # Most jobs need none, and the others will say so.
+            scratch = tempfile.mkdtemp(prefix="npu-workbench-")
+        self.process = context.Process(target=_serve, args=(their_end, scratch), daemon=True)
         self.process.start()
+        assert self.process.pid
+        self._warden = Warden(self.process.pid, scratch)
         their_end.close()
         self.has_ended = False
         self._deliver = deliver
@@ -127,7 +135,8 @@ class _Child:
 
     def kill(self) -> None:
         self._deliver = lambda _: None
-        self.process.kill()
+        self._warden.end_tree()
+        self.process.kill()  # It may not have its own group yet.
         self._listener.join()
 
     def _listen(self) -> None:
@@ -139,6 +148,7 @@ class _Child:
                         del self._latest[lane]
                 self._deliver(reply)
         self.process.join()
+        self._warden.close()
         with self._lock:
             self.has_ended = True
             self._pipe.close()
@@ -147,8 +157,8 @@ class _Child:
     def _fail_all(self) -> None:
         error = WorkerError(
             f"The worker process ended unexpectedly (exit code {self.process.exitcode}). "
-            "Your project is unchanged. If it happens again, the model may need more memory "
-            "than there is, or crash onnxruntime."
+            "Your project is unchanged: try again, or reload the model. If it happens again, the "
+            "model may need more memory than there is, or crash onnxruntime."
         )
         while self._latest:
             self._deliver(Reply(self._latest.popitem()[1], News.FAILURE, error))
@@ -158,8 +168,12 @@ class _Superseded(BaseException):
     """Not an Exception, so that no stage can mistake it for an error of its own."""
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle.
+    if sys.platform != "win32":
+        os.setsid()  # The compilers and boards that jobs start then end with this process.
+    if scratch:
+        os.environ.update(TMPDIR=scratch, TMP=scratch, TEMP=scratch)
     waiting: dict[str, tuple[int, Job]] = {}
     inboxes: dict[str, tuple[int, deque[object]]] = {}
     arrival = threading.Condition()
@@ -188,6 +202,7 @@ def _serve(pipe: Connection) -> None:
             lane = next(iter(waiting))
             ticket, job = waiting.pop(lane)
             _, inbox = inboxes[lane]
+        tempfile.tempdir = None  # Look again: the system clears away folders that lie unused.
         _run(job, pipe, lane, ticket, inbox, is_superseded=waiting.__contains__)
 
 
@@ -218,6 +233,8 @@ def _run(
         pass
     except InputError as error:
         answer(News.FAILURE, error)
+    except OSError as error:
+        answer(News.FAILURE, system_refusal(error))
     except Exception as error:
         traceback.print_exc()
         failure = WorkerError(f"An internal error stopped the job: {error!r}")

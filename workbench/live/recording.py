@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from npu_workbench.archive import replacing
 from npu_workbench.arrays import Array
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.errors import file_access
 from npu_workbench.live.signals import Block, Channel, Trace, unique_names
 
 TIME = "time"
@@ -34,8 +35,6 @@ class Recorder:
         self._columns: dict[str, int] = {}
         self._names = [TIME]
         self._groups: dict[tuple[Channel, ...], None] = {}
-        if path.exists() and not path.is_file():
-            raise InputError(f"Cannot record to {path}: it is not a file.")
         with replacing(path) as draft:
             draft.write_bytes(header_line(self._names))
             channels_file(path).unlink(missing_ok=True)
@@ -54,9 +53,18 @@ class Recorder:
             columns = np.array([self._columns[channel.name] for channel in trace.channels])
             cells[np.ix_(np.searchsorted(lines, key), columns)] = trace.values.astype(str)
         text = "".join(f"{','.join(row)}\n" for row in cells.tolist())
-        with file_access("write", self.path), self.path.open("ab") as file:
-            file.write(text.encode())
+        with file_access(f"write more than {self.rows:,} rows to", self.path):
+            self._append(text.encode())
         self.rows += len(lines)
+
+    def _append(self, lines: bytes) -> None:
+        size = self.path.stat().st_size
+        try:
+            with self.path.open("ab") as file:
+                file.write(lines)
+        except OSError:
+            os.truncate(self.path, size)  # Half a number would be read as another number.
+            raise
 
     def _admit(self, trace: Trace) -> bool:
         if trace.channels in self._groups:

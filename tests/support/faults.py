@@ -1,0 +1,86 @@
+"""Ways to stop a job where a test wants it, and to see what is left."""
+
+import ctypes
+import os
+import signal
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from npu_workbench.compiler.jobs import compile_into, pipeline_for
+from npu_workbench.compiler.results import Stage
+from npu_workbench.progress import silent
+from npu_workbench.project.sources import open_source
+from tests.support.vendor_results import is_alive
+
+PATIENCE_SECONDS = 120
+
+
+def wait_until(condition):
+    end = time.monotonic() + PATIENCE_SECONDS
+    while not (found := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.02)
+    return found
+
+
+def wait_until_gone(processes):
+    wait_until(lambda: not any(map(is_alive, processes)))
+
+
+def descendants(process):
+    """Linux only."""
+    children = []
+    for listing in Path(f"/proc/{process}/task").glob("*/children"):
+        with suppress(OSError):
+            children += map(int, listing.read_text().split())
+    return [*children, *(each for child in children for each in descendants(child))]
+
+
+def compile_held(stage, flag, project, folder, report):
+    """A job that makes the file `flag` in the given stage, and goes on once that is removed."""
+    from npu_workbench.compiler import bundling
+
+    def hold():
+        flag.touch()
+        wait_until(lambda: not flag.exists())
+
+    def watch(step):
+        report(step)
+        if step.stage is stage is not Stage.BUNDLE and (step.share == 0 or step.was_cached):
+            hold()
+
+    if stage is Stage.BUNDLE:  # with the draft half written
+        manifest_of = bundling.manifest_of
+        bundling.manifest_of = lambda *parts: hold() or manifest_of(*parts)
+    return compile_into(project, folder, watch)
+
+
+@contextmanager
+def room_for(size):
+    """Like a full disk, the system takes part of a write and refuses the rest. POSIX only."""
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def contents(folder):
+    files = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def hog_with_a_board(report):
+    """A job that starts a virtual board, and then holds the interpreter as a library may."""
+    from npu_workbench.live.virtual_board import VirtualLink
+
+    link = VirtualLink(pipeline_for(open_source("example:sine", None), silent))
+    wait_until(lambda: link.read(0.05).health.samples)
+    report("streaming")
+    ctypes.PyDLL(None).sleep(2 * PATIENCE_SECONDS)
