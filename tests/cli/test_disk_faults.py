@@ -56,8 +56,8 @@ def test_a_full_disk_costs_nothing_that_was_there(cli, work, monkeypatch, tmp_pa
 
 
 def test_what_is_read_only_stays(cli, work, monkeypatch):
-    # The superuser may write anything, so the system's answer is worked out from the mode.
-    monkeypatch.setattr(os, "access", lambda path, _: Path(path).stat().st_mode & 0o200)
+    # The superuser may write anything, so the system's answer is worked out from the owner's bits.
+    monkeypatch.setattr(os, "access", lambda path, wish: Path(path).stat().st_mode >> 6 & wish)
     for name in ("bundle/vendor/model.onnx", "out.npz", "fixed.onnx"):
         (work / name).chmod(0o444)
     for command in WRITERS:

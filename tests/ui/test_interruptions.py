@@ -14,7 +14,7 @@ from npu_workbench.compiler import jobs
 from npu_workbench.compiler.results import Stage
 from npu_workbench.compiler.tool_locations import save_locations
 from npu_workbench.project.file import save_project
-from tests.support.faults import compile_held, contents, descendants, wait_until_gone
+from tests.support.faults import compile_held, contents, descendants, wait_until, wait_until_gone
 from tests.support.nets import Net
 from tests.support.projects import project_of
 from tests.support.vendor_results import NEVER_ENDS, stand_in
@@ -137,7 +137,6 @@ def test_cancelling_an_opening_leaves_the_open_project_placed(user, work):
 
 
 WINDOW = """
-import sys
 from npu_workbench.project.sources import open_source
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.ui.application import run_window
@@ -145,11 +144,9 @@ from npu_workbench.ui.compile.vendor_run import VendorRun
 from tests.support.faults import hog_with_a_board
 
 def begin(window):
-    session, run = window.session, window.findChild(VendorRun)
-    run.printed.connect(lambda text: print(text, end="", flush=True))
+    session, run = window.session, VendorRun(window.session)
     session.opened.connect(lambda: session.live.submit("board", hog_with_a_board))
     session.live.replied.connect(lambda reply: reply.ticket and run.start())
-    run.changed.connect(lambda: run.failure and sys.exit(run.failure))
     session.open(open_source("example:sine", None))
 
 run_window(TARGETS[0], begin)
@@ -157,15 +154,16 @@ run_window(TARGETS[0], begin)
 
 
 def test_nothing_outlives_a_window_that_is_killed(tmp_path, scratch, request):
+    def started_tools():
+        logs = "".join(log.read_text() for log in tmp_path.rglob("build.log"))
+        return re.search("processes .* started", logs)
+
     tools = stand_in(tmp_path / "bin", "tvmc", NEVER_ENDS).parent
     save_locations("TI MCU NPU", {"PATH": str(tools), "C2000_CG_ROOT": str(tools)})
     command, root = [sys.executable, "-c", WINDOW], request.config.rootpath
-    environment = os.environ | {"HOME": str(tmp_path)}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, cwd=root, env=environment
-    ) as window:
+    with subprocess.Popen(command, cwd=root, env=os.environ | {"HOME": str(tmp_path)}) as window:
         try:
-            line = next(line for line in window.stdout if "started" in line)
+            line = wait_until(started_tools)[0]
             family = descendants(window.pid)
             programs = {Path(f"/proc/{each}/exe").resolve().parent.name for each in family}
         finally:
