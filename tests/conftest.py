@@ -23,7 +23,6 @@ settings.load_profile("seeded")
 def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("NPU_WORKBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NPU_WORKBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("NPU_WORKBENCH_CONFIG", str(tmp_path / "config"))
 
 
 @pytest.fixture(scope="session")

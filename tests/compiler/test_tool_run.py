@@ -84,7 +84,7 @@ def test_locations_are_kept_for_each_family(tmp_path):
     assert (saved_locations("one"), saved_locations("two")) == ({"PATH": str(tmp_path)}, {})
     with pytest.raises(InputError, match="Cannot find"):
         save_locations("one", {"PATH": str(tmp_path / "absent")})
-    (tmp_path / "config/tools.toml").write_text("one = 1")
+    (tmp_path / "home/tools.toml").write_text("one = 1")
     with pytest.raises(InputError, match=r"tools\.toml is damaged"):
         saved_locations("one")
 
