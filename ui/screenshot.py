@@ -75,6 +75,9 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
             window.commands["compile"].trigger()
             _finish(session.compilation)
             window.compile.folder.setText(window.compile.usual_folder.name)
+        case "compare":
+            window.go_to(window.review)
+            window.review.bring_forward(window.review.compare)
         case "monitor":
             window.go_to(window.monitor)
             _wait_until(lambda: window.monitor.is_full or not window.monitor.stream.is_running)

@@ -9,6 +9,7 @@ from npu_workbench.placement.verdicts import Placement
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.graph.diagram import Box, Diagram
 from npu_workbench.ui import theme
+from npu_workbench.ui.compare.shading import changes_shading
 from npu_workbench.ui.graph.measured import time_shading, verdict_shading
 from npu_workbench.ui.graph.shading import Shade, Shading, unknown_shading
 from npu_workbench.ui.graph.shared import SharedGraph
@@ -186,4 +187,5 @@ COLOURINGS = {
     "time": Colouring("Time", _by_time),
     "compiler": Colouring("Compiler", _by_compiler),
     "board": Colouring("Board time", _by_board),
+    "changes": Colouring("Changes", changes_shading),
 }

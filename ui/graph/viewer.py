@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.compiler.worker import WorkerError
 from npu_workbench.report.graph.diagram import Box, Chosen, Diagram, Group, View
+from npu_workbench.ui.compare.comparer import Comparer
 from npu_workbench.ui.graph.canvas import Canvas
 from npu_workbench.ui.graph.colourings import COLOURINGS
 from npu_workbench.ui.graph.picture import Picture
@@ -39,6 +40,7 @@ class Viewer(QObject):
         self._shared.laid_out.connect(self._refresh)
         self._shared.figures_changed.connect(self.recolour)
         Imports.of(session).found_changed.connect(self.recolour)
+        Comparer.of(session).changes_changed.connect(self._follow_changes)
         canvas.picked.connect(self.pick)
         canvas.activated.connect(self.activate)
         self._refresh()
@@ -168,6 +170,10 @@ class Viewer(QObject):
             f"{project.chip.title} · {shown}",
             frozenset() if view.body else self._fixable,
         )
+
+    def _follow_changes(self) -> None:
+        if self.colouring == "changes":
+            self.recolour()
 
     def _follow_selection(self) -> None:
         if self._is_picking or not self.is_ready:

@@ -8,7 +8,6 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from npu_workbench.archive import replacing
 from npu_workbench.cli.console import echo_table, notify, progress_bar
 from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
 from npu_workbench.errors import InputError, file_access
@@ -19,7 +18,7 @@ from npu_workbench.project.sources import is_bare_model
 from npu_workbench.project.variants import Variant
 from npu_workbench.report.comparison import plan
 from npu_workbench.report.comparison.changes import Change, changes_between
-from npu_workbench.report.comparison.exporting import comparison_csv, comparison_record
+from npu_workbench.report.comparison.exporting import comparison_record, save_csv
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.readings import FIGURES
 from npu_workbench.report.comparison.running import Progress, run_all, with_layer_errors
@@ -94,8 +93,7 @@ def compare(
         if changes is not None:
             _echo_changes(rows[0], rows[1], changes, None if pair else _CHANGES_SHOWN)
     if csv_file:
-        with replacing(csv_file) as draft:
-            draft.write_text(comparison_csv(comparison), encoding="utf-8-sig", newline="")
+        save_csv(comparison, csv_file)
     if not all(row.passes for row in comparison.rows):
         raise click.exceptions.Exit(1)
 

@@ -47,7 +47,7 @@ def window(request: Request, from_desktop: bool) -> None:
 @takes_source()
 @click.option(
     "--view",
-    type=click.Choice(["graph", "model", "quantize", "compile", "monitor"]),
+    type=click.Choice(["graph", "model", "quantize", "compile", "monitor", "compare"]),
     default="graph",
     show_default=True,
 )

@@ -34,6 +34,10 @@ class Difference:
     before: str
     after: str
 
+    @property
+    def title(self) -> str:
+        return "own SQNR" if self.aspect is Aspect.ERROR else self.aspect.value
+
     def __str__(self) -> str:
         return f"{self.before} → {self.after}"
 

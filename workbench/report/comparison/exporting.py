@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
+from npu_workbench.archive import replacing
 from npu_workbench.report.comparison.changes import Change
 from npu_workbench.report.comparison.readings import FIGURES, Reading
 from npu_workbench.report.comparison.table import Comparison, Row
@@ -32,6 +34,12 @@ def comparison_csv(comparison: Comparison, delimiter: str = ",") -> str:
         Field("Why", lambda i: " ".join(rows[i].complaints)),
     )
     return table_text(fields, range(len(rows)), delimiter)
+
+
+def save_csv(comparison: Comparison, path: Path) -> None:
+    """The byte order mark tells Excel that it is UTF-8."""
+    with replacing(path) as draft:
+        draft.write_text(comparison_csv(comparison), encoding="utf-8-sig", newline="")
 
 
 def _figure_fields(rows: Sequence[Row], key: str) -> Iterator[Field]:

@@ -27,6 +27,13 @@ class Outcome:
         return [each for each in (self.failure, self._blockage, self._overflow) if each]
 
     @property
+    def lacks_layer_errors(self) -> bool:
+        """They could be found, and have not been."""
+        has_float = self.inspection is not None and not self.inspection.is_prequantized
+        is_quantized = self.quantization is not None and not self.failure
+        return has_float and is_quantized and self.layer_errors is None
+
+    @property
     def notices(self) -> tuple[str, ...]:
         stages = (self.inspection, self.quantization)
         notices = (notice for stage in stages if stage for notice in stage.notices)

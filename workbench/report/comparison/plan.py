@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from npu_workbench.errors import InputError
+from npu_workbench.project.data_options import DATA_OPTIONS
 from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import is_project_file
@@ -25,6 +26,15 @@ class Contender:
     variant: Variant
     refusal: str = ""
     """Why the variant cannot be had. `project` is then as near as it came."""
+
+    @property
+    def work(self) -> tuple[Project, str]:
+        """What its figures depend on."""
+        return self.project.recipe, self.refusal
+
+    @property
+    def is_other_project(self) -> bool:
+        return self.variant.source is not None and is_project_file(self.variant.source.name)
 
     @property
     def target(self) -> str:
@@ -71,23 +81,46 @@ def combinations(targets: Sequence[str], varied: Mapping[str, Sequence[Value]]) 
     ]
 
 
-def adopted(base: Project, chosen: Project) -> Project:
-    """The base with the chosen target and settings. The same things are compared as before."""
-    new = replace(base, target=chosen.target, settings=chosen.settings)
+def is_new(contenders: Sequence[Contender], variant: Variant) -> bool:
+    """The first of them is the base."""
+    added = contender(contenders[0].project, variant)
+    return all(each.work != added.work for each in contenders)
+
+
+def with_variants(project: Project, variants: Iterable[Variant]) -> Project:
+    """Those that would only repeat a run are left out."""
+    contenders = own_contenders(project)
+    for variant in variants:
+        if is_new(contenders, variant):
+            contenders.append(contender(project, variant))
+    refuse_too_many(len(contenders))
+    return replace(project, variants=tuple(each.variant for each in contenders[1:]))
+
+
+def can_adopt(base: Project, chosen: Contender) -> bool:
+    return not (chosen.refusal or chosen.project.conflicts) and _set_like(base, chosen) != base
+
+
+def adopted(base: Project, chosen: Contender) -> Project:
+    """The base with the chosen target and settings. The same runs are compared as before."""
+    new = replace(_set_like(base, chosen), variants=())
     first, *others = own_contenders(base)
     rows = [first if each.project.recipe == new.recipe else each for each in others]
-    if first not in rows:
-        rows.append(first)
-    variants: list[Variant] = []
-    for variant in (_restated(each, new) for each in rows):
-        if variant not in variants:
-            variants.append(variant)
-    return replace(new, variants=tuple(variants[: MOST_CONTENDERS - 1]))
+    return with_variants(new, (_restated(each, new) for each in (*rows, first)))
+
+
+def _set_like(base: Project, chosen: Contender) -> Project:
+    """How another project reads its own data is no setting for this one."""
+    settings = chosen.project.settings
+    if chosen.is_other_project:
+        settings = {key: value for key, value in settings.items() if key not in DATA_OPTIONS}
+        settings |= {key: value for key, value in base.settings.items() if key in DATA_OPTIONS}
+    return replace(base, target=chosen.target, settings=settings)
 
 
 def _restated(entry: Contender, base: Project) -> Variant:
     source, project = entry.variant.source, entry.project
-    if source and is_project_file(source.name):
+    if entry.is_other_project:
         return entry.variant
     settings = {
         key: project.settings.get(key, project.option(key).default)

@@ -10,6 +10,7 @@ from npu_workbench.compiler.results import Step
 from npu_workbench.compiler.worker import Report
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
+from npu_workbench.report.comparison.changes import Change, changes_between
 from npu_workbench.report.comparison.outcome import Outcome
 
 
@@ -55,8 +56,12 @@ def run(project: Project, report: Callable[[Step], None]) -> Outcome:
     return outcome
 
 
+def find_changes(first: Outcome, second: Outcome, _: Report) -> list[Change]:
+    return changes_between(first, second)
+
+
 def with_layer_errors(outcome: Outcome, report: Callable[[Step], None]) -> Outcome:
-    if not (outcome.quantization and outcome.inspection) or outcome.inspection.is_prequantized:
+    if not outcome.lacks_layer_errors:
         return outcome
     try:
         layers = analyse(outcome.project, report).by_node().values()

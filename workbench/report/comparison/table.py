@@ -45,6 +45,10 @@ class Row:
         return self.outcome.problems + [j.message for j in self.judgements if j.finding in told]
 
     @property
+    def is_finished(self) -> bool:
+        return self.outcome is not None and not self.outcome.lacks_layer_errors
+
+    @property
     def passes(self) -> bool:
         return self.outcome is not None and not self.complaints
 

@@ -1,0 +1,1 @@
+"""The Compare page of the Review workspace."""
