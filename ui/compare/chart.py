@@ -15,7 +15,7 @@ from npu_workbench.report.comparison.table import Row
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compare.comparer import Comparer
 from npu_workbench.ui.quantize.charts import Chart, tool_row
-from npu_workbench.ui.theme import MARGIN, TIGHT
+from npu_workbench.ui.theme import GAP, MARGIN, TIGHT
 from npu_workbench.ui.widgets import STRETCH, Panel, Placeholder, column, label
 
 _COSTS = ("latency", "ram", "flash")
@@ -29,6 +29,7 @@ class TradeOff(Panel):
         self.chart = Chart(self._hint_at)
         self.chart.setAccessibleName("Accuracy against cost")
         self.accuracy, self.cost = QComboBox(), QComboBox()
+        self.chart.plotItem.layout.setContentsMargins(TIGHT, GAP, MARGIN, 0)
         self.points: dict[int, Point] = {}
         """By the runs' numbers, in the units of the axes."""
         self._key = label(role="muted", wrap=True)
@@ -111,12 +112,13 @@ class TradeOff(Panel):
         absent = [str(row.number) for row in rows if row.outcome and row.number not in self.points]
         shown = [rows[number - 1] for number in self.points]
         parts = (
-            "● passes  × does not" if not all(row.passes for row in shown) else "",
-            "▶ costs at least this" * any(row.readings[cost].is_partial for row in shown),
-            "Bars are 95 % intervals; the line joins the best trades.",
-            f"No point for run {', '.join(absent)}." * bool(absent),
+            "Line: best trades",
+            "bars: 95 %",
+            "× fails" * (not all(row.passes for row in shown)),
+            "▶ at least" * any(row.readings[cost].is_partial for row in shown),
+            f"not shown: {', '.join(absent)}" * bool(absent),
         )
-        return "  ".join(filter(None, parts))
+        return " · ".join(filter(None, parts))
 
     def _draw_front(self, plot: pyqtgraph.PlotItem, metric: str, cost: str) -> None:
         front = self._comparer.comparison.front(metric, cost)

@@ -25,7 +25,8 @@ class LimitField(QWidget):
         example = " A unit may follow, as in 64 KiB." * (quantity.unit == "bytes")
         self.setToolTip(tooltip(f"The compare command exits with 1 past this limit.{example}"))
         name = label(f"{quantity.title} {'≤' if quantity.is_cost else '≥'}")
-        self.setLayout(row(name, self.field, label(quantity.unit, "muted"), spacing=TIGHT))
+        units = [label(quantity.unit, "muted")] if quantity.unit else []
+        self.setLayout(row(name, self.field, *units, spacing=TIGHT))
 
 
 class LimitsBar(Panel):
@@ -35,8 +36,9 @@ class LimitsBar(Panel):
         self.more = QPushButton("Another limit")
         self.more.setMenu(menu := QMenu(self.more))
         self._grid = QGridLayout()
-        self._grid.setHorizontalSpacing(MARGIN + TIGHT)
-        line = row(label("Limits", "strong"), self._grid, self.more, STRETCH, spacing=MARGIN)
+        self._grid.setHorizontalSpacing(WIDE)
+        line = row(label("Limits", "strong"), self._grid, self.more, STRETCH, spacing=WIDE)
+        line.setStretch(line.count() - 1, 1)
         line.setContentsMargins(MARGIN, TIGHT, GAP, TIGHT)
         super().__init__(column(line, self.complaint, spacing=0), "footer")
         self._session, self._comparer = session, Comparer.of(session)

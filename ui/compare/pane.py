@@ -151,7 +151,8 @@ class ComparePane(Panel):
 
 
 def _splitter(along: Qt.Orientation, *panes: QWidget) -> QSplitter:
-    splitter = QSplitter(along, childrenCollapsible=False)
+    splitter = QSplitter(along, childrenCollapsible=False, handleWidth=1)
+    splitter.setProperty("role", "ruled")
     for pane in panes:
         splitter.addWidget(pane)
     return splitter

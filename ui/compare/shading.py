@@ -13,8 +13,8 @@ _SHADES = {
     Aspect.ERROR: Shade(Mark(theme.ORANGE, "◔", "Error"), 0.25),
     Aspect.PRECISION: Shade(Mark(theme.SKY, "◆", "Precision"), 0.5),
     Aspect.SHAPE: Shade(Mark(theme.BLUE, "■", "Shape"), 0.7),
-    Aspect.PLACEMENT: Shade(Mark(theme.VERMILION, "▲", "Placement"), 1.0),
-    Aspect.PRESENCE: Shade(Mark(theme.PURPLE, "×", "Only in this model"), 1.0),
+    Aspect.PLACEMENT: Shade(Mark(theme.PURPLE, "≠", "Placement"), 1.0),
+    Aspect.PRESENCE: Shade(Mark(theme.VERMILION, "×", "Only in this model"), 1.0),
 }
 
 

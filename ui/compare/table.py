@@ -76,9 +76,10 @@ class RunTable(QTreeWidget):
             colour = theme.error if is_bad else theme.text if row.outcome else theme.muted
             item.setForeground(place, QColor(colour))
 
-        write(0, str(row.number), "")
+        write(0, *(("1 ◀", "The project as it is") if row.number == 1 else (str(row.number), "")))
         write(_NAME, row.name, f"{row.name}\n{row.contender.project.model}")
-        signs = {each.key: _SIGNS.get(each.finding, "") for each in row.judgements if row.outcome}
+        judged = row.judgements if row.outcome and not row.outcome.failure else ()
+        signs = {each.key: _SIGNS.get(each.finding, "") for each in judged}
         for place, key in enumerate(comparison.columns, _FIRST_FIGURE):
             sign = signs.get(key, "")
             write(place, sign + comparison.cell(row, key), row.readings[key].detail, bool(sign))
@@ -86,8 +87,6 @@ class RunTable(QTreeWidget):
         last = self.columnCount() - 1
         sign = "✓ " if row.passes else "✗ " if row.outcome else ""
         write(last - 1, sign + row.result, "\n".join(row.complaints), bool(row.complaints))
-        write(last, "in use" * (row.number == 1), "")
-        item.setForeground(last, QColor(theme.muted))
         self.removeItemWidget(item, last)
         if can_adopt(comparison.rows[0].contender.project, row.contender):
             use = button("Use", partial(self._comparer.adopt, row), "link")

@@ -92,9 +92,9 @@ def pair_nodes(old: Sequence[NodeOutline], new: Sequence[NodeOutline]) -> dict[i
         for key in mine.keys() & theirs.keys():
             join(mine[key], theirs[key])
     indices, others = list(left), list(right)
-    operators = ([node.op_type for node in side.values()] for side in (left, right))
+    was, now = ([node.op_type for node in side.values()] for side in (left, right))
     # Past a few thousand nodes, aligning on the commonest operators as well takes minutes.
-    matcher = SequenceMatcher(None, *operators, autojunk=len(others) > 2000)
+    matcher = SequenceMatcher(None, was, now, autojunk=len(others) > 2000)
     for start, other_start, size in matcher.get_matching_blocks():
         for step in range(size):
             join(indices[start + step], others[other_start + step])

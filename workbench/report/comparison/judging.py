@@ -43,5 +43,5 @@ def _judge(key: str, limit: float, reading: Reading) -> Judgement:
     # Rounded to three digits, a size could seem to meet the limit that it misses.
     shown = quantity.text(value) if quantity.unit == "bytes" else reading.text
     verb = "meets" if is_met else "misses"
-    message = f"{quantity.title} is {shown} ({reading.basis}), which {verb} {bound}."
+    message = f"{quantity.title} is {shown} ({reading.basis}), which {verb} the limit of {bound}."
     return Judgement(key, limit, Finding.MET if is_met else Finding.MISSED, message)

@@ -105,7 +105,7 @@ def adopted(base: Project, chosen: Contender) -> Project:
     """The base with the chosen target and settings. The same runs are compared as before."""
     new = replace(_set_like(base, chosen), variants=())
     first, *others = own_contenders(base)
-    rows = [first if each.project.recipe == new.recipe else each for each in others]
+    rows = [first if each.work == (new.recipe, "") else each for each in others]
     return with_variants(new, (_restated(each, new) for each in (*rows, first)))
 
 
