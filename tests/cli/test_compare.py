@@ -104,6 +104,7 @@ def test_limits_of_the_project_are_replaced_and_lifted(compare, saved):
         ({}, ("--limit", "top1=1"), "give only"),
         ({"calibration": None}, ("--limit", "ram=1MB"), "no calibration data"),
         ({}, ("--limit", "sqnr=1", "--calibration", "random"), "random"),
+        ({}, ("--limit", "sqnr=1", "--evaluation", "random"), "random"),
         ({"target": "cortex-m4"}, ("--limit", "latency=1s"), "Too few timings"),
         (
             {"target": "am67a", "settings": {"deny_list:layer_type": ("Relu",)}},

@@ -29,7 +29,7 @@ class TradeOff(Panel):
         self.chart = Chart(self._hint_at)
         self.chart.setAccessibleName("Accuracy against cost")
         self.accuracy, self.cost = QComboBox(), QComboBox()
-        self.chart.plotItem.layout.setContentsMargins(TIGHT, GAP, MARGIN, 0)
+        self.chart.plotItem.layout.setContentsMargins(TIGHT, GAP, MARGIN, GAP)
         self.points: dict[int, Point] = {}
         """By the runs' numbers, in the units of the axes."""
         self._key = label(role="muted", wrap=True)
@@ -102,19 +102,20 @@ class TradeOff(Panel):
             if key in limits:
                 _draw_limit(plot, limits[key] / divisor, angle)
         plot.vb.autoRange(padding=0.14)
-        self._key.setText(self._legend(rows, cost))
+        self._key.setText(self._legend(rows, metric, cost))
 
     def _title(self, key: str, unit: str) -> str:
         basis = self._comparer.comparison.basis(key).partition(",")[0]
         return f"{FIGURES[key].title} ({', '.join(filter(None, (unit, basis)))})"
 
-    def _legend(self, rows: Sequence[Row], cost: str) -> str:
+    def _legend(self, rows: Sequence[Row], metric: str, cost: str) -> str:
         absent = [str(row.number) for row in rows if row.outcome and row.number not in self.points]
         shown = [rows[number - 1] for number in self.points]
         parts = (
-            "Line: best trades",
-            "bars: 95 %",
-            "× fails" * (not all(row.passes for row in shown)),
+            "random data" * any(row.readings[metric].is_meaningless for row in shown),
+            "line: best trades" * (len(self._comparer.comparison.front(metric, cost)) > 1),
+            "bars: 95 %" * any(bool(row.readings[metric].interval) for row in shown),
+            "× does not pass" * (not all(row.passes for row in shown)),
             "▶ at least" * any(row.readings[cost].is_partial for row in shown),
             f"not shown: {', '.join(absent)}" * bool(absent),
         )

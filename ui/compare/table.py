@@ -12,9 +12,11 @@ from npu_workbench.report.comparison.readings import FIGURES
 from npu_workbench.report.comparison.table import Row
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compare.comparer import Comparer
+from npu_workbench.ui.theme import WIDE
 from npu_workbench.ui.widgets import button, tooltip
 
 _NAME, _FIRST_FIGURE = 1, 2
+_USE = "Use"
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _SIGNS = {Finding.MISSED: "✗ ", Finding.NOT_JUDGED: "? "}
@@ -65,6 +67,8 @@ class RunTable(QTreeWidget):
                 self._fill(item, row)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.header().setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
+        self.header().setSectionResizeMode(len(titles) - 1, QHeaderView.ResizeMode.Fixed)
+        self.setColumnWidth(len(titles) - 1, self.fontMetrics().horizontalAdvance(_USE) + WIDE)
         self._show_choice()
 
     def _fill(self, item: QTreeWidgetItem, row: Row) -> None:
@@ -89,7 +93,7 @@ class RunTable(QTreeWidget):
         write(last - 1, sign + row.result, "\n".join(row.complaints), bool(row.complaints))
         self.removeItemWidget(item, last)
         if can_adopt(comparison.rows[0].contender.project, row.contender):
-            use = button("Use", partial(self._comparer.adopt, row), "link")
+            use = button(_USE, partial(self._comparer.adopt, row), "link")
             use.setToolTip("Make this run's target and settings the project's")
             use.setAccessibleName(f"Use run {row.number}")
             self.setItemWidget(item, last, use)

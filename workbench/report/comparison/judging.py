@@ -36,7 +36,7 @@ def _judge(key: str, limit: float, reading: Reading) -> Judgement:
     if value is None:
         return not_judged("It has no finite value." if reading.basis else reading.detail)
     if reading.is_meaningless:
-        return not_judged("The calibration data is random.")
+        return not_judged("It rests on random data.")
     is_met = value <= limit if quantity.is_cost else value >= limit
     if is_met and reading.is_partial:
         return not_judged("Some layers have no estimate.")

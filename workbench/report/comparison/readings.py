@@ -10,6 +10,7 @@ from npu_workbench.analysis.memory import Memory, Unit
 from npu_workbench.analysis.metrics import TITLES, Interval, worst
 from npu_workbench.compiler.compilation import why_no_latency
 from npu_workbench.compiler.results import Inspection
+from npu_workbench.data.kinds import RANDOM
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.limits import QUANTITIES, Quantity
 from npu_workbench.report.comparison.outcome import Outcome
@@ -31,6 +32,7 @@ class Reading:
     is_partial: bool = False
     """Some layers are left out, so the whole is more."""
     is_meaningless: bool = False
+    """It was calibrated or scored on random data."""
 
 
 Readings = dict[str, Reading]
@@ -44,7 +46,8 @@ def readings_of(outcome: Outcome) -> Readings:
     if outcome.inspection:
         readings.update(_placement(outcome.inspection))
     if outcome.quantization:
-        readings.update(_accuracy(outcome.quantization.accuracy))
+        data = outcome.project.evaluation or outcome.project.calibration
+        readings.update(_accuracy(outcome.quantization.accuracy, is_noise=data == RANDOM))
     if budgets := outcome.budgets:
         readings.update(_memory(budgets.memory))
         readings.update(_latency(budgets.latency, why_no_latency(outcome.project.chip)))
@@ -64,10 +67,11 @@ def _placement(inspection: Inspection) -> _Found:
     yield "fallbacks", Reading(refused, f"{refused:,}", basis, detail)
 
 
-def _accuracy(accuracy: Accuracy | None) -> _Found:
+def _accuracy(accuracy: Accuracy | None, is_noise: bool) -> _Found:
     if accuracy is None:
         yield from dict.fromkeys(TITLES, Reading(detail="There is no data to score on.")).items()
         return
+    is_random = accuracy.is_random or is_noise
     found = dict.fromkeys(metric.key for metric in accuracy.metrics)
     for key in TITLES:
         if key not in found:
@@ -82,10 +86,10 @@ def _accuracy(accuracy: Accuracy | None) -> _Found:
         reading = Reading(
             inf if metric.is_exact else metric.quantized,
             metric.quantized_text,
-            "emulated" + ", random calibration" * accuracy.is_random,
+            "emulated" + ", random data" * is_random,
             " ".join(filter(None, details)),
             metric.interval,
-            is_meaningless=accuracy.is_random,
+            is_meaningless=is_random,
         )
         yield key, reading
 
