@@ -24,7 +24,8 @@ class Runner(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.worker = Worker(self._received.emit, warm_up)
+        self.worker = worker = Worker(self._received.emit, warm_up)
+        self.destroyed.connect(lambda: worker.kill())
         self._received.connect(self.replied, Qt.ConnectionType.QueuedConnection)
 
     @property

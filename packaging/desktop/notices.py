@@ -28,6 +28,10 @@ Their sources:
   Qt, PySide6, Shiboken   https://download.qt.io/official_releases/
   libsndfile              https://github.com/libsndfile/libsndfile
   Graphviz                https://graphviz.org/download/source/
+
+QtAwesome brings icon fonts. Font Awesome and Elusive Icons are under the SIL Open Font License,
+Material Design Icons and Remix Icon under Apache 2.0, Phosphor under the MIT licence, and
+Microsoft's Codicons under CC BY 4.0. Its METADATA file in this program's folder has the links.
 """
 
 

@@ -20,11 +20,11 @@ EXTRAS = ["onnxruntime_qnn", "torch", "ziglang"]
 """Qualcomm's compiler may not be passed on, and the others would outweigh all the rest."""
 UNUSED = [
     *("hypothesis", "IPython", "matplotlib", "mypy", "pytest", "scipy", "setuptools", "sympy"),
-    *("pygments", "readline", "rich", "tkinter", "PySide6.QtNetwork", "PySide6.QtDataVisualization"),
+    *("pygments", "readline", "rich", "tkinter", "PySide6.QtNetwork"),
 ]
 UNUSED_FILES = [
     *("*virtualkeyboard*", "*qt6qml*", "*qt6quick*", "*qt6pdf*", "*qpdf*", "*eglfs*", "*qgtk3*"),
-    *("*qvnc*", "pyside6/*translations/*"),
+    *("*qvnc*", "pyside6/*translations/*", "onnxruntime_qnn*", "torch-*"),
 ]
 RARE_ON_LINUX = [
     *("libxcb-cursor*", "libxcb-icccm*", "libxcb-image*", "libxcb-keysyms*", "libxcb-util*"),

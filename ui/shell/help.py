@@ -32,7 +32,7 @@ _TERMS = (
 ) + (
     "The full texts are in THIRD-PARTY-NOTICES.txt, which comes with the program."
     if IS_FROZEN
-    else "Each library's full text is installed with it."
+    else "Each library's own project has the full text."
 )
 
 
@@ -85,7 +85,7 @@ class LogDialog(_Dialog):
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.copy = button("Copy for a bug report", lambda: _copy(self.text.toPlainText()))
         earlier = button("Earlier logs…", _open_log_folder)
-        note = "Nothing is sent anywhere. The log names files and layers, so read it before you do."
+        note = "Nothing is sent anywhere. The log names files and layers: read it before sharing."
         parts = (Panel(column(self.text, margin=TIGHT), "card"), label(note, "muted", wrap=True))
         super().__init__(window, "Log", *parts, buttons=row(self.copy, earlier))
         self.resize(860, 560)
@@ -106,7 +106,7 @@ def _framed(table: QTreeWidget, name: str) -> Panel:
 
 def _versions() -> str:
     libraries = ", ".join(f"{each.name} {each.version}" for each in components())
-    return f"{environment()}\n{libraries}"
+    return f"NPU Workbench {__version__}, {environment()}\n{libraries}"
 
 
 def _settings_of(project: Project | None) -> Iterable[str]:

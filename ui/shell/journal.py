@@ -61,7 +61,7 @@ class Journal(QObject):
         except OSError as error:
             _log.warning("This log is not written to disk: %s", error)
             return
-        print(environment(), file=self._file, flush=True)
+        print(f"NPU Workbench {__version__}, {environment()}", file=self._file, flush=True)
         faulthandler.enable(self._file)
 
     def _note_uncaught(
@@ -91,9 +91,8 @@ def log_folder() -> Path:
 
 
 def environment() -> str:
-    kind = "desktop package" if IS_FROZEN else "Python package"
     return (
-        f"NPU Workbench {__version__} ({kind}), Python {platform.python_version()}, "
+        f"Python {platform.python_version()}{' (desktop package)' if IS_FROZEN else ''}, "
         f"Qt {qVersion()} ({QGuiApplication.platformName()}), {platform.platform()}"
     )
 

@@ -118,14 +118,10 @@ def shortcuts_of(window: QMainWindow) -> dict[str, dict[str, str]]:
     in_menus = [(menu.menuAction().iconText(), each) for menu in menus for each in menu.actions()]
     in_panes = [(_pane_name(each), each) for each in window.findChildren(QAction)]
     for group, action in in_menus + in_panes:
-        native = (
-            each.toString(QKeySequence.SequenceFormat.NativeText) for each in action.shortcuts()
-        )
-        # Standard actions also answer to special keys that few keyboards have, such as "Undo".
-        title = action.iconText().rstrip("…")
-        keys = "  or  ".join(
-            each for each in native if each != title or len(action.shortcuts()) < 2
-        )
+        # Standard actions also answer to keys that few keyboards have, such as F14 and "Undo".
+        usual = (each for each in action.shortcuts() if each[0].key() < Qt.Key.Key_F13)  # type: ignore[index]
+        native = (each.toString(QKeySequence.SequenceFormat.NativeText) for each in usual)
+        title, keys = action.iconText().rstrip("…"), "  or  ".join(native)
         if keys and (title, keys) not in listed:
             listed.add((title, keys))
             groups[group][title] = keys
