@@ -57,7 +57,7 @@ def run(program, environment, tmp_path):
 
 @pytest.fixture
 def display():
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24"]
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1366x768x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield f":{server.stdout.readline().strip()}"
         server.terminate()

@@ -4,7 +4,7 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 sys.path.append(SPECPATH)
 from notices import write_notices
@@ -48,7 +48,7 @@ def is_used(entry):
 
 analysis = Analysis(
     ["launcher.py"],
-    hiddenimports=list(own_modules()),
+    hiddenimports=[*own_modules(), *collect_submodules("serial.urlhandler")],
     excludes=EXTRAS + UNUSED,
     datas=[
         (PACKAGE / "resources", "npu_workbench/resources"),
@@ -71,12 +71,14 @@ notices = write_notices([Path(source) for _, source, _ in analysis.pure + binari
 datas.append((notices.name, str(notices), "DATA"))
 
 archive = PYZ(analysis.pure)
+# That hook imports pygraphviz in every process, and Qt crashes on the libxcb that comes with it.
+scripts = [entry for entry in analysis.scripts if entry[0] != "pyi_rth_pygraphviz"]
 
 
 def program(name, console):
     icon = None if sys.platform == "linux" else ICON
     options = {"exclude_binaries": True, "upx": False, "icon": icon}
-    return EXE(archive, analysis.scripts, name=name, console=console, **options)
+    return EXE(archive, scripts, name=name, console=console, **options)
 
 
 programs = [program(DISTRIBUTION, console=True)]

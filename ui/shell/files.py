@@ -82,7 +82,7 @@ class Files(QObject):
         answer = QMessageBox.question(
             self._window,
             "Unsaved changes",
-            "Save the changes to this project?",
+            "Save the changes to this project? They are lost otherwise.",
             kinds.Save | kinds.Discard | kinds.Cancel,
         )
         return self.save() if answer == kinds.Save else answer == kinds.Discard

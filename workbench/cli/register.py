@@ -20,9 +20,10 @@ _WINDOWS_TYPE = "NPUWorkbench.Project"
 @click.command()
 @click.option("--remove", is_flag=True, help="Take the entry and the file type away again.")
 def register(remove: bool) -> None:
-    """Make a double click open .npuproj files, and on Linux add a menu entry.
+    """Have a double click open .npuproj files.
 
-    It is for this user only. Run it again after moving the program.
+    On Linux it adds a menu entry too. It is for this user only.
+    Run it again after moving the program.
     """
     if sys.platform == "win32":
         _in_registry(remove)

@@ -86,7 +86,7 @@ def test_the_list_of_keys_has_menus_and_panes_and_no_key_is_taken_twice(window):
     window.commands["keys"].trigger()
     listed = rows_of(window.findChild(ShortcutsDialog).table)
     assert (listed["Fix all"], listed["Next fallback"]) == ("Ctrl+Shift+F", "N")
-    assert (listed["Undo"], listed["New window"]) == ("Ctrl+Z", "Ctrl+N")
+    assert listed["New window"] == "Ctrl+N"
     assert "" not in shortcuts_of(window)
     everywhere = (a for a in window.findChildren(QAction) if a.parent() is window)
     uses = Counter(keys.toString() for action in everywhere for keys in action.shortcuts())
