@@ -42,9 +42,9 @@ def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> i
     application = _Application([DISTRIBUTION])
     application.setDesktopFileName(DISTRIBUTION)
     application.setWindowIcon(QIcon(str(LOGO)))
-    application.focusChanged.connect(lambda _, control: control and give_name(control))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)  # Qt's loop would keep Python's handlers waiting.
+    application.focusChanged.connect(lambda _, control: give_name(control) if control else None)
     journal().take_over()
     system = DARK if application.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
     appearance().apply(THEMES.get(recall_text("theme"), system))

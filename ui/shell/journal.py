@@ -54,7 +54,9 @@ class Journal(QObject):
     def take_over(self) -> None:
         """Catch what would go to a terminal that is not there, and write to a file as well."""
         sys.excepthook = self._note_uncaught
-        threading.excepthook = lambda raised: self._note_uncaught(*raised[:3])
+        threading.excepthook = lambda raised: self._note_uncaught(
+            raised.exc_type, raised.exc_value or raised.exc_type(), raised.exc_traceback
+        )
         qInstallMessageHandler(_note_from_qt)
         try:
             self._file = _new_file()

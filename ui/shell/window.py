@@ -175,7 +175,7 @@ class MainWindow(WorkspaceWindow):
             workspace.reset_layout()
 
     def _focus_pane(self, step: int) -> None:
-        page = keyboard.panes_of(self._pages.currentWidget())
+        page = keyboard.panes_of(self._pages.currentWidget() or self.welcome)
         keyboard.focus_pane([self.toolbar, self.recovery, self.banners, *page], step)
 
     def _refresh(self) -> None:
