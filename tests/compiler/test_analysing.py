@@ -80,6 +80,12 @@ def test_the_lopsided_layer_is_blamed_and_the_shares_explain_the_loss(tmp_path):
     assert [cure.settings for cure in cures_for(project, errors)] == [{"refine": True}]
 
 
+def test_settings_in_conflict_get_no_cure(tmp_path):
+    project = project_of(lopsided_net(), tmp_path, "am67a", PLAIN_TIDL)
+    refused = project.with_settings({"refine": True, "tensor_bits": 16})
+    assert cures_for(refused, errors_of(project)) == []
+
+
 def test_each_cure_for_tidl_helps(tmp_path):
     project = project_of(lopsided_net(), tmp_path, "am67a", PLAIN_TIDL)
     cures = cures_for(project, errors_of(project))

@@ -69,7 +69,8 @@ class User:
 
 @pytest.fixture
 def window(qapp):
-    appearance().apply(LIGHT)
+    if appearance().theme is not LIGHT or not qapp.styleSheet():  # Restyling takes long.
+        appearance().apply(LIGHT)
     window = MainWindow()
     window.show()
     yield window

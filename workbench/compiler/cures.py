@@ -103,6 +103,8 @@ def cause_text(errors: LayerErrors) -> str:
 
 def cures_for(project: Project, errors: LayerErrors) -> list[Cure]:
     """The cheapest on the chip first. They are suggestions: only trying one tells its worth."""
+    if project.conflicts:
+        return []
     shares, before = cause_shares(errors), project.chip.scheme(project.settings)
     causes = {cause for cause in Cause if shares[cause] >= _STANDS_OUT}
     cures = []
