@@ -79,12 +79,10 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
             window.go_to(window.review)
             window.review.bring_forward(window.review.compare)
         case "monitor":
-            window.go_to(window.monitor)
-            _wait_until(lambda: window.monitor.is_full or not window.monitor.stream.is_running)
-            _refuse(
-                window.monitor.stream.error
-                or (None if window.monitor.past else window.monitor.hint)
-            )
+            monitor, stream = window.monitor, window.monitor.capture.stream
+            window.go_to(monitor)
+            _wait_until(lambda: monitor.is_full or not stream.is_running)
+            _refuse(stream.error or monitor.hint)
     _wait_until(lambda: not (session.resident.is_busy or session.heavy.is_busy))
 
 

@@ -29,6 +29,8 @@ class Session(QObject):
     recipe_changed = Signal()
     """Results must be computed anew: the model or a setting that they depend on has changed."""
     selection_changed = Signal()
+    probed = Signal()
+    """The user wants to see a tensor in Monitor."""
     complained = Signal(str)
     noticed = Signal(str)
 

@@ -15,7 +15,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
 
 SINE = open_source("example:sine", None)
-ENDLESS = partial(stream, SINE, 0.0)
+ENDLESS = partial(stream, SINE)
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ from npu_workbench.compiler import jobs, worker
 from npu_workbench.live.streaming import stream
 from npu_workbench.project.sources import open_source
 replies = queue.Queue()
-job = functools.partial(stream, open_source("example:sine", None), 0.0)
+job = functools.partial(stream, open_source("example:sine", None))
 ticket = worker.Worker(replies.put, jobs.warm_up).submit("a", job)
 while replies.get().ticket != ticket: pass
 os._exit(7)

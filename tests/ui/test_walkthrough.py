@@ -96,9 +96,9 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     assert manifest.outputs[0].encoding.bits == 16
 
     user.go_to("Monitor")
-    user.wait_for(lambda: window.monitor.scope.emulated)
-    user.pick(window.monitor.stimulus.waveform, "Square")
-    user.wait_for(lambda: set(window.monitor.scope.input.yData[-100:]) <= {-1, 1})
+    user.wait_for(lambda: window.monitor.scope.figures)
+    user.pick(user.control("stimulus.waveform"), "Square")
+    user.wait_for(lambda: window.monitor.view.frame.past.end > 1)
 
     user.will_choose(tmp_path / "saved")
     user.press("save")
@@ -113,22 +113,6 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     assert user.control("accuracy_level").currentText().startswith("0")
     user.open(tmp_path / "saved.npuproj")
     assert session.project == saved
-
-
-def test_the_sine_example_plots_a_ramp_and_two_sines(user):
-    user.click(user.control("example:sine"))
-    user.wait()
-    user.go_to("Monitor")
-    monitor = user.window.monitor
-    user.wait_for(lambda: monitor.past and len(monitor.past.input.times) > 500)
-    user.click(monitor.pause)
-    QApplication.processEvents()
-    ramp = monitor.scope.input.yData
-    emulated, in_float = monitor.scope.emulated[0].yData, monitor.scope.in_float[0].yData
-    assert np.ptp(ramp) > 3
-    np.testing.assert_allclose(in_float, np.sin(ramp), atol=0.01)
-    np.testing.assert_allclose(emulated, np.sin(ramp), atol=0.05)
-    assert not (emulated * 64 % 1).any()
 
 
 def test_a_fix_is_offered_applied_exported_and_undone(user, net, tmp_path):

@@ -17,6 +17,7 @@ from npu_workbench.targets.common import CUT_OUTPUTS
 from npu_workbench.targets.options import LayerNames, Names
 from npu_workbench.ui.graph.parts import TEXT, fitted
 from npu_workbench.ui.graph.viewer import Viewer
+from npu_workbench.ui.monitor.probing import set_probe, tensor_to_probe
 from npu_workbench.ui.quantize.listing import ListEditor
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.widgets import tooltip
@@ -35,6 +36,7 @@ def context_menu(viewer: Viewer) -> QMenu:
         edits.offer_layer_lists()
         edits.offer_deny_list()
         edits.offer_cuts()
+        edits.offer_probe()
         menu.addSeparator()
     boxes = viewer.selected_boxes
     if len(boxes) == 1:
@@ -88,6 +90,14 @@ class _Edits:
             _add(self._menu, "Add to the cut's outputs", self._setter(CUT_OUTPUTS, [*cuts, *ends]))
         if cuts:
             _add(self._menu, "Remove the cut", self._setter(CUT_OUTPUTS, []))
+
+    def offer_probe(self) -> None:
+        if tensor := tensor_to_probe(self._inspection, self._session.selection):
+            is_probed = tensor in self._project.monitor.probes
+            toggle = partial(set_probe, self._session, tensor, not is_probed)
+            action = _add(self._menu, "Probe in Monitor", toggle)
+            action.setCheckable(True)
+            action.setChecked(is_probed)
 
     def _offer_list(self, title: str, option: Names, entries: Sequence[Sequence[str]]) -> None:
         """An entry is the name to list, followed by others that would mean the same."""

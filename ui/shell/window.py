@@ -54,6 +54,7 @@ class MainWindow(WorkspaceWindow):
         self.setCentralWidget(Panel(column(*parts, spacing=0)))
         self.files.model_changed_on_disk.connect(self.banners.offer_reload)
         session.opened.connect(self._show_graph)
+        session.probed.connect(lambda: self.go_to(self.monitor))
         self.graph_wanted.connect(self._show_graph)
         for signal in (
             self.toolbar.tabs.currentChanged,

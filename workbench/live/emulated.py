@@ -1,80 +1,225 @@
-"""A live source that feeds the emulator and the float model side by side."""
+"""The emulator as a source: ADC, scaling and features, the network, dequantization and DAC."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
 from npu_workbench.arrays import Array, Arrays
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.errors import InputError
-from npu_workbench.live.blocks import Block, Trace
-from npu_workbench.live.generator import generate
-from npu_workbench.model.writing import float_session
-from npu_workbench.project.project import Waveform
+from npu_workbench.data.preprocessing import assignments
+from npu_workbench.data.samples import squeezed
+from npu_workbench.live.feeding import Batch, Feeder
+from npu_workbench.live.generator import convert
+from npu_workbench.live.signals import (
+    INFER,
+    MOST_ELEMENTS,
+    Block,
+    Channel,
+    Health,
+    Origin,
+    Role,
+    State,
+    Timings,
+    Trace,
+    joined,
+    unique_names,
+)
+from npu_workbench.live.stacking import emulator_stack, float_stack
+from npu_workbench.live.taps import Shown, Tap, instants_before, is_picture, picture_of
+from npu_workbench.model.graph import Tensor
+from npu_workbench.project.project import Stimulus
 
-MOST_CHANNELS = 16
-_MOST_INPUT_POINTS_A_SECOND = 4000
-
-
-@dataclass(frozen=True, eq=False)
-class Inference:
-    index: int
-    input: Array
-    emulated: Array
-    in_float: Array
+_STAGES = ("sample", "normalise", INFER, "output")
+_BASIS = "measured in the emulator on this computer, not on the target"
+_TOLERATED_LAG_SECONDS = 0.25
+_CLIPPING_SECONDS = 2.0
+_MOST_VALUES_A_BATCH = 2**16
+_MOST_TAPS = 16
+_INFER_TIME = Channel("infer time", "s", Role.TIMING, Origin.EMULATOR)
+_TRUTH = Channel("label", role=Role.CLASS, origin=Origin.EMULATOR)
 
 
 class EmulatedSource:
-    """The stimulus drives the first input, one value per element. Other inputs replay the data."""
+    """The float model runs beside the emulator, on the same inputs and with its own state."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._stimulus = pipeline.project.stimulus
-        self._network, self._program = pipeline.network, pipeline.program
-        needs_data = self._stimulus.waveform is Waveform.DATA or len(self._network.inputs) > 1
-        if needs_data and not pipeline.has_data:
-            raise InputError("There is no data to play. Choose some in Quantize, or a waveform.")
-        self._rows = pipeline.evaluation.rows if needs_data else {}
-        self._emulator, self._float_model = Emulator(self._program), float_session(self._network)
-        self._input, self._output = self._network.inputs[0], self._network.outputs[0]
-        self._noise = np.random.default_rng(0)
-        self._instants = np.arange(self._input.size) / self._input.size
-        shown = max(int(_MOST_INPUT_POINTS_A_SECOND / self._stimulus.rate), 1)
-        self._shown = slice(None, None, -(-self._input.size // shown))
+        project, network = pipeline.project, pipeline.network
+        self._pipeline, self._program = pipeline, pipeline.program
+        self._stimulus = project.stimulus
+        self.feeder = Feeder(pipeline, self._stimulus)
+        self._wires = assignments(project.preprocessing.feedback)
+        self._is_bgr = project.preprocessing.channel_order == "bgr"
+        fed = [port for port in network.inputs if port.name not in self.feeder.fixed]
+        self._inputs = [Tap(port.name, port.shape, Role.INPUT) for port in fed[:_MOST_TAPS]]
+        results = [port for port in network.outputs if port.name not in self._wires.values()]
+        self._outputs = [Tap(p.name, p.shape, self._role_of(p)) for p in results[:_MOST_TAPS]]
+        self._noise = np.random.default_rng(1)
+        self._time, self._count, self._owed, self._batch = 0.0, 0, 0.0, 1
+        self._clock = time.perf_counter()
+        self._clipped_at: dict[str, float] = {}
+        self._late_until = 0.0
+        self._start_engines(project.monitor.probes)
 
-    def infer(self, index: int) -> Inference:
-        rows = {name: row[index % len(row)][None] for name, row in self._rows.items()}
-        if self._stimulus.waveform is not Waveform.DATA:
-            times = (index + self._instants) / self._stimulus.rate
-            rows[self._input.name] = generate(self._stimulus, times, self._noise)[None]
-        sample = Samples(rows)
-        feed = sample.feed(0, self._program.input_buffers)
-        return Inference(
-            index,
-            feed[self._input.name].reshape(-1)[self._shown],
-            self._channels(self._emulator(feed)),
-            self._channels(self._float_model(sample.feed(0, self._network.inputs))),
-        )
+    def adjust(self, stimulus: Stimulus, probes: Sequence[str]) -> None:
+        """Time and state go on. After an InputError, so does the former stimulus."""
+        if tuple(probes) != self._asked:
+            states = self._emulator.state, self._float_model.state
+            self._start_engines(probes)
+            self._emulator.state, self._float_model.state = states
+        if self.feeder.can_play(stimulus):
+            self.feeder.adjust(stimulus)
+        else:
+            self.feeder = Feeder(self._pipeline, stimulus)
+        self._stimulus = stimulus
 
-    def block(self, inferences: Sequence[Inference], is_late: bool) -> Block:
-        indices = np.array([inference.index for inference in inferences])
-        times = indices / self._stimulus.rate
-        input_times = (indices[:, None] + self._instants[self._shown]) / self._stimulus.rate
-        inputs = np.array([inference.input for inference in inferences], np.float32)
+    def read(self, seconds: float) -> Block:
+        start, rate = time.perf_counter(), self.feeder.rate
+        self._owed += start - self._clock
+        if self._owed > _TOLERATED_LAG_SECONDS + 1 / rate:
+            self._owed, self._late_until = _TOLERATED_LAG_SECONDS + 1 / rate, start + 1
+        self._clock, end = start, start + seconds
+        blocks = []
+        while (due := int(self._owed * rate)) and (now := time.perf_counter()) < end:
+            count = min(due, self._batch)
+            blocks.append(self.advance(count))
+            self._owed -= count / rate
+            fitting = int(count * seconds / max(time.perf_counter() - now, 1e-6))
+            self._batch = max(min(fitting, _MOST_VALUES_A_BATCH // self.feeder.hop), 1)
+        time.sleep(max(end - time.perf_counter(), 0))
+        return joined([*blocks, Block(self._health(is_late=start < self._late_until))])
+
+    def resume(self) -> None:
+        """Owe nothing for the time in which nobody read."""
+        self._clock = time.perf_counter()
+
+    def advance(self, count: int) -> Block:
+        """The next inferences, without regard to the clock."""
+        if self._wires and count > 1:  # Any of them may start a sequence.
+            return joined([self.advance(1) for _ in range(count)])
+        feeder, laps = self.feeder, [time.perf_counter()]
+        batch = feeder.take(count)
+        laps.append(time.perf_counter())
+        rows = self._rows(batch)
+        laps.append(time.perf_counter())
+        if batch.starts_afresh:
+            self._emulator.state, self._float_model.state = {}, {}
+        emulated = self._emulator(rows)
+        laps.append(time.perf_counter())
+        converted = self._through_dac(emulated)
+        laps.append(time.perf_counter())
+        in_float = self._float_model(rows)
+
+        period, shown = 1 / feeder.rate, Shown()
+        times = self._time + np.arange(1, count + 1) * period
+        self._time, self._count = float(times[-1]), self._count + count
+        if batch.clips:
+            self._clipped_at["ADC"] = self._time
+        self._show_inputs(shown, times, batch, rows)
+        for tap in self._outputs:
+            tap.compare(shown, times, period, emulated[tap.name], in_float[tap.name])
+            if tap.name in converted:
+                tap.show_converted(shown, times, period, converted[tap.name])
+        for tap, buffer in self._probes:
+            real = buffer.real(emulated[buffer.name].reshape(-1, *buffer.shape[1:]))
+            found = real.reshape(in_float[tap.name].shape)
+            tap.compare(shown, times, period, found, in_float[tap.name])
+        seconds = np.tile(np.diff(laps) / count, (count, 1)).astype(np.float32)
+        shown.traces.append(Trace((_INFER_TIME,), times, seconds[:, [_STAGES.index(INFER)]]))
         return Block(
-            self._input.name,
-            self._output.name,
-            self._output.size,
-            Trace(input_times.reshape(-1), inputs.reshape(-1, 1)),
-            Trace(times, np.array([inference.emulated for inference in inferences])),
-            Trace(times, np.array([inference.in_float for inference in inferences])),
-            is_late,
+            self._health(is_late=False),
+            tuple(shown.traces),
+            Timings(_STAGES, seconds, _BASIS, period),
+            images=shown.images,
+            leaders=shown.leaders,
         )
 
-    def _channels(self, outputs: Arrays) -> Array:
-        values = np.ravel(outputs[self._output.name])[:MOST_CHANNELS]
-        channels = np.full(min(self._output.size or MOST_CHANNELS, MOST_CHANNELS), np.nan)
-        channels[: len(values)] = values
-        return channels
+    def send(self, line: str) -> None:
+        """The emulator hears nothing."""
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+    def _start_engines(self, probes: Sequence[str]) -> None:
+        network, holders = self._pipeline.network, self._program.holders
+        ports = {port.name for port in (*network.inputs, *network.outputs)}
+        self._asked, inner = tuple(probes), [n for n in dict.fromkeys(probes) if n not in ports]
+        known = [
+            name
+            for name in inner
+            if name in holders and name in network.tensors and network.tensors[name].is_static
+        ]
+        self._unknown = [name for name in inner if name not in known]
+        self._probes = [(Tap(n, network.tensors[n].shape, Role.PROBE), holders[n]) for n in known]
+        buffers = [buffer.name for _, buffer in self._probes]
+        self._emulator = emulator_stack(self._program, buffers, self._wires)
+        self._float_model = float_stack(network, known, self._wires)
+
+    def _role_of(self, output: Tensor) -> Role:
+        """A long vector is taken for a waveform, unless there is a sign of classes."""
+        if not output.is_static or len(squeezed(output.shape)) != 1:
+            return Role.OUTPUT
+        producer = self._pipeline.network.producers.get(output.name)
+        is_softmax = producer is not None and producer.op == "Softmax"
+        has_classes = is_softmax or self.feeder.classes or self.feeder.playable
+        return Role.SCORE if has_classes or output.size <= MOST_ELEMENTS else Role.OUTPUT
+
+    def _rows(self, batch: Batch) -> dict[str, Array]:
+        feeder, count = self.feeder, len(batch.windows)
+        rows = {feeder.port.name: feeder.prepared(batch.windows), **batch.others}
+        rows |= {name: np.repeat(row[None], count, 0) for name, row in feeder.fixed.items()}
+        return {
+            port.name: np.asarray(rows[port.name], port.dtype).reshape(count, *port.shape)
+            for port in self._pipeline.network.inputs
+        }
+
+    def _through_dac(self, outputs: Arrays) -> dict[str, Array]:
+        converted = {}
+        for tap in self._outputs if self._stimulus.dac.bits else ():
+            if tap.role is Role.OUTPUT and outputs[tap.name].size:
+                values, clips = convert(self._stimulus.dac, outputs[tap.name], self._noise)
+                converted[tap.name] = values
+                if clips:
+                    self._clipped_at["DAC"] = self._time
+        return converted
+
+    def _show_inputs(self, shown: Shown, times: Array, batch: Batch, rows: Arrays) -> None:
+        feeder, period = self.feeder, 1 / self.feeder.rate
+        if feeder.plan:
+            fresh = batch.windows[:, -feeder.hop :, :MOST_ELEMENTS]
+            names = feeder.channels[:MOST_ELEMENTS]
+            channels = tuple(
+                Channel(n, "", Role.INPUT, Origin.EMULATOR) for n in unique_names(names)
+            )
+            instants = instants_before(times, period / feeder.hop, fresh.shape[1])
+            values = fresh.reshape(prod(fresh.shape[:2]), -1).astype(np.float32)
+            shown.traces.append(Trace(channels, instants, values))
+            if feeder.plan.spectrum and is_picture(feeder.port.shape):
+                shown.images[feeder.port.name] = picture_of(rows[feeder.port.name][-1])
+        for tap in self._inputs[bool(feeder.plan) :]:
+            tap.show(shown, times, period, rows[tap.name])
+            if self._is_bgr and tap.name in shown.images:
+                shown.images[tap.name] = shown.images[tap.name][..., ::-1]
+        if batch.labels is not None:
+            shown.traces.append(Trace((_TRUTH,), times, batch.labels[:, None].astype(np.float32)))
+
+    def _health(self, is_late: bool) -> Health:
+        notices = [
+            f"The {name} clips: the signal leaves its range. Raise its reference, or make it "
+            "bipolar."
+            for name, at in self._clipped_at.items()
+            if self._time - at < _CLIPPING_SECONDS
+        ]
+        notices += [
+            f"'{name}' cannot be probed: it is not in the model, or lies inside a fused layer."
+            for name in self._unknown
+        ]
+        slow = "This computer cannot keep up, so the signal runs slower than the clock."
+        return Health(
+            State.LATE if is_late else State.STREAMING,
+            slow if is_late else "",
+            samples=self._count,
+            notices=tuple(notices),
+            device="Emulator",
+        )

@@ -1,15 +1,19 @@
 """What every live source sends, whether it is the emulator, a board or a recording."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import count
 from typing import Protocol
+
+import numpy as np
 
 from npu_workbench.arrays import Array
 
 MOST_ELEMENTS = 16
 """Of one tensor, to become channels."""
+INFER = "infer"
+"""The stage in which the network runs."""
 
 
 class Role(StrEnum):
@@ -23,6 +27,7 @@ class Role(StrEnum):
     OTHER = "other"
     CLASS = "class"
     """Its values are the indices of classes."""
+    TIMING = "timing"
 
 
 class Origin(StrEnum):
@@ -44,6 +49,10 @@ class Channel:
 
 def element_names(tensor: str, size: int) -> list[str]:
     return [tensor] if size == 1 else [f"{tensor}[{i}]" for i in range(min(size, MOST_ELEMENTS))]
+
+
+def winner_channel(scores: str, origin: Origin) -> Channel:
+    return Channel(f"{scores} class ({origin})", role=Role.CLASS, origin=origin)
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -134,6 +143,31 @@ class Block:
     inferences: Inferences | None = None
     leaders: Mapping[int, float] = field(default_factory=dict)
     """The latest best scores by class, where there are too many classes for a channel each."""
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """Consecutive blocks as one, for plotting and recording. Their inferences are left out."""
+    groups: dict[tuple[Channel, ...], list[Trace]] = {}
+    for trace in (trace for block in blocks for trace in block.traces):
+        groups.setdefault(trace.channels, []).append(trace)
+    traces = tuple(
+        Trace(
+            channels,
+            np.concatenate([part.times for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+        for channels, parts in groups.items()
+    )
+    timed = [block.timings for block in blocks if block.timings]
+    seconds = [each.seconds for each in timed if each.stages == timed[-1].stages]
+    return Block(
+        blocks[-1].health,
+        traces,
+        replace(timed[-1], seconds=np.concatenate(seconds)) if timed else None,
+        tuple(line for block in blocks for line in block.lines),
+        {name: image for block in blocks for name, image in block.images.items()},
+        leaders=next((block.leaders for block in reversed(blocks) if block.leaders), {}),
+    )
 
 
 class Source(Protocol):

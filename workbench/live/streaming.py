@@ -1,33 +1,43 @@
-"""Run a source against the clock. As with compiler jobs, onnx is imported only in the worker."""
+"""What Monitor asks of its workers. As with compiler jobs, onnx is imported only there."""
 
-import time
+from contextlib import closing
+from pathlib import Path
 from typing import NoReturn
 
-from npu_workbench.compiler.jobs import pipeline_for
-from npu_workbench.compiler.worker import Report
+from npu_workbench.compiler.worker import Line, Report
+from npu_workbench.data.state import fixed_values
+from npu_workbench.live.framing import Frame
+from npu_workbench.live.history import Past
+from npu_workbench.live.ports import Port, list_ports
+from npu_workbench.live.stretches import save_stretch
+from npu_workbench.live.tabling import write_csv
+from npu_workbench.project.monitoring import Plot
 from npu_workbench.project.project import Project
 
-_BLOCK_SECONDS = 1 / 30
-_TOLERATED_LAG_SECONDS = 0.25
+
+def stream(project: Project, line: Line) -> NoReturn:
+    """Takes and reports what live/orders.py lists, and Steps while the program is made."""
+    from npu_workbench.live.bench import Bench
+
+    bench = Bench(project, line)
+    with closing(bench.source):
+        bench.run()
 
 
-def stream(project: Project, after: float | None, report: Report) -> NoReturn:
-    """Report Steps while the program is made, then Blocks from after the given second, and None
-    while there is nothing new. Only an exception from `report` ends it."""
-    from npu_workbench.live.emulated import EmulatedSource
+def find_ports(_: Report) -> list[Port]:
+    return list_ports()
 
-    source, rate = EmulatedSource(pipeline_for(project, report)), project.stimulus.rate
-    index = 0 if after is None else int(after * rate + 1e-6) + 1
-    epoch = time.monotonic() - index / rate
-    while True:
-        deadline = time.monotonic() + _BLOCK_SECONDS
-        inferences = []
-        while (now := time.monotonic()) < deadline and index <= (now - epoch) * rate:
-            inferences.append(source.infer(index))
-            index += 1
-        lag = now - epoch - index / rate
-        is_late = lag > _TOLERATED_LAG_SECONDS
-        if is_late:
-            epoch += lag - _TOLERATED_LAG_SECONDS
-        report(source.block(inferences, is_late) if inferences else None)
-        time.sleep(max(deadline - time.monotonic(), 0))
+
+def export_csv(plot: Plot, frame: Frame, path: Path, _: Report) -> Path:
+    write_csv(plot, frame, path)
+    return path
+
+
+def label_stretch(
+    project: Project, stretch: Past, label: str, folder: Path, report: Report
+) -> list[Path]:
+    from npu_workbench.compiler.pipeline import Pipeline
+
+    inputs = Pipeline(project, report).network.inputs
+    fixed = fixed_values(project.preprocessing, inputs)
+    return save_stretch(stretch, [p for p in inputs if p.name not in fixed], label, folder)

@@ -40,6 +40,8 @@ class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     protocol: Literal["workbench", "text", "dap"] = "workbench"
     machine: Literal["host", "qemu"] = "host"
     recording: Path | None = None
+    speed: Annotated[float, Meta(ge=0.01, le=1000)] = 1.0
+    """At which the recording is played."""
     # The rest is for TI's Device Agent Protocol.
     live_preview: bool = False
     sensor: _Index = 0
