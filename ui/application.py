@@ -1,10 +1,11 @@
 """Start Qt and the window."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QLoggingCategory, Qt, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -35,6 +36,13 @@ def start_qt(*arguments: str) -> QApplication:
     application = QApplication.instance() or QApplication([DISTRIBUTION, *arguments])
     assert isinstance(application, QApplication)
     return application
+
+
+def start_offscreen() -> QApplication:
+    if sys.platform == "win32":  # There Qt finds no font of itself without a screen.
+        os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
+    QLoggingCategory.setFilterRules("default.warning=false")  # about features of real screens
+    return start_qt("-platform", "offscreen")
 
 
 def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> int:

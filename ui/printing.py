@@ -35,13 +35,20 @@ class Drawing:
         image.setDotsPerMeterY(dots_a_metre)
         return image
 
+    def svg(self) -> str:
+        return self._encoded(self._write_svg).decode()
+
     def save(self, path: Path) -> None:
         writers = {".png": self._write_png, ".svg": self._write_svg, ".pdf": self._write_pdf}
+        content = self._encoded(writers[picture_format(path)])
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+
+    def _encoded(self, write: Callable[[QBuffer], None]) -> bytes:
         buffer = QBuffer()
         buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-        writers[picture_format(path)](buffer)
-        with replacing(path) as draft:
-            draft.write_bytes(buffer.data().data())
+        write(buffer)
+        return bytes(buffer.data().data())
 
     def _write_png(self, buffer: QBuffer) -> None:
         QImageWriter(buffer, b"png").write(self.image())

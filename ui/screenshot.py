@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from PySide6.QtCore import QEventLoop, QLoggingCategory, QPoint, QSizeF, QTimer
+from PySide6.QtCore import QEventLoop, QPoint, QSizeF, QTimer
 
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.application import start_qt
+from npu_workbench.ui.application import start_offscreen
 from npu_workbench.ui.graph.export import export_graph
 from npu_workbench.ui.printing import Drawing, picture_format
 from npu_workbench.ui.shell.window import MainWindow
@@ -25,8 +25,7 @@ _POLL_MS = 20
 def take_screenshot(project: Project, view: str, theme: str, path: Path) -> None:
     picture_format(path)
     os.environ["QT_SCALE_FACTOR"] = "2"  # so that icons are as sharp as the text
-    QLoggingCategory.setFilterRules("default.warning=false")  # about features of real screens
-    start_qt("-platform", "offscreen")
+    start_offscreen()
     appearance().apply(THEMES[theme])
     with TemporaryDirectory() as scratch, _own_folder_at(Path(scratch, "home")):
         window = MainWindow()
@@ -75,6 +74,9 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
             window.commands["compile"].trigger()
             _finish(session.compilation)
             window.compile.folder.setText(window.compile.usual_folder.name)
+        case "review":
+            window.go_to(window.review)
+            _finish(window.review.report.finding)
         case "compare":
             window.go_to(window.review)
             window.review.bring_forward(window.review.compare)

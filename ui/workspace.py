@@ -22,6 +22,7 @@ class Workspace(QMainWindow):
         self.setWindowTitle(title)
         self.setAccessibleName(title)
         self.setCentralWidget(centre)
+        centre.setAccessibleName(centre.accessibleName() or title)
         self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)
@@ -53,6 +54,20 @@ class Workspace(QMainWindow):
             stack.addWidget(pane)
             self._tabs[pane] = tabs, tabs.addTab(title)
         return Panel(row(tabs, STRETCH), role="bar"), stack
+
+    @property
+    def panes_in_sight(self) -> list[QWidget]:
+        """The one in the centre first."""
+        centre, panes = self.centralWidget(), [pane for pane in self._tabs if pane.isVisible()]
+        assert centre
+        central = [pane for pane in panes if centre.isAncestorOf(pane)] or [centre]
+        return list(dict.fromkeys([*central, *panes]))
+
+    @property
+    def current_pane(self) -> QWidget:
+        """The one that has the keys, or else the one in the centre."""
+        panes, focused = self.panes_in_sight, self.window().focusWidget()
+        return next((pane for pane in panes if focused and pane.isAncestorOf(focused)), panes[0])
 
     def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
         """Hide a pane while it has no use, and its dock with it if no other is left."""

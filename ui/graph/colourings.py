@@ -28,14 +28,18 @@ class Colouring:
 
 
 def _by_placement(session: Session, _: Diagram) -> Shading:
+    inspection = session.inspection.result
+    return placement_shading(inspection.basis if inspection else "")
+
+
+def placement_shading(basis: str) -> Shading:
     strengths = {Placement.ACCELERATOR: 0.24, Placement.SOFTWARE: 0.55}
     shades = tuple(
         Shade(PLACEMENT_MARKS[each], 1.0 if each.is_refusal else strengths.get(each, 0.1))
         for each in Placement
     )
     levels: dict[Placement | None, int] = {each: each.severity for each in Placement}
-    inspection = session.inspection.result
-    caption = f"Placement ({inspection.basis})" if inspection else "Placement"
+    caption = f"Placement ({basis})" if basis else "Placement"
     return Shading(caption, shades, lambda box: levels[box.placement])
 
 

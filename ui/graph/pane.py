@@ -49,6 +49,7 @@ class GraphPane(Panel):
         self, session: Session, colouring: str = "placement", compact: bool = False
     ) -> None:
         super().__init__()
+        self.setAccessibleName("Graph")
         self.canvas = Canvas()
         self.viewer = Viewer(session, self.canvas, colouring)
         self.minimap = Minimap(self.canvas, 44 if compact else 72)

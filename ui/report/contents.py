@@ -3,8 +3,8 @@
 from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QFocusEvent
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPlainTextEdit
 
 from npu_workbench.project.reviewing import LONGEST_NOTES, LONGEST_TITLE, Topic
@@ -14,6 +14,7 @@ from npu_workbench.ui.theme import MARGIN, TIGHT, WIDE
 from npu_workbench.ui.widgets import Banner, ScrollingPanel, column, label
 
 _PAUSE_MS = 700
+_COMMAND = Qt.KeyboardModifier.ControlModifier
 
 
 def edit_review(session: Session, **fields: Any) -> None:
@@ -21,34 +22,15 @@ def edit_review(session: Session, **fields: Any) -> None:
         session.edit(review=replace(project.review, **fields))
 
 
-class Notes(QPlainTextEdit):
-    finished = Signal()
-    """Typing has paused or moved on, so that a step of undo is not one letter."""
-
-    def __init__(self) -> None:
-        super().__init__(tabChangesFocus=True)
-        self.setAccessibleName("Notes")
-        self.setPlaceholderText("What the reader should know first")
-        self.setFixedHeight(5 * WIDE)
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
-        self._pause.timeout.connect(self.finished)
-        self.textChanged.connect(self._pause.start)
-
-    def show_text(self, text: str) -> None:
-        if text != self.toPlainText():
-            self.setPlainText(text)
-            self._pause.stop()
-
-    def focusOutEvent(self, event: QFocusEvent) -> None:
-        super().focusOutEvent(event)
-        self.finished.emit()
-
-
 class ContentsPane(ScrollingPanel):
     def __init__(self, session: Session) -> None:
         self.title = QLineEdit(maxLength=LONGEST_TITLE)
         self.title.setAccessibleName("Title")
-        self.notes, self.complaint = Notes(), Banner("error")
+        self.notes, self.complaint = QPlainTextEdit(tabChangesFocus=True), Banner("error")
+        self.notes.setAccessibleName("Notes")
+        self.notes.setPlaceholderText("What the reader should know first")
+        self.notes.setProperty("role", "field")
+        self.notes.setFixedHeight(7 * WIDE)
         self.sections = {topic: QCheckBox(TITLES[topic]) for topic in Topic}
         grid = QGridLayout()
         grid.setVerticalSpacing(TIGHT)
@@ -67,8 +49,13 @@ class ContentsPane(ScrollingPanel):
         )
         self._session = session
         self._shown = ("", "")
-        self.title.editingFinished.connect(self.commit)
-        self.notes.finished.connect(self.commit)
+        # Typing is kept when it pauses, so that a step of undo is not one letter.
+        pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        pause.timeout.connect(self.commit)
+        self.title.returnPressed.connect(self.commit)
+        for field in (self.title, self.notes):
+            field.textChanged.connect(lambda *_: pause.start())
+            field.installEventFilter(self)
         session.opened.connect(self._show_texts)
         session.changed.connect(self._refresh)
 
@@ -83,6 +70,14 @@ class ContentsPane(ScrollingPanel):
         if (title, notes) != self._shown:
             self._shown = title, notes
             edit_review(self._session, title=title, notes=notes)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Saving or quitting must not come between the last letter and the pause."""
+        if watched in (self.title, self.notes):
+            is_command = isinstance(event, QKeyEvent) and event.modifiers() & _COMMAND
+            if is_command or event.type() == QEvent.Type.FocusOut:
+                self.commit()
+        return super().eventFilter(watched, event)
 
     def _choose_sections(self) -> None:
         omitted = tuple(each for each, box in self.sections.items() if not box.isChecked())
@@ -101,5 +96,5 @@ class ContentsPane(ScrollingPanel):
         if project := self._session.project:
             self._shown = project.review.title, project.review.notes
             self.title.setText(project.review.title)
-            self.notes.show_text(project.review.notes)
+            self.notes.setPlainText(project.review.notes)
             self.complaint.say("")

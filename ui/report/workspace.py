@@ -2,6 +2,8 @@
 
 from npu_workbench.ui.compare.pane import ComparePane
 from npu_workbench.ui.report.contents import ContentsPane
+from npu_workbench.ui.report.preview import ReportPane
+from npu_workbench.ui.report.snapshots import SnapshotsPane
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.widgets import Panel, column
 from npu_workbench.ui.workspace import LEFT, Workspace
@@ -11,10 +13,16 @@ class ReviewWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
         centre = Panel()
         super().__init__("Review", centre)
-        self.report = Panel()
+        self.report = ReportPane(session)
         self.compare = ComparePane(session)
         bar, pages = self.tabbed({"Report": self.report, "Compare": self.compare})
         centre.setLayout(column(bar, pages, spacing=0))
-        self.contents = ContentsPane(session)
-        self.add_panes(LEFT, 340, {"Contents": self.contents})
-        pages.currentChanged.connect(lambda page: self.show_pane(self.contents, page == 0))
+        self.contents, self.snapshots = ContentsPane(session), SnapshotsPane(session)
+        self.add_panes(LEFT, 340, {"Contents": self.contents, "Snapshots": self.snapshots})
+        self.report.saving.connect(self.contents.commit)
+        pages.currentChanged.connect(lambda page: self._show_side(page == 0))
+
+    def _show_side(self, is_wanted: bool) -> None:
+        for pane in (self.contents, self.snapshots):
+            self.show_pane(pane, is_wanted)
+        self.bring_forward(self.contents)

@@ -15,6 +15,7 @@ from npu_workbench.ui.preferences import recall_state, remember
 from npu_workbench.ui.quantize.data import dropped_data
 from npu_workbench.ui.shell import keyboard
 from npu_workbench.ui.shell.actions import SEPARATOR, Actions, Command, Menus
+from npu_workbench.ui.shell.camera import Camera
 from npu_workbench.ui.shell.files import Files
 from npu_workbench.ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
 from npu_workbench.ui.shell.journal import log_events_of
@@ -81,6 +82,7 @@ class MainWindow(WorkspaceWindow):
 
     def _menus(self) -> Menus:
         session, files = self.session, self.files
+        camera = Camera(session, lambda: self.workspace(TITLES[self.toolbar.tabs.currentIndex()]))
 
         def is_open() -> bool:
             return session.document is not None
@@ -123,6 +125,12 @@ class MainWindow(WorkspaceWindow):
             "&Edit": [
                 Command("undo", "&Undo", session.undo, Keys.Undo, can_undo, "undo"),
                 Command("redo", "&Redo", session.redo, Keys.Redo, can_redo, "redo"),
+                SEPARATOR,
+                Command("snapshot", "&Snapshot for the report…", camera.snapshot, "F8", is_open),
+                Command(
+                    "copy-pane", "&Copy pane for a slide", camera.copy, "Ctrl+Shift+C", is_open
+                ),
+                Command("save-pane", "Save &pane for a slide…", camera.save, "Shift+F8", is_open),
             ],
             "&Model": [
                 Command("shapes", "Input &shapes…", files.edit_shapes, is_enabled=is_open),

@@ -12,7 +12,7 @@ from npu_workbench.cli.check import check
 from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command
 from npu_workbench.cli.console import keep_as_text
-from npu_workbench.cli.drawing import screenshot, window
+from npu_workbench.cli.drawing import report, screenshot, window
 from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.fix import fix
 from npu_workbench.cli.label import label
@@ -73,6 +73,7 @@ class _Workbench(click.Group):
         run,
         train,
         screenshot,
+        report,
         targets,
         versions,
         register,

@@ -40,13 +40,7 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     _spare_sources(pipeline.project, {folder / name for name in replaceable})
     require_replaceable(folder, replaceable)
     quantization = pipeline.quantization
-    with _stage(pipeline, Stage.GENERATE):
-        code = generate(pipeline)
-    with _stage(pipeline, Stage.HAND_OFF):
-        hand_off = hand_over(pipeline)
-    with _stage(pipeline, Stage.CHECK) as tick:
-        budgets = budgets_of(pipeline, code)
-        checks = tuple(_checks(pipeline, code, hand_off, budgets, tick))
+    code, hand_off, budgets, checks = _make_and_check(pipeline)
     with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder, replaceable) as draft:
         save_record(draft / bundle.PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
@@ -61,6 +55,23 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         sizes = {name: path.stat().st_size for name, path in _files_in(draft).items()}
     build = hand_off.build if isinstance(hand_off, HandOff) else None
     return Compilation(quantization, budgets, checks, manifest.notices, folder, sizes, build)
+
+
+def check_unwritten(pipeline: Pipeline) -> tuple[Budgets, tuple[Check, ...]]:
+    """What compiling would find, without a bundle."""
+    return _make_and_check(pipeline)[2:]
+
+
+def _make_and_check(
+    pipeline: Pipeline,
+) -> tuple[GeneratedC | NoC, HandOff | NoHandOff | None, Budgets, tuple[Check, ...]]:
+    with _stage(pipeline, Stage.GENERATE):
+        code = generate(pipeline)
+    with _stage(pipeline, Stage.HAND_OFF):
+        hand_off = hand_over(pipeline)
+    with _stage(pipeline, Stage.CHECK) as tick:
+        budgets = budgets_of(pipeline, code)
+        return code, hand_off, budgets, tuple(_checks(pipeline, code, hand_off, budgets, tick))
 
 
 @contextmanager

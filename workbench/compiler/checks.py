@@ -9,7 +9,7 @@ from npu_workbench.analysis.memory import Memory, Need
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler, run_self_test
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.compilation import Check, Status, why_no_latency
+from npu_workbench.compiler.compilation import TIGHT_SHARE, Check, Status, why_no_latency
 from npu_workbench.compiler.generating import NoC
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement
@@ -26,8 +26,6 @@ RAM = "RAM fits the device"
 PAIRING = "The tools go with the board's SDK"
 LATENCY = "Latency"
 
-TIGHT_SHARE = 0.8
-"""Code, stack and the rest of the firmware need room too."""
 _MOST_NAMED = 5
 _STANDINGS = {
     Standing.VALIDATED: Status.PASSED,

@@ -12,6 +12,9 @@ from npu_workbench.compiler.results import Quantization
 from npu_workbench.targets.handoff import Build
 from npu_workbench.targets.target import Target
 
+TIGHT_SHARE = 0.8
+"""Of a memory. Code, stack and the rest of the firmware need room too."""
+
 
 class Status(StrEnum):
     PASSED = "passed"

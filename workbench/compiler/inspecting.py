@@ -33,6 +33,7 @@ def inspect_network(
         ir_version=prepared.network.ir_version,
         fixes=tuple(map(outline_fix, prepared.outcomes)),
         basis=prepared.target.placement_basis,
+        digest=prepared.model.digest,
     )
 
 

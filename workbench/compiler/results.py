@@ -30,6 +30,7 @@ class Aside(StrEnum):
     ANALYSE = "Find each layer's error"
     SEARCH = "Try 16-bit layers"
     TRAIN = "Fine-tune"
+    DRAW = "Lay out the graph"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Inspection:
     fixes: tuple[FixOutline, ...]
     basis: str
     """Of the verdicts: predicted, or measured by the vendor's compiler."""
+    digest: str
+    """A hash of the model's file and its external weights."""
 
     @property
     def subgraphs(self) -> int:

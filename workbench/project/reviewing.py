@@ -28,6 +28,7 @@ class Topic(StrEnum):
     MONITOR = "monitor"
     SNAPSHOTS = "snapshots"
     REPRODUCTION = "reproduction"
+    APPENDIX = "appendix"
 
 
 class Snapshot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

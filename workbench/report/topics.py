@@ -17,4 +17,5 @@ TITLES = {
     Topic.MONITOR: "Monitor captures",
     Topic.SNAPSHOTS: "Snapshots",
     Topic.REPRODUCTION: "Reproduction",
+    Topic.APPENDIX: "The whole graph",
 }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from math import sqrt
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -45,7 +45,19 @@ def fold(geometry: Geometry, areas: Array, whole: Column, aspect: float) -> list
         tallest = max(column.bottom - column.top for column in columns)
         return max(sum(c.right - c.left + GUTTER for c in columns), aspect * tallest)
 
-    *folded, last = min(choices, key=page_width)
+    return _joined(geometry, min(choices, key=page_width))
+
+
+def fold_to_height(geometry: Geometry, areas: Array, whole: Column, height: float) -> list[Column]:
+    """Columns of about this height, or less."""
+    places = _fold_places(geometry, whole)
+    count = min(ceil((whole.bottom - whole.top) / height), len(places) + 1)
+    folds = _folds(places, _edges_over(geometry, places), whole, count)
+    return _joined(geometry, _columns(areas, whole, folds))
+
+
+def _joined(geometry: Geometry, columns: list[Column]) -> list[Column]:
+    *folded, last = columns
     return [
         *(Column(c.left, c.top, c.right, c.bottom, _leaving(geometry, c)) for c in folded),
         last,

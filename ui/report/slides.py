@@ -1,0 +1,102 @@
+"""Any pane as a picture in the light theme, for a slide or for the report."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSize, QSizeF, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPainter
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from npu_workbench.errors import InputError
+from npu_workbench.ui.appearance import appearance
+from npu_workbench.ui.graph.export import Framing, drawing_of
+from npu_workbench.ui.graph.export_dialog import part_in_sight
+from npu_workbench.ui.graph.pane import GraphPane
+from npu_workbench.ui.places import home_of
+from npu_workbench.ui.printing import Drawing
+from npu_workbench.ui.session import Session
+from npu_workbench.ui.theme import LIGHT
+
+SLIDE = QSizeF(1280, 720)
+"""13⅓ by 7½ inches, as presentation programs have it."""
+_SLIDE_DPI = 144
+_PANE = QSize(960, 540)
+"""Smaller than the slide, so that text grows to be read across a room."""
+_KINDS = {"PNG image (*.png)": ".png", "SVG (*.svg)": ".svg", "PDF (*.pdf)": ".pdf"}
+
+
+def copy_pane(pane: QWidget) -> None:
+    with pictured(pane) as drawing:
+        QGuiApplication.clipboard().setImage(on_slide(drawing).image())
+
+
+def save_pane(session: Session, pane: QWidget) -> None:
+    offered = home_of(session.document) / f"{pane.accessibleName().lower()}.png"
+    title = f"Save {pane.accessibleName()} for a slide"
+    name, kind = QFileDialog.getSaveFileName(pane, title, str(offered), ";;".join(_KINDS))
+    if not name:
+        return
+    is_named = Path(name).suffix.lower() in _KINDS.values()
+    try:
+        with pictured(pane) as drawing:
+            on_slide(drawing).save(Path(name if is_named else name + _KINDS.get(kind, ".png")))
+    except InputError as error:
+        session.complained.emit(str(error))
+
+
+@contextmanager
+def pictured(pane: QWidget) -> Iterator[Drawing]:
+    """The drawing is good only inside the block, where the window may be in another state."""
+    if isinstance(pane, GraphPane) and pane.canvas.picture:
+        yield drawing_of(pane.picture, Framing(part_in_sight(pane.canvas), theme=LIGHT))
+        return
+    with _in_light_theme(), _resized(pane):
+        yield Drawing(QSizeF(pane.size()), partial(_render, pane), pane.accessibleName())
+
+
+def on_slide(drawing: Drawing) -> Drawing:
+    size = drawing.size.scaled(SLIDE, Qt.AspectRatioMode.KeepAspectRatio)
+
+    def paint(painter: QPainter) -> None:
+        painter.fillRect(0, 0, *SLIDE.toSize().toTuple(), QColor(LIGHT.panel))
+        margins = (SLIDE - size) / 2
+        painter.translate(margins.width(), margins.height())
+        painter.scale(scale := size.width() / drawing.size.width(), scale)
+        drawing.paint(painter)
+
+    return Drawing(SLIDE, paint, drawing.title, lambda: _SLIDE_DPI)
+
+
+def _render(pane: QWidget, painter: QPainter) -> None:
+    pane.render(painter, QPoint())
+
+
+@contextmanager
+def _in_light_theme() -> Iterator[None]:
+    """No event is handled meanwhile that would paint the screen."""
+    if (usual := appearance().theme) is LIGHT:
+        yield
+        return
+    appearance().apply(LIGHT)
+    try:
+        yield
+    finally:
+        appearance().apply(usual)
+
+
+@contextmanager
+def _resized(pane: QWidget) -> Iterator[None]:
+    _lay_out()
+    usual = pane.geometry()
+    least = pane.minimumSizeHint().expandedTo(_PANE)
+    pane.resize(_PANE.scaled(least, Qt.AspectRatioMode.KeepAspectRatioByExpanding))
+    try:
+        yield
+    finally:
+        pane.setGeometry(usual)
+
+
+def _lay_out() -> None:
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

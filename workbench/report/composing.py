@@ -1,0 +1,105 @@
+"""Put a report together, from the findings and from what the user has chosen and written."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import partial
+
+from npu_workbench import __version__
+from npu_workbench.model.outline import TensorOutline
+from npu_workbench.project.project import Project
+from npu_workbench.project.reviewing import Topic
+from npu_workbench.report import blocks
+from npu_workbench.report.answers import answers
+from npu_workbench.report.blocks import Block, Report, Section, Table, counted, facts
+from npu_workbench.report.comparison.judging import judge
+from npu_workbench.report.comparison.outcome import Outcome
+from npu_workbench.report.comparison.readings import readings_of
+from npu_workbench.report.findings import Findings
+from npu_workbench.report.open_points import open_points
+from npu_workbench.report.sections import (
+    accuracy,
+    budgets,
+    captures,
+    closing,
+    delivery,
+    placement,
+    quantization,
+)
+from npu_workbench.report.topics import TITLES
+from npu_workbench.units import count_text
+
+_MOST_PORTS = 3
+
+
+def compose(findings: Findings, project: Project) -> Report:
+    """The findings must answer the project, whose notes and limits may have changed since."""
+    review = project.review
+    outcome = Outcome(project, findings.inspection, findings.quantization, findings.budgets)
+    judgements = judge(project.limits, readings_of(outcome))
+    shots = captures.look_at(review.snapshots, findings)
+    writers: dict[Topic, Callable[[Findings], Iterable[Block]]] = {
+        Topic.GRAPH: placement.graph,
+        Topic.FALLBACKS: placement.fallbacks,
+        Topic.FIXES: placement.fixes,
+        Topic.QUANTIZATION: quantization.settings,
+        Topic.ACCURACY: accuracy.metrics,
+        Topic.LAYERS: accuracy.layers,
+        Topic.MEMORY: budgets.memory,
+        Topic.LATENCY: budgets.latency,
+        Topic.VERSIONS: delivery.versions,
+        Topic.CHECKS: partial(delivery.checks, judgements),
+        Topic.VENDOR: delivery.vendor_results,
+        Topic.MONITOR: lambda _: captures.of_monitor(shots),
+        Topic.SNAPSHOTS: lambda _: captures.of_panes(shots),
+        Topic.REPRODUCTION: closing.reproduction,
+        Topic.APPENDIX: placement.whole_graph,
+    }
+    on_hardware = closing.on_hardware(findings, shots)
+    sections = [
+        _section(topic, TITLES[topic], writers[topic](findings))
+        for topic in Topic
+        if topic not in review.omitted
+    ]
+    gaps = closing.unmeasured(findings, on_hardware)
+    sections.append(_section("unmeasured", "Not measured on hardware", gaps))
+    sections.sort(key=lambda section: section.id == Topic.APPENDIX)
+    points = open_points(findings, judgements, is_seen_on_a_board=bool(on_hardware))
+    return Report(
+        format=blocks.FORMAT,
+        title=review.title.strip() or f"{project.model.stem} on {project.chip.title}",
+        subtitle=f"{project.model.name} · {project.chip.title} · {project.chip.family}",
+        created=datetime.now().astimezone().replace(microsecond=0),
+        generator=f"NPU Workbench {__version__}",
+        answers=answers(findings, points),
+        open_points=points,
+        notes=review.notes.strip(),
+        subject=_subject(findings),
+        sections=tuple(section for section in sections if section.blocks),
+    )
+
+
+def _section(id: str, title: str, parts: Iterable[Block]) -> Section:
+    tidied = (part.without_blank_columns() if isinstance(part, Table) else part for part in parts)
+    return Section(id, title, tuple(tidied))
+
+
+def _subject(findings: Findings) -> Table:
+    project, inspection, pairing = findings.project, findings.inspection, findings.pairing
+    data = {"calibration": project.calibration, "evaluation": project.evaluation}
+    parameters = count_text(sum(node.parameters for node in inspection.nodes))
+    size = f"{counted(len(inspection.nodes), 'node')}, {parameters} parameters"
+    return facts(
+        "What is reviewed",
+        "",
+        ("Model", f"{size}, ONNX opset {inspection.opset}"),
+        ("Takes", _ports(inspection.inputs)),
+        ("Gives", _ports(inspection.outputs)),
+        ("Data", ", ".join(f"“{path.name}” for {role}" for role, path in data.items() if path)),
+        ("Tools", pairing.tools if pairing else None),
+    )
+
+
+def _ports(tensors: tuple[TensorOutline, ...]) -> str:
+    named = [f"{each.name} ({each.dtype} {each.shape_text})" for each in tensors[:_MOST_PORTS]]
+    rest = len(tensors) - len(named)
+    return ", ".join(named) + f" and {rest:,} more" * (rest > 0)

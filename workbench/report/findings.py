@@ -1,0 +1,64 @@
+"""All that the stages know of one project. The window imports this, so onnx is imported late."""
+
+from dataclasses import dataclass
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler.compilation import Budgets, Check
+from npu_workbench.compiler.fix_results import Fixing
+from npu_workbench.compiler.jobs import pipeline_for
+from npu_workbench.compiler.measured import ReadBack
+from npu_workbench.compiler.results import Inspection, Quantization
+from npu_workbench.compiler.worker import Report
+from npu_workbench.project.project import Project
+from npu_workbench.report.graph.diagram import Diagram
+from npu_workbench.targets.toolchain import Review
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """Made in one go from one project, so that no part is older than another."""
+
+    project: Project
+    inspection: Inspection
+    overview: Diagram | None
+    """The layers or, where they are too many to take in, a box for each subgraph."""
+    whole_graph: Diagram | None
+    """Every layer, if the overview does not have them and they are not too many to print."""
+    fixing: Fixing | None
+    checks: tuple[Check, ...]
+    read_back: ReadBack | None
+    unread: str
+    """Why the project's imported results could not be read back."""
+    digests: dict[str, str]
+    """Of the data and the weights, by their role."""
+    versions: dict[str, str]
+    # The rest needs a quantized model.
+    quantization: Quantization | None = None
+    errors: LayerErrors | None = None
+    budgets: Budgets | None = None
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        return self.quantization.accuracy if self.quantization else None
+
+    @property
+    def pairing(self) -> Review | None:
+        toolchain = self.project.chip.toolchain
+        return toolchain.review(self.project.settings, self.inspection.facts) if toolchain else None
+
+    def names(self, nodes: tuple[int, ...] | list[int]) -> tuple[str, ...]:
+        return tuple(self.inspection.nodes[node].label for node in nodes)
+
+    def answers(self, project: Project) -> bool:
+        return have_same_findings(self.project, project)
+
+
+def have_same_findings(one: Project, other: Project) -> bool:
+    return (one.recipe, one.results) == (other.recipe, other.results)
+
+
+def find(project: Project, report: Report) -> Findings:
+    from npu_workbench.report.gathering import gather
+
+    return gather(pipeline_for(project, report))

@@ -1,0 +1,1 @@
+"""Each function gives the blocks of one section. One that has no data says so."""
