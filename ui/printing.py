@@ -1,17 +1,20 @@
 """Anything that can be painted, as a PNG, or as an SVG or PDF with real text."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
-from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter
+from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QPointF, QRectF, QSizeF
+from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter, QPicture
 from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QWidget
 
 from npu_workbench.archive import replacing
 from npu_workbench.errors import InputError
 
 SCREEN_DPI = 96
+_FAMILY = re.compile(rb'font-family="[^"]*')
 _LONGEST_PAGE = 14_400
 """In points. PDF readers refuse a larger page."""
 
@@ -54,14 +57,17 @@ class Drawing:
         QImageWriter(buffer, b"png").write(self.image())
 
     def _write_svg(self, buffer: QBuffer) -> None:
+        draft = QBuffer()
         generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default cannot clip.
-        generator.setOutputDevice(buffer)
+        generator.setOutputDevice(draft)
         generator.setResolution(SCREEN_DPI)
         generator.setSize(self.size.toSize())
         generator.setViewBox(QRectF(QPointF(), self.size))
         generator.setTitle(self.title)
         generator.setDescription("")
         self._paint(QPainter(generator), 1)
+        # A browser that lacks the font would otherwise take one with serifs.
+        buffer.write(_FAMILY.sub(rb"\g<0>, Arial, sans-serif", draft.data().data()))
 
     def _write_pdf(self, buffer: QBuffer) -> None:
         # Fonts are sized in points, so the page must have a screen's dots to the inch.
@@ -80,6 +86,22 @@ class Drawing:
         with painter:
             painter.scale(scale, scale)
             self.paint(painter)
+
+
+def widget_drawing(widget: QWidget, title: str) -> Drawing:
+    """As it is now. Painted straight into an SVG, its children's clipping would be misplaced."""
+    record = QPicture()
+    with QPainter(record) as painter:
+        widget.render(painter, QPoint())
+
+    def paint(painter: QPainter) -> None:
+        device = painter.device()
+        assert device
+        scale = record.logicalDpiX() / device.logicalDpiX()  # Playing scales it the other way.
+        painter.scale(scale, scale)
+        painter.drawPicture(0, 0, record)
+
+    return Drawing(QSizeF(widget.size()), paint, title)
 
 
 def picture_format(path: Path) -> str:

@@ -23,6 +23,7 @@ class Workspace(QMainWindow):
         self.setAccessibleName(title)
         self.setCentralWidget(centre)
         centre.setAccessibleName(centre.accessibleName() or title)
+        centre.setFocus()  # For when it comes forward, or the first dock would have the keys.
         self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)

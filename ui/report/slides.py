@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSize, QSizeF, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -15,21 +14,20 @@ from npu_workbench.ui.graph.export import Framing, drawing_of
 from npu_workbench.ui.graph.export_dialog import part_in_sight
 from npu_workbench.ui.graph.pane import GraphPane
 from npu_workbench.ui.places import home_of
-from npu_workbench.ui.printing import Drawing
+from npu_workbench.ui.printing import Drawing, widget_drawing
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import LIGHT
 
 SLIDE = QSizeF(1280, 720)
 """13⅓ by 7½ inches, as presentation programs have it."""
 _SLIDE_DPI = 144
-_PANE = QSize(960, 540)
+_PANE = QSize(800, 450)
 """Smaller than the slide, so that text grows to be read across a room."""
 _KINDS = {"PNG image (*.png)": ".png", "SVG (*.svg)": ".svg", "PDF (*.pdf)": ".pdf"}
 
 
 def copy_pane(pane: QWidget) -> None:
-    with pictured(pane) as drawing:
-        QGuiApplication.clipboard().setImage(on_slide(drawing).image())
+    QGuiApplication.clipboard().setImage(on_slide(drawing_of_pane(pane)).image())
 
 
 def save_pane(session: Session, pane: QWidget) -> None:
@@ -40,20 +38,17 @@ def save_pane(session: Session, pane: QWidget) -> None:
         return
     is_named = Path(name).suffix.lower() in _KINDS.values()
     try:
-        with pictured(pane) as drawing:
-            on_slide(drawing).save(Path(name if is_named else name + _KINDS.get(kind, ".png")))
+        path = Path(name if is_named else name + _KINDS.get(kind, ".png"))
+        on_slide(drawing_of_pane(pane)).save(path)
     except InputError as error:
         session.complained.emit(str(error))
 
 
-@contextmanager
-def pictured(pane: QWidget) -> Iterator[Drawing]:
-    """The drawing is good only inside the block, where the window may be in another state."""
+def drawing_of_pane(pane: QWidget) -> Drawing:
     if isinstance(pane, GraphPane) and pane.canvas.picture:
-        yield drawing_of(pane.picture, Framing(part_in_sight(pane.canvas), theme=LIGHT))
-        return
+        return drawing_of(pane.picture, Framing(part_in_sight(pane.canvas), theme=LIGHT))
     with _in_light_theme(), _resized(pane):
-        yield Drawing(QSizeF(pane.size()), partial(_render, pane), pane.accessibleName())
+        return widget_drawing(pane, pane.accessibleName())
 
 
 def on_slide(drawing: Drawing) -> Drawing:
@@ -67,10 +62,6 @@ def on_slide(drawing: Drawing) -> Drawing:
         drawing.paint(painter)
 
     return Drawing(SLIDE, paint, drawing.title, lambda: _SLIDE_DPI)
-
-
-def _render(pane: QWidget, painter: QPainter) -> None:
-    pane.render(painter, QPoint())
 
 
 @contextmanager

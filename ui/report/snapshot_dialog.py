@@ -14,7 +14,7 @@ from npu_workbench.report.conditions import OUTDATED, conditions_of
 from npu_workbench.report.svg import LARGEST_FILE, safe_svg
 from npu_workbench.ui.graph.pane import GraphPane
 from npu_workbench.ui.report.contents import edit_review
-from npu_workbench.ui.report.slides import pictured
+from npu_workbench.ui.report.slides import drawing_of_pane
 from npu_workbench.ui.report.snapshots import thumbnail
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
@@ -53,8 +53,7 @@ class SnapshotDialog(QDialog):
 
     def _take(self) -> None:
         pane = self._panes[self.pane.currentIndex()]
-        with pictured(pane) as drawing:
-            self._svg = drawing.svg()
+        self._svg = drawing_of_pane(pane).svg()
         self._taken = datetime.now().astimezone().replace(microsecond=0)
         self._conditions = self._conditions_of(pane)
         self.caption.setPlaceholderText(_usual_caption(pane))

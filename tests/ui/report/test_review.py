@@ -13,7 +13,7 @@ from tests.support.reports import FORMULA, HOSTILE, Page, json_report, pdf_pages
 
 
 def open_sine(user):
-    user.session.open(open_source("example:sine", "am67a"))
+    user.session.open(open_source("example:sine", None))
     user.wait()
     return user.window.review
 
@@ -28,9 +28,11 @@ def save(user, kind, path):
 def snapshot(user, caption, pane=None):
     user.window.commands["snapshot"].trigger()
     (dialog,) = (each for each in user.window.findChildren(SnapshotDialog) if each.isVisible())
+    user.wait_for(dialog.isActiveWindow)
     if pane:
         user.pick(dialog.pane, pane)
     user.type(dialog.caption, caption)
+    assert not dialog.complaint.message
     assert not dialog.isVisible()
 
 
@@ -53,7 +55,7 @@ def test_what_is_written_can_be_undone_and_a_stale_report_cannot_be_saved(user, 
     session.undo()
     assert review.contents.sections[Topic.MEMORY].isChecked()
 
-    session.change_settings({"tensor_bits": 16})
+    session.change_settings({"refine": True})
     assert review.report.view.pages is None
     assert not any(saver.isEnabled() for saver in review.report.savers.values())
     session.cancel()
@@ -93,10 +95,10 @@ def test_snapshots_move_with_the_project_and_say_when_they_are_of_other_settings
     assert "dense2" in svg_text(page.svgs[-2])
     assert "RAM" in svg_text(page.svgs[-1])
     assert "other settings" not in page.text
-    session.change_settings({"tensor_bits": 16})
-    assert "tensor_bits was not set" in review.snapshots.cards[0].warning.message
+    session.change_settings({"refine": True})
+    assert "refine was not set" in review.snapshots.cards[0].warning.message
     printed = "".join(pdf_pages(save(user, "PDF", tmp_path / "r.pdf")))
-    assert printed.count("Taken under other settings: tensor_bits was not set.") == 2
+    assert printed.count("Taken under other settings: refine was not set.") == 2
 
     user.go_to("Compile")
     session.undo()
@@ -112,6 +114,7 @@ def test_a_pane_goes_to_a_slide_in_the_light_theme_and_the_window_stays_as_it_wa
     user.go_to("Compile")
     memory = user.window.compile.memory
     memory.chart.setFocus()
+    QGuiApplication.processEvents()
     place = memory.geometry()
     user.will_choose(tmp_path / "slide")
     user.window.commands["save-pane"].trigger()
