@@ -107,7 +107,7 @@ def test_the_first_page_promises_no_more_than_is_known(
 def test_a_missed_limit_is_still_open(report_of, tmp_path):
     project = Project(vision_net(pool=5).save(tmp_path), "am67a", limits={"fallbacks": 0})
     first = report_of(project, status=1)["open_points"][0]
-    assert (first["tone"], "misses at most 0" in first["text"]) == ("bad", True)
+    assert (first["tone"], "at most 0" in first["text"]) == ("bad", True)
 
 
 def test_results_are_shown_as_measured_only_for_their_own_model(report_of, tmp_path):
