@@ -87,6 +87,11 @@ def test_nodes_out_of_order_keep_their_place_in_the_file(net):
         (lambda net: net.conv(4, auto_pad="é"), "auto_pad is not one of"),
         (lambda net: net.add("Transpose", perm=[1]), "perm has 1 axes"),
         (lambda net: net.add("QuantizeLinear", 0.1, np.int8([])), "one scale"),
+        (lambda net: (net.add("Own", domain="own"), net.add("Add")), "input 1 is missing"),
+        (
+            lambda net: net.add("ConvTranspose", net.weights(16, 4, 2, 2), output_shape=[3, 99]),
+            "window does not fit",
+        ),
         (lambda net: setattr(net, "opset", 0), "no opset 0"),
         (lambda net: net.add("Conv", net.weights(4, 5, 1, 1)), "take 5 channels"),
         (lambda net: net.node("ConstantOfShape", [2**20, 2**20]), "the limit is 2,147,483,647"),

@@ -178,6 +178,11 @@ def test_a_declared_shape_is_not_believed_when_folding(net):
     assert not read_graph(model, {}).graph.outputs[0].is_constant
 
 
+def test_a_division_that_traps_is_not_folded(net):
+    net.node("Div", np.int32([-(2**31)]), np.int32([-1]))
+    assert not net.graph().outputs[0].is_constant
+
+
 def test_text_is_not_multiplied(net):
     net.node("Tile", np.array(["long" * 100], object), [1000])
     assert not net.graph().outputs[0].is_constant

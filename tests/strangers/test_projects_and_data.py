@@ -35,8 +35,9 @@ def project(tmp_path):
         SINE + "results = " + "[" * 5000,
         SINE + "shapes.x = [" + "9" * 5000 + "]",
         SINE + 'tools = "/bin/sh"',
+        SINE + "a . 'b'." * 50_000 + "c = 1",
     ],
-    ids=["null", "nested", "digits", "tool"],
+    ids=["null", "nested", "digits", "tool", "dotted"],
 )
 def test_a_project_that_is_not_valid(project, text):
     with pytest.raises(InputError, match="not a valid project"):

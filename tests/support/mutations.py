@@ -1,6 +1,7 @@
 """Seeded damage to bytes, to JSON and to protobuf messages."""
 
 import re
+from copy import deepcopy
 
 _INTEGERS = (0, 1, -1, 2, 3, 7, -9, 64, 255, 2**16, 2**31 - 1, -(2**31), 2**40, 2**63 - 1)
 _REALS = (0.0, -1.0, 0.5, 1e30, 1e-30, float("inf"), float("nan"))
@@ -46,7 +47,8 @@ def mutate_tree(tree, random):
     elif isinstance(value, list):
         holder[key] = random.choice([value[1:], value + value[:1], value[::-1]])
     else:
-        holder[key] = random.choice([h[k] for h, k in places if type(h[k]) is type(value)])
+        alike = [h[k] for h, k in places if type(h[k]) is type(value)]
+        holder[key] = deepcopy(random.choice(alike))
 
 
 def _places_in(tree):

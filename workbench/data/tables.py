@@ -216,7 +216,7 @@ def _bad_cell(row: Row, column: int, name: str, decimal: str, path: Path) -> Inp
     if not cell:
         cause = "is empty"
     elif number_from(cell, decimal) is not None:
-        cause = f"holds NaN or infinity ('{cell}')"
+        cause = f"holds NaN or infinity ('{cell[:40]}')"
     elif is_number(cell):
         cause = f"holds '{cell}', but the table has a decimal {decimal}"
     else:

@@ -7,7 +7,6 @@ walk over the graph, a node at a time.
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from functools import cache
 from math import isqrt, prod
 from typing import Any
 
@@ -19,7 +18,7 @@ from npu_workbench.arrays import Array, shape_text
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Encoded, Graph, Node, Tensor
 from npu_workbench.model.protos import node_proto, tensor_from, type_proto
-from npu_workbench.model.validity import excess_in, flaw_in
+from npu_workbench.model.validity import breach_of_schema, flaw_in, flaw_in_results
 from npu_workbench.model.writing import float_session
 
 MOST_FOLDED = 2**28
@@ -57,15 +56,15 @@ class Resolver:
             constant = Tensor.constant(node.output.name, value)
             self.allow_for([constant])
             return replace(node, outputs=(constant,))
-        if flaw := _mistyped_attribute(node) or flaw_in(node):
+        if flaw := breach_of_schema(node) or flaw_in(node):
             raise _invalid(node, flaw)
         if (signature := _signature(node)) not in self._answers:
             self._answers[signature] = self._infer(node)
         inferred = self._answers[signature]
         pairs = zip(node.outputs, inferred, strict=True)
         node = replace(node, outputs=tuple(_better(*pair) for pair in pairs))
-        if flaw := next(filter(None, map(excess_in, node.writes)), None):
-            raise _invalid(node, f"its output {flaw}")
+        if flaw := flaw_in_results(node):
+            raise _invalid(node, flaw)
         # A shape that the file merely declares could hide a result of any size.
         pairs = zip(node.outputs, inferred, strict=True)
         values = self._evaluate(node, all(found.is_static for t, found in pairs if t.name))
@@ -109,7 +108,7 @@ class Resolver:
             return None
         if node.op in _RESHAPES and result.is_static and source.is_constant:
             return {result.name: source.contents.reshape(result.shape)}
-        if not self._afford(node, is_sized):
+        if _may_trap(node) or not self._afford(node, is_sized):
             return None
         if node.op == "ConstantOfShape" and result.is_static:
             fill = node.argument("value", np.zeros(1, np.float32))
@@ -139,6 +138,14 @@ class Resolver:
         return True
 
 
+def _may_trap(node: Node) -> bool:
+    """The lowest integer over -1 kills the process."""
+    dividend = node.input(0).value
+    if node.op != "Div" or dividend is None or dividend.dtype.kind != "i":
+        return False
+    return bool((dividend == np.iinfo(dividend.dtype).min).any())
+
+
 def _work_of(node: Node) -> int:
     """An upper bound, or near it."""
     sizes = [max(tensor.size, 1) for tensor in node.reads + node.writes]
@@ -146,25 +153,6 @@ def _work_of(node: Node) -> int:
         return isqrt(prod(sorted(sizes)[-3:]))
     # Reading a value costs far more than a multiplication inside a kernel.
     return prod(sizes) if _COSTLY.fullmatch(node.op) else 16 * sum(sizes)
-
-
-def _mistyped_attribute(node: Node) -> str | None:
-    """Shape inference checks this too, but later, and only if it knows the inputs' types."""
-    expected = _attribute_types(node.op_type, node.opset, node.domain)
-    for name in node.attributes.keys() & expected.keys():
-        if not isinstance(node.attributes[name], expected[name]):
-            return f"{name} has the wrong type."
-    return None
-
-
-@cache
-def _attribute_types(op_type: str, opset: int, domain: str) -> dict[str, type]:
-    """Of the attributes that rules compute with."""
-    if not onnx.defs.has(op_type, opset, domain):
-        return {}
-    kinds = {"INT": int, "FLOAT": float, "INTS": tuple}
-    declared = onnx.defs.get_schema(op_type, opset, domain).attributes.items()
-    return {name: kinds[each.type.name] for name, each in declared if each.type.name in kinds}
 
 
 def _constant_value(node: Node) -> Array | None:

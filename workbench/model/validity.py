@@ -1,11 +1,39 @@
 """Flaws that onnx's own checks let through, and that would crash or mislead a later stage."""
 
+from functools import cache
 from math import prod
+
+import onnx
 
 from npu_workbench.arrays import LARGEST_TENSOR, MOST_AXES
 from npu_workbench.model.graph import QUANTIZERS, Node, Tensor
+from npu_workbench.model.operators import CONVOLUTIONS, POOLS
 
 _WORDS = frozenset({"auto_pad", "mode", "coordinate_transformation_mode", "nearest_mode"})
+
+
+def breach_of_schema(node: Node) -> str | None:
+    """Shape inference checks this too, but later, and only if it knows the inputs' types."""
+    inputs, types = _demands(node.op_type, node.opset, node.domain)
+    if missing := [position for position in inputs if not node.input(position).name]:
+        return f"input {missing[0]} is missing."
+    for name in sorted(node.attributes.keys() & types.keys()):
+        if not isinstance(node.attributes[name], types[name]):
+            return f"{name} has the wrong type."
+    return None
+
+
+@cache
+def _demands(op_type: str, opset: int, domain: str) -> tuple[list[int], dict[str, type]]:
+    """The inputs that must be there, and the types of the attributes that rules compute with."""
+    if not onnx.defs.has(op_type, opset, domain):
+        return [], {}
+    schema = onnx.defs.get_schema(op_type, opset, domain)
+    kinds = {"INT": int, "FLOAT": float, "INTS": tuple}
+    return (
+        [at for at, each in enumerate(schema.inputs) if each.option.name == "Single"],
+        {name: kinds[a.type.name] for name, a in schema.attributes.items() if a.type.name in kinds},
+    )
 
 
 def excess_in(tensor: Tensor) -> str | None:
@@ -13,6 +41,15 @@ def excess_in(tensor: Tensor) -> str | None:
         return f"has {tensor.rank:,} axes, and the limit is {MOST_AXES}."
     if (size := prod(max(size, 1) for size in tensor.shape)) > LARGEST_TENSOR:
         return f"has {size:,} elements, and the limit is {LARGEST_TENSOR:,}."
+    return None
+
+
+def flaw_in_results(node: Node) -> str | None:
+    if excess := next(filter(None, map(excess_in, node.writes)), None):
+        return f"its output {excess}"
+    has_window = node.op in CONVOLUTIONS | POOLS and node.is_static
+    if has_window and node.output.rank != node.input(0).rank:
+        return "its window does not fit its input."
     return None
 
 

@@ -99,6 +99,8 @@ def _check_op(op: ops.Op, program: Program, dequantized: dict[str, ops.Encoding]
         case _:
             levels = {(each.grid.bits, each.grid.signed) for each in (*sources, result)}
             _need(len(levels) == 1, "it moves values into another type")
+            if isinstance(op, ops.Pad):
+                _check_levels(sources[0].grid.zero_point, result.grid.highest, result.grid)
 
 
 def _is_float(buffer: Buffer) -> bool:

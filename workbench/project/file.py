@@ -1,6 +1,7 @@
 """The .npuproj file: TOML, with a format number and paths relative to itself."""
 
 import os
+import re
 import tomllib
 from contextlib import suppress
 from functools import reduce
@@ -25,6 +26,10 @@ FORMAT = 1
 LARGEST_PROJECT = 2**24
 """Bytes."""
 EXAMPLE_PREFIX = "example:"
+# tomllib's time and memory grow with the square of a key's parts.
+_ENDLESS_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){200}"""
+)
 
 
 def load_project(path: Path) -> Project:
@@ -38,7 +43,10 @@ def load_project(path: Path) -> Project:
         return (base / PureWindowsPath(text.removeprefix(EXAMPLE_PREFIX)).as_posix()).resolve()
 
     try:
-        table = tomllib.loads(read_whole(path, LARGEST_PROJECT, "a project").decode("utf-8-sig"))
+        text = read_whole(path, LARGEST_PROJECT, "a project").decode("utf-8-sig")
+        if _ENDLESS_KEY.search(text):
+            raise ValueError("a key has too many parts")
+        table = tomllib.loads(text)
         number = msgspec.convert(table.pop("format", 0), int, strict=False)
         check_format(path, number, FORMAT)
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])

@@ -169,6 +169,7 @@ def test_a_console_with_several_runs_gives_the_median(tmp_path):
         ),
         ('Board 7\n\n"Layer","Layer Cycles"\n1,"2,000"\n\n2,"1,250,000"\n3,3000.0\n', "utf-8"),
         ("Layer Cycles\tLayer\r\n2 000\t1\r\n1.25E+06\t2\r\n3000,00\t3\r\n", "utf-16"),
+        ('" Layer"," Layer Cycles"\n" 1"," 2000"\n" 2"," 1250000"\n" 3"," 3000"\n', "utf-8"),
         ("Größe\rlayer,layer cycles,,\r1,2000,,\r2,1250000,,\r3,3000,,\r", "cp1252"),
     ],
 )

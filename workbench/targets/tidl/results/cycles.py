@@ -15,7 +15,7 @@ from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tidl.results.artifacts import Artifacts
 from npu_workbench.targets.tidl.results.names import Names
 
-HEADER = re.compile(r"""[,;\t] *"?Layer Cycles\b|^ *"?Layer Cycles"? *[,;\t]""", re.I | re.M)
+HEADER = re.compile(r"""[,;\t][ "]*Layer Cycles\b|^[ "]*Layer Cycles[ "]*[,;\t]""", re.I | re.M)
 _TOTAL = re.compile(r"Sum of Layer Cycles\W*([0-9]{1,18})\W*$", re.I)
 _MOST_CYCLES = 2**64
 
