@@ -1,4 +1,4 @@
-"""Train the sine example on synthetic data, and write its model and samples beside this file."""
+"""Train the three sine examples on synthetic data. They share the samples beside this file."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 Floats = NDArray[np.float64]
 Layers = list[tuple[Floats, Floats]]
 
-WIDTHS = (1, 64, 64, 1)
+WIDTH, OTHER_WIDTHS = 64, (16, 128)
 STEPS = 20_000
 BATCH = 128
 LEARNING_RATE = 4e-3
@@ -38,14 +38,14 @@ def gradients(layers: Layers, x: Floats) -> list[Floats]:
     return found
 
 
-def train(random: np.random.Generator) -> Layers:
+def train(width: int, random: np.random.Generator) -> Layers:
     """Adam, with a cosine schedule."""
     layers = [
         (random.normal(0, (max(inputs, 16)) ** -0.5, (outputs, inputs)), np.zeros(outputs))
-        for inputs, outputs in pairwise(WIDTHS)
+        for inputs, outputs in pairwise((1, width, width, 1))
     ]
     # Each first-layer unit starts with its knee somewhere on the ramp.
-    layers[0][1][:] = -layers[0][0][:, 0] * random.uniform(0, 2 * np.pi, WIDTHS[1])
+    layers[0][1][:] = -layers[0][0][:, 0] * random.uniform(0, 2 * np.pi, width)
     parameters = [array for layer in layers for array in layer]
     means, squares = ([np.zeros_like(array) for array in parameters] for _ in range(2))
     for step in range(1, STEPS + 1):
@@ -77,11 +77,15 @@ def as_onnx(layers: Layers) -> onnx.ModelProto:
 
 def write_example(folder: Path) -> None:
     random = np.random.default_rng(seed=0)
-    onnx.save(as_onnx(train(random)), folder / "sine.onnx")
+    onnx.save(as_onnx(train(WIDTH, random)), folder / "sine.onnx")
     np.save(folder / "calibration.npy", random.uniform(0, 2 * np.pi, (256, 1)).astype(np.float32))
     ramp = np.linspace(0, 2 * np.pi, 500, dtype=np.float32)[:, None]
     np.savez(folder / "evaluation.npz", angle=ramp, targets=np.sin(ramp))
 
 
 if __name__ == "__main__":
-    write_example(Path(__file__).parent)
+    here = Path(__file__).parent
+    write_example(here)
+    for other in OTHER_WIDTHS:
+        model = as_onnx(train(other, np.random.default_rng(seed=0)))
+        onnx.save(model, here.with_name(f"sine-{other}") / f"sine-{other}.onnx")
