@@ -1,21 +1,19 @@
 """The first page: open a model, go back to a recent one, or pick an example."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QLabel, QWidget
 
-from npu_workbench.project.sources import Example, examples
 from npu_workbench.resources import LOGO
 from npu_workbench.targets.catalog import target_named
+from npu_workbench.ui.shell.example_cards import CARDS_WIDTH, example_cards
 from npu_workbench.ui.shell.files import Files
 from npu_workbench.ui.shell.recent import Recent
 from npu_workbench.ui.theme import MARGIN, TIGHT, WIDE
 from npu_workbench.ui.widgets import STRETCH, ElidedLabel, Panel, button, column, label, row
 
-_WIDTH = 620
 _MOST_RECENT = 5
 
 
@@ -28,15 +26,14 @@ class Welcome(Panel):
             "Open a model or project…", files.browse, "primary", icon="folder-open-outline"
         )
         self.recent = RecentList(files)
-        cards = (_card(example, files.open) for example in examples())
-        content = QWidget(minimumWidth=_WIDTH, maximumWidth=_WIDTH)
+        content = QWidget(minimumWidth=CARDS_WIDTH, maximumWidth=CARDS_WIDTH)
         content.setLayout(
             column(
                 row(logo, titles, STRETCH, spacing=MARGIN),
                 row(self.opener, label("or drop an .onnx file on this window", "muted"), STRETCH),
                 self.recent,
-                column(label("Examples", "heading"), *cards),
-                spacing=WIDE + MARGIN,
+                example_cards(files.open),
+                spacing=WIDE,
             )
         )
         super().__init__(column(STRETCH, row(STRETCH, content, STRETCH), STRETCH, STRETCH), "strip")
@@ -65,7 +62,9 @@ class RecentList(QWidget):
             self.setVisible(bool(self._rows))
 
     def _row(self, entry: Recent) -> QWidget:
-        name = self.fontMetrics().elidedText(entry.name, Qt.TextElideMode.ElideMiddle, _WIDTH // 2)
+        name = self.fontMetrics().elidedText(
+            entry.name, Qt.TextElideMode.ElideMiddle, CARDS_WIDTH // 2
+        )
         opener = button(name, partial(self._files.reopen, entry), "link")
         folder = ElidedLabel("muted")
         folder.setText(entry.folder)
@@ -74,15 +73,3 @@ class RecentList(QWidget):
         )
         layout.setStretch(1, 1)
         return Panel(layout, "")
-
-
-def _card(example: Example, open_source: Callable[[str], object]) -> QWidget:
-    opener = button("Open", partial(open_source, example.source))
-    opener.setObjectName(example.source)
-    opener.setAccessibleName(f"Open {example.title}")
-    text = column(
-        label(example.title, "strong"), label(example.summary, "muted", wrap=True), spacing=TIGHT
-    )
-    layout = row(text, opener, margin=MARGIN, spacing=WIDE)
-    layout.setStretch(0, 1)
-    return Panel(layout, "card")

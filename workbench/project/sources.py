@@ -24,6 +24,10 @@ class Example:
     def source(self) -> str:
         return EXAMPLE_PREFIX + self.name
 
+    @property
+    def picture(self) -> Path:
+        return EXAMPLES / self.name / "picture.png"
+
 
 def examples() -> list[Example]:
     index = tomllib.loads((EXAMPLES / "examples.toml").read_text(encoding="utf-8"))
