@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
+from npu_workbench.archive import save_record
 from npu_workbench.compiler.results import Stage
 from npu_workbench.project.file import save_project
+from npu_workbench.ui.quantize.training import TrainingPane
 from npu_workbench.ui.shell.shapes import ShapesDialog
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -128,3 +130,21 @@ def test_closing_asks_before_it_loses_edits(user, opened):
     user.will_answer(QMessageBox.Save)
     assert user.window.close()
     assert "f28p55x" in user.session.document.path.read_text()
+
+
+def test_weights_that_cannot_be_read_can_be_discarded(user, opened, tmp_path):
+    complaint, weights = user.window.quantize.accuracy.complaint, tmp_path / "w.npuweights"
+    user.session.edit(trained=weights)
+    for write, cause in [
+        (lambda: save_record(weights, {"format": 99}), "Upgrade"),
+        (lambda: weights.write_bytes(weights.read_bytes()[:50]), "is damaged"),
+        (weights.unlink, "Cannot read"),
+    ]:
+        write()
+        user.window.commands["reload"].trigger()
+        user.wait()
+        assert cause in complaint.message
+        assert "press Discard" in complaint.message
+    user.window.findChild(TrainingPane).discard.click()
+    user.wait()
+    assert user.session.quantization.answers(opened)

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from npu_workbench.compiler import jobs
-from npu_workbench.compiler.results import Stage
+from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.compiler.tool_locations import save_locations
 from npu_workbench.project.file import save_project
+from npu_workbench.ui.compile.stages import StageList
 from tests.support.faults import compile_held, contents, descendants, wait_until, wait_until_gone
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -172,3 +173,13 @@ def test_nothing_outlives_a_window_that_is_killed(tmp_path, scratch, request):
     assert "firmware" in programs
     wait_until_gone(family)
     assert not list(scratch.glob("npu-workbench-*"))
+
+
+def test_a_stage_that_the_cache_passed_by_is_not_blamed(qapp):
+    stages = StageList()
+    for stage in (Stage.OPEN, Stage.PLACE, Stage.QUANTIZE):
+        stages.advance(Step(stage, 1.0))
+    stages.halt("failed")
+    assert [s for s, row in stages.rows.items() if row.status.text() == "failed"] == [
+        Stage.EVALUATE
+    ]

@@ -80,6 +80,9 @@ class StageList(Panel):
 
     def halt(self, why: str) -> None:
         """Mark the stage that was under way, or else the next one."""
-        unfinished = [each for each in self.rows.values() if not each.is_done]
-        if unfinished:
-            next((each for each in unfinished if each.started), unfinished[0]).halt(why)
+        rows = list(self.rows.values())
+        under_way = [each for each in rows if each.started and not each.is_done]
+        # A stage that is served from the cache passes by those before it.
+        reached = max((place for place, each in enumerate(rows, 1) if each.is_done), default=0)
+        if halted := under_way or rows[reached:]:
+            halted[0].halt(why)

@@ -136,7 +136,9 @@ def read_manifest(folder: Path) -> Manifest:
         check_format(path, msgspec.json.decode(data, type=_Header).format, FORMAT)
         return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not the manifest of a bundle: {error}.") from error
+        raise InputError(
+            f"{path} is not the manifest of a bundle: {error}. Compile again."
+        ) from error
 
 
 def file_digest(path: Path) -> str:

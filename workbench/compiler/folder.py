@@ -30,7 +30,7 @@ def replacing_folder(folder: Path, ours: Collection[str]) -> Iterator[Path]:
 
 def require_replaceable(folder: Path, ours: Collection[str]) -> None:
     """To be asked before the long work that would fill it."""
-    inside = {folder / part for name in ours for part in (name, *Path(name).parents)}
+    inside = {folder / part for name in ours for part in (Path(name), *Path(name).parents)}
     with file_access("write", folder):
         require_writable(next(parent for parent in folder.parents if parent.exists()))
     for path in sorted(inside | {folder}):

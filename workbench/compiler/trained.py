@@ -74,6 +74,16 @@ class _Header(Struct):
 
 
 def load_trained(path: Path) -> Trained:
+    try:
+        return _checked(path)
+    except InputError as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}. To go on without these fine-tuned weights, press Discard "
+            "beside Fine-tune, or take the line 'trained' out of the project file."
+        ) from error
+
+
+def _checked(path: Path) -> Trained:
     check_format(path, load_record(path, _Header).format, FORMAT)
     trained = load_record(path, Trained)
     if not trained.history.epochs:
