@@ -3,7 +3,9 @@
 import ipaddress
 import os
 import re
+import select
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -60,3 +62,17 @@ def test_the_main_job_uses_no_network_but_the_virtual_boards(watched):
     assert addresses_in(calls) == {ipaddress.ip_address("127.0.0.1")}
     ports = set(re.findall(r"sin_port=htons\((\d+)\)", calls)) - {"0"}
     assert len(ports) == 1, "besides the board's, such as a name server's or a proxy's"
+
+
+def test_a_projects_port_waits_for_the_user(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as board:
+        (path := tmp_path / "a.npuproj").write_text(
+            'format = 1\nmodel = "example:sine/sine.onnx"\ntarget = "f28p55x"\n'
+            'calibration = "random"\n[monitor.connection]\nsource = "serial"\n'
+            f'port = "socket://127.0.0.1:{board.getsockname()[1]}"\n'
+        )
+        picture = ["screenshot", path, "--view", "monitor", "-o", tmp_path / "a.png"]
+        command = [sys.executable, "-m", "npu_workbench", *picture]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert select.select([board], [], [], 0)[0] == [], "nobody has connected"
+    assert "connect" in done.stderr.lower(), "Monitor was shown, and asks the user to"

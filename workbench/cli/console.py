@@ -21,7 +21,7 @@ def keep_as_text(stream: TextIOWrapper) -> None:
     def write_text(text: str) -> int:
         return write(_TERMINAL_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
-    stream.write = write_text  # type: ignore[method-assign, assignment]
+    stream.write = write_text  # type: ignore[method-assign]
 
 
 def notify(*notices: str) -> None:

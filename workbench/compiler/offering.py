@@ -1,6 +1,6 @@
 """Find the fixes that help, by trying each and placing the network again."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from npu_workbench.compiler.inspecting import file_verdicts
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.compiler.verifying import check
 from npu_workbench.errors import InputError
+from npu_workbench.model.graph import Node
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.progress import Tick, ticking
@@ -48,6 +49,15 @@ class Trial:
             for origin, (node, shortfall) in enumerate(zip(nodes, self.shortfalls, strict=True))
             if shortfall and node.op_type not in operators and node.label not in labels
         ]
+
+    @cached_property
+    def parts(self) -> dict[int, list[Node]]:
+        """What each node of the file has become."""
+        parts = defaultdict(list)
+        for node in self.prepared.network.nodes:
+            for origin in node.origins:
+                parts[origin].append(node)
+        return parts
 
     def outcomes_since(self, start: "Trial") -> Sequence[Outcome]:
         return self.prepared.outcomes[len(start.prepared.outcomes) :]
@@ -92,7 +102,7 @@ def _simplest_help(start: Trial, origin: int, rewrites: Sequence[Rewrite]) -> Tr
 
 def _one_step_from(trial: Trial, origin: int, rewrites: Sequence[Rewrite]) -> Iterator[Trial]:
     prepared, network = trial.prepared, trial.prepared.network
-    nodes = [node for node in network.nodes if origin in node.origins]
+    nodes = trial.parts[origin]
     for rewrite in rewrites:
         if any(rewrite.applies(node, network) for node in nodes):
             fix = Fix(rewrite, prepared.model.outlines[origin].outputs[0].name)

@@ -4,6 +4,7 @@ from functools import cache
 from math import prod
 
 import onnx
+from onnx.defs import OpSchema
 
 from npu_workbench.arrays import LARGEST_TENSOR, MOST_AXES
 from npu_workbench.model.graph import QUANTIZERS, Node, Tensor
@@ -29,10 +30,11 @@ def _demands(op_type: str, opset: int, domain: str) -> tuple[list[int], dict[str
     if not onnx.defs.has(op_type, opset, domain):
         return [], {}
     schema = onnx.defs.get_schema(op_type, opset, domain)
-    kinds = {"INT": int, "FLOAT": float, "INTS": tuple}
+    kind, required = OpSchema.AttrType, OpSchema.FormalParameterOption.Single
+    kinds = {kind.INT: int, kind.FLOAT: float, kind.INTS: tuple}
     return (
-        [at for at, each in enumerate(schema.inputs) if each.option.name == "Single"],
-        {name: kinds[a.type.name] for name, a in schema.attributes.items() if a.type.name in kinds},
+        [at for at, each in enumerate(schema.inputs) if each.option == required],
+        {name: kinds[a.type] for name, a in schema.attributes.items() if a.type in kinds},
     )
 
 
