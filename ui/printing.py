@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QPointF, QRectF, QSizeF
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter, QPicture
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QWidget
 
 from npu_workbench.archive import replacing
 from npu_workbench.errors import InputError
@@ -38,6 +37,20 @@ class Drawing:
         image.setDotsPerMeterY(dots_a_metre)
         return image
 
+    def recorded(self) -> "Drawing":
+        """As it is now, whatever becomes of what it shows."""
+        record = QPicture()
+        self._paint(QPainter(record), 1)
+
+        def play(painter: QPainter) -> None:
+            device = painter.device()
+            assert device
+            scale = record.logicalDpiX() / device.logicalDpiX()  # Playing scales it the other way.
+            painter.scale(scale, scale)
+            painter.drawPicture(0, 0, record)
+
+        return replace(self, paint=play)
+
     def svg(self) -> str:
         return self._encoded(self._write_svg).decode()
 
@@ -65,7 +78,8 @@ class Drawing:
         generator.setViewBox(QRectF(QPointF(), self.size))
         generator.setTitle(self.title)
         generator.setDescription("")
-        self._paint(QPainter(generator), 1)
+        # The generator misplaces clipping that is restored, or a child widget's, unless played.
+        self.recorded()._paint(QPainter(generator), 1)
         # A browser that lacks the font would otherwise take one with serifs.
         buffer.write(_FAMILY.sub(rb"\g<0>, Arial, sans-serif", draft.data().data()))
 
@@ -86,22 +100,6 @@ class Drawing:
         with painter:
             painter.scale(scale, scale)
             self.paint(painter)
-
-
-def widget_drawing(widget: QWidget, title: str) -> Drawing:
-    """As it is now. Painted straight into an SVG, its children's clipping would be misplaced."""
-    record = QPicture()
-    with QPainter(record) as painter:
-        widget.render(painter, QPoint())
-
-    def paint(painter: QPainter) -> None:
-        device = painter.device()
-        assert device
-        scale = record.logicalDpiX() / device.logicalDpiX()  # Playing scales it the other way.
-        painter.scale(scale, scale)
-        painter.drawPicture(0, 0, record)
-
-    return Drawing(QSizeF(widget.size()), paint, title)
 
 
 def picture_format(path: Path) -> str:

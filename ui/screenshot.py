@@ -14,7 +14,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.application import start_offscreen
 from npu_workbench.ui.graph.export import export_graph
-from npu_workbench.ui.printing import Drawing, picture_format, widget_drawing
+from npu_workbench.ui.printing import Drawing, picture_format
 from npu_workbench.ui.shell.window import MainWindow
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import THEMES
@@ -36,7 +36,7 @@ def take_screenshot(project: Project, view: str, theme: str, path: Path) -> None
             if view == "graph":
                 export_graph(window.model.graph.picture, path)
             else:
-                _drawing_of(window, path).save(path)
+                _drawing_of(window).save(path)
         finally:
             window.session.close()
             window.hide()
@@ -94,10 +94,8 @@ def _first_problem(window: MainWindow) -> list[int]:
     return [index for index, verdict in enumerate(inspection.verdicts) if verdict.reasons][:1]
 
 
-def _drawing_of(window: MainWindow, path: Path) -> Drawing:
+def _drawing_of(window: MainWindow) -> Drawing:
     title = window.windowTitle().replace("[*]", "")
-    if picture_format(path) == ".svg":
-        return widget_drawing(window, title)
     return Drawing(QSizeF(window.size()), lambda painter: window.render(painter, QPoint()), title)
 
 

@@ -1,6 +1,6 @@
 """An oscilloscope for the signal chain of the emulator, a board or a recording."""
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
@@ -14,7 +14,7 @@ from npu_workbench.ui.monitor.console import Console
 from npu_workbench.ui.monitor.figure import Look
 from npu_workbench.ui.monitor.measurements import MeasurementsPane
 from npu_workbench.ui.monitor.menus import PlotMenus
-from npu_workbench.ui.monitor.scope import Scope, drawing_of
+from npu_workbench.ui.monitor.scope import SLIDE, Scope, drawing_of
 from npu_workbench.ui.monitor.source import SourcePane
 from npu_workbench.ui.monitor.timings import TimingsPane
 from npu_workbench.ui.monitor.trigger import TriggerPane
@@ -73,9 +73,9 @@ class MonitorWorkspace(Workspace):
         has_ended = health is not None and health.state in (State.SILENT, State.DISCONNECTED)
         return has_ended or frame.past.end >= frame.end or (is_late and bool(self.view.plots))
 
-    def drawing(self) -> Drawing | None:
-        """The plots as they are now, in the light theme and at the size of a slide."""
-        return drawing_of(self.view.plots, self.view.frame) if self.view.plots else None
+    def drawing(self, size: QSize = SLIDE) -> Drawing | None:
+        """The plots as they are now, in the light theme."""
+        return drawing_of(self.view.plots, self.view.frame, size) if self.view.plots else None
 
     def summary(self) -> CaptureSummary | None:
         return self.capture.summary

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QEvent, QSize, QSizeF, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -13,8 +13,9 @@ from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.graph.export import Framing, drawing_of
 from npu_workbench.ui.graph.export_dialog import part_in_sight
 from npu_workbench.ui.graph.pane import GraphPane
+from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 from npu_workbench.ui.places import home_of
-from npu_workbench.ui.printing import Drawing, widget_drawing
+from npu_workbench.ui.printing import Drawing
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import LIGHT
 
@@ -45,10 +46,13 @@ def save_pane(session: Session, pane: QWidget) -> None:
 
 
 def drawing_of_pane(pane: QWidget) -> Drawing:
+    if isinstance(owner := pane.parent(), MonitorWorkspace) and (plots := owner.drawing(_PANE)):
+        return plots
     if isinstance(pane, GraphPane) and pane.canvas.picture:
         return drawing_of(pane.picture, Framing(part_in_sight(pane.canvas), theme=LIGHT))
     with _in_light_theme(), _resized(pane):
-        return widget_drawing(pane, pane.accessibleName())
+        size, title = QSizeF(pane.size()), pane.accessibleName()
+        return Drawing(size, lambda painter: pane.render(painter, QPoint()), title).recorded()
 
 
 def on_slide(drawing: Drawing) -> Drawing:

@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QWidget
 from npu_workbench.errors import InputError
 from npu_workbench.project.attachments import attach
 from npu_workbench.project.reviewing import LONGEST_CAPTION, MOST_SNAPSHOTS, Snapshot
+from npu_workbench.report.capture import encode_capture
 from npu_workbench.report.conditions import OUTDATED, conditions_of
 from npu_workbench.report.svg import LARGEST_FILE, safe_svg
 from npu_workbench.ui.graph.pane import GraphPane
+from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 from npu_workbench.ui.report.contents import edit_review
 from npu_workbench.ui.report.slides import drawing_of_pane
 from npu_workbench.ui.report.snapshots import thumbnail
@@ -55,6 +57,8 @@ class SnapshotDialog(QDialog):
         pane = self._panes[self.pane.currentIndex()]
         self._svg = drawing_of_pane(pane).svg()
         self._taken = datetime.now().astimezone().replace(microsecond=0)
+        monitor = self._workspace if isinstance(self._workspace, MonitorWorkspace) else None
+        self._summary = monitor.summary() if monitor else None
         self._conditions = self._conditions_of(pane)
         self.caption.setPlaceholderText(_usual_caption(pane))
         self.complaint.say(refusal := self._refusal())
@@ -82,6 +86,8 @@ class SnapshotDialog(QDialog):
         shown += [session.compilation] * (self._workspace.windowTitle() == "Compile")
         if isinstance(pane, GraphPane):
             is_current = pane.is_ready  # It leaves out figures that are stale.
+        elif self._summary:
+            is_current = True  # Monitor drops the traces of earlier settings.
         else:
             is_current = all(task.answers(project) for task in shown if task.result)
         conditions = conditions_of(project, session.inspection.result.digest)
@@ -96,10 +102,11 @@ class SnapshotDialog(QDialog):
         caption = self.caption.text().strip() or self.caption.placeholderText()
         try:
             picture = attach(self._svg.encode(), ".svg")
+            capture = attach(encode_capture(self._summary), ".json") if self._summary else None
         except InputError as error:
             self.complaint.say(error)
             return
-        snapshot = Snapshot(picture, caption, self._taken, self._conditions)
+        snapshot = Snapshot(picture, caption, self._taken, self._conditions, capture)
         edit_review(self._session, snapshots=(*self._session.project.review.snapshots, snapshot))
         self.accept()
 

@@ -54,16 +54,16 @@ def compose(findings: Findings, project: Project) -> Report:
         Topic.REPRODUCTION: closing.reproduction,
         Topic.APPENDIX: placement.whole_graph,
     }
-    on_hardware = closing.on_hardware(findings, shots)
     sections = [
         _section(topic, TITLES[topic], writers[topic](findings))
         for topic in Topic
         if topic not in review.omitted
     ]
-    gaps = closing.unmeasured(findings, on_hardware)
+    gaps = closing.unmeasured(findings, shots)
     sections.append(_section("unmeasured", "Not measured on hardware", gaps))
     sections.sort(key=lambda section: section.id == Topic.APPENDIX)
-    points = open_points(findings, judgements, is_seen_on_a_board=bool(on_hardware))
+    results = [result for shot in shots if (result := shot.on_hardware)]
+    points = open_points(findings, judgements, results[-1] if results else None)
     return Report(
         format=blocks.FORMAT,
         title=review.title.strip() or f"{project.model.stem} on {project.chip.title}",

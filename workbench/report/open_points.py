@@ -7,6 +7,7 @@ from textwrap import shorten
 from npu_workbench.compiler.compilation import Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import OpenPoint, Tone, counted
+from npu_workbench.report.capture import BoardResult
 from npu_workbench.report.comparison.judging import Finding, Judgement
 from npu_workbench.report.findings import Findings
 
@@ -15,13 +16,15 @@ _MOST_OPERATORS = 4
 
 
 def open_points(
-    findings: Findings, judgements: Sequence[Judgement], is_seen_on_a_board: bool
+    findings: Findings, judgements: Sequence[Judgement], on_board: BoardResult | None
 ) -> tuple[OpenPoint, ...]:
     found = [*_of_checks(findings), *_of_placement(findings), *_of_data(findings)]
     found += _of_vendor(findings)
     found += [(Tone.BAD, each.message) for each in judgements if each.finding is not Finding.MET]
-    if not is_seen_on_a_board:
-        found.append((Tone.PLAIN, "No accuracy or timing has been measured on a board."))
+    if on_board is None:
+        found.append((Tone.PLAIN, "The model has not been validated on a board."))
+    elif not on_board.has_passed:
+        found.append((Tone.BAD, f"Validation on the board fails: {on_board.summary}"))
     gravity = (Tone.BAD, Tone.CAUTION, Tone.PLAIN)
     found.sort(key=lambda point: gravity.index(point[0]))
     return tuple(OpenPoint(tone, shorten(text, _LONGEST, placeholder=" …")) for tone, text in found)

@@ -83,8 +83,9 @@ def clipped_layers(svg: str) -> Iterator[tuple[Box | None, str]]:
     ET.register_namespace("xlink", _XLINK)
     root = ET.fromstring(svg.replace(f' xmlns="{_SVG}"', "", 1))
     clips = {f"url(#{clip.get('id')})": _bounds(clip) for clip in root.iter("clipPath")}
-    for shape in root.iterfind(".//g[@stroke='none']/*[@vector-effect]"):
-        del shape.attrib["vector-effect"]  # With it, Qt outlines the shape in a PDF.
+    for group in root.findall(".//g[@stroke='none'][@fill='none']"):
+        # Qt would outline these invisible paths in a PDF.
+        group[:] = [shape for shape in group if shape.tag != "path"]
     definitions = ET.Element("defs")
     definitions.extend(d for defs in root.findall("defs") for d in defs if d.tag != "clipPath")
     for top in (child for child in root if child.tag != "defs"):

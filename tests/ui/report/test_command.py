@@ -8,9 +8,16 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.analysis.metrics import Metric
+from npu_workbench.live.signals import Health, State
+from npu_workbench.live.summary import CaptureSummary
+from npu_workbench.live.validation import Latency, Validation
 from npu_workbench.project.file import save_project
+from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.project.reviewing import Review, Snapshot
+from npu_workbench.report.capture import encode_capture
 from npu_workbench.resources import EXAMPLES
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -124,13 +131,41 @@ def test_results_are_shown_as_measured_only_for_their_own_model(report_of, tmp_p
     assert "Nothing in this report has been measured" in words_of(sections["unmeasured"])
 
 
+@pytest.mark.parametrize(
+    ("source", "basis", "settings", "matches", "is_measured"),
+    [
+        ("serial", "measured on the board", {}, 8, True),
+        ("serial", "measured on the board", {}, 7, True),
+        ("serial", "measured on the board", {"refine": "true"}, 8, False),
+        ("serial", "timed under QEMU, not on a board", {}, 8, False),
+        ("virtual", "measured on the board", {}, 8, False),
+    ],
+)
+def test_only_a_real_board_under_the_present_settings_settles_accuracy(
+    report_of, tmp_path, source, basis, settings, matches, is_measured
+):
+    model, picture, capture = EXAMPLES / "sine/sine.onnx", tmp_path / "p.svg", tmp_path / "c.json"
+    accuracy = Accuracy(8, True, (Metric("Top-1", "%", 87.5, 100.0),), np.zeros((0, 2)))
+    times = (Latency("infer", 2e-4, 1e-4, 3e-4),)
+    result = Validation(HOSTILE, 8, matches, 0.0, None, accuracy, times, basis, True, ())
+    summary = CaptureSummary(SourceKind(source), 1.0, Health(State.LATE), None, result)
+    capture.write_bytes(encode_capture(summary))
+    picture.write_text(FOREIGN_SVG)
+    then = {"model": hashlib.sha256(model.read_bytes()).hexdigest()[:12], "target": "f28p55x"}
+    review = Review(snapshots=(Snapshot(picture, "Bench", None, then | settings, capture),))
+    report = report_of(Project(model, "f28p55x", review=review), status=int(matches < 8))
+    assert "87.5 %" in words_of(report["sections"]["monitor"])
+    remaining = {row[0] for row in report["sections"]["unmeasured"][1]["rows"]}
+    assert remaining.isdisjoint({"Accuracy", "Latency"}) == is_measured
+
+
 def test_names_and_notes_stay_text_and_a_foreign_picture_brings_nothing_along(cli, tmp_path):
     net = Net((1, 4, 16, 16))
     net.conv(4, name="<script>")
     net.add("Erf", name=FORMULA)
     net.add("Relu", name="bell\x07&amp;")
     (picture := tmp_path / "foreign.svg").write_text(FOREIGN_SVG)
-    lost = Snapshot(tmp_path / "lost.svg", "Lost")
+    lost = Snapshot(tmp_path / "lost.svg", "Lost", capture=picture)
     review = Review(
         f"</title>{HOSTILE}", f"{HOSTILE}\n{FORMULA}", (), (Snapshot(picture, '"><b>'), lost)
     )
@@ -148,7 +183,10 @@ def test_names_and_notes_stay_text_and_a_foreign_picture_brings_nothing_along(cl
     printed = "".join(pdf_pages(tmp_path / "r.pdf"))
     assert "kept words" in printed
     for text in (page.text, printed):
-        assert all(part in text for part in (HOSTILE, FORMULA, '"><b>', "lost.svg is missing"))
+        assert all(
+            part in text
+            for part in (HOSTILE, FORMULA, '"><b>', "lost.svg is missing", "is damaged")
+        )
     assert len(poppler("pdfimages", "-list", "r.pdf").splitlines()) == 2, "only the list's head"
 
 

@@ -1,6 +1,6 @@
 import shutil
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSizeF, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 
 from npu_workbench.project.file import load_project
@@ -8,6 +8,7 @@ from npu_workbench.project.reviewing import Topic
 from npu_workbench.project.sources import open_source
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.report.snapshot_dialog import SnapshotDialog
+from npu_workbench.ui.report.snapshots import thumbnail
 from npu_workbench.ui.theme import DARK
 from tests.support.reports import FORMULA, HOSTILE, Page, json_report, pdf_pages, svg_text
 
@@ -104,6 +105,27 @@ def test_snapshots_move_with_the_project_and_say_when_they_are_of_other_settings
     session.undo()
     snapshot(user, "Too early", pane="Memory")
     assert session.project.review.snapshots[-1].conditions["figures"] == "outdated"
+
+
+def test_a_capture_has_its_timings_and_its_channels_can_be_read(user, tmp_path):
+    open_sine(user)
+    user.go_to("Monitor")
+    monitor = user.window.monitor
+    user.wait_for(
+        lambda: monitor.view.plots and monitor.summary() and monitor.summary().stage_times
+    )
+    snapshot(user, "Ramp")
+    user.go_to("Review")
+    blocks = json_report(save(user, "JSON", tmp_path / "r.json"))["sections"]["monitor"]
+    picture, *_, timings = blocks
+    assert (picture["title"], picture["basis"]) == ("Ramp", "emulated")
+    assert "not on the target" in timings["basis"]
+    assert {"infer", "total"} <= {row[0] for row in timings["rows"]}
+    whole, nameless = (
+        thumbnail(svg, QSizeF(800, 450), 1).toImage()
+        for svg in (picture["svg"], picture["svg"].replace(">sine (float)<", "><"))
+    )
+    assert whole != nameless, "the name is not clipped away"
 
 
 def test_a_pane_goes_to_a_slide_in_the_light_theme_and_the_window_stays_as_it_was(user, tmp_path):

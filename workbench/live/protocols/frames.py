@@ -20,8 +20,9 @@ _CRC_RESIDUE = 0x2144DF1C
 _FIXED_PART = struct.Struct("<BBIfBB")
 _SIGNAL = struct.Struct("<BI")
 _ROLES = (Role.OTHER, Role.INPUT, Role.OUTPUT, Role.SCORE, Role.PROBE)
+ON_THE_BOARD = "measured on the board"
 _BASES = (
-    "measured on the board",
+    ON_THE_BOARD,
     "timed on this computer, not on a board",
     "timed under QEMU, not on a board",
 )

@@ -1,12 +1,12 @@
 """What quantizing costs, and which layers are to blame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.confusion import Confusion
 from npu_workbench.analysis.layer_errors import sqnr_of, sqnr_text
+from npu_workbench.analysis.metrics import Metric
 from npu_workbench.compiler.cures import cause_text, finding
 from npu_workbench.report.blocks import Bar, Bars, Block, Number, Paragraph, Row, Scatter, Table
 from npu_workbench.report.findings import Findings
@@ -24,7 +24,7 @@ def metrics(findings: Findings) -> Iterator[Block]:
         )
         yield Paragraph(f"{cause} and its accuracy is not known.")
         return
-    yield metrics_table(accuracy, "emulated")
+    yield metrics_table(f"On {accuracy.basis}", "emulated", accuracy.metrics)
     yield Paragraph(findings.project.chip.emulation_basis, is_aside=True)
     if accuracy.confusion:
         yield _confusion(accuracy.confusion)
@@ -35,7 +35,7 @@ def metrics(findings: Findings) -> Iterator[Block]:
         yield Scatter(title, "emulated", "Float", "Quantized", tuple(map(tuple, spread)))
 
 
-def metrics_table(accuracy: Accuracy, basis: str) -> Table:
+def metrics_table(title: str, basis: str, metrics: Sequence[Metric]) -> Table:
     rows = tuple(
         (
             metric.name,
@@ -43,11 +43,9 @@ def metrics_table(accuracy: Accuracy, basis: str) -> Table:
             Number(metric.quantized_text, metric.quantized),
             Number(metric.interval_text or "–"),
         )
-        for metric in accuracy.metrics
+        for metric in metrics
     )
-    return Table(
-        f"On {accuracy.basis}", basis, ("Metric", "Float", "Quantized", "95 % interval"), rows
-    )
+    return Table(title, basis, ("Metric", "Float", "Quantized", "95 % interval"), rows)
 
 
 def _confusion(confusion: Confusion) -> Table:

@@ -1,9 +1,10 @@
 """How to get the same results again, and what they do not show."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
+from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.report.blocks import Block, Code, Paragraph, Row, Table, facts
 from npu_workbench.report.conditions import changed_settings, setting_text
@@ -71,15 +72,27 @@ def _command(project: Project) -> str:
 
 
 def on_hardware(findings: Findings, shots: Sequence[Shot]) -> dict[Quantity, str]:
-    """What a board has shown under the present settings, and where the report has it."""
-    found = findings.read_back
-    return {Quantity.LATENCY: "the accelerator's layers"} if found and found.times else {}
+    """What a board has shown under the present settings, and of what."""
+    measured = {}
+    if findings.read_back and findings.read_back.times:
+        measured[Quantity.LATENCY] = "the accelerator's layers"
+    for result in filter(None, (shot.on_hardware for shot in shots)):
+        measured[Quantity.ACCURACY] = result.data
+        if result.stages.latencies:
+            measured[Quantity.LATENCY] = "the firmware's stages"
+    return measured
 
 
-def unmeasured(findings: Findings, measured: Mapping[Quantity, str]) -> Iterator[Block]:
-    if measured:
+def unmeasured(findings: Findings, shots: Sequence[Shot]) -> Iterator[Block]:
+    captures = (shot.capture for shot in shots if shot.capture)
+    if measured := on_hardware(findings, shots):
         listed = "; ".join(f"{name.lower()} ({what})" for name, what in measured.items())
         yield Paragraph(f"A board has measured: {listed}. The rest has not been measured.")
+    elif any(capture.source is SourceKind.SERIAL for capture in captures):
+        yield Paragraph(
+            "No capture is of a validation on a real board with this model and the present "
+            "settings, so none settles anything here."
+        )
     else:
         yield Paragraph("Nothing in this report has been measured on hardware.")
     rows = tuple(row for row in _gaps(findings) if row[0] not in measured)
