@@ -38,7 +38,8 @@ def draw_sine(example: str, units: int) -> None:
     """A ramp, a network with some of its units, and a sine."""
     middle, phase = HEIGHT / 2, np.linspace(0, 1, 100)
     hidden = middle + (np.arange(units) - (units - 1) / 2) * min(12, 48 / (units - 1))
-    columns = zip((84, 112, 144, 172), ([middle], hidden, hidden, [middle]), strict=True)
+    end = np.array([middle])
+    columns = zip((84, 112, 144, 172), (end, hidden, hidden, end), strict=True)
     layers = [[(x, y) for y in heights] for x, heights in columns]
     with canvas(example) as image:
         line(image, [4, 66, 66], [middle + 18, middle - 18, middle + 18], ORANGE, 2)

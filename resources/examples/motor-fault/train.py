@@ -33,7 +33,9 @@ def vibration(fault: str, windows: int, random: np.random.Generator) -> NDArray[
 
     def harmonic(order: int, *amplitudes: float) -> NDArray[np.float64]:
         phases = np.array([0, np.pi / 2, 1])
-        return np.sin(2 * np.pi * order * turns[:, None] + phases) * np.array(amplitudes)
+        return np.asarray(
+            np.sin(2 * np.pi * order * turns[:, None] + phases) * np.array(amplitudes)
+        )
 
     since_impact = turns * IMPACTS_A_TURN % 1 / (speed * IMPACTS_A_TURN)
     ringing = np.exp(-since_impact / 0.003) * np.sin(2 * np.pi * RESONANCE * since_impact)
@@ -44,7 +46,7 @@ def vibration(fault: str, windows: int, random: np.random.Generator) -> NDArray[
         "bearing": ringing[:, None] * np.array([1.8, 1.2, 0.5]),
     }[fault]
     noise = random.normal(0, 0.07, (len(time), 3))
-    return harmonic(1, 0.2, 0.2, 0.06) + severity[:, None] * symptom + noise
+    return np.asarray(harmonic(1, 0.2, 0.2, 0.06) + severity[:, None] * symptom + noise)
 
 
 def classifier() -> nn.Module:
