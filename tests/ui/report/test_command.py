@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.metrics import Metric
+from npu_workbench.compiler.jobs import fix_all
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.summary import CaptureSummary
 from npu_workbench.live.validation import Latency, Validation
+from npu_workbench.progress import silent
 from npu_workbench.project.file import save_project
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.project import Project
@@ -109,6 +111,17 @@ def test_the_first_page_promises_no_more_than_is_known(
 ):
     report = report_of("example:sine", *arguments, status=status)
     assert report["answers"][answer]["headline"] == headline
+
+
+def test_an_applied_fix_is_listed_with_its_check(cli, report_of, tmp_path):
+    arguments = (vision_net(pool=5).save(tmp_path), "--target", "am67a")
+    checked = json.loads(cli("check", *arguments, "--json").stdout)
+    (node,) = (node for node in checked["nodes"] if node["placement"] == "fallback")
+    project = Project(arguments[0], "am67a")
+    report = report_of(project.with_settings({"fixes": fix_all(project, silent).setting}))
+    ((_, kind, change, nodes),) = report["sections"]["fixes"][0]["rows"]
+    assert (kind["text"], change["value"], nodes["names"]) == ("Exact", 0, [node["name"]])
+    assert report["answers"]["offload"]["tone"] == "good"
 
 
 def test_a_missed_limit_is_still_open(report_of, tmp_path):

@@ -10,6 +10,8 @@ from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.report.snapshot_dialog import SnapshotDialog
 from npu_workbench.ui.report.snapshots import thumbnail
 from npu_workbench.ui.theme import DARK
+from tests.support.nets import Net
+from tests.support.projects import project_of
 from tests.support.reports import FORMULA, HOSTILE, Page, json_report, pdf_pages, svg_text
 
 
@@ -108,7 +110,10 @@ def test_snapshots_move_with_the_project_and_say_when_they_are_of_other_settings
 
 
 def test_a_capture_has_its_timings_and_its_channels_can_be_read(user, tmp_path):
-    open_sine(user)
+    net = Net((1, 1))
+    net.dense(1, name=f"<script>{FORMULA}")
+    user.session.open(project_of(net, tmp_path, "am67a"))
+    user.wait()
     user.go_to("Monitor")
     monitor = user.window.monitor
     user.wait_for(
@@ -121,9 +126,10 @@ def test_a_capture_has_its_timings_and_its_channels_can_be_read(user, tmp_path):
     assert (picture["title"], picture["basis"]) == ("Ramp", "emulated")
     assert "not on the target" in timings["basis"]
     assert {"infer", "total"} <= {row[0] for row in timings["rows"]}
+    assert f"<script>{FORMULA}" in svg_text(picture["svg"])
     whole, nameless = (
         thumbnail(svg, QSizeF(800, 450), 1).toImage()
-        for svg in (picture["svg"], picture["svg"].replace(">sine (float)<", "><"))
+        for svg in (picture["svg"], picture["svg"].replace("&lt;script&gt;", ""))
     )
     assert whole != nameless, "the name is not clipped away"
 

@@ -130,10 +130,10 @@ def _tables(capture: Capture) -> Iterator[Table]:
 
 
 def _stages(title: str, stages: Stages) -> Table:
-    rows = tuple(
-        (each.stage, *(Number(latency_text(s), s) for s in (each.median, each.least, each.most)))
-        for each in stages.latencies
-    )
+    def time(seconds: float) -> Number:
+        return Number(latency_text(seconds), seconds)
+
+    rows = tuple((e.stage, time(e.median), time(e.least), time(e.most)) for e in stages.latencies)
     return Table(title, stages.basis[:_LONGEST_BASIS], ("Stage", "Median", "Least", "Most"), rows)
 
 
