@@ -142,10 +142,10 @@ class HealthStrip(Panel):
         if health:
             samples, octets = capture.rates
             shown["rate"] = f"{count_text(samples)} samples/s", 0
-            lost = health.lost_samples + status.unplotted
+            damaged, lost = health.damaged_frames, health.lost_samples + status.unplotted
             if capture.connection.is_board:
                 shown["bytes"] = f"{byte_text(octets)}/s", 0
-            shown["damaged"] = f"{health.damaged_frames:,} CRC errors", health.damaged_frames
+            shown["damaged"] = f"{damaged:,} CRC error{'s' * (damaged != 1)}", damaged
             shown["lost"] = f"{lost:,} lost", lost
             if health.compared:
                 text = f"{health.mismatches:,} of {health.compared:,} differ"

@@ -188,7 +188,7 @@ class Capture(QObject):
         block, before, project = delivery.block, self.health, self._session.project
         self.history.add(block)
         self._arrivals.append((now := time.perf_counter(), block.health))
-        while now - self._arrivals[0][0] > _RATE_SECONDS:
+        while len(self._arrivals) > 2 and now - self._arrivals[1][0] > _RATE_SECONDS:
             self._arrivals.popleft()
         if block.timings and project:
             targets = project.chip.deadline(project.effective_settings)

@@ -1,7 +1,6 @@
 """Controls for the fields of a record within the project."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -84,7 +83,7 @@ class Fields(Panel):
 
     def switch(self, field: str, title: str, tip: str = "") -> None:
         box = QCheckBox(title)
-        box.clicked.connect(partial(self.change, field))
+        box.clicked.connect(lambda: self.change(field, box.isChecked()))
         self.add(field, "", box, tip)
 
     def add(self, field: str, title: str, control: QWidget, tip: str = "") -> None:

@@ -22,7 +22,7 @@ from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, Theme
 
 KEY_HEIGHT = 20
 LEFT_CENTRE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_SAMPLE_WIDTH, _WIDEST_NAME = 14, 220
+_SAMPLE_WIDTH, _WIDEST_NAME, _AXIS_WIDTH = 14, 220, 68
 _FARTHEST_PIXEL = 1e5
 _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
 
@@ -66,6 +66,8 @@ class Figure:
         self.entries = {_caption(s): self.pens[s.channel.name] for s in frame.past.pick(self.pens)}
         self.item = new_plot("")
         self.item.showLabel("left", False)
+        self.item.getAxis("left").setWidth(_AXIS_WIDTH)
+        self.item.getAxis("left").setStyle(maxTextLevel=1)
         self.item.setMouseEnabled(False, False)
         self.item.showGrid(alpha=0.2)
         self.item.setContentsMargins(0, 0, 0, 0)

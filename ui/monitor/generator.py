@@ -100,7 +100,7 @@ def _converter(session: Session, name: str) -> Fields:
 class Probes(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._hint = label("Right-click a node in the graph to probe it.", "muted", wrap=True)
+        self._hint = label("To add one, right-click a node in the graph.", "muted", wrap=True)
         self._rows: list[tuple[ElidedLabel, Panel]] = []
         for place in range(MOST_PROBES):
             name, remove = ElidedLabel(), button("Remove", partial(self._remove, place), "link")

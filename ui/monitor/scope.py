@@ -61,10 +61,12 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
             )
             for index, cursor in enumerate(figure.cursors):
                 cursor.sigDragged.connect(partial(self._drag_cursor, index))
-            axis, is_last = figure.item.getAxis("bottom"), figure is self._timed[-1]
-            axis.setStyle(showValues=is_last)
-            axis.setLabel("Time (s)" if is_last else None)
-            axis.setHeight(_TIME_AXIS_HEIGHT if is_last else TIGHT)
+            if figure is self._timed[-1]:
+                figure.item.setLabel("bottom", "Time (s)")
+                figure.item.getAxis("bottom").setHeight(_TIME_AXIS_HEIGHT)
+            else:
+                figure.item.hideAxis("bottom")
+                figure.item.layout.setContentsMargins(1, 1, 1, TIGHT)
         self._frame = frame
         self._place()
 

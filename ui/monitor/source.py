@@ -38,13 +38,13 @@ class SourcePane(ScrollingPanel):
         kind.choice("source", "Source", _SOURCES)
         self.serial, self.virtual = SerialForm(session, capture), VirtualForm(session, capture)
         self.recording, self.generator = ReplayForm(session), Generator(session, capture)
-        self.probes = Probes(session)
+        self.converters, self.probes = Converters(session), Probes(session)
         self._parts = {
             self.serial: {SourceKind.SERIAL},
             self.virtual: {SourceKind.VIRTUAL},
             self.recording: {SourceKind.RECORDING},
             self.generator: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
-            Converters(session): {SourceKind.EMULATOR},
+            self.converters: {SourceKind.EMULATOR},
             self.probes: {SourceKind.EMULATOR},
         }
         super().__init__(column(kind, *self._parts, spacing=MARGIN))

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pyqtgraph
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from npu_workbench.arrays import Array
@@ -26,6 +26,7 @@ class TimedFigure(Figure):
     def __init__(self, plot: Plot, frame: Frame, look: Look, title: str = "") -> None:
         super().__init__(plot, frame, look, title)
         self.item.setMouseEnabled(x=True, y=False)
+        self.item.showGrid(x=False)
         self.cursors = [self._line(look.theme.text, name, is_movable=True) for name in "AB"]
         self._edge = self._line(VERMILION, "T")
         self.level = self._line(VERMILION, "", is_movable=True, angle=0)
@@ -70,6 +71,21 @@ class Traces(TimedFigure):
                 times, values = np.repeat(times, 2)[1:], np.repeat(values, 2)[:-1]
             self.curves[series.channel.name] = times, values
         self.fit("y", [values for _, values in self.curves.values()])
+
+    def paint(self, painter: QPainter, area: QRectF) -> None:
+        # A rolling axis for each plot, just for its grid, would cost more than the curves do.
+        start, end = self.box.viewRange()[0]
+        step = self.item.getAxis("bottom").tickSpacing(start, end, area.width())[0][0]
+        painter.setPen(self.look.pen(self.look.theme.tint(self.look.theme.muted, 0.12)))
+        for time in np.arange(np.ceil(start / step), end / step) * step:
+            x = (time - start) / (end - start) * area.width()
+            painter.drawLine(QLineF(x, 0, x, area.height()))
+        super().paint(painter, area)
+        # A dot marks each latest sample, as one alone makes no line.
+        for name, (times, values) in self.curves.items():
+            for x, y in zip(*self.in_pixels(times[-1:], values[-1:]), strict=True):
+                if np.isfinite(y):
+                    painter.fillRect(QRectF(x - 1.5, y - 1.5, 3, 3), self.pens[name].color())
 
 
 class Classes(TimedFigure):

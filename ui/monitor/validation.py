@@ -67,10 +67,11 @@ class ValidationPane(Panel):
                 f"Sample {result.first_mismatch:,} is the first that differs. The largest "
                 f"difference is {result.largest_difference:.3g}."
             )
-        self.details.setText(" ".join(details) or f"{result.device}, {result.accuracy.basis}.")
+        self.details.setText(" ".join(details) or f"On {result.accuracy.basis}.")
         self.accuracy.clear()
         for metric in result.accuracy.metrics:
             QTreeWidgetItem(self.accuracy, [metric.name, metric.float_text, metric.quantized_text])
-        self.accuracy.resizeColumnToContents(0)
+        for place in range(self.accuracy.columnCount()):
+            self.accuracy.resizeColumnToContents(place)
         self._basis.setText(f"Median latency, {result.basis}")
         self._bars.show_latencies(result.latencies)

@@ -1,5 +1,6 @@
 """What is on the screen: the frame, and the plots that show it."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +18,7 @@ SPANS = (
     *(float(f"{digit}e{power}") for power in range(-4, 2) for digit in (1, 2, 5)),
     *(100.0, 200.0, LONGEST_SPAN),
 )
-_READING_MS = 250
+_READING_MS, _READING_SHARE = 250, 0.05
 
 
 class View(QObject):
@@ -37,7 +38,7 @@ class View(QObject):
         self._redraw = QTimer(self, singleShot=True, interval=0)
         self._tick = QTimer(self, singleShot=True, interval=_READING_MS)
         self._redraw.timeout.connect(self._publish)
-        self._tick.timeout.connect(self.ticked)
+        self._tick.timeout.connect(self._update_figures)
         capture.received.connect(self._advance)
         capture.cleared.connect(self._reset)
         session.changed.connect(self._configure)
@@ -76,8 +77,8 @@ class View(QObject):
         self._timebase.show_cursors(are_shown)
         self._publish()
 
-    def move_cursor(self, index: int, time: float) -> None:
-        self._timebase.move_cursor(index, time)
+    def move_cursor(self, index: int, instant: float) -> None:
+        self._timebase.move_cursor(index, instant)
         self._redraw.start()
 
     def move_trigger(self, level: float) -> None:
@@ -118,6 +119,13 @@ class View(QObject):
             self.rearranged.emit()
         self.moved.emit()
         self._tick_soon()
+
+    def _update_figures(self) -> None:
+        """Measuring a million points is done more rarely, so that it costs the plots few frames."""
+        start = time.thread_time()
+        self.ticked.emit()
+        spent_ms = 1000 * (time.thread_time() - start)
+        self._tick.setInterval(max(_READING_MS, round(spent_ms / _READING_SHARE)))
 
     def _tick_soon(self) -> None:
         if not self._tick.isActive():

@@ -65,14 +65,10 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
     # The winning classes say more than the error of each score, but a board must equal exactly.
     is_telling = monitor.connection.is_board or not classes
     residuals = _having(channels, Role.RESIDUAL) if is_telling else []
-    pictures = [
-        name
-        for name in past.images
-        if not name.endswith(f"({Origin.FLOAT})")
-        and not any(c.role is Role.PROBE and name.startswith(_tensor(c)) for c in channels)
-    ]
-    if any(f"{name} mean" in past.series for name in pictures):
-        inputs = []
+    probed = tuple(_tensor(channel) for channel in _having(channels, Role.PROBE))
+    pictures = [name for name in past.images if name.rpartition(" (")[0] not in probed]
+    means = {f"{name.rpartition(' (')[0] or name} mean" for name in pictures}
+    inputs, outputs = ([c for c in each if c.quantity not in means] for each in (inputs, outputs))
     stacked = (inputs, outputs, _foremost(scores), probes, _having(channels, Role.OTHER), residuals)
     plots = [_plot(PlotKind.TRACES, group) for group in stacked if group]
     plots += [Plot(PlotKind.IMAGE, (name,)) for name in pictures[:_MOST_PICTURES]]

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays
+from npu_workbench.arrays import Array, Arrays, Shape
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.preprocessing import assignments
 from npu_workbench.data.samples import squeezed
@@ -54,13 +54,13 @@ class EmulatedSource:
         fed = [port for port in network.inputs if port.name not in self.feeder.fixed]
         self._inputs = [Tap(port.name, port.shape, Role.INPUT) for port in fed[:_MOST_TAPS]]
         results = [port for port in network.outputs if port.name not in self._wires.values()]
-        self._outputs = [Tap(p.name, p.shape, self._role_of(p)) for p in results[:_MOST_TAPS]]
         self._noise = np.random.default_rng(1)
         self._time, self._count, self._owed, self._batch = 0.0, 0, 0.0, 1
         self._clock = time.perf_counter()
         self._clipped_at: dict[str, float] = {}
         self._late_until = 0.0
         self._start_engines(project.monitor.probes)
+        self._outputs = [self._tap_for(port) for port in results[:_MOST_TAPS]]
 
     def adjust(self, stimulus: Stimulus, probes: Sequence[str]) -> None:
         """Time and state go on. After an InputError, so does the former stimulus."""
@@ -156,14 +156,23 @@ class EmulatedSource:
         self._emulator = emulator_stack(self._program, buffers, self._wires)
         self._float_model = float_stack(network, known, self._wires)
 
-    def _role_of(self, output: Tensor) -> Role:
+    def _tap_for(self, output: Tensor) -> Tap:
+        """A shape that the file leaves open, as behind an If, is found by trying."""
+        shape = output.shape
+        if not output.is_static:
+            rows = self._rows(Feeder(self._pipeline, self._stimulus).take(1))
+            shape = self._float_model(rows)[output.name].shape[1:]
+            self._float_model.state = {}
+        return Tap(output.name, shape, self._role_of(output.name, shape))
+
+    def _role_of(self, output: str, shape: Shape) -> Role:
         """A long vector is taken for a waveform, unless there is a sign of classes."""
-        if not output.is_static or len(squeezed(output.shape)) != 1:
+        if prod(shape) < 2 or len(squeezed(shape)) != 1:
             return Role.OUTPUT
-        producer = self._pipeline.network.producers.get(output.name)
+        producer = self._pipeline.network.producers.get(output)
         is_softmax = producer is not None and producer.op == "Softmax"
         has_classes = is_softmax or self.feeder.classes or self.feeder.playable
-        return Role.SCORE if has_classes or output.size <= MOST_ELEMENTS else Role.OUTPUT
+        return Role.SCORE if has_classes or prod(shape) <= MOST_ELEMENTS else Role.OUTPUT
 
     def _rows(self, batch: Batch) -> dict[str, Array]:
         feeder, count = self.feeder, len(batch.windows)

@@ -82,6 +82,8 @@ def envelope(series: Series, step: float) -> tuple[Array, Array]:
     pairs = np.stack([lows, highs], axis=1)
     pairs[1::2] = pairs[1::2, ::-1].copy()  # Low to high, then high to low: half the ink.
     instants, places = np.repeat(times[starts], 2), 2 * broken + 2
+    if not len(broken):
+        return instants, pairs.ravel()
     return (
         np.insert(instants, places, times[starts[broken]]),
         np.insert(pairs.ravel(), places, np.nan),

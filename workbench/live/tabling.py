@@ -37,7 +37,9 @@ def scores_in(frame: Frame, names: Sequence[str]) -> list[tuple[str, float]]:
 
 def held_at(series: Series, times: Array) -> Array:
     """The last value up to each time, or NaN."""
-    return np.append(np.nan, series.values)[series.times.searchsorted(times, "right")]
+    counts, held = series.times.searchsorted(times, "right"), np.full(len(times), np.nan)
+    held[counts > 0] = series.values[counts[counts > 0] - 1]
+    return held
 
 
 def write_csv(plot: Plot, frame: Frame, path: Path) -> None:

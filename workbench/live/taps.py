@@ -45,11 +45,11 @@ class Tap:
         self.name, self.role = name, role
         sizes, size = squeezed(shape), prod(shape) if min(shape, default=1) > 0 else None
         self._size = min(size or MOST_ELEMENTS, MOST_ELEMENTS)
-        if size is None or size <= MOST_ELEMENTS:
+        if size is None or size <= MOST_ELEMENTS or role is Role.PROBE:
             self.form = Form.ELEMENTS
         elif role is Role.SCORE:
             self.form = Form.RANKING
-        elif is_picture(shape) and role is not Role.PROBE:
+        elif is_picture(shape):
             self.form = Form.PICTURE
         elif size <= _LONGEST_WAVEFORM and (len(sizes) == 1 or role is Role.INPUT):
             self.form = Form.WAVEFORM
@@ -79,12 +79,15 @@ class Tap:
         channels = [*self._from(Origin.EMULATOR), *self._from(Origin.FLOAT)]
         columns = [found, expected]
         if self.role is not Role.PROBE:
-            channels += [
-                Channel(f"{each.name} (error)", "", Role.RESIDUAL, Origin.EMULATOR)
-                for each in self._channels
-            ]
-            with np.errstate(invalid="ignore"):
-                columns.append(found - expected)
+            names = [f"{each.name} (error)" for each in self._channels]
+            with np.errstate(all="ignore"):
+                error = found - expected
+                if self.form is Form.PICTURE:  # The errors of its pixels would cancel in a mean.
+                    squares = np.square(emulated.astype(np.float32) - in_float)
+                    error = np.sqrt(self._points(times, period, squares)[1])
+                    names = [f"{self.name} (RMS error)"]
+            channels += [Channel(name, "", Role.RESIDUAL, Origin.EMULATOR) for name in names]
+            columns.append(error)
         shown.traces.append(Trace(tuple(channels), instants, np.hstack(columns)))
         for origin, rows in ((Origin.EMULATOR, emulated), (Origin.FLOAT, in_float)):
             if self._has_picture:
