@@ -39,6 +39,8 @@ class Capture(QObject):
         self.connection = Connection()
         self._setup: object = None
         self._is_in_view, self._is_wanted = False, True
+        self.validation: Validation | None = None
+        self.validated_share: float | None = None
         self._told: dict[type, orders.Order] = {}
         self._clear()
         self.stream.updated.connect(self._receive)
@@ -112,8 +114,7 @@ class Capture(QObject):
         self.health: Health | None = None
         self._arrivals: deque[tuple[float, Health]] = deque()
         self.step: Step | None = None
-        self.validation: Validation | None = None
-        self.validated_share: float | None = None
+        self.validation = self.validated_share = None
         self.complaint = self.validation_failure = ""
         self.cleared.emit()
 

@@ -27,7 +27,8 @@ def edit_within(session: Session, path: str, **changes: Any) -> None:
 
 class NumberBox(QDoubleSpinBox):
     def __init__(self, least: float, most: float, unit: str = "", decimals: int = 6) -> None:
-        super().__init__(decimals=decimals, minimum=least, maximum=most, keyboardTracking=False)
+        super().__init__(decimals=decimals, minimum=least, maximum=most)
+        self.setKeyboardTracking(False)
         self.setSuffix(unit and f" {unit}")
         self.setMinimumWidth(90)
         if decimals:

@@ -68,7 +68,7 @@ class Transfer(Figure):
             x, y = self.in_pixels(*points)
             # Four thin points are much faster than one of a wide pen.
             for right, down in ((0, 0), (0, 1), (1, 0), (1, 1)):
-                painter.drawPointsNp(x + right, y + down)
+                painter.drawPointsNp(x + right, y + down)  # type: ignore[arg-type]
 
 
 class Scores(Figure):

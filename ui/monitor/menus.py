@@ -107,7 +107,8 @@ class _ChannelList(QListWidget):
     """Unlike a menu's own entries, it stays open while several are ticked."""
 
     def __init__(self, view: View, index: int) -> None:
-        super().__init__(textElideMode=Qt.TextElideMode.ElideMiddle)
+        super().__init__()
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName("Channels")
         self._view, self._index = view, index

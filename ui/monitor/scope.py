@@ -122,9 +122,9 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
         if pictures:
             height = area.height() * (_PICTURE_SHARE if timed else 1)
             width = (area.width() + MARGIN) / len(pictures)
-            for place, figure in enumerate(pictures):
+            for place, picture in enumerate(pictures):
                 left = area.left() + place * width
-                figure.item.setGeometry(QRectF(left, area.top(), width - MARGIN, height))
+                picture.item.setGeometry(QRectF(left, area.top(), width - MARGIN, height))
             area.setTop(area.top() + height + TIGHT)
         _stack(timed, area, _TIME_AXIS_HEIGHT)
         for figure in self.figures:
@@ -150,7 +150,7 @@ def drawing_of(plots: Sequence[Plot], frame: Frame, size: QSize = SLIDE) -> Draw
 def _stack(figures: Sequence[Figure], area: QRectF, footer: float = 0) -> None:
     """Bands of classes get what they need, and the others share the rest."""
     fair = (area.height() - footer) / max(len(figures), 1)
-    fixed = {
+    fixed: dict[Figure, float] = {
         figure: min(KEY_HEIGHT + TIGHT + _BAND_HEIGHT * len(figure.pens), fair)
         for figure in figures
         if isinstance(figure, Classes)

@@ -23,6 +23,8 @@ _COUNTS = ("received_bytes", "samples", "damaged_frames", "lost_samples", "compa
 class Board:
     """A validation needs the port for itself. Times and counts go on after it, behind a gap."""
 
+    _source: Source
+
     def __init__(self, connection: Connection, pipeline: Pipeline | None) -> None:
         self._connection, self.pipeline = connection, pipeline
         self.virtual: VirtualBoard | None = None
@@ -89,6 +91,6 @@ class Board:
         protocol = "workbench" if self.virtual else wanted.protocol
         self._offset = time.perf_counter() - self._start
         self._link = open_link(self._port, wanted.baud, protocol, dap)
-        self._source: Source = self._link
+        self._source = self._link
         if self.pipeline and self._speaks_ours:
             self._source = Compared(self._link, self.pipeline)
