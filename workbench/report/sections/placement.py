@@ -1,5 +1,6 @@
 """What runs where, why some of it falls back, and what was done about that."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
@@ -125,8 +126,8 @@ def _rule(findings: Findings, kind: str, breaches: dict[Reason, list[int]]) -> T
     nodes = sorted({node for each in breaches.values() for node in each})
     operators = _operators(Counter(inspection.nodes[node].op_type for node in nodes))
     cases: list[tuple[str, Cell]] = []
-    for reason, each in breaches.items():
-        cases += [("Reason", reason.message), ("Nodes", Names(findings.names(each)))]
+    for message, each in _cases(breaches):
+        cases += [("Reason", message), ("Nodes", Names(findings.names(each)))]
     advice: list[tuple[str, Cell]] = [
         ("Remedy", first.remedy),
         ("Source", Link(first.source.title, first.source.url)),
@@ -134,8 +135,19 @@ def _rule(findings: Findings, kind: str, breaches: dict[Reason, list[int]]) -> T
     if all(inspection.verdicts[node].uncertain for node in nodes):
         advice.append(("Doubt", Badge("The sources disagree; the stricter stands", Tone.CAUTION)))
     # Where there are many cases, the remedy must not be the part that is left unprinted.
-    rows = [*cases, *advice] if len(breaches) <= _FEW_CASES else [*advice, *cases]
+    rows = [*cases, *advice] if len(cases) <= 2 * _FEW_CASES else [*advice, *cases]
     return facts(f"{kind}: {operators} ({first.rule})", inspection.basis, *rows)
+
+
+def _cases(breaches: dict[Reason, list[int]]) -> Iterator[tuple[str, list[int]]]:
+    """Messages that differ only in the tensor that they begin with are one case."""
+    alike = defaultdict(list)
+    for reason in breaches:
+        alike[re.sub(r"^'[^']*'", "", reason.message)].append(reason)
+    for first, *others in alike.values():
+        rest = f" The same goes for {counted(len(others), 'other tensor')}." * bool(others)
+        nodes = {node for reason in (first, *others) for node in breaches[reason]}
+        yield first.message + rest, sorted(nodes)
 
 
 def fixes(findings: Findings) -> Iterator[Block]:
