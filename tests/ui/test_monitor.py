@@ -258,3 +258,17 @@ def test_the_sine_firmware_equals_the_emulator_in_the_window(user, monitor, mach
         assert len(processes) >= 3  # the worker, the cable and the firmware
         assert user.window.close()
         user.wait_for(lambda: not any(map(is_alive, processes)))
+
+
+def test_another_class_is_played_while_the_classifier_runs(user):
+    user.click(user.control("example:motor-fault"))
+    user.wait_for(lambda: user.session.project)
+    user.session.cancel()
+    user.go_to("Monitor")
+    monitor = user.window.monitor
+    user.wait_for(lambda: "bearing" in monitor.capture.status.playable)
+    for name in ("bearing", "healthy"):
+        user.pick(user.control("stimulus.label"), name)
+        title = f"Scores: {name}"
+        user.wait_for(lambda title=title: title in [each.title for each in monitor.scope.figures])
+    assert len(set(values(monitor, "label"))) == 2

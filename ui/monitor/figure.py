@@ -68,6 +68,7 @@ class Figure:
         self.item.showLabel("left", False)
         self.item.getAxis("left").setWidth(_AXIS_WIDTH)
         self.item.getAxis("left").setStyle(maxTextLevel=1)
+        self.item.getAxis("left").setTickDensity(1.3)
         self.item.setMouseEnabled(False, False)
         self.item.showGrid(alpha=0.2)
         self.item.setContentsMargins(0, 0, 0, 0)
