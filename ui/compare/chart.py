@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import hypot, isfinite
+from math import hypot
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QComboBox
 
-from npu_workbench.project.limits import Quantity
-from npu_workbench.report.comparison.readings import FIGURES
+from npu_workbench.report.comparison.readings import COSTS, FIGURES, axis_unit
 from npu_workbench.report.comparison.table import Row
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compare.comparer import Comparer
@@ -18,7 +17,6 @@ from npu_workbench.ui.quantize.charts import Chart, tool_row
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT
 from npu_workbench.ui.widgets import STRETCH, Panel, Placeholder, column, label
 
-_COSTS = ("latency", "ram", "flash")
 _REACH = 14
 """Pixels within which a click or the pointer means a point."""
 Point = tuple[float, float]
@@ -55,14 +53,10 @@ class TradeOff(Panel):
         self._draw()
 
     def _offer_axes(self) -> None:
-        """Until the user picks one, the cost is that which tells the most runs apart."""
         comparison = self._comparer.comparison
-        telling = max(
-            _COSTS, key=lambda key: len({r.readings[key].value for r in comparison.rows} - {None})
-        )
         metrics = comparison.metrics or ["sqnr"]
         self._offer(self.accuracy, metrics, metrics[0])
-        self._offer(self.cost, _COSTS, telling)
+        self._offer(self.cost, COSTS, comparison.telling_cost)
         self._draw()
 
     def _offer(self, picker: QComboBox, keys: Sequence[str], usual: str) -> None:
@@ -72,17 +66,9 @@ class TradeOff(Panel):
         picker.setCurrentIndex(keys.index(next((k for k in keys if k in self._picked), usual)))
 
     def _draw(self) -> None:
-        metric, cost, rows = (
-            self.accuracy.currentData(),
-            self.cost.currentData(),
-            self._comparer.comparison.rows,
-        )
-        values = {r.number: (r.readings[cost].value, r.readings[metric].value) for r in rows}
-        known = {
-            n: (x, y)
-            for n, (x, y) in values.items()
-            if x is not None and y is not None and isfinite(y)
-        }
+        metric, cost = self.accuracy.currentData(), self.cost.currentData()
+        rows = self._comparer.comparison.rows
+        known = self._comparer.comparison.points(metric, cost)
         if not known:
             self.points = {}
             self.placeholder.say(
@@ -92,7 +78,7 @@ class TradeOff(Panel):
             )
             return
         self.placeholder.say("")
-        multiple, unit = _scale(FIGURES[cost], max(x for x, _ in known.values()))
+        multiple, unit = axis_unit(cost, max(x for x, _ in known.values()))
         self.points = {number: (x / multiple, y) for number, (x, y) in known.items()}
         plot = self.chart.begin(self._title(metric, FIGURES[metric].unit), self._title(cost, unit))
         self._draw_front(plot, metric, cost)
@@ -173,9 +159,3 @@ def _draw_limit(plot: pyqtgraph.PlotItem, value: float, angle: int) -> None:
     pen = pyqtgraph.mkPen(colour, style=Qt.PenStyle.DashLine)
     caption = {"color": colour, "position": 0.08, "anchors": [(0, 1), (0, 1)]}
     plot.addItem(pyqtgraph.InfiniteLine(value, angle, pen, label="limit", labelOpts=caption))
-
-
-def _scale(cost: Quantity, largest: float) -> tuple[float, str]:
-    units = {1: "bytes", 1e3: "kB", 1e6: "MB"} if cost.unit == "bytes" else {1e-3: "µs", 1: "ms"}
-    multiple = max((each for each in units if 2 * each <= largest), default=min(units))
-    return multiple, units[multiple]

@@ -17,6 +17,7 @@ from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.units import byte_text, percent_text
 
 CPU_LATENCY = "cpu_latency"
+COSTS = ("latency", "ram", "flash")
 FIGURES = {**QUANTITIES, CPU_LATENCY: Quantity("CPU alone", "ms")}
 
 
@@ -52,6 +53,14 @@ def readings_of(outcome: Outcome) -> Readings:
         readings.update(_memory(budgets.memory))
         readings.update(_latency(budgets.latency, why_no_latency(outcome.project.chip)))
     return readings
+
+
+def axis_unit(cost: str, largest: float) -> tuple[float, str]:
+    """The multiple that suits an axis up to this value, and its name."""
+    is_size = FIGURES[cost].unit == "bytes"
+    units = {1: "bytes", 1e3: "kB", 1e6: "MB"} if is_size else {1e-3: "µs", 1: "ms"}
+    multiple = max((each for each in units if 2 * each <= largest), default=min(units))
+    return multiple, units[multiple]
 
 
 def _placement(inspection: Inspection) -> _Found:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 
 from npu_workbench.analysis.metrics import TITLES
 from npu_workbench.report.comparison.judging import Finding, Judgement, judge
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.plan import Contender, names_of
 from npu_workbench.report.comparison.readings import (
+    COSTS,
     CPU_LATENCY,
     FIGURES,
     Reading,
@@ -125,6 +127,20 @@ class Comparison:
             ),
         }
         return [caveat for caveat, applies in caveats.items() if applies]
+
+    @property
+    def telling_cost(self) -> str:
+        """The one that tells the most rows apart."""
+        return max(COSTS, key=lambda key: len({r.readings[key].value for r in self.rows} - {None}))
+
+    def points(self, metric: str, cost: str) -> dict[int, tuple[float, float]]:
+        """Cost and accuracy, by the numbers of the rows that have both."""
+        return {
+            row.number: (x, y)
+            for row in self.rows
+            if (x := row.readings[cost].value) is not None
+            if (y := row.readings[metric].value) is not None and isfinite(y)
+        }
 
     def front(self, metric: str, cost: str) -> list[Row]:
         """The rows that no other beats in both, the cheapest first. Only those that fit count."""
