@@ -186,3 +186,20 @@ def test_bad_input_is_refused(cli, saved, words, message):
 
 def test_a_misspelt_limit_in_a_project_is_refused(cli, saved):
     assert "Did you mean 'sqnr'" in cli("compare", saved(limits={"snr": 3}), status=2).stderr
+
+
+@pytest.mark.usefixtures("qapp")
+def test_a_report_has_the_same_runs(cli, compare, saved, tmp_path):
+    variants = (Variant(settings={"weight_bits": 4}), Variant(target="<script>"))
+    source = saved(variants=variants)
+    runs = compare(source, status=1)["runs"]
+    cli("report", source, "-o", tmp_path / "report.json")
+    sections = json.loads((tmp_path / "report.json").read_text("utf-8"))["sections"]
+    (section,) = (each for each in sections if each["id"] == "comparison")
+    blocks = {block.get("title"): block for block in section["blocks"]}
+    assert "no target '<script>'" in blocks["Runs"]["rows"][2][-1]
+    assert [row[1].get("value") for row in blocks["Cost"]["rows"]] == [
+        value(r, "ram") for r in runs
+    ]
+    points = blocks["Accuracy against cost"]["points"]
+    assert [point["y"] for point in points] == [value(run, "sqnr") for run in runs[:2]]

@@ -21,6 +21,8 @@ class Comparer(QObject):
     changed = Signal()
     """The rows, or their figures."""
     fell_due = Signal()
+    file_changed = Signal()
+    """A variant's model or project has changed on disk."""
     choice_changed = Signal()
     changes_changed = Signal()
 
@@ -119,6 +121,7 @@ class Comparer(QObject):
         self._outcomes = [each for each in self._outcomes if each.project.model != Path(name)]
         self._contenders = []
         self._follow_project()
+        self.file_changed.emit()
 
     def _follow_project(self) -> None:
         project = self._session.project

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from npu_workbench.analysis.layer_errors import Cause
-from npu_workbench.report.blocks import NO_ESTIMATE, Bars, Scatter
+from npu_workbench.report.blocks import NO_ESTIMATE, Bars, Points, Scatter
 from npu_workbench.ui.printing import Drawing
-from npu_workbench.ui.report.lettering import SMALL
+from npu_workbench.ui.report.lettering import SMALL, TONES
 from npu_workbench.ui.report.paging import WIDTH
 from npu_workbench.ui.theme import GAP, GREY, LIGHT, MARGIN, PLACEMENT_MARKS, TIGHT
 
@@ -40,7 +40,7 @@ class _Axes:
         )
 
     def paint(
-        self, painter: QPainter, chart: Bars | Scatter, marks: Sequence[tuple[float, str]]
+        self, painter: QPainter, chart: Bars | Scatter | Points, marks: Sequence[tuple[float, str]]
     ) -> None:
         area = self.area
         for value in _ticks(*self.up):
@@ -113,6 +113,30 @@ def _paint_scatter(chart: Scatter, painter: QPainter) -> None:
         for point in part.points:
             painter.drawEllipse(axes.point(*point), 1.1, 1.1)
         painter.translate(WIDTH / 2 + GAP, 0)
+
+
+def points_drawing(chart: Points) -> Drawing:
+    size = QSizeF(WIDTH, _ABOVE + _SCATTER_HEIGHT + _BELOW)
+    return Drawing(size, partial(_paint_points, chart), chart.title)
+
+
+def _paint_points(chart: Points, painter: QPainter) -> None:
+    """Points that fall together share one label."""
+    area = QRectF(_LEFT, _ABOVE, WIDTH - 2 * _LEFT, _SCATTER_HEIGHT)
+    heights = [point.y for point in chart.points]
+    across = _rounded_out(0, max(point.x for point in chart.points))
+    axes = _Axes(area, across, _rounded_out(min(heights), max(heights)))
+    axes.paint(painter, chart, [(value, f"{value:g}") for value in _ticks(*across)])
+    labels: list[tuple[QPointF, list[str]]] = []
+    for point in chart.points:
+        spot, ink = axes.point(point.x, point.y), SMALL.coloured(TONES[point.tone])
+        ink.write(painter, point.tone.symbol, spot.x(), spot.y() - SMALL.line / 2, align=0.5)
+        near = (names for other, names in labels if (other - spot).manhattanLength() < MARGIN)
+        if (names := next(near, None)) is None:
+            labels.append((spot, names := []))
+        names.append(point.name)
+    for spot, names in labels:
+        _INK.write(painter, ", ".join(names), spot.x() + GAP, spot.y() - SMALL.line)
 
 
 def _step(span: float, most: int) -> float:

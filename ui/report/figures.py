@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtSvg import QSvgRenderer
 
 from npu_workbench.project.reviewing import MOST_SNAPSHOTS
-from npu_workbench.report.blocks import Bars, Figure, Graph, Image, Scatter
+from npu_workbench.report.blocks import Bars, Figure, Graph, Image, Points, Scatter
 from npu_workbench.report.graph.columns import GUTTER, Column, fold_to_height
 from npu_workbench.report.svg import Box, clipped_layers, size_of
 from npu_workbench.ui.graph.colourings import placement_shading
@@ -18,7 +18,7 @@ from npu_workbench.ui.graph.legend import Key
 from npu_workbench.ui.graph.picture import Picture
 from npu_workbench.ui.graph.sheet import JOINT, Joints, joints_of, paint_columns
 from npu_workbench.ui.printing import Drawing
-from npu_workbench.ui.report.charts import bars_drawing, scatter_drawing
+from npu_workbench.ui.report.charts import bars_drawing, points_drawing, scatter_drawing
 from npu_workbench.ui.report.paging import HEIGHT, WIDTH
 from npu_workbench.ui.theme import GAP, LIGHT, MARGIN, WIDE
 
@@ -35,6 +35,8 @@ def drawings_of(figure: Figure) -> list[Drawing]:
             return [bars_drawing(figure)]
         case Scatter():
             return [scatter_drawing(figure)]
+        case Points():
+            return [points_drawing(figure)]
         case Graph():
             return _graph_sheets(figure)
         case Image():

@@ -11,6 +11,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.report.composing import compose
 from npu_workbench.report.findings import Findings, find, have_same_findings
 from npu_workbench.ui.appearance import appearance
+from npu_workbench.ui.compare.comparer import Comparer
 from npu_workbench.ui.places import home_of, short_path
 from npu_workbench.ui.report.paging import PAGE
 from npu_workbench.ui.report.typesetting import Pages
@@ -109,6 +110,8 @@ class ReportPane(Panel):
         session.changed.connect(self._refresh)
         session.opened.connect(self._forget)
         session.reloaded.connect(self._forget)
+        for slot in (self._forget, self._refresh):
+            Comparer.of(session).file_changed.connect(slot)
         self.finding.changed.connect(self._draw)
 
     @property

@@ -22,6 +22,7 @@ class Topic(StrEnum):
     LAYERS = "layers"
     MEMORY = "memory"
     LATENCY = "latency"
+    COMPARISON = "comparison"
     VERSIONS = "versions"
     CHECKS = "checks"
     VENDOR = "vendor"

@@ -133,6 +133,21 @@ class Scatter(_Tagged, frozen=True):
     points: tuple[tuple[float, float], ...]
 
 
+class Point(Struct, frozen=True):
+    name: str
+    x: float
+    y: float
+    tone: Tone
+
+
+class Points(_Tagged, frozen=True):
+    title: str
+    basis: str
+    x_title: str
+    y_title: str
+    points: tuple[Point, ...]
+
+
 class Graph(_Tagged, frozen=True):
     title: str
     basis: str
@@ -146,7 +161,7 @@ class Image(_Tagged, frozen=True):
     """Shapes and text alone: it has been through `safe_svg`."""
 
 
-Figure = Bars | Scatter | Graph | Image
+Figure = Bars | Scatter | Points | Graph | Image
 Block = Paragraph | Table | Figure
 
 

@@ -11,9 +11,9 @@ from npu_workbench.project.reviewing import Topic
 from npu_workbench.report import blocks
 from npu_workbench.report.answers import answers
 from npu_workbench.report.blocks import Block, Report, Section, Table, counted, facts
-from npu_workbench.report.comparison.judging import judge
 from npu_workbench.report.comparison.outcome import Outcome
-from npu_workbench.report.comparison.readings import readings_of
+from npu_workbench.report.comparison.plan import own_contenders
+from npu_workbench.report.comparison.table import Comparison
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.open_points import open_points
 from npu_workbench.report.sections import (
@@ -21,6 +21,7 @@ from npu_workbench.report.sections import (
     budgets,
     captures,
     closing,
+    comparison,
     delivery,
     placement,
     quantization,
@@ -35,7 +36,8 @@ def compose(findings: Findings, project: Project) -> Report:
     """The findings must answer the project, whose notes and limits may have changed since."""
     review = project.review
     outcome = Outcome(project, findings.inspection, findings.quantization, findings.budgets)
-    judgements = judge(project.limits, readings_of(outcome))
+    compared = Comparison.of(own_contenders(project), (*findings.variants, outcome))
+    judgements = compared.rows[0].judgements
     shots = captures.look_at(review.snapshots, findings)
     writers: dict[Topic, Callable[[Findings], Iterable[Block]]] = {
         Topic.GRAPH: placement.graph,
@@ -46,6 +48,7 @@ def compose(findings: Findings, project: Project) -> Report:
         Topic.LAYERS: accuracy.layers,
         Topic.MEMORY: budgets.memory,
         Topic.LATENCY: budgets.latency,
+        Topic.COMPARISON: lambda _: comparison.runs(compared),
         Topic.VERSIONS: delivery.versions,
         Topic.CHECKS: partial(delivery.checks, judgements),
         Topic.VENDOR: delivery.vendor_results,

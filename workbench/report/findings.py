@@ -11,6 +11,7 @@ from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.compiler.results import Inspection, Quantization
 from npu_workbench.compiler.worker import Report
 from npu_workbench.project.project import Project
+from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.graph.diagram import Diagram
 from npu_workbench.targets.toolchain import Review
 
@@ -33,6 +34,7 @@ class Findings:
     digests: dict[str, str]
     """Of the data and the weights, by their role."""
     versions: dict[str, str]
+    variants: tuple[Outcome, ...] = ()
     # The rest needs a quantized model.
     quantization: Quantization | None = None
     errors: LayerErrors | None = None
@@ -55,7 +57,8 @@ class Findings:
 
 
 def have_same_findings(one: Project, other: Project) -> bool:
-    return (one.recipe, one.results) == (other.recipe, other.results)
+    is_beside_the_same = (one.results, one.variants) == (other.results, other.variants)
+    return one.recipe == other.recipe and is_beside_the_same
 
 
 def find(project: Project, report: Report) -> Findings:

@@ -15,6 +15,8 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.reading_back import read_back
 from npu_workbench.compiler.results import Aside, Step
 from npu_workbench.errors import InputError
+from npu_workbench.report.comparison.plan import own_contenders
+from npu_workbench.report.comparison.running import run
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.graph.collapsing import collapsed
 from npu_workbench.report.graph.content import target_content
@@ -38,6 +40,11 @@ def gather(pipeline: Pipeline) -> Findings:
         read_back=found,
         unread=unread,
         digests=_digests(pipeline),
+        variants=tuple(
+            run(each.project, pipeline.report)
+            for each in own_contenders(project)[1:]
+            if not each.refusal
+        ),
         versions={"NPU Workbench": __version__, "Python": platform.python_version()}
         | {name: version(name) for name in ("onnx", "onnxruntime", "numpy")},
     )

@@ -11,6 +11,7 @@ TITLES = {
     Topic.LAYERS: "Error by layer",
     Topic.MEMORY: "Memory",
     Topic.LATENCY: "Latency",
+    Topic.COMPARISON: "Comparison",
     Topic.VERSIONS: "Version pairing",
     Topic.CHECKS: "Compile checks",
     Topic.VENDOR: "Vendor results",
