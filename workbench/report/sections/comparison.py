@@ -51,7 +51,7 @@ def _figures(comparison: Comparison, title: str, keys: Sequence[str]) -> Table:
         factor = 1e-3 if unit == "ms" else 1e-2 if key == "offload" else 1
         return Number(comparison.cell(run, key), None if value is None else factor * value)
 
-    rows = ((_name(run), *(number(run, key) for key in keys)) for run in comparison.rows)
+    rows: list[Row] = [(_name(r), *(number(r, key) for key in keys)) for r in comparison.rows]
     basis = "; ".join(dict.fromkeys(filter(None, map(comparison.basis, keys))))
     return Table(title, basis, ("Run", *(FIGURES[key].title for key in keys)), tuple(rows))
 
