@@ -86,6 +86,7 @@ def _stage(window: MainWindow, project: Project, view: str, scratch: Path) -> No
             _wait_until(lambda: monitor.is_full or not stream.is_running)
             _refuse(stream.error or monitor.hint)
     _wait_until(lambda: not (session.resident.is_busy or session.heavy.is_busy))
+    _wait_until(lambda: True)  # One more round, in which layouts make room for the last figures.
 
 
 def _first_problem(window: MainWindow) -> list[int]:
