@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from npu_workbench.live.signals import Health, State
 
-INPUT, OUTPUT, SCORE, PROBE = 1, 2, 3, 4
+INPUT, OUTPUT, SCORE = 1, 2, 3
 SIGNALS = (("x", "V", INPUT, 1), ("y", "", OUTPUT, 1))
 _FAULT = st.tuples(
     st.sampled_from(["flip", "drop", "insert"]),

@@ -10,6 +10,7 @@ from npu_workbench.ui.quantize.charts import tool_row
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, WIDE
 from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, column, flat_list, tooltip
+from npu_workbench.wording import counted
 
 _MOST_LISTED = 1000
 _NODE = Qt.ItemDataRole.UserRole
@@ -41,7 +42,7 @@ class ChangeList(Panel):
         self._items = [i for c in changes[:_MOST_LISTED] for i in _items(c, nodes.get(id(c)))]
         self.list.addTopLevelItems(self._items)
         runs = f" from run {pair[0].number} to run {pair[1].number}" if pair else ""
-        count = f": {len(changes):,} node{'s' * (len(changes) > 1)}" * bool(changes)
+        count = f": {counted(len(changes), 'node')}" * bool(changes)
         listed = f", the first {_MOST_LISTED:,} listed" * (len(changes) > _MOST_LISTED)
         self.caption.setText(f"Changes{runs}{count}{listed}")
         self.placeholder.say("" if changes else self._why_none())

@@ -18,6 +18,7 @@ from npu_workbench.ui.widgets import (
     label,
     row,
 )
+from npu_workbench.wording import counted
 
 _ICONS = {
     Status.FAILED: ("close-circle", VERMILION),
@@ -69,7 +70,7 @@ class ChecksPane(Placeholder):
         check = self._current
         heading = row(label(check.title, "strong"), STRETCH)
         if count := len(check.origins):
-            text = f"Show {count:,} node{'s' * (count > 1)} in the graph"
+            text = f"Show {counted(count, 'node')} in the graph"
             heading.addWidget(button(text, self._show_in_graph, role="link"))
         self.details.fill(heading, label(check.detail, wrap=True))
 

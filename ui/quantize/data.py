@@ -26,6 +26,7 @@ from npu_workbench.ui.widgets import (
     row,
     tooltip,
 )
+from npu_workbench.wording import counted
 
 _ENDINGS = [suffix for suffixes in SUFFIXES.values() for suffix in suffixes]
 _FILTERS = ";;".join(
@@ -124,5 +125,5 @@ def _summary(survey: Survey) -> str:
     if (preview := survey.preview) is None:
         return "Set up…"
     notices = len(preview.notices)
-    warning = f", {notices} notice{'s' * (notices > 1)}" if notices else ""
-    return f"{preview.count:,} sample{'s' * (preview.count > 1)}{warning}"
+    warning = f", {counted(notices, 'notice')}" if notices else ""
+    return counted(preview.count, "sample") + warning

@@ -10,6 +10,7 @@ from npu_workbench.compiler.consequences import Demotion, demotions
 from npu_workbench.targets.options import Names
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
+from npu_workbench.wording import counted
 
 _MOST_NAMED = 5
 
@@ -63,7 +64,7 @@ class ListEditor(QObject):
         question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         question.setWindowTitle("Apply this change?")
         question.setText(
-            f"With this change, {count} node{'s' * (count > 1)} would leave the accelerator "
+            f"With this change, {counted(count, 'node')} would leave the accelerator "
             "(predicted).\n\n" + "\n\n".join(map(_describe, demoted[:_MOST_NAMED]))
         )
         question.setStandardButtons(buttons.Apply | buttons.Cancel)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from npu_workbench.analysis.metrics import TITLES, worst
 from npu_workbench.compiler.runs import Run, differences, with_run
+from npu_workbench.targets.catalog import without_prefix
 from npu_workbench.ui.quantize.charts import tool_row
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import TIGHT
@@ -87,7 +88,7 @@ class RunsPane(Placeholder):
         item = QTreeWidgetItem(
             [
                 f"{run.number} ◀" if self._is_current(run) else str(run.number),
-                ", ".join(change.removeprefix("advanced_options:") for change in changes),
+                ", ".join(map(without_prefix, changes)),
                 *(worst(metrics, key).quantized_text if key in known else "–" for key in keys),
                 byte_text(result.weight_bytes),
             ]

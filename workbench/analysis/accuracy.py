@@ -11,6 +11,7 @@ from npu_workbench.analysis.estimates import Estimate, area_under_curve, proport
 from npu_workbench.analysis.metrics import Metric
 from npu_workbench.arrays import Array, Arrays, Shape
 from npu_workbench.data.samples import Samples, squeezed
+from npu_workbench.wording import counted
 
 _SCATTER_POINTS = 2000
 _MOST_AUC_CLASSES = 100
@@ -38,7 +39,7 @@ class Accuracy(Struct, frozen=True):
 
 def basis_text(samples: int, is_held_out: bool, is_random: bool) -> str:
     kind = "evaluation" if is_held_out else "calibration"
-    return f"{samples:,} {kind} sample{'s' * (samples != 1)}" + ", random calibration" * is_random
+    return counted(samples, f"{kind} sample") + ", random calibration" * is_random
 
 
 def measure_accuracy(

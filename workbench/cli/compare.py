@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
 from msgspec.structs import replace
 
-from npu_workbench.cli.console import echo_table, notify, progress_bar
+from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar
 from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.data_options import DATA_OPTIONS
@@ -87,7 +86,7 @@ def compare(
     _notify(comparison)
     if as_json:
         record = comparison_record(comparison, changes) | {"changes_between": shown}
-        click.echo(msgspec.json.format(msgspec.json.encode(record)).decode())
+        echo_json(record)
     else:
         _echo_comparison(comparison)
         if changes is not None:

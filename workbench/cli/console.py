@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from io import TextIOWrapper
+from typing import Any
 
 import click
+import msgspec
 from tqdm import tqdm
 
 from npu_workbench.compiler.results import Step
@@ -51,3 +53,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 def stage_progress() -> Iterator[Callable[[Step], None]]:
     with progress_bar() as show:
         yield lambda step: show(step.stage, step.share)
+
+
+def echo_json(record: object, enc_hook: Callable[[Any], object] | None = None) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(record, enc_hook=enc_hook)).decode())

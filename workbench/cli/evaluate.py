@@ -3,18 +3,18 @@
 from typing import Any
 
 import click
-import msgspec
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.layer_errors import LayerError, LayerErrors, sqnr_of
 from npu_workbench.analysis.metrics import FALLING, RISING, Limit
 from npu_workbench.cli.accuracy import echo_accuracy, echo_confusion, echo_layers
-from npu_workbench.cli.console import echo_table, notify, stage_progress
+from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
 from npu_workbench.cli.source import Request, takes_source
 from npu_workbench.compiler.cures import Cure, cures_for
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.emulator.engines import VENDOR_ENGINE
 from npu_workbench.errors import InputError
+from npu_workbench.targets.options import setting_text
 
 _LAYERS_SHOWN = 10
 
@@ -67,8 +67,7 @@ def evaluate(
     if as_json:
         record = _record(accuracy, errors, met)
         record |= {"target": project.target, "engine": engine, "notices": notices}
-        encoded = msgspec.json.encode(record, enc_hook=lambda array: array.tolist())
-        click.echo(msgspec.json.format(encoded).decode())
+        echo_json(record, enc_hook=lambda array: array.tolist())
     else:
         click.echo(f"{project.model.name} on {project.chip.title}. {basis}")
         echo_accuracy(accuracy)
@@ -87,7 +86,7 @@ def _echo_cures(cures: list[Cure]) -> None:
     def how(cure: Cure) -> str:
         if cure.settings is None:
             return "npu-workbench widen"
-        changes = (f"--set {key}={str(value).lower()}" for key, value in cure.settings.items())
+        changes = (f"--set {key}={setting_text(value)}" for key, value in cure.settings.items())
         return " ".join(changes) or cure.title
 
     if cures:

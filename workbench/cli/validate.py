@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from npu_workbench.analysis.latency import latency_text
-from npu_workbench.cli.console import echo_table, notify, progress_bar
+from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar
 from npu_workbench.cli.monitor import takes_board
 from npu_workbench.cli.source import Request, takes_source
 from npu_workbench.compiler.jobs import pipeline_for
@@ -47,7 +47,7 @@ def validate(
     notify(*result.notices)
     if as_json:
         fields = msgspec.structs.asdict(result) | {"accuracy": result.accuracy.metrics}
-        click.echo(msgspec.json.format(msgspec.json.encode(fields)))
+        echo_json(fields)
     else:
         _echo_validation(result)
     if not result.has_passed:

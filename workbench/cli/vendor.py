@@ -9,13 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from npu_workbench.analysis.latency import latency_text
-from npu_workbench.cli.console import echo_table, notify, stage_progress
-from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
+from npu_workbench.cli.source import PATH, Request, assignment, takes_source
 from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.compiler.tool_locations import save_locations
 from npu_workbench.compiler.tool_run import POLLING_SECONDS, ToolRun
 from npu_workbench.compiler.vendor_jobs import read_results, stage_build
-from npu_workbench.errors import InputError
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
@@ -51,10 +50,8 @@ def read_back(request: Request, results: tuple[Path, ...], as_json: bool) -> Non
 def build(request: Request, output: Path, locations: tuple[str, ...], as_json: bool) -> None:
     """Run the vendor's installed tools, and read their results back."""
     project = request.project()
-    if malformed := [each for each in locations if "=" not in each]:
-        raise InputError(f"--location takes NAME=FOLDER, not '{malformed[0]}'.")
-    if locations:
-        save_locations(project.chip.family, dict(each.partition("=")[::2] for each in locations))
+    if places := dict(assignment(each, "--location", "NAME=FOLDER") for each in locations):
+        save_locations(project.chip.family, places)
     with stage_progress() as report:
         invocation = stage_build(project, output, report)
     run = ToolRun(invocation, output.resolve())
@@ -83,7 +80,7 @@ def _show(project: Project, as_json: bool) -> None:
     found = read_results(project, silent)
     if as_json:
         record = {"basis": "measured", **msgspec.to_builtins(found, enc_hook=str)}
-        click.echo(msgspec.json.format(msgspec.json.encode(record)))
+        echo_json(record)
     else:
         click.echo(f"{project.model.name} on {project.chip.title} (measured)")
         _echo_results(found)

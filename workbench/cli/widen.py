@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import click
-import msgspec
 
 from npu_workbench.analysis.metrics import Limit
-from npu_workbench.cli.console import echo_table, notify, stage_progress
+from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, takes_source
 from npu_workbench.compiler.accuracy_jobs import search
 from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish
@@ -41,7 +40,7 @@ def widen(
         curve = search(project, wish, lambda news: show(news) if isinstance(news, Step) else None)
     notify(COST_BASIS)
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(curve)).decode())
+        echo_json(curve)
     else:
         _echo_curve(curve)
     if curve.choice is not None and output:

@@ -6,6 +6,7 @@ from npu_workbench.codegen.syntax import C_TYPES
 from npu_workbench.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
+from npu_workbench.wording import abridged
 
 _MOST_NAMED = 10
 
@@ -20,11 +21,9 @@ class NotCovered(InputError):
 def check_coverage(program: Program, labels: Sequence[str]) -> None:
     if floats := [op for op in program.ops if type(op) is ops.Float]:
         names = [f"{node_names(op, program, labels)} ({op.operator})" for op in floats]
-        if len(names) > _MOST_NAMED:
-            names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED:,} more"]
         error = NotCovered(
             f"The generated C covers integer layers and Softmax, but these run in float: "
-            f"{', '.join(names)}. Replace them, or cut the model before them."
+            f"{abridged(names, _MOST_NAMED)}. Replace them, or cut the model before them."
         )
         error.origins = tuple(dict.fromkeys(origin for op in floats for origin in op.origins))
         raise error

@@ -1,6 +1,6 @@
 """The last stages: make the C and the hand-off, check them, and write it all as a bundle."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,7 +20,12 @@ from npu_workbench.compiler.checks import (
 )
 from npu_workbench.compiler.compilation import Budgets, Check, Compilation
 from npu_workbench.compiler.firmware import firmware_of
-from npu_workbench.compiler.folder import recover_folder, replacing_folder, require_replaceable
+from npu_workbench.compiler.folder import (
+    recover_folder,
+    replacing_folder,
+    require_replaceable,
+    write_files,
+)
 from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.handing_over import NoHandOff, check_handed_over, hand_over
 from npu_workbench.compiler.manifest import manifest_of
@@ -44,14 +49,14 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder, replaceable) as draft:
         save_record(draft / bundle.PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
-            _write(draft / bundle.C_FOLDER, {name: c.encode() for name, c in code.files.items()})
-            firmware = firmware_of(pipeline, code)
-            _write(draft / FIRMWARE_FOLDER, {name: c.encode() for name, c in firmware.items()})
+            write_files(draft / bundle.C_FOLDER, code.files)
+            write_files(draft / FIRMWARE_FOLDER, firmware_of(pipeline, code))
         if isinstance(hand_off, HandOff):
-            _write(draft / bundle.VENDOR_FOLDER, hand_off.files)
+            write_files(draft / bundle.VENDOR_FOLDER, hand_off.files)
         digests = {name: bundle.file_digest(path) for name, path in _files_in(draft).items()}
         manifest = manifest_of(pipeline, budgets, checks, digests)
-        _write(draft, {bundle.MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"})
+        encoded = msgspec.json.format(msgspec.json.encode(manifest))
+        (draft / bundle.MANIFEST).write_bytes(encoded + b"\n")
         sizes = {name: path.stat().st_size for name, path in _files_in(draft).items()}
     build = hand_off.build if isinstance(hand_off, HandOff) else None
     return Compilation(quantization, budgets, checks, manifest.notices, folder, sizes, build)
@@ -101,12 +106,6 @@ def _checks(
         yield check_vendor_emulator(pipeline, hand_off, lambda share: tick(0.7 + 0.25 * share))
     yield from check_memory(budgets.memory, target)
     yield check_latency(budgets.latency, target)
-
-
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
 
 
 def replaceable_files(folder: Path) -> set[str]:

@@ -18,6 +18,7 @@ from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.toolchain import Standing
 from npu_workbench.units import percent_text
+from npu_workbench.wording import some_of
 
 PLACEMENT = "No node is blocked"
 C_CODE = "The C builds and equals the emulator"
@@ -43,9 +44,8 @@ def check_placement(inspection: Inspection) -> Check:
         fallbacks, total = placed(Placement.FALLBACK), len(inspection.nodes)
         detail = f"{basis}: {len(fallbacks):,} of {total:,} nodes fall back to the CPU."
         return Check(PLACEMENT, Status.PASSED, detail, fallbacks)
-    names = ", ".join(f"'{inspection.nodes[index].label}'" for index in blocked[:_MOST_NAMED])
-    more = f" and {len(blocked) - _MOST_NAMED:,} more" * (len(blocked) > _MOST_NAMED)
-    detail = f"{basis}: the target's tools refuse {names}{more}."
+    names = some_of((inspection.nodes[index].label for index in blocked), _MOST_NAMED)
+    detail = f"{basis}: the target's tools refuse {names}."
     return Check(PLACEMENT, Status.FAILED, detail, blocked)
 
 

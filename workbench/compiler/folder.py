@@ -1,7 +1,7 @@
 """Replace a bundle's folder whole or not at all."""
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -60,3 +60,9 @@ def _copy_strangers(folder: Path, draft: Path, ours: Collection[str]) -> None:
         if is_leaf and name not in ours and not (draft / name).exists():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, draft / name, follow_symlinks=False)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes | str]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)

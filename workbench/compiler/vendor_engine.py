@@ -14,6 +14,7 @@ from npu_workbench.progress import Tick
 from npu_workbench.targets.catalog import TARGETS, target_named
 from npu_workbench.targets.handoff import HandOff
 from npu_workbench.targets.target import StartEmulator, Target
+from npu_workbench.wording import counted
 
 VENDOR_EMULATOR = "The vendor's emulator agrees with ours"
 
@@ -66,8 +67,7 @@ def _judge(difference: Accuracy) -> Check:
     ]
     if agreement := metrics.get("agreement"):
         figures.append(f"top-1 agreement {agreement.quantized_text}")
-    count = difference.samples
-    detail = f"Emulated on {count:,} sample{'s' * (count != 1)}: {', '.join(figures)}."
+    detail = f"Emulated on {counted(difference.samples, 'sample')}: {', '.join(figures)}."
     if sqnr.merit >= _LEAST_SQNR:
         return Check(VENDOR_EMULATOR, Status.PASSED, detail)
     advice = "Score the model with 'evaluate --engine vendor' before you trust our figures."

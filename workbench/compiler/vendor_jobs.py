@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from npu_workbench.compiler.folder import replacing_folder
+from npu_workbench.compiler.folder import replacing_folder, write_files
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.compiler.tool_locations import saved_locations
@@ -39,7 +39,5 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
     invocation = Invocation.of(hand_off.build, saved_locations(project.chip.family))
     with replacing_folder(folder.resolve(), ours=()) as draft:
         (draft / hand_off.build.results).mkdir(parents=True)
-        for name, content in hand_off.files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(content)
+        write_files(draft, hand_off.files)
     return invocation

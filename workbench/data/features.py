@@ -16,6 +16,7 @@ from npu_workbench.data.preprocessing import (
 )
 from npu_workbench.data.samples import Port, squeezed
 from npu_workbench.errors import InputError
+from npu_workbench.wording import counted
 
 LONGEST_FFT = 65_536
 MOST_BANDS = 512
@@ -116,7 +117,7 @@ def plan_signal(port: Port, channels: int, sample_rate: int, steps: Preprocessin
     if not needed <= window < needed + (spectrum.frame_step if spectrum else 1):
         raise InputError(
             f"window is {window}, but input '{port.name}' ({shape_text(port.shape)}) takes "
-            f"{needed} steps of {channels} channel{'s' * (channels != 1)}"
+            f"{needed} steps of {counted(channels, 'channel')}"
             + (f", as {spectrum}." if spectrum else ".")
         )
     is_frequency_first = spectrum is not None and steps.spectrum_order == "frequency_first"

@@ -16,6 +16,7 @@ from npu_workbench.arrays import Array
 from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number, number_from
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.wording import abridged
 
 LABEL_NAME = re.compile(r"labels?|targets?|class", re.IGNORECASE)
 _COUNTER_NAME = re.compile(
@@ -228,5 +229,4 @@ def _constant_columns(names: Sequence[str], values: Array) -> tuple[str, ...]:
     if len(values) < 2:
         return ()
     constant = [name for name, span in zip(names, np.ptp(values, axis=0), strict=True) if not span]
-    more = f" and {len(constant) - 5} more" if len(constant) > 5 else ""
-    return (f"Columns that never change: {', '.join(constant[:5])}{more}.",) if constant else ()
+    return (f"Columns that never change: {abridged(constant, 5)}.",) if constant else ()

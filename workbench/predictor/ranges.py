@@ -7,6 +7,7 @@ import numpy as np
 from npu_workbench.errors import InputError
 from npu_workbench.predictor.layers import Layer
 from npu_workbench.program.ops import Encoding
+from npu_workbench.wording import counted
 
 Ranges = tuple[tuple[float, float], ...]
 
@@ -39,8 +40,7 @@ def encodings_of(
     if len(ranges) != len(layers):
         names = ", ".join(f"'{layer.name}'" for layer in layers)
         raise InputError(
-            f"{name} has {len(ranges)} row{'s' * (len(ranges) != 1)}, "
-            f"but needs one for each of: {names}."
+            f"{name} has {counted(len(ranges), 'row')}, but needs one for each of: {names}."
         )
     return [
         _encoding(low, high, layer.encoding) if layer.encoding else None

@@ -11,6 +11,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.predictor.layers import Layer, Properties
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
+from npu_workbench.wording import counted
 
 _FLOATS = ("float32", "float16")
 
@@ -40,7 +41,7 @@ class Run:
         layers = self._properties.inputs
         if len(inputs) != len(layers):
             raise InputError(
-                f"The model takes {len(layers)} input{'s' * (len(layers) != 1)} "
+                f"The model takes {counted(len(layers), 'input')} "
                 f"({', '.join(layer.name for layer in layers)}), not {len(inputs)}."
             )
         results = self._emulator(

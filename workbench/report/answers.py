@@ -6,10 +6,11 @@ from npu_workbench.analysis.memory import Memory, Need
 from npu_workbench.analysis.metrics import TITLES, Metric
 from npu_workbench.compiler.compilation import TIGHT_SHARE
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.report.blocks import Answer, OpenPoint, Tone, counted
+from npu_workbench.report.blocks import Answer, OpenPoint, Tone
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.budgets import share_text
 from npu_workbench.units import count_text, percent_text
+from npu_workbench.wording import counted
 
 
 def answers(findings: Findings, points: Sequence[OpenPoint]) -> tuple[Answer, ...]:

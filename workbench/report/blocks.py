@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from npu_workbench.report.graph.diagram import Diagram
+from npu_workbench.wording import abridged
 
 FORMAT = 1
 NO_ESTIMATE = "no estimate"
@@ -58,8 +59,7 @@ class Names(_Tagged, frozen=True):
 
     @property
     def text(self) -> str:
-        rest = len(self.names) - _MOST_NAMES
-        return ", ".join(self.names[:_MOST_NAMES]) + f" and {rest:,} more" * (rest > 0)
+        return abridged(self.names, _MOST_NAMES)
 
 
 Cell = str | Number | Badge | Link | Code | Names
@@ -207,7 +207,3 @@ class Report(Struct, frozen=True):
 def facts(title: str, basis: str, *rows: tuple[str, Cell | None]) -> Table:
     """Names without a value are left out."""
     return Table(title, basis, (), tuple((name, value) for name, value in rows if value))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -10,7 +10,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.project.reviewing import Topic
 from npu_workbench.report import blocks
 from npu_workbench.report.answers import answers
-from npu_workbench.report.blocks import Block, Report, Section, Table, counted, facts
+from npu_workbench.report.blocks import Block, Report, Section, Table, facts
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.plan import own_contenders
 from npu_workbench.report.comparison.table import Comparison
@@ -28,6 +28,7 @@ from npu_workbench.report.sections import (
 )
 from npu_workbench.report.topics import TITLES
 from npu_workbench.units import count_text
+from npu_workbench.wording import abridged, counted
 
 _MOST_PORTS = 3
 
@@ -103,6 +104,5 @@ def _subject(findings: Findings) -> Table:
 
 
 def _ports(tensors: tuple[TensorOutline, ...]) -> str:
-    named = [f"{each.name} ({each.dtype} {each.shape_text})" for each in tensors[:_MOST_PORTS]]
-    rest = len(tensors) - len(named)
-    return ", ".join(named) + f" and {rest:,} more" * (rest > 0)
+    named = [f"{each.name} ({each.dtype} {each.shape_text})" for each in tensors]
+    return abridged(named, _MOST_PORTS)

@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from npu_workbench.arrays import shape_text
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import Value
+from npu_workbench.targets.options import Value, setting_text
 
 OUTDATED = {"figures": "outdated"}
 """Added where the window had not yet caught up with an edit."""
@@ -32,13 +32,6 @@ def changed_settings(project: Project) -> dict[str, Value]:
     """Those that bear on this target, and differ from their defaults."""
     effective = project.effective_settings
     return {key: effective[key] for key in project.settings if key in effective}
-
-
-def setting_text(value: Value) -> str:
-    """As --set takes it."""
-    if isinstance(value, tuple):
-        return ",".join(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def why_dated(then: Mapping[str, str], now: Mapping[str, str]) -> str:

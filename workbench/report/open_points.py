@@ -6,10 +6,11 @@ from textwrap import shorten
 
 from npu_workbench.compiler.compilation import Status
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.report.blocks import OpenPoint, Tone, counted
+from npu_workbench.report.blocks import OpenPoint, Tone
 from npu_workbench.report.capture import BoardResult
 from npu_workbench.report.comparison.judging import Finding, Judgement
 from npu_workbench.report.findings import Findings
+from npu_workbench.wording import counted
 
 _LONGEST = 240
 _MOST_OPERATORS = 4

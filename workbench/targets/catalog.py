@@ -37,3 +37,8 @@ def option_named(key: str, target: Target) -> Option[Any]:
         same_ending = [other for other in known if other.endswith(f":{key}")]
         raise unknown_name("setting", key, same_ending or known)
     return known[key]
+
+
+def without_prefix(setting: str) -> str:
+    """For where room is short. This prefix, unlike deny_list:, tells no two keys apart."""
+    return setting.removeprefix("advanced_options:")

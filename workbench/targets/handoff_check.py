@@ -16,6 +16,7 @@ from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.runtime import Session
 from npu_workbench.targets.handoff import MODEL, Baseline, HandOff, Handover
+from npu_workbench.wording import counted
 
 Results = Iterator[list[Array]]
 """The outputs for each sample."""
@@ -99,7 +100,7 @@ def _worst(tallies: list[_Tally]) -> float:
 
 
 def _judge(tallies: list[_Tally], baseline: Baseline, least: float | None, count: int) -> Agreement:
-    basis = f"on {count:,} sample{'s' * (count != 1)}"
+    basis = f"on {counted(count, 'sample')}"
     unequal, values = sum(t.unequal for t in tallies), sum(t.values for t in tallies)
     if not unequal:
         return Agreement(True, f"In onnxruntime it equals {baseline} exactly {basis}.")

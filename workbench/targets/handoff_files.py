@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from npu_workbench.arrays import Arrays
 from npu_workbench.targets.handoff import Handover
 
 _LONGEST_NAME = 40
-_MOST_LISTED = 3
 _PLAIN_WORD = re.compile(r"[\w./:=+-]+", re.ASCII)
 
 
@@ -26,12 +25,6 @@ def plain_name(name: str) -> str:
 def is_plain_word(name: str) -> bool:
     """Whether a name survives a list that a vendor's tool splits at commas and spaces."""
     return bool(_PLAIN_WORD.fullmatch(name))
-
-
-def listed(names: Sequence[str]) -> str:
-    """For a warning."""
-    shown = ", ".join(f"'{name}'" for name in names[:_MOST_LISTED])
-    return f"{shown} and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else shown
 
 
 def frames_of(handover: Handover, most: int) -> list[Arrays]:

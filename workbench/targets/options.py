@@ -128,3 +128,10 @@ REFINE = Flag(
     "errors cancel, and corrects each channel's mean. It needs no labels and no training.",
     default=False,
 )
+
+
+def setting_text(value: Value) -> str:
+    """As --set takes it."""
+    if isinstance(value, tuple):
+        return ",".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

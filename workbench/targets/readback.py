@@ -1,6 +1,6 @@
 """What a target is given to read its vendor's results, and what it makes of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,6 @@ from npu_workbench.targets.options import Settings
 
 if TYPE_CHECKING:
     from npu_workbench.targets.target import Candidate
-
-_MOST_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -89,9 +87,3 @@ def of_another_model(path: Path, cause: str) -> InputError:
         f"{path.name} is of another model, or of this one with other fixes, cuts or shapes: "
         f"{cause}."
     )
-
-
-def some_of(names: Iterable[str]) -> str:
-    quoted = [f"'{name}'" for name in names]
-    shown, rest = ", ".join(quoted[:_MOST_NAMES]), len(quoted) - _MOST_NAMES
-    return f"{shown} and {rest} more" if rest > 0 else shown

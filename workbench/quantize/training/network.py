@@ -16,6 +16,7 @@ from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, Scheme
 from npu_workbench.quantize.training import arithmetic
 from npu_workbench.quantize.training.weights import TrainedLayer
+from npu_workbench.wording import abridged
 
 _MOST_NAMED = 5
 
@@ -121,8 +122,7 @@ def _softmax_axes(op: ops.Float, program: Program) -> Shape:
 
 def _refusal(untrainable: Sequence[ops.Float], program: Program) -> str:
     names = [f"{op.operator} '{program.buffers[op.outputs[0]].tensor}'" for op in untrainable]
-    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return (
-        f"Fine-tuning cannot train through {', '.join(names[:_MOST_NAMED])}{rest}, which this "
+        f"Fine-tuning cannot train through {abridged(names, _MOST_NAMED)}, which this "
         "target runs in float. Fix the node if it falls back, or cut the model before it."
     )

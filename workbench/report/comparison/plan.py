@@ -14,8 +14,8 @@ from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import is_project_file
 from npu_workbench.project.variants import Variant
-from npu_workbench.targets.catalog import target_named
-from npu_workbench.targets.options import Choice, Count, Flag, Value
+from npu_workbench.targets.catalog import target_named, without_prefix
+from npu_workbench.targets.options import Choice, Count, Flag, Value, setting_text
 
 MOST_CONTENDERS = 64
 
@@ -147,21 +147,11 @@ def names_of(contenders: Sequence[Contender]) -> list[str]:
 def _settings(entry: Contender) -> dict[str, str]:
     project = entry.project
     given = {**project.settings, **(entry.variant.settings if entry.refusal else {})}
-    return {key: _text(value) for key, value in given.items()}
+    return {key: setting_text(value) for key, value in given.items()}
 
 
 def _assignments(settings: Mapping[str, str], keys: Iterable[str]) -> list[str]:
-    return [
-        f"{key.removeprefix('advanced_options:')}={settings[key]}"
-        for key in keys
-        if key in settings
-    ]
-
-
-def _text(value: Value) -> str:
-    if isinstance(value, tuple):
-        return ",".join(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return [f"{without_prefix(key)}={settings[key]}" for key in keys if key in settings]
 
 
 def _distinct(paths: Sequence[Path | None]) -> list[str]:

@@ -7,10 +7,11 @@ from enum import StrEnum
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.report.blocks import Block, Code, Paragraph, Row, Table, facts
-from npu_workbench.report.conditions import changed_settings, setting_text
+from npu_workbench.report.conditions import changed_settings
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.open_points import is_placement_confirmed
 from npu_workbench.report.sections.captures import Shot
+from npu_workbench.targets.options import setting_text
 
 _LABELS = (
     ("Measured", "On a board, or by the vendor's own tools."),

@@ -20,12 +20,12 @@ from npu_workbench.report.blocks import (
     Row,
     Table,
     Tone,
-    counted,
     facts,
 )
 from npu_workbench.report.findings import Findings
 from npu_workbench.targets.common import CUT_OUTPUTS
 from npu_workbench.units import count_text, percent_text
+from npu_workbench.wording import counted
 
 _MOST_OPERATORS, _FEW_CASES = 5, 5
 _EVERY_LAYER = "The layers as the target runs them"

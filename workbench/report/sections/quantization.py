@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from npu_workbench.project.data_options import DATA_OPTIONS
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.blocks import Block, Code, Names, Number, Paragraph, Row, Table, facts
-from npu_workbench.report.conditions import changed_settings, setting_text
+from npu_workbench.report.conditions import changed_settings
 from npu_workbench.report.findings import Findings
-from npu_workbench.targets.options import LayerNames
+from npu_workbench.targets.options import LayerNames, setting_text
 from npu_workbench.targets.options import Names as NameList
 from npu_workbench.units import byte_text
 

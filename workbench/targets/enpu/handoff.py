@@ -21,9 +21,10 @@ from npu_workbench.targets.handoff import (
     HandOff,
     Handover,
 )
-from npu_workbench.targets.handoff_files import as_json, frames_of, is_plain_word, listed, rendered
+from npu_workbench.targets.handoff_files import as_json, frames_of, is_plain_word, rendered
 from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Candidate
+from npu_workbench.wording import some_of
 
 ENCODINGS, OLD_ENCODINGS = "encodings-1.0.0.json", "encodings-0.6.1.json"
 INPUT_LIST, BACKEND_CONFIG, LPAI_CONFIG = "input_list.txt", "config.json", "lpai.conf"
@@ -124,4 +125,4 @@ def _about_blocked_nodes(version: str, handover: Handover) -> Iterator[str]:
     candidate = Candidate(handover.network, handover.layers, handover.precision, handover.settings)
     verdicts = place(f"enpu-{version}", candidate)
     if blocked := [node.label for node, v in verdicts.items() if v.placement is Placement.BLOCKED]:
-        yield f"Qualcomm's tools are predicted to refuse the model because of {listed(blocked)}."
+        yield f"Qualcomm's tools are predicted to refuse the model because of {some_of(blocked)}."

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from npu_workbench.targets.options import Choice, Count, Option, Settings, Value
+from npu_workbench.targets.options import Choice, Count, Option, Settings
 
 ANY_CORE = 0
 _REAL_TIME_RATIO = 10
@@ -66,10 +66,6 @@ PERFORMANCE_OPTIONS: tuple[Option[Any], ...] = (
     AFFINITY,
     CORE_SELECTION,
 )
-
-
-def performance_of(settings: Settings) -> dict[str, Value]:
-    return {option.key: option.of(settings) for option in PERFORMANCE_OPTIONS}
 
 
 def frame_budget(settings: Settings) -> float:

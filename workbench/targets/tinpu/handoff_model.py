@@ -15,12 +15,12 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.targets.handoff import Baseline, Expectation, Handover
-from npu_workbench.targets.handoff_files import listed
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tinpu.arithmetic import is_exact_in_float32, only_adds
 from npu_workbench.targets.tinpu.export import export_integer_form
 from npu_workbench.targets.tinpu.scheme import OUTPUT_INT
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, sites_of
+from npu_workbench.wording import some_of
 
 _RARELY_A_STEP_APART = 40
 
@@ -82,7 +82,7 @@ def _exported(handover: Handover) -> Model:
         "The integers of {} can outgrow float32, so onnxruntime may now and then be one step "
         "from the emulator. The NPU computes with integers.": inexact,
     }
-    warnings = tuple(text.format(listed(names)) for text, names in findings.items() if names)
+    warnings = tuple(text.format(some_of(names)) for text, names in findings.items() if names)
     least = _RARELY_A_STEP_APART if inexact else None
     expectation = Expectation(Baseline.EMULATOR, least, output_scales=scales)
     return Model(model.SerializeToString(), expectation, warnings)

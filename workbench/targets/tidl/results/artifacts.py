@@ -11,9 +11,10 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.graph import QUANTIZERS, Node
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reading, of_another_model, some_of
+from npu_workbench.targets.readback import Observation, Reading, of_another_model
 from npu_workbench.targets.result_files import ResultFile, has_content, read_text
 from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.wording import some_of
 
 ALLOWED_NODES = "allowedNode.txt"
 _METADATA = "onnxrtMetaData.txt"
