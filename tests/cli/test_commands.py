@@ -94,3 +94,15 @@ def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, monkeypatch, argume
     assert cause in result.stderr
     assert not result.stdout
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fallback_with_few_macs_is_not_rounded_away(cli, tmp_path):
+    net = Net((1, 64, 8, 8))
+    for _ in range(2):
+        net.conv(64)
+    net.add("GlobalAveragePool")
+    net.conv(1, kernel=1, name="tiny")
+    told = cli(
+        "check", net.save(tmp_path), "--target", "am67a", "--set", "deny_list:layer_name=tiny"
+    )
+    assert "MACs offloaded  99.9 %" in told.stdout

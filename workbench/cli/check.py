@@ -14,6 +14,7 @@ from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
 from npu_workbench.progress import silent
 from npu_workbench.targets.advice import refuse
+from npu_workbench.units import percent_text
 
 
 @click.command()
@@ -39,11 +40,10 @@ def check(request: Request, as_json: bool) -> None:
 
 def placement_summary(inspection: Inspection) -> list[tuple[str, str]]:
     counts = [f"{inspection.count(each)} {each}" for each in Placement if inspection.count(each)]
-    share = inspection.offloaded_share
     return [
         ("Nodes", ", ".join(counts)),
         ("Subgraphs", str(inspection.subgraphs)),
-        ("MACs offloaded", "–" if share is None else f"{100 * share:.1f} %"),
+        ("MACs offloaded", percent_text(inspection.offloaded_share)),
     ]
 
 

@@ -4,7 +4,7 @@ import click
 
 from npu_workbench.cli.console import echo_table
 from npu_workbench.targets.catalog import TARGETS, target_named
-from npu_workbench.targets.common import COMMON_OPTIONS
+from npu_workbench.targets.options import setting_text
 
 
 @click.command()
@@ -17,8 +17,8 @@ def targets(name: str | None) -> None:
         return
     target = target_named(name)
     click.echo(f"{target.title}. {target.emulation_basis}")
-    for option in (*target.options, *COMMON_OPTIONS):
-        default = "none" if option.default in ((), "") else option.default
+    for option in target.options:
+        default = setting_text(option.default) or "none"
         text = f"{option.help} Takes {option.accepted}. Default: {default}."
         click.echo(f"\n{option.key}")
         click.echo(click.wrap_text(text, initial_indent="    ", subsequent_indent="    "))
