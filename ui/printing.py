@@ -9,8 +9,7 @@ from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter, QPicture
 from PySide6.QtSvg import QSvgGenerator
 
-from npu_workbench.archive import replacing
-from npu_workbench.errors import InputError
+from npu_workbench.disk import replacing, suffix_among
 
 SCREEN_DPI = 96
 _FAMILY = re.compile(rb'font-family="[^"]*')
@@ -103,6 +102,4 @@ class Drawing:
 
 
 def picture_format(path: Path) -> str:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"Cannot write {path.name}: its name must end in .png, .svg or .pdf.")
-    return path.suffix.lower()
+    return suffix_among(path, ".png", ".svg", ".pdf")

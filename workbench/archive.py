@@ -1,12 +1,7 @@
 """Typed records with arrays in them, as a zip of JSON and .npy files. Nothing is pickled."""
 
-import errno
-import os
-import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, TypeVar
@@ -15,6 +10,7 @@ import msgspec
 import numpy as np
 
 from npu_workbench.arrays import Array
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError, file_access
 
 Record = TypeVar("Record")
@@ -26,32 +22,6 @@ ZIP_AND_ARRAY_ERRORS = (
     *(ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError),
 )
 """What zipfile and NumPy's header parser raise for a damaged file."""
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft that takes the file's place only once it is whole."""
-    with file_access("write", path):
-        if path.exists():
-            if not path.is_file():
-                raise InputError(f"Cannot write {path}: it is not a file. Choose another name.")
-            require_writable(path)
-            path = path.resolve()  # A link stays a link.
-        draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            with suppress(OSError):  # There is no old file, or its disk has no permissions.
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def require_writable(path: Path) -> None:
-    """Renaming would get round what its owner has made read-only."""
-    if not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, "it is read-only", str(path))
 
 
 def save_record(path: Path, record: object) -> None:

@@ -66,15 +66,6 @@ def _with_remedy(failure: str, error: OSError) -> InputError:
     return InputError(f"{failure}: {error.strerror or error}. {remedy}".strip())
 
 
-def read_whole(path: Path, limit: int, kind: str) -> bytes:
-    with file_access("read", path):
-        if path.stat().st_size > limit:
-            raise InputError(
-                f"{path.name} is over {limit >> 20:,} MiB, which is the limit for {kind}."
-            )
-        return path.read_bytes()
-
-
 def check_format(path: Path, found: object, newest: int) -> None:
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{path} has no format number, so NPU Workbench did not write it.")

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from npu_workbench.compiler.bundle import file_digest, read_bundle
+from npu_workbench.compiler.bundle import read_bundle
 from npu_workbench.compiler.jobs import fix_all
+from npu_workbench.disk import file_digest
 from npu_workbench.program import ops
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from npu_workbench.archive import replacing
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.replay import Recording

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from npu_workbench.compiler import checks, generating
-from npu_workbench.compiler.bundle import file_digest, read_manifest
+from npu_workbench.compiler.bundle import read_manifest
 from npu_workbench.compiler.bundling import compile_bundle
 from npu_workbench.compiler.compilation import Status
 from npu_workbench.compiler.handing_over import HAND_OFF
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source

@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from npu_workbench.archive import load_record, save_record
-from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.trained import FORMAT, Basis, Trained
+from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program

@@ -11,7 +11,7 @@ from npu_workbench.report.graph.diagram import Box, Diagram
 from npu_workbench.ui import theme
 from npu_workbench.ui.compare.shading import changes_shading
 from npu_workbench.ui.graph.measured import time_shading, verdict_shading
-from npu_workbench.ui.graph.shading import Shade, Shading, unknown_shading
+from npu_workbench.ui.graph.shading import Shade, Shading, time_share_shading, unknown_shading
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.readback import Imports
 from npu_workbench.ui.session import Session
@@ -142,15 +142,7 @@ def _by_time(session: Session, _: Diagram) -> Shading:
     budgets = SharedGraph.of(session).budgets
     if budgets is None or (latency := budgets.latency) is None:
         return unknown_shading("Time", "No estimate" if budgets else _NOT_QUANTIZED)
-    shades = (
-        Shade(Mark(theme.GREY, "○", "No estimate"), 0.1),
-        Shade(Mark(theme.BLUE, "◔", "Under 3 %"), 0.14),
-        Shade(Mark(theme.BLUE, "◑", "3 to 10 %"), 0.36),
-        Shade(Mark(theme.BLUE, "◕", "10 to 20 %"), 0.6),
-        Shade(Mark(theme.BLUE, "●", "20 % or more"), 1.0),
-    )
     by_node = {node: layer for layer in latency.layers for node in layer.origins}
-    steps = [share * latency.seconds for share in (0.03, 0.1, 0.2)]
 
     def layers(box: Box) -> set[LayerLatency]:
         return {by_node[node] for node in box.nodes if node in by_node}
@@ -163,12 +155,8 @@ def _by_time(session: Session, _: Diagram) -> Shading:
         is_head = any(layer.origins[0] in box.nodes for layer in layers(box))
         return latency_text(seconds(box)) if is_head and seconds(box) else ""
 
-    return Shading(
-        f"Share of {latency.text} (estimated)",
-        shades,
-        level=lambda box: 1 + bisect_right(steps, seconds(box)) if seconds(box) else 0,
-        figure=figure,
-    )
+    caption = f"Share of {latency.text} (estimated)"
+    return time_share_shading(caption, "No estimate", latency.seconds, seconds, figure)
 
 
 def _by_compiler(session: Session, diagram: Diagram) -> Shading:

@@ -1,6 +1,5 @@
 """What was read back from the vendor's compiler and the board, for the graph and the inspector."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -10,8 +9,8 @@ from npu_workbench.analysis.latency import latency_text
 from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.graph.diagram import Box
-from npu_workbench.ui.graph.shading import Shade, Shading, unknown_shading
-from npu_workbench.ui.theme import BLUE, GAP, GREY, PLACEMENT_MARKS, PURPLE, TIGHT, Mark
+from npu_workbench.ui.graph.shading import Shade, Shading, time_share_shading, unknown_shading
+from npu_workbench.ui.theme import GAP, GREY, PLACEMENT_MARKS, PURPLE, TIGHT, Mark
 from npu_workbench.ui.widgets import Panel, column, label
 
 
@@ -41,21 +40,13 @@ def verdict_shading(found: ReadBack) -> Shading:
 def time_shading(found: ReadBack | None) -> Shading:
     if found is None or not found.seconds:
         return unknown_shading("Board time", "Import a board's cycles under Compile, Vendor")
-    shades = (
-        Shade(Mark(GREY, "○", "Not timed"), 0.1),
-        Shade(Mark(BLUE, "◔", "Under 3 %"), 0.14),
-        Shade(Mark(BLUE, "◑", "3 to 10 %"), 0.36),
-        Shade(Mark(BLUE, "◕", "10 to 20 %"), 0.6),
-        Shade(Mark(BLUE, "●", "20 % or more"), 1.0),
+    return time_share_shading(
+        f"Share of {latency_text(found.seconds)} (measured)",
+        "Not timed",
+        found.seconds,
+        lambda box: found.seconds_of(box.nodes),
+        partial(_time_figure, found),
     )
-    steps = [share * found.seconds for share in (0.03, 0.1, 0.2)]
-
-    def level(box: Box) -> int:
-        seconds = found.seconds_of(box.nodes)
-        return 1 + bisect_right(steps, seconds) if seconds else 0
-
-    caption = f"Share of {latency_text(found.seconds)} (measured)"
-    return Shading(caption, shades, level, partial(_time_figure, found))
 
 
 def _time_figure(found: ReadBack, box: Box) -> str:

@@ -7,9 +7,8 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QTableView
 
-from npu_workbench.archive import replacing
 from npu_workbench.errors import InputError
-from npu_workbench.report.graph.table import table_text
+from npu_workbench.report.spreadsheet import save_table, table_text
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.graph.table_model import LayerRows
 from npu_workbench.ui.places import home_of
@@ -68,11 +67,10 @@ class LayerTable(Panel):
         QGuiApplication.clipboard().setText(table_text(self.rows.fields, nodes, "\t"))
 
     def export_csv(self, path: Path) -> None:
-        """The rows as they are shown. The byte order mark tells Excel that it is UTF-8."""
+        """The rows as they are shown."""
         text = table_text(self.rows.fields, self.rows.nodes)
         try:
-            with replacing(path) as draft:
-                draft.write_text(text, encoding="utf-8-sig", newline="")
+            save_table(text, path)
         except InputError as error:
             self._session.complained.emit(str(error))
 

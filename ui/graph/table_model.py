@@ -9,7 +9,8 @@ from PySide6.QtGui import QColor
 from npu_workbench.analysis.layer_errors import LayerErrors
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.report.graph.table import Cell, Field, fields_of
+from npu_workbench.report.graph.table import fields_of
+from npu_workbench.report.spreadsheet import Cell, Field
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.theme import PLACEMENT_MARKS
 from npu_workbench.ui.widgets import tooltip

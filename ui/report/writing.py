@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QBuffer, QMarginsF
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
-from npu_workbench.archive import replacing
+from npu_workbench.disk import replacing
 from npu_workbench.report.blocks import Figure, Image, Report
 from npu_workbench.report.encoding import as_html, as_json, report_format
 from npu_workbench.ui.printing import SCREEN_DPI

@@ -1,6 +1,5 @@
 """The bundle: a folder with a manifest and the program. docs/formats.md describes it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from npu_workbench.analysis.metrics import Metric
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
 from npu_workbench.compiler.compilation import Check
-from npu_workbench.errors import InputError, check_format, file_access, read_whole
+from npu_workbench.disk import file_digest, read_whole
+from npu_workbench.errors import InputError, check_format
 from npu_workbench.model.foreign import eai_advice
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program.ops import Encoding
@@ -115,12 +115,9 @@ class Bundle:
 
 def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
-    if file_digest(folder / PROGRAM) != manifest.files.get(PROGRAM):
-        raise InputError(
-            f"{folder / PROGRAM} is not the file that its manifest lists. Compile again."
-        )
-    program = load_record(folder / PROGRAM, Program)
-    check_program(program, folder / PROGRAM)
+    path = listed_file(folder, manifest, PROGRAM)
+    program = load_record(path, Program)
+    check_program(program, path)
     return Bundle(manifest, program)
 
 
@@ -141,6 +138,7 @@ def read_manifest(folder: Path) -> Manifest:
         ) from error
 
 
-def file_digest(path: Path) -> str:
-    with file_access("read", path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def listed_file(folder: Path, manifest: Manifest, name: str) -> Path:
+    if file_digest(path := folder / name) != manifest.files.get(name):
+        raise InputError(f"{path} is not the file that its manifest lists. Compile again.")
+    return path

@@ -32,6 +32,7 @@ from npu_workbench.compiler.manifest import manifest_of
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.compiler.vendor_engine import check_vendor_emulator
+from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.progress import Tick
 from npu_workbench.project.project import Project
@@ -53,7 +54,7 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
             write_files(draft / FIRMWARE_FOLDER, firmware_of(pipeline, code))
         if isinstance(hand_off, HandOff):
             write_files(draft / bundle.VENDOR_FOLDER, hand_off.files)
-        digests = {name: bundle.file_digest(path) for name, path in _files_in(draft).items()}
+        digests = {name: file_digest(path) for name, path in _files_in(draft).items()}
         manifest = manifest_of(pipeline, budgets, checks, digests)
         encoded = msgspec.json.format(msgspec.json.encode(manifest))
         (draft / bundle.MANIFEST).write_bytes(encoded + b"\n")

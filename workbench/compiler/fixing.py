@@ -5,12 +5,12 @@ from pathlib import Path
 
 import onnx
 
-from npu_workbench.archive import replacing
 from npu_workbench.compiler.fix_results import FixCheck, Fixing
 from npu_workbench.compiler.fixes import Fix, Outcome
 from npu_workbench.compiler.inspecting import outline_fix
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.verifying import check, compare
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
 from npu_workbench.model.writing import to_onnx
 from npu_workbench.project.file import SUFFIX

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from npu_workbench.archive import require_writable
+from npu_workbench.disk import require_writable
 from npu_workbench.errors import InputError, file_access
 
 

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 
 from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
 from npu_workbench.archive import Record
-from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
@@ -13,6 +12,7 @@ from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
 from npu_workbench.data.samples import Samples
+from npu_workbench.disk import file_digest
 from npu_workbench.emulator.engines import Engine
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import tomli_w
 
-from npu_workbench.archive import replacing
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.attachments import own_folder
 

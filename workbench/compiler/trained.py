@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
-from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.data.samples import Samples
+from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError, check_format
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program

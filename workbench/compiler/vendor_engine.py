@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
-from npu_workbench.compiler.bundle import VENDOR_FOLDER, Manifest, file_digest
+from npu_workbench.compiler.bundle import VENDOR_FOLDER, Manifest, listed_file
 from npu_workbench.compiler.compilation import Check, Status
 from npu_workbench.compiler.handing_over import NoHandOff, check_samples, hand_over
 from npu_workbench.compiler.pipeline import Pipeline
@@ -24,13 +24,9 @@ _LEAST_SQNR = 15.0
 
 def engine_of_bundle(folder: Path, manifest: Manifest) -> Engine:
     start = _emulator_of(target_named(manifest.target))
-    files = {}
-    for name, digest in manifest.files.items():
-        if Path(name).parent == Path(VENDOR_FOLDER):
-            if file_digest(path := folder / name) != digest:
-                raise InputError(f"{path} is not the file that its manifest lists. Compile again.")
-            files[path.name] = path.read_bytes()
-    return start(files)
+    names = (name for name in manifest.files if Path(name).parent == Path(VENDOR_FOLDER))
+    paths = (listed_file(folder, manifest, name) for name in names)
+    return start({path.name: path.read_bytes() for path in paths})
 
 
 def engine_of_pipeline(pipeline: Pipeline) -> Engine:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.archive import replacing
 from npu_workbench.arrays import Array, Arrays, without_batch
 from npu_workbench.data import labels
 from npu_workbench.data.images import read_images
@@ -21,6 +20,7 @@ from npu_workbench.data.samples import Port, Samples
 from npu_workbench.data.signals import read_audio, read_tables
 from npu_workbench.data.state import fixed_values
 from npu_workbench.data.tensors import check_counts, read_arrays, read_raw
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError, file_access
 
 _PLAIN = Preprocessing()

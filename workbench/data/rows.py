@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from npu_workbench.arrays import Array, Shape
-from npu_workbench.errors import file_access
+from npu_workbench.disk import file_digest
 
 KEPT_BYTES = 2**24
 """Calibration passes over its first samples many times, so this much stays decoded."""
@@ -106,8 +106,7 @@ def fingerprint_of(files: Sequence[Path], *choices: object) -> Callable[[], str]
     def fingerprint() -> str:
         digest = hashlib.sha256(repr(choices).encode())
         for path in files:
-            with file_access("read", path), path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+            digest.update(bytes.fromhex(file_digest(path)))
         return digest.hexdigest()
 
     return fingerprint

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import compose, helper, numpy_helper
 
 from npu_workbench.errors import InputError
+from npu_workbench.model.protos import element_type
 from npu_workbench.program.ops import OLDEST_OPSET
 
 
@@ -21,7 +22,7 @@ class Draft:
 
     def input(self, dtype: str) -> str:
         name = f"in{len(self._graph.input)}"
-        self._graph.input.append(helper.make_tensor_value_info(name, _element_type(dtype), None))
+        self._graph.input.append(helper.make_tensor_value_info(name, element_type(dtype), None))
         return name
 
     def output(self, value: str) -> None:
@@ -38,7 +39,7 @@ class Draft:
         return name
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
-        return self.node("Cast", value, to=_element_type(dtype))
+        return self.node("Cast", value, to=element_type(dtype))
 
     def inline(self, encoded: bytes, inputs: Sequence[str], outputs: int) -> list[str]:
         """Splice in a model. All such models of one program share their opsets."""
@@ -67,7 +68,3 @@ def _parsed(encoded: bytes) -> onnx.ModelProto:
         return onnx.ModelProto.FromString(encoded)
     except DecodeError:
         return onnx.ModelProto()
-
-
-def _element_type(dtype: DTypeLike) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.archive import replacing
 from npu_workbench.arrays import Array
 from npu_workbench.data.samples import Port
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
 from npu_workbench.live.flat import size_of, tensors_in
 from npu_workbench.live.recording import header_line

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.archive import replacing
 from npu_workbench.arrays import Array
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
 from npu_workbench.live.framing import Frame
 from npu_workbench.live.history import Series

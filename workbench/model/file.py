@@ -8,7 +8,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
-from npu_workbench.errors import InputError, file_access, read_whole
+from npu_workbench.disk import file_digest, read_whole
+from npu_workbench.errors import InputError
 from npu_workbench.model.foreign import conversion_advice
 from npu_workbench.model.survey import Survey, too_deep
 
@@ -35,8 +36,7 @@ def read_model(path: Path) -> ModelFile:
     weight_paths = _load_external_weights(Survey(proto, path.name).external, path)
     digest = hashlib.sha256(data)
     for weight_path in weight_paths:
-        with file_access("read", weight_path), weight_path.open("rb") as weights:
-            digest.update(hashlib.file_digest(weights, "sha256").digest())
+        digest.update(bytes.fromhex(file_digest(weight_path)))
     return ModelFile(proto, digest.hexdigest(), (path, *weight_paths))
 
 

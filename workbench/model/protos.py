@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import AttributeProto, helper, numpy_helper
 
 from npu_workbench.model.graph import UNKNOWN, Encoded, Node, Tensor
@@ -33,7 +34,7 @@ def tensor_from(name: str, kind: onnx.TypeProto) -> Tensor:
     return Tensor(name, dtype, shape, has_rank=sizes is not None)
 
 
-def element_type(dtype: str) -> int:
+def element_type(dtype: DTypeLike) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 

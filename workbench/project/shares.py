@@ -6,7 +6,7 @@ the projects that were saved on this computer.
 
 from pathlib import Path, PureWindowsPath
 
-from npu_workbench.archive import replacing
+from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.attachments import own_folder
 

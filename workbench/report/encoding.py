@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from npu_workbench.errors import InputError
+from npu_workbench.disk import suffix_among
 from npu_workbench.report.blocks import Figure, Graph, Report
 from npu_workbench.report.graph.diagram import Diagram
 from npu_workbench.report.svg import safe_svg
@@ -25,9 +25,7 @@ _TEMPLATES.filters["kind"] = lambda part: type(part).__name__
 
 
 def report_format(path: Path) -> str:
-    if path.suffix.lower() not in (".html", ".pdf", ".json"):
-        raise InputError(f"Cannot write {path.name}: its name must end in .html, .pdf or .json.")
-    return path.suffix.lower()
+    return suffix_among(path, ".html", ".pdf", ".json")
 
 
 def as_html(

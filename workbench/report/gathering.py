@@ -6,7 +6,6 @@ from importlib.metadata import version
 
 from npu_workbench import __version__
 from npu_workbench.compiler.analysing import layer_errors
-from npu_workbench.compiler.bundle import file_digest
 from npu_workbench.compiler.bundling import check_unwritten
 from npu_workbench.compiler.checks import check_pairing, check_placement
 from npu_workbench.compiler.fixing import checked
@@ -14,6 +13,7 @@ from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.reading_back import read_back
 from npu_workbench.compiler.results import Aside, Step
+from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError
 from npu_workbench.report.comparison.plan import own_contenders
 from npu_workbench.report.comparison.running import run

@@ -5,11 +5,10 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from npu_workbench.archive import replacing
 from npu_workbench.report.comparison.changes import Change
 from npu_workbench.report.comparison.readings import FIGURES, Reading
 from npu_workbench.report.comparison.table import Comparison, Row
-from npu_workbench.report.graph.table import Field, table_text
+from npu_workbench.report.spreadsheet import Field, save_table, table_text
 
 
 def comparison_record(comparison: Comparison, changes: Sequence[Change] | None) -> dict[str, Any]:
@@ -37,9 +36,7 @@ def comparison_csv(comparison: Comparison, delimiter: str = ",") -> str:
 
 
 def save_csv(comparison: Comparison, path: Path) -> None:
-    """The byte order mark tells Excel that it is UTF-8."""
-    with replacing(path) as draft:
-        draft.write_text(comparison_csv(comparison), encoding="utf-8-sig", newline="")
+    save_table(comparison_csv(comparison), path)
 
 
 def _figure_fields(rows: Sequence[Row], key: str) -> Iterator[Field]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from onnx import helper, numpy_helper
 
+from npu_workbench.model.protos import element_type
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 
@@ -53,6 +54,5 @@ def _settings(op: ops.Op, result: Buffer) -> Iterator[tuple[str, Any]]:
 
 
 def _value_info(buffer: Buffer) -> onnx.ValueInfoProto:
-    kind = helper.np_dtype_to_tensor_dtype(np.dtype(buffer.dtype))
     shape = [size if size >= 0 else None for size in buffer.shape]
-    return helper.make_tensor_value_info(buffer.name, kind, shape)
+    return helper.make_tensor_value_info(buffer.name, element_type(buffer.dtype), shape)

@@ -1,24 +1,12 @@
 """The layer table: a row for each node of the user's file."""
 
-import csv
-import io
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from npu_workbench.analysis.layer_errors import LayerErrors
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.model.outline import TensorOutline
 from npu_workbench.placement.verdicts import Placement
-
-Cell = str | int | float | None
-
-
-@dataclass(frozen=True)
-class Field:
-    title: str
-    cell: Callable[[int], Cell]
-    """Of the node with this index. None where the field does not apply."""
-    is_number: bool = False
+from npu_workbench.report.spreadsheet import Cell, Field
 
 
 def fields_of(inspection: Inspection, errors: LayerErrors | None = None) -> tuple[Field, ...]:
@@ -66,19 +54,5 @@ def fields_of(inspection: Inspection, errors: LayerErrors | None = None) -> tupl
     )
 
 
-def table_text(fields: Sequence[Field], rows: Iterable[int], delimiter: str = ",") -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter)
-    writer.writerow(field.title for field in fields)
-    writer.writerows([_inert(field.cell(row)) for field in fields] for row in rows)
-    return text.getvalue()
-
-
 def _shapes(tensors: Iterable[TensorOutline]) -> str:
     return ", ".join(tensor.shape_text for tensor in tensors)
-
-
-def _inert(cell: Cell) -> Cell:
-    """A spreadsheet would take such a name for a formula. The apostrophe keeps it text."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
