@@ -1,6 +1,6 @@
 """NPU Workbench: take an ONNX model to an edge accelerator.
 
-Only the names in ``__all__`` are public. Submodules may change in any release.
+Only the names in ``__all__``, and those that the manual shows, are public: see docs/python.md.
 """
 
 import os
