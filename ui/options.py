@@ -89,6 +89,9 @@ class _OptionRow(QWidget):
         super().__init__()
         self.option, self._session = option, session
         self.control, self._set = _control_for(option, self._change)
+        self._is_settled = False
+        """Whether the control has shown the project's value since the user last gave one."""
+        self._shown: Value | None = None
         self.control.setObjectName(option.key)
         self.control.setAccessibleName(option.label)
         if compact and isinstance(self.control, QLineEdit):
@@ -120,6 +123,7 @@ class _OptionRow(QWidget):
         except InputError as error:
             self._complaint.say(error)
             return
+        self._is_settled = False
         self._session.change_settings({self.option.key: value})
 
     def show_value(self, project: Project, is_idle: bool, note: str) -> None:
@@ -127,9 +131,12 @@ class _OptionRow(QWidget):
             value = self.option.of(project.settings)
         except InputError:  # a value that only another target takes; see Project.conflicts
             value = None
-        with QSignalBlocker(self.control):
-            self._set(value)
-        self._complaint.say("")
+        may_be_typing = self.control.hasFocus() and self._is_settled and value == self._shown
+        if not may_be_typing:
+            with QSignalBlocker(self.control):
+                self._set(value)
+            self._shown, self._is_settled = value, True
+            self._complaint.say("")
         self._idle.setVisible(is_idle)
         self._note.setText(note)
         self._note.setVisible(bool(note))

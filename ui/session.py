@@ -48,6 +48,7 @@ class Session(QObject):
         self.analysis = Task[LayerErrors](self.heavy, "build")
         """Follows each quantization, and gives way to anything else in its lane."""
         self._arriving: Document | None = None
+        self._may_leave: Callable[[], bool] = lambda: True
         self._bundle: Path | None = None
         self.opening.succeeded.connect(self._adopt)
         self.opening.failed.connect(self._open_without_lost_name)
@@ -68,9 +69,14 @@ class Session(QObject):
         self.resident.worker.start()
         self.heavy.worker.start()
 
-    def open(self, project: Project, path: Path | None = None) -> None:
-        """The open project gives way only once the new one has proved readable."""
-        self._arriving = Document(project, path)
+    def open(
+        self,
+        project: Project,
+        path: Path | None = None,
+        may_leave: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """The open project gives way once the new one has proved readable, if it then may."""
+        self._arriving, self._may_leave = Document(project, path), may_leave
         self.open_amended(project)
 
     def open_amended(self, project: Project) -> None:
@@ -193,6 +199,8 @@ class Session(QObject):
         project = self.opening.answered
         assert self._arriving
         assert project
+        if not self._may_leave():
+            return
         if self.compilation.is_running:
             self._stop_heavy_work()
         self.select(())

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -77,8 +77,20 @@ def _box(
     return box
 
 
+class _Form(QFormLayout):
+    def setGeometry(self, area: QRect) -> None:
+        """Qt lets a label grow to 7/4 of its height at most, which leaves it above the middle."""
+        super().setGeometry(area)
+        for line in range(self.rowCount()):
+            title = self.itemAt(line, QFormLayout.ItemRole.LabelRole)
+            field = self.itemAt(line, QFormLayout.ItemRole.FieldRole)
+            if title and field and (place := title.geometry()).top() == field.geometry().top():
+                place.setHeight(max(place.height(), field.geometry().height()))
+                title.setGeometry(place)
+
+
 def form() -> QFormLayout:
-    layout = QFormLayout(horizontalSpacing=MARGIN, verticalSpacing=GAP)
+    layout = _Form(horizontalSpacing=MARGIN, verticalSpacing=GAP)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     return layout
@@ -107,7 +119,8 @@ class ComboBox(QComboBox):
         style = QStyleOptionComboBox()
         self.initStyleOption(style)
         room = self.width() - WIDE - MARGIN
-        shown = self.fontMetrics().elidedText(self.currentText(), Qt.TextElideMode.ElideRight, room)
+        text = self.placeholderText() if self.currentIndex() < 0 else self.currentText()
+        shown = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, room)
         style.currentText = shown
         painter = QStylePainter(self)
         painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, style)

@@ -57,8 +57,8 @@ def test_the_sine_example_compiles_and_both_engines_draw_a_sine(cli, tmp_path):
 
 def test_averaged_ranges_that_ruin_an_output_come_with_the_cure(cli, tmp_path):
     arguments = ("compile", "example:sine", "--target", "am67a", "-o", tmp_path / "bundle")
-    assert "accuracy_level 2" in cli(*arguments).stderr
-    assert "accuracy_level 2" not in cli(*arguments, "--set", "accuracy_level=2").stderr
+    assert "accuracy_level 2" in cli(*arguments, "--set", "accuracy_level=1").stderr
+    assert "accuracy_level 2" not in cli(*arguments).stderr
 
 
 def test_a_setting_of_another_target_is_noted(cli):

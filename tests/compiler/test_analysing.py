@@ -9,6 +9,7 @@ from npu_workbench.compiler.analysing import layer_errors
 from npu_workbench.compiler.cures import culprits, cures_for, short_name
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.project.project import Project
+from npu_workbench.project.sources import open_source
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net
 from tests.support.projects import project_of, sqnr
@@ -111,6 +112,33 @@ def test_data_beyond_the_calibration_is_clipped(tmp_path):
     assert cures_for(project, errors)[0].title == "More calibration data"
     averaging = replace(project, target="am67a").with_settings(PLAIN_TIDL)
     assert cures_for(averaging, errors_of(averaging))[0].settings == {"accuracy_level": 2}
+
+
+def test_first_frames_that_miss_the_rest_get_a_notice_and_a_cure(tmp_path):
+    net = Net((1, 16))
+    net.dense(4)
+    project = project_of(
+        net, tmp_path, "am67a", {"accuracy_level": 2, "advanced_options:calibration_iterations": 1}
+    )
+    assert Pipeline(project).quantization.frames_wanted is None
+    np.save(tmp_path / "rising.npy", np.concatenate([net.rows(20), 4 * net.rows(10)]))
+    project = replace(project, calibration=tmp_path / "rising.npy")
+    before = Pipeline(project).quantization
+    assert "Only the first 20 of 30 calibration samples" in before.notices[0]
+    cure = cures_for(project, errors_of(project), before.frames_wanted)[0]
+    assert cure.settings == {"advanced_options:calibration_frames": 30}
+    after = Pipeline(project.with_settings(cure.settings)).quantization
+    assert after.frames_wanted is None
+    assert after.accuracy.metrics[0].quantized > before.accuracy.metrics[0].quantized + 20
+
+    np.savez(tmp_path / "sorted.npz", x=net.rows(80), labels=np.arange(80) // 20)
+    by_class = Pipeline(replace(project, calibration=tmp_path / "sorted.npz")).quantization
+    assert "they hold 1 of its 4 classes" in by_class.notices[0]
+
+
+def test_the_sine_example_survives_a_change_to_tidl():
+    error = Pipeline(open_source("example:sine", "am67a")).accuracy.metrics[0]
+    assert error.quantized < 0.01
 
 
 def test_the_result_is_cached(tmp_path):

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from PySide6.QtWidgets import QMessageBox
 
 from npu_workbench.compiler import jobs
 from npu_workbench.compiler.results import Stage, Step
@@ -135,6 +136,15 @@ def test_cancelling_an_opening_leaves_the_open_project_placed(user, work):
     user.session.cancel()
     user.wait()
     assert user.session.inspection.answers(user.session.project)
+
+
+def test_an_edit_made_while_another_project_opens_is_asked_about(user, work):
+    user.open(work / "p.npuproj")
+    user.will_answer(QMessageBox.Cancel)
+    user.press("open")
+    user.session.change_settings({"refine": True})
+    user.wait()
+    assert user.session.project.settings == {"refine": True}
 
 
 WINDOW = """

@@ -47,6 +47,7 @@ def click_node(user, index):
 
 
 def tick(user, row, column):
+    user.window.quantize.bring_forward(user.window.quantize.layers)
     view = user.window.quantize.layers.table
     cell = view.visualRect(view.model().index(row, column))
     user.click(view.viewport(), QPoint(cell.left() + 12, cell.center().y()))
@@ -144,9 +145,19 @@ def test_fix_all_puts_the_sine_on_the_npu(user):
     assert "The outputs differ by at most" in text_in(user.window.model.fixes)
 
 
-def test_the_toolchain_pane_offers_the_right_pairing(user, net, tmp_path):
+def test_the_toolchain_pane_offers_the_right_pairing(user, tmp_path):
+    net = Net((1, 4, 8, 8))
+    net.conv(4, 5, group=4)
     user.pick(user.window.toolbar.target, "TI AM67A")
     user.open(net.save(tmp_path))
+    user.pick(user.window.toolbar.tools, "11_00_08_00")
+    user.wait()
+    assert user.window.summary.fallbacks.value.text() == "1"
+    click_node(user, 0)
+    user.click(user.control("use tools"))
+    user.wait()
+    assert user.window.summary.fallbacks.value.text() == "0"
+
     user.go_to("Compile")
     user.window.compile.bring_forward(user.window.compile.toolchain)
     user.type(user.control("tools").lineEdit(), "11_02_04_00")

@@ -37,7 +37,7 @@ from npu_workbench.ui.widgets import (
 )
 from npu_workbench.units import count_text, percent_text
 
-Extra = Callable[[int], list[QWidget]]
+Extra = Callable[[Sequence[int]], list[QWidget]]
 _MOST_ROWS = 12
 
 
@@ -79,6 +79,7 @@ class Inspector(ScrollingPanel):
         if not _is_one_line(nodes):
             yield from _several(nodes, [inspection.verdicts[index] for index in selection])
             yield from _reasons(verdict)
+            yield from self._extra(selection)
             return
         details = self._details(inspection, *(self._shared.inner or ((), head)))
         if self._shared.inner and details:
@@ -90,8 +91,7 @@ class Inspector(ScrollingPanel):
         yield _placement(verdict, inspection.basis)
         yield from compiler_cards(self._imports.found, selection)
         yield from _reasons(verdict)
-        for index in selection:
-            yield from self._extra(index)
+        yield from self._extra(selection)
         facts = _cost(nodes)
         if layer and layer.output_bits:
             weights = f"{layer.weight_bits}-bit weights, " if layer.weight_bits else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler import jobs
-from npu_workbench.compiler.fix_results import Fixing, FixOffer
+from npu_workbench.compiler.fix_results import Fixing, FixOffer, ToolsOffer
 from npu_workbench.compiler.worker import Job
 from npu_workbench.targets.common import FIXES
 from npu_workbench.ui.session import Session
@@ -42,6 +42,12 @@ class Fixer(QObject):
         return self.search.result or () if is_current else ()
 
     @property
+    def better_tools(self) -> ToolsOffer | None:
+        task = self._session.inspection
+        is_current = task.answers(self._session.project)
+        return task.result.better_tools if task.result and is_current else None
+
+    @property
     def can_apply(self) -> bool:
         return not (self.fixing.is_running or self._session.compilation.is_running)
 
@@ -71,6 +77,10 @@ class Fixer(QObject):
     def fix_all(self) -> None:
         if project := self._session.project:
             self._start(partial(jobs.fix_all, project))
+
+    def use_tools(self, offer: ToolsOffer) -> None:
+        if (project := self._session.project) and (toolchain := project.chip.toolchain):
+            self._session.change_settings({toolchain.tools.key: offer.tools})
 
     def remove(self, entry: str) -> None:
         if project := self._session.project:

@@ -1,12 +1,12 @@
 """The fixes on offer, and those that the project has."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
 from PySide6.QtWidgets import QFileDialog, QPushButton, QWidget
 
-from npu_workbench.compiler.fix_results import FixOffer, FixOutline
+from npu_workbench.compiler.fix_results import FixOffer, FixOutline, ToolsOffer
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.ui.model.fixer import Fixer
 from npu_workbench.ui.places import home_of
@@ -26,11 +26,19 @@ from npu_workbench.ui.widgets import (
 
 Fix = TypeVar("Fix", FixOffer, FixOutline)
 _MOST_CARDS = 30
+_MOST_INSPECTED = 3
 
 
-def offer_cards(fixer: Fixer, node: int) -> list[QWidget]:
-    """For the inspector: the fixes that would help one node."""
-    return [_card(o, "", _fix_button(fixer, o)) for o in fixer.offers if node in o.origins]
+def offer_cards(fixer: Fixer, nodes: Sequence[int]) -> list[QWidget]:
+    """For the inspector: the fixes that would help some nodes."""
+    selected = set(nodes)
+    offers = [offer for offer in fixer.offers if selected.intersection(offer.origins)]
+    cards = [_card(offer, "", _fix_button(fixer, offer)) for offer in offers[:_MOST_INSPECTED]]
+    if len(offers) > _MOST_INSPECTED:
+        cards.append(label(f"and {len(offers) - _MOST_INSPECTED:,} more under Fixes", "muted"))
+    if (tools := fixer.better_tools) and selected.intersection(tools.origins):
+        cards.append(_tools_card(fixer, tools))
+    return cards
 
 
 class FixesPane(ScrollingPanel):
@@ -61,11 +69,13 @@ class FixesPane(ScrollingPanel):
         yield row(label("On offer", "heading"), STRETCH, fix_all)
         if fixer.fixing.is_running:
             yield label("Applying and checking…", "muted")
-        elif not fixer.offers:
+        elif not (fixer.offers or fixer.better_tools):
             is_known = fixer.search.answers(self._session.project)
             hint = "No rewrite would improve this placement." if is_known else "Looking for fixes…"
             yield label(str(fixer.search.error or hint), "muted", wrap=True)
         yield from _cards(inspection, fixer.offers, partial(_fix_button, fixer))
+        if tools := fixer.better_tools:
+            yield _tools_card(fixer, tools)
 
     def _applied(self, inspection: Inspection) -> Iterator[Part]:
         if not inspection.fixes:
@@ -99,6 +109,14 @@ def _fix_button(fixer: Fixer, offer: FixOffer) -> QPushButton:
     return made
 
 
+def _tools_card(fixer: Fixer, offer: ToolsOffer) -> QWidget:
+    title = label("Change the tools", "strong")
+    text = column(title, label(offer.summary, "muted", wrap=True), spacing=TIGHT // 2)
+    use = button("Use", partial(fixer.use_tools, offer))
+    use.setObjectName("use tools")
+    return _framed(text, use)
+
+
 def _card(fix: FixOffer | FixOutline, subject: str, action: QPushButton) -> QWidget:
     text = column(label(fix.title, "strong", wrap=True), spacing=TIGHT // 2)
     if subject:
@@ -106,6 +124,10 @@ def _card(fix: FixOffer | FixOutline, subject: str, action: QPushButton) -> QWid
         name.setText(subject)
     if not fix.is_exact:
         text.addWidget(label("Inexact: it changes the results.", "muted", wrap=True))
+    return _framed(text, action)
+
+
+def _framed(text: Part, action: QPushButton) -> QWidget:
     layout = row(text, action, margin=GAP)
     layout.setStretch(0, 1)
     return Panel(layout, "card")

@@ -1,18 +1,42 @@
 """Every reason and warning of the model, with the nodes that it is about."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeWidget,
+    QTreeWidgetItem,
+)
 
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.theme import ORANGE, PLACEMENT_MARKS, Mark
+from npu_workbench.ui.theme import GAP, MARGIN, ORANGE, PLACEMENT_MARKS, Mark
 from npu_workbench.ui.widgets import Placeholder, flat_list, tooltip
 
+Index = QModelIndex | QPersistentModelIndex
 _NODES = Qt.ItemDataRole.UserRole
 _WARNING = Mark(ORANGE, "!", "Warning")
 _NOTICE = Mark(ORANGE, "i", "Note")
+
+
+class _Wrapping(QStyledItemDelegate):
+    """A tree asks for its rows' heights as if its columns had no end."""
+
+    def __init__(self, tree: QTreeWidget) -> None:
+        super().__init__(tree)
+        self._tree = tree
+        tree.setUniformRowHeights(False)
+        tree.setWordWrap(True)
+        tree.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
+        tree.header().sectionResized.connect(tree.scheduleDelayedItemsLayout)
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        room = QRect(0, 0, self._tree.columnWidth(index.column()) - MARGIN, 0)
+        text = self._tree.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, index.data())
+        return QSize(room.width(), text.height() + GAP)
 
 
 class ProblemList(Placeholder):
@@ -25,6 +49,7 @@ class ProblemList(Placeholder):
         self._shown: Inspection | None = None
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.tree.setColumnWidth(1, 190)
+        self.tree.setItemDelegateForColumn(2, _Wrapping(self.tree))
         self.tree.itemClicked.connect(self._select)
         self.tree.itemActivated.connect(self._select)
         session.inspection.changed.connect(self._refresh)
@@ -53,7 +78,6 @@ class ProblemList(Placeholder):
         item.setForeground(0, QColor(mark.colour))
         item.setData(0, _NODES, indices)
         item.setToolTip(1, tooltip(who))
-        item.setToolTip(2, tooltip(why))
 
 
 def _grouped(inspection: Inspection) -> list[tuple[tuple[Placement | None, Reason], list[int]]]:

@@ -51,7 +51,8 @@ class ModelWorkspace(Workspace):
         offers = self.fixer.offers
         self.graph.show_fixable(node for offer in offers for node in offer.origins)
         self.inspector.refresh()
-        self.retitle(self.fixes, f"Fixes ({len(offers)})" if offers else "Fixes")
+        count = len(offers) + bool(self.fixer.better_tools)
+        self.retitle(self.fixes, f"Fixes ({count})" if count else "Fixes")
 
 
 def _placement_options(project: Project) -> list[Option[Any]]:

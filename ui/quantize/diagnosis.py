@@ -32,7 +32,6 @@ class DiagnosisPane(ScrollingPanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.setMinimumHeight(270)
         self._session, self._shared = session, SharedGraph.of(session)
         for signal in (session.heavy.busy_changed, self._shared.figures_changed, session.changed):
             signal.connect(self._refresh)
@@ -55,9 +54,10 @@ class DiagnosisPane(ScrollingPanel):
             return
         guilty = (self._culprit(layer, errors) for layer in culprits(errors))
         yield column(label("Most to blame", "strong"), *guilty, spacing=TIGHT)
-        if cures := cures_for(session.project, errors):
+        frames_wanted = task.result.frames_wanted if task.result else None
+        if cures := cures_for(session.project, errors, frames_wanted):
             offers = (self._cure(cure, cure is cures[0]) for cure in cures)
-            yield column(label("To try, the cheapest first", "strong"), *offers, spacing=TIGHT)
+            yield column(label("To try, the cheapest first", "strong"), *offers)
 
     def _culprit(self, layer: LayerError, errors: LayerErrors) -> Part:
         name = ElidedLabel()
@@ -73,10 +73,7 @@ class DiagnosisPane(ScrollingPanel):
         if cure.settings == {}:
             return label(f"{cure.title}. {cure.reason}", wrap=True)
         act = button(cure.title, partial(self._try, cure), "primary" * is_first)
-        act.setToolTip(tooltip(cure.reason))
-        line = row(act, label(cure.reason, "muted", wrap=True))
-        line.setStretch(1, 1)
-        return line
+        return column(row(act, STRETCH), label(cure.reason, "muted", wrap=True), spacing=TIGHT)
 
     def _show(self, layer: LayerError) -> None:
         self._shared.select(layer.origins)

@@ -91,8 +91,8 @@ class LayerLists(QAbstractTableModel):
     def _cell(self, index: Index) -> _Cell:
         layer = self.layers[index.row()]
         if index.column() == 0:
-            title = f"{layer.op_types[0]}  {layer.name}"
-            return _Cell(title, f"{' + '.join(layer.op_types)}\n{layer.name}")
+            title = self._title(layer)
+            return _Cell(title, f"{title}\n{' + '.join(layer.op_types)}\nListed as {layer.name}")
         option = self.lists[index.column() - 1]
         is_listed = layer.name in self.listed[option.key]
         if why := option.idle_on.get(layer.op_types[0]):
@@ -106,6 +106,11 @@ class LayerLists(QAbstractTableModel):
         if not is_listed and (why := self._why_pulled_in(option, layer)):
             return _Cell(f"({bits})", why, is_listed, is_pulled_in=True)
         return _Cell(str(bits), f"{bits} bits", is_listed)
+
+    def _title(self, layer: LayerOutline) -> str:
+        """As the graph and the diagnosis name it."""
+        assert self._inspection
+        return self._inspection.nodes[layer.origins[0]].label if layer.origins else layer.name
 
     def _why_pulled_in(self, option: LayerNames, layer: LayerOutline) -> str:
         if not option.needs_weights:

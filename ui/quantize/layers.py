@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeView
 
 from npu_workbench.errors import InputError
@@ -51,6 +51,10 @@ class LayerListsPane(Panel):
     @property
     def has_lists(self) -> bool:
         return bool(self._lists.lists)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.table.scrollTo(self.table.currentIndex(), QTreeView.ScrollHint.PositionAtCenter)
 
     def _rebuild(self) -> None:
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

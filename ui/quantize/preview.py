@@ -5,8 +5,11 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QApplication, QSpinBox
 
+from npu_workbench.compiler.data_jobs import Survey
+from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, InputPreview
 from npu_workbench.project.data_options import options_named_in
+from npu_workbench.ui.quantize.pixels import PixelRange, is_unscaled
 from npu_workbench.ui.quantize.preparation import Preparation
 from npu_workbench.ui.quantize.sample import SamplePair
 from npu_workbench.ui.quantize.survey import FIELDS, DataSurvey
@@ -45,7 +48,9 @@ class DataPane(Placeholder):
         self.pair, self.facts = SamplePair(), label(role="muted", wrap=True)
         self.complaint, self.notices = Banner("error"), Banner("notice")
         self.preparation = Preparation(session)
-        self._scroller = ScrollingPanel(self.notices, self.facts, self.preparation)
+        self.pixels = PixelRange(session)
+        self._scroller = ScrollingPanel(self.pixels, self.notices, self.facts, self.preparation)
+        self._session = session
         top = column(row(self.source, self.number), self.input, self.pair, self.complaint)
         top.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         rule = Panel(role="strip")
@@ -58,6 +63,7 @@ class DataPane(Placeholder):
         for survey in self._surveys:
             survey.changed.connect(self._refresh)
             survey.wanted.connect(partial(self._lead_to, survey))
+        self._surveys[0].arrived.connect(self._ask_for_pixel_range)
         for signal in (session.changed, self.source.activated, self.input.activated):
             signal.connect(self._refresh)
 
@@ -76,6 +82,13 @@ class DataPane(Placeholder):
             self._scroller.ensureWidgetVisible(control, 0, 2 * WIDE)
             control.setFocus()
 
+    def _ask_for_pixel_range(self, result: Survey) -> None:
+        """Pictures in the wrong range give no error, only figures that mean nothing."""
+        project = self._session.project
+        if project and DataKind.IMAGES in result.kinds and is_unscaled(project.preprocessing):
+            self._lead_to(self._surveys[0])
+            self.pixels.ask()
+
     def _refresh(self) -> None:
         chosen = [survey for survey in self._surveys if survey.path]
         self.say("" if chosen else "Choose data under Settings to see it here, and to prepare it.")
@@ -85,6 +98,7 @@ class DataPane(Placeholder):
         result = self._survey.result
         preview = result.preview if result else None
         self.preparation.show_for(result.kinds if result else frozenset())
+        self.pixels.setVisible(result is not None and DataKind.IMAGES in result.kinds)
         self.complaint.say(result and result.complaint)
         self.notices.say("\n".join(preview.notices) if preview else "")
         self.facts.setText("" if result else "Reading…")

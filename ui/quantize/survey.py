@@ -14,6 +14,8 @@ FIELDS = ("calibration", "evaluation")
 
 class DataSurvey(QObject):
     changed = Signal()
+    arrived = Signal(object)
+    """The survey of newly chosen data that fits the model."""
     wanted = Signal()
     """The user should see this data's settings."""
 
@@ -77,3 +79,5 @@ class DataSurvey(QObject):
         is_new, self._is_new = self._is_new, False
         if is_new and survey.complaint:
             self.wanted.emit()
+        elif is_new:
+            self.arrived.emit(survey)

@@ -95,5 +95,6 @@ class _Wire(Panel):
     def show_source(self, output: str | None, constant: str | None) -> None:
         unwired = _DATA if constant is None else _CONSTANT
         self.source.setCurrentIndex(self.source.findData(output) if output else unwired)
-        self.value.setText(constant or "")
+        if not (self.value.isModified() and self.value.hasFocus()):
+            self.value.setText(constant or "")
         self.value.setVisible(bool(output or constant))

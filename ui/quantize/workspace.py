@@ -29,8 +29,7 @@ class QuantizeWorkspace(Workspace):
         self.runs, self.search = RunsPane(session), SearchPane(session)
         self.training, self.methods = TrainingPane(session), MethodsPane(session)
         self.add_panes(LEFT, 350, {"Settings": self.settings, "Data": self.data})
-        self.add_panes(RIGHT, 310, {"Diagnosis": self.diagnosis})
-        self.add_panes(RIGHT, 310, {"16-bit layers": self.layers})
+        self.add_panes(RIGHT, 310, {"Diagnosis": self.diagnosis, "16-bit layers": self.layers})
         results = {
             "Accuracy": self.accuracy,
             "Confusion": self.confusion,

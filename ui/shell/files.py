@@ -11,6 +11,7 @@ from npu_workbench.arrays import Shape
 from npu_workbench.errors import InputError
 from npu_workbench.model.inputs import ShapesNeeded
 from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.project import Project
 from npu_workbench.project.relocating import is_there
 from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
 from npu_workbench.ui.places import home_of
@@ -50,8 +51,20 @@ class Files(QObject):
         except InputError as error:
             self._session.complained.emit(str(error))
             return
-        if self.may_discard():
-            self._session.open(project, Path(source).resolve() if is_project_file(source) else None)
+        self.switch_to(project, Path(source).resolve() if is_project_file(source) else None)
+
+    def switch_to(self, project: Project, path: Path | None) -> bool:
+        """Ask about edits now, and about any that are made while the project opens."""
+        if not self.may_discard():
+            return False
+        given_up = self._session.project
+
+        def may_leave() -> bool:
+            self._finish_typing()
+            return self._session.project == given_up or self.may_discard()
+
+        self._session.open(project, path, may_leave)
+        return True
 
     def save(self) -> bool:
         self._finish_typing()

@@ -1,5 +1,6 @@
 """What the window has to say outside any pane: banners above them, and the status bar below."""
 
+import time
 from collections.abc import Callable
 
 from PySide6.QtWidgets import QProgressBar, QStatusBar
@@ -9,6 +10,7 @@ from npu_workbench.model.inputs import ShapesNeeded
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.shell.journal import journal
 from npu_workbench.ui.shell.locating import Locator, project_without_model
+from npu_workbench.ui.shell.pace import Pace
 from npu_workbench.ui.theme import GAP, TIGHT
 from npu_workbench.ui.widgets import Banner, ElidedLabel, Panel, button, column
 
@@ -64,6 +66,7 @@ class StatusBar(QStatusBar):
         self._bar = QProgressBar(textVisible=False)
         self._bar.setFixedWidth(160)
         self._cancel = button("Cancel", session.cancel, "link")
+        self._pace = Pace()
         self.addWidget(self._text, 1)
         self.addPermanentWidget(self._bar)
         self.addPermanentWidget(self._cancel)
@@ -84,6 +87,7 @@ class StatusBar(QStatusBar):
 
     def _show_step(self, step: object) -> None:
         if isinstance(step, Step):
-            self._text.setText(f"{step.stage}…")
+            left = self._pace.time_left(step, time.monotonic())
+            self._text.setText(f"{step.stage}… {left}".strip())
             self._bar.setRange(0, 100)
             self._bar.setValue(round(100 * step.share))

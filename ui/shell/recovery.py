@@ -111,9 +111,8 @@ class Recovery(Banner):
             return
 
     def _recover(self) -> None:
-        if self._offer and self._files.may_discard():
-            _, draft = self._offer
-            self._session.open(draft.saved, draft.path)
+        draft = self._offer[1] if self._offer else None
+        if draft and self._files.switch_to(draft.saved, draft.path):
             self._session.open_amended(draft.edited)
 
     def _drop_offer(self) -> None:

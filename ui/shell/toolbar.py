@@ -29,6 +29,8 @@ class TargetPicker(QComboBox):
         # activated fires only for the user's own choice, so undo cannot echo back.
         self.activated.connect(lambda: session.edit(target=self.currentData()))
         session.changed.connect(self._refresh)
+        # A choice now would be taken for the arriving model's, which is decided already.
+        session.opening.changed.connect(lambda: self.setDisabled(session.opening.is_running))
 
     def _refresh(self) -> None:
         if project := self._session.project:
@@ -39,7 +41,8 @@ class ToolsPicker(QComboBox):
     """The release of the vendor's tools, for targets whose rules depend on it."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        policy = QComboBox.SizeAdjustPolicy.AdjustToContents
+        super().__init__(sizeAdjustPolicy=policy, maxVisibleItems=32)
         self.setAccessibleName("Tools")
         self.setToolTip("The release of the vendor's tools. Compile ▸ Toolchain checks it.")
         self._session, self._key = session, ""

@@ -198,6 +198,9 @@ class MainWindow(WorkspaceWindow):
         self.commands.refresh()
 
     def focusNextPrevChild(self, is_forward: bool) -> bool:
+        if (leaving := self.focusWidget()) and not (leaving.isVisible() and leaving.isEnabled()):
+            # No key was pressed: a control went away, and a ring elsewhere would only startle.
+            return super().focusNextPrevChild(is_forward)
         keyboard.order_tabs(self)
         has_moved = super().focusNextPrevChild(is_forward)
         if has_moved and (focused := self.focusWidget()):

@@ -75,7 +75,7 @@ def evaluate(
             echo_confusion(accuracy.confusion)
         if errors:
             echo_layers(errors, None if all_layers else _LAYERS_SHOWN)
-            _echo_cures(cures_for(project, errors))
+            _echo_cures(cures_for(project, errors, pipeline.quantization.frames_wanted))
         if limits:
             click.echo("\n" + "\n".join(limit.verdict(accuracy.metrics) for limit in limits))
     if not all(met.values()):

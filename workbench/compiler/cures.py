@@ -10,7 +10,7 @@ from npu_workbench.compiler.curve import why_no_search
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.scheme import Scheme
-from npu_workbench.targets.options import REFINE, Choice, Value
+from npu_workbench.targets.options import REFINE, Choice, Count, Value
 from npu_workbench.units import percent_text
 
 _MOST_NAMED = 3
@@ -40,8 +40,14 @@ def _stops_averaging(old: Scheme, new: Scheme) -> bool:
     return is_own_method and old.calibration.averages_ranges > new.calibration.averages_ranges
 
 
+def _takes_more_frames(old: Scheme, new: Scheme) -> bool:
+    is_own_method = not new.calibration.refines
+    return is_own_method and (new.calibration.frames or 0) > (old.calibration.frames or 0)
+
+
 _REMEDIES = (
     _Remedy((Cause.CLIPPING,), _stops_averaging, "Wider ranges, free on the chip."),
+    _Remedy(tuple(Cause), _takes_more_frames, "All the data, free on the chip."),
     _Remedy(
         (Cause.WEIGHTS, Cause.ROUNDING),
         lambda old, new: new.calibration.refines > old.calibration.refines,
@@ -101,16 +107,18 @@ def cause_text(errors: LayerErrors) -> str:
     return ", ".join(f"{cause} {percent_text(s)}" for cause, s in cause_shares(errors).items())
 
 
-def cures_for(project: Project, errors: LayerErrors) -> list[Cure]:
+def cures_for(
+    project: Project, errors: LayerErrors, frames_wanted: int | None = None
+) -> list[Cure]:
     """The cheapest on the chip first. They are suggestions: only trying one tells its worth."""
     if project.conflicts:
         return []
     shares, before = cause_shares(errors), project.chip.scheme(project.settings)
     causes = {cause for cause in Cause if shares[cause] >= _STANDS_OUT}
     cures = []
-    if Cause.CLIPPING in causes and not before.calibration.averages_ranges:
+    if Cause.CLIPPING in causes and not (before.calibration.averages_ranges or frames_wanted):
         cures.append(Cure("More calibration data", "It lacks the values that get clipped.", {}))
-    trials = list(_trials(project))
+    trials = list(_trials(project, frames_wanted))
     for remedy in _REMEDIES:
         if causes.isdisjoint(remedy.causes):
             continue
@@ -121,12 +129,14 @@ def cures_for(project: Project, errors: LayerErrors) -> list[Cure]:
     return list({cure.title: cure for cure in cures}.values())
 
 
-def _trials(project: Project) -> Iterator[tuple[Cure, Scheme]]:
+def _trials(project: Project, frames_wanted: int | None) -> Iterator[tuple[Cure, Scheme]]:
     """Each change of one setting that the target accepts, with the scheme that it leads to."""
     for option in project.chip.options:
         titles: dict[Value, str] = {True: option.label} if option is REFINE else {}
         if isinstance(option, Choice) and not option.affects_placement:
             titles = {value: f"{option.label} {value}" for value in sorted(option.choices)}
+        if isinstance(option, Count) and frames_wanted:
+            titles = {frames_wanted: f"{option.label} {frames_wanted}"}
         for value, title in titles.items():
             with suppress(InputError):
                 changed = project.with_settings({option.key: value})

@@ -25,6 +25,22 @@ class FixOffer:
 
 
 @dataclass(frozen=True)
+class ToolsOffer:
+    """A release of the vendor's tools that takes nodes which the project's refuses."""
+
+    tools: str
+    origins: tuple[int, ...]
+
+    @property
+    def summary(self) -> str:
+        count = len(self.origins)
+        return (
+            f"Tools {self.tools} take {count:,} more node{'s' * (count > 1)}. "
+            "The board's SDK must go with them."
+        )
+
+
+@dataclass(frozen=True)
 class FixCheck:
     fix: FixOutline
     difference: float

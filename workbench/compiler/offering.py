@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from npu_workbench.compiler.fix_results import FixOffer
+from npu_workbench.compiler.fix_results import FixOffer, ToolsOffer
 from npu_workbench.compiler.fixes import Fix, Outcome
 from npu_workbench.compiler.inspecting import file_verdicts
 from npu_workbench.compiler.preparing import Prepared
@@ -72,6 +72,19 @@ def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
             if trial := _simplest_help(start, origin, rewrites):
                 offers.append(_offer(start, trial, origin))
     return tuple(offers)
+
+
+def find_better_tools(start: Trial) -> ToolsOffer | None:
+    """The default release, which is the newest validated, if it is a gain for the network."""
+    toolchain = start.prepared.target.toolchain
+    if toolchain is None or toolchain.tools.key not in start.settings:
+        return None
+    tools = toolchain.tools
+    trial = Trial(start.prepared, {**start.settings, tools.key: tools.default})
+    if not start.refused or sum(trial.shortfalls) >= sum(start.shortfalls):
+        return None
+    gains = (each for each in start.refused if trial.shortfalls[each] < start.shortfalls[each])
+    return ToolsOffer(tools.default, tuple(gains))
 
 
 def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:

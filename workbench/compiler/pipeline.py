@@ -1,6 +1,7 @@
 """The stages in order. Each runs when it is first asked for, or comes from the cache."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
@@ -8,6 +9,7 @@ from npu_workbench.archive import Record
 from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
+from npu_workbench.compiler.offering import Trial, find_better_tools
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
@@ -23,6 +25,7 @@ from npu_workbench.placement.verdicts import Placement, Verdicts
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.project.project import Project
+from npu_workbench.quantize.coverage import coverage_notice
 from npu_workbench.quantize.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.scheme import Scheme
@@ -62,7 +65,11 @@ class Pipeline:
 
     @cached_property
     def inspection(self) -> Inspection:
-        return inspect_network(self.prepared, self.candidate, self.verdicts, self.project.conflicts)
+        project, prepared = self.project, self.prepared
+        found = inspect_network(prepared, self.candidate, self.verdicts, project.conflicts)
+        if offer := find_better_tools(Trial(prepared, project.settings)):
+            return replace(found, better_tools=offer, notices=(offer.summary, *found.notices))
+        return found
 
     @cached_property
     def calibration(self) -> Samples:
@@ -143,6 +150,7 @@ class Pipeline:
             notices=tuple(dict.fromkeys(self._notices())),
             is_random=not self.is_prequantized and self.calibration.is_random,
             tuning=self.tuning,
+            frames_wanted=len(self.calibration) if self._coverage_notice else None,
         )
 
     @property
@@ -174,6 +182,12 @@ class Pipeline:
     def _frames(self) -> Samples:
         return self.calibration.first(self.scheme.calibration.frames)
 
+    @cached_property
+    def _coverage_notice(self) -> str:
+        if self.is_prequantized:
+            return ""
+        return coverage_notice(self.calibration, self.statistics, self.scheme.calibration)
+
     @property
     def _standing(self) -> tuple[bool, bool]:
         """Whether the evaluation data is held out, and whether the calibration was random."""
@@ -200,6 +214,8 @@ class Pipeline:
                 yield self.tuning.stale or "The weights are fine-tuned."
             yield from self.calibration.notices
             yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
+            if self._coverage_notice:
+                yield self._coverage_notice
         if self.has_data:
             yield from self.evaluation.notices
             yield from self.accuracy.notices

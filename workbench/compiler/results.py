@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.compiler.fix_results import FixOutline
+from npu_workbench.compiler.fix_results import FixOutline, ToolsOffer
 from npu_workbench.model.layers import Kind
 from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
@@ -73,6 +73,7 @@ class Inspection:
     """Of the verdicts: predicted, or measured by the vendor's compiler."""
     digest: str
     """A hash of the model's file and its external weights."""
+    better_tools: ToolsOffer | None = None
 
     @property
     def subgraphs(self) -> int:
@@ -110,3 +111,5 @@ class Quantization:
     is_random: bool
     """Calibrated on random data, so that the ranges mean nothing."""
     tuning: Tuning | None
+    frames_wanted: int | None = None
+    """The number of calibration samples, if those that were used do not stand for them all."""

@@ -19,7 +19,7 @@ from npu_workbench.compiler.curve import (
     without_lists,
 )
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.results import Aside, Step
+from npu_workbench.compiler.results import Aside, Stage, Step
 from npu_workbench.errors import InputError
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
@@ -65,6 +65,7 @@ class _Search:
         self._start, self._report = start, report
         self.points: dict[int, Point] = {}
         errors, timing = layer_errors(start), start.project.chip.timing
+        report(Step(Aside.SEARCH, 0.0))
         outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
         layers = {layer: bool(outline.output_bits) for layer, outline in outlines}
         rates = timing.accelerator if timing else Rates(mac=1.0)
@@ -94,9 +95,13 @@ class _Search:
         return {o.key: lists.weights if o.needs_weights else lists.outputs for o in options}
 
     def _trial(self, lists: Lists) -> Pipeline:
-        step = Step(Aside.SEARCH, min(len(self.points) / _POINTS, 1.0))
-        project = self._start.project.with_settings(self._settings(lists))
-        return Pipeline(project, lambda _: self._report(step))
+        return Pipeline(self._start.project.with_settings(self._settings(lists)), self._advance)
+
+    def _advance(self, step: Step) -> None:
+        """Quantizing is most of a point's work, and the first point was done before the search."""
+        within = step.share if step.stage is Stage.QUANTIZE else float(step.stage is Stage.EVALUATE)
+        done = (len(self.points) - 1 + within) / (_POINTS - 1)
+        self._report(Step(Aside.SEARCH, min(max(done, 0.0), 1.0)))
 
     def _keeps_placement(self, lists: Lists) -> bool:
         """A layer that 16 bits push off the accelerator would gain accuracy at an unknown cost."""

@@ -58,7 +58,7 @@ def truth_in_file(
     except _OtherData as error:
         if is_own:
             raise
-        return Truth(notices=(f"{error} It is not used for {data.name}.",))
+        return Truth(notices=(f"{error} So {data.name} goes without labels.",))
     is_per_file = len(values) == len(files)
     truth = typed_truth(np.repeat(values, counts, axis=0) if is_per_file else values, path, steps)
     origin = () if is_own else (f"The labels of {data.name} come from {path.name} beside it.",)

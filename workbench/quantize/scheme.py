@@ -38,6 +38,8 @@ class Calibration:
     """The share of a channel's mean error that each iteration moves into its bias."""
     range_advice: str = ""
     """What to change when averaged ranges cut off much of a tensor."""
+    frames_advice: str = "Put varied samples first."
+    """What to change when the frames do not stand for the rest of the data."""
     refines: bool = False
     """Refine chooses ranges, weights and biases, in place of the target's own method."""
 

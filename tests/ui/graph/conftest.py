@@ -30,7 +30,7 @@ class Bench(QWidget):
         super().__init__()
         self.session, self.qtbot, self.folder = session, qtbot, folder
         self.pane, self.table = GraphPane(session), LayerTable(session)
-        self.inspector = Inspector(session, lambda index: [QLabel(f"extra for {index}")])
+        self.inspector = Inspector(session, lambda nodes: [QLabel(f"extra for {n}") for n in nodes])
         self.canvas = self.pane.canvas
         self.pane.setFixedSize(800, 700)
         self.setLayout(column(row(self.pane, self.inspector), self.table))

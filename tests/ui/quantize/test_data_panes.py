@@ -23,7 +23,7 @@ def text_in(pane):
     return "\n".join(each.text() for each in pane.findChildren(QLabel) if each.isVisible())
 
 
-def test_pictures_and_random_values(user, tmp_path):
+def test_pictures_and_random_values(user, tmp_path, qtbot):
     net = Net((1, 3, 8, 8))
     net.conv(2)
     user.open(net.save(tmp_path))
@@ -35,12 +35,23 @@ def test_pictures_and_random_values(user, tmp_path):
     drop(user.window, tmp_path / "photos")
     user.wait()
     assert settings.calibration.summary.text().startswith("2 samples")
-    user.click(settings.calibration.summary)
+    assert "Choose the range that the model was trained on" in text_in(data)
+    user.pick(data.pixels.picker, "ImageNet")
+    user.wait()
+    standardised = (np.array([200, 100, 0]) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    np.testing.assert_allclose(data.pair.prepared.view.values[0, 0], standardised, rtol=1e-5)
     assert "Window" not in text_in(data)
     user.type(user.control("mean"), "half")
     assert "mean cannot be 'half'" in text_in(data)
     user.type(user.control("mean"), "100")
-    user.type(user.control("scale"), "1/100")
+    user.window.activateWindow()
+    (scale := user.control("scale")).setFocus()
+    user.wait_for(scale.hasFocus)
+    scale.selectAll()
+    qtbot.keyClicks(scale, "1/10")
+    user.wait()  # The preview for the new mean arrives in the middle of the typing.
+    qtbot.keyClicks(scale, "0\r")
+    assert data.pixels.picker.currentIndex() == -1
     user.pick(user.control("channel_order"), "BGR")
     user.wait()
     assert data.pair.raw.view.values.shape == (12, 20, 3)

@@ -119,6 +119,7 @@ def _calibration(settings: Settings) -> Calibration:
         widening=_SATURATION_WIDENING if _is_asymmetric(settings) else 0.0,
         bias_iterations=options.ITERATIONS.of(settings) if calibrates_bias else 0,
         range_advice="accuracy_level 2 uses the extremes instead.",
+        frames_advice=f"Raise {options.FRAMES.key}, or put varied samples first.",
     )
 
 
