@@ -5,7 +5,7 @@ import onnx
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.compiler import jobs
+from npu_workbench.compiler import jobs, offering
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
@@ -168,6 +168,23 @@ def test_one_offer_is_applied_and_checked(pooled, tmp_path):
     project = project.with_settings({"fixes": fixing.setting})
     assert placements(project) == ["accelerator", "fallback", "accelerator"]
     assert jobs.offer_fixes(project, silent) == offers[:1]
+
+
+@pytest.mark.parametrize("target", ["am67a", "f28p55x"])
+def test_a_nodes_neighbours_give_the_same_fixes_as_the_whole_network(target, tmp_path, monkeypatch):
+    net = Net((1, 8, 16, 16))
+    for _ in range(3):
+        for channels in (8, 6, 8, 8):
+            net.add("Conv", net.weights(channels, net.shape()[1], 1, 1))
+            net.add("Relu")
+        net.add("MaxPool", kernel_shape=(5, 5), pads=[2] * 4)
+    project = project_of(net, tmp_path, target)
+    offers, fixes = jobs.offer_fixes(project, silent), jobs.fix_all(project, silent).setting
+    assert len(offers) >= 3
+    monkeypatch.setattr(offering, "_MOST_PLACED", 0)
+    monkeypatch.setattr(offering, "_NEIGHBOURS", 10)
+    assert jobs.offer_fixes(project, silent) == offers
+    assert jobs.fix_all(project, silent).setting == fixes
 
 
 def test_a_rewrite_that_does_not_help_is_not_offered(tmp_path):

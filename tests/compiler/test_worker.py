@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from npu_workbench.compiler import jobs
+from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.compiler.worker import News, Worker, WorkerError
 from npu_workbench.errors import InputError
 from npu_workbench.live.streaming import stream
@@ -42,6 +43,20 @@ def test_bad_input_comes_back_as_it_was_raised(worker, replies):
     error = await_reply(replies, ticket, News.FAILURE)
     assert isinstance(error, InputError)
     assert "absent.onnx" in str(error)
+
+
+def hurried(report):
+    for done in range(10_001):
+        report(Step(Stage.QUANTIZE, done / 10_000))
+
+
+def test_progress_is_thinned_but_keeps_its_ends(worker, replies):
+    worker.submit("a", hurried)
+    shares = []
+    while (reply := replies.get(timeout=120)).news is News.UPDATE or reply.ticket == 0:
+        shares += [reply.content.share] if reply.ticket else []
+    assert (shares[0], shares[-1]) == (0, 1)
+    assert len(shares) < 1000
 
 
 def test_a_newer_job_takes_over_its_lane_in_the_same_process(worker, replies):

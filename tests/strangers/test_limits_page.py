@@ -19,6 +19,7 @@ CONSTANTS = {
     "Data | Files and folders in a folder": "data.kinds:MOST_FILES",
     "Data | Pixels of a picture": "data.images:MOST_PIXELS",
     "Data | Table": "data.delimited:LARGEST_TABLE",
+    "Data | Columns of a table": "data.delimited:WIDEST_TABLE",
     "Data | Array in an `.npz`": "data.tensors:LARGEST_MEMBER",
     "Data | Labels in an array": "data.tensors:LARGEST_LABELS",
     "Data | FFT size": "data.features:LONGEST_FFT",

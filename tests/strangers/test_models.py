@@ -157,6 +157,18 @@ def test_folded_constants_share_one_limit(net):
         net.graph()
 
 
+def test_constants_are_counted_before_they_are_computed(net, monkeypatch):
+    monkeypatch.setattr(inference, "_FOLDED_ON_TRUST", 0)
+    net.node("ConstantOfShape", [5000])
+    for _ in range(3):
+        net.add("Add", 1.0)
+    assert set(net.graph().outputs[0].contents) == {3}
+    monkeypatch.setattr(inference, "MOST_FOLDED", 15_000)
+    monkeypatch.setattr(inference, "float_session", None)
+    with pytest.raises(InputError, match="which is the limit"):
+        net.graph()
+
+
 def test_stored_weights_may_be_folded_whatever_their_size(net, monkeypatch):
     monkeypatch.setattr(inference, "MOST_FOLDED", 0)
     net.node("Cast", np.ones((40, 4), np.float16), to=TensorProto.FLOAT)

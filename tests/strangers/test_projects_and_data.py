@@ -28,6 +28,12 @@ def project(tmp_path):
     return project
 
 
+def test_a_table_may_not_be_too_wide(tmp_path):
+    (path := tmp_path / "wide.csv").write_text("1," * 200_000 + "1")
+    with pytest.raises(InputError, match="line 1 has over 200,000 columns"):
+        read_samples(path, PORTS)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -3,6 +3,7 @@
 That takes longer than all else at start-up, so the window does not wait for it.
 """
 
+import gc
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -48,6 +49,8 @@ class WorkspaceWindow(QMainWindow):
             done = {each.windowTitle() for each in self._made}
             self.workspace(next(title for title in TITLES if title not in done))
             QTimer.singleShot(0, self, self.make_workspaces)
+        else:
+            gc.freeze()  # Looking through all that is loaded by now would stall the window.
 
     @cached_property
     def model(self) -> "ModelWorkspace":

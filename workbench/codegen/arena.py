@@ -1,5 +1,6 @@
 """Place every intermediate result in one arena, sharing cells between those that never coexist."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from npu_workbench.codegen.memory import Block
@@ -35,14 +36,18 @@ def _lifetimes(schedule: Schedule) -> Lifetimes:
 
 def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, Block]:
     blocks: dict[Storage, Block] = {}
+    alive: dict[int, list[Storage]] = defaultdict(list)
     for storage in order:
         (first, last), size, offset = lifetimes[storage], _cells(storage), 0
-        rivals = (block for block in blocks.values() if block.first <= last and first <= block.last)
+        steps = range(first, last + 1)
+        rivals = (blocks[other] for other in {other for step in steps for other in alive[step]})
         for rival in sorted(rivals, key=lambda block: block.offset):
             if offset + size <= rival.offset:
                 break
             offset = max(offset, rival.offset + rival.size)
         blocks[storage] = Block(storage.tensor, offset, size, first, last)
+        for step in steps:
+            alive[step].append(storage)
     return blocks
 
 

@@ -25,7 +25,7 @@ def inspect_network(
         inputs=tuple(map(TensorOutline.of, prepared.network.inputs)),
         outputs=tuple(map(TensorOutline.of, prepared.network.outputs)),
         nodes=prepared.model.outlines,
-        verdicts=file_verdicts(prepared, verdicts),
+        verdicts=_file_verdicts(prepared, verdicts),
         layers=tuple(_layer_outlines(candidate, verdicts)),
         notices=refusals + prepared.notices + prepared.target.notices(candidate),
         opset=prepared.network.opsets.get("", 0),
@@ -37,12 +37,17 @@ def inspect_network(
     )
 
 
-def file_verdicts(prepared: Prepared, verdicts: Verdicts) -> tuple[Verdict, ...]:
+def shown_verdicts(verdicts: Verdicts) -> Verdicts:
+    return {node: _as_adapter(node, v) if node.is_adapter else v for node, v in verdicts.items()}
+
+
+def _file_verdicts(prepared: Prepared, verdicts: Verdicts) -> tuple[Verdict, ...]:
     """A verdict for each node of the user's file, in the file's order."""
-    shown = {node: _as_adapter(node, v) if node.is_adapter else v for node, v in verdicts.items()}
+    found = by_origin(prepared.model.graph, shown_verdicts(verdicts))
+    shared = {verdict: verdict for verdict in found}  # The window then has few to unpickle.
     return tuple(
-        Verdict(Placement.CUT) if origin in prepared.model.cut.removed else verdict
-        for origin, verdict in enumerate(by_origin(prepared.model.graph, shown))
+        Verdict(Placement.CUT) if origin in prepared.model.cut.removed else shared[verdict]
+        for origin, verdict in enumerate(found)
     )
 
 

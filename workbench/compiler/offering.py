@@ -1,14 +1,15 @@
 """Find the fixes that help, by trying each and placing the network again."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from npu_workbench.compiler.fix_results import FixOffer, ToolsOffer
 from npu_workbench.compiler.fixes import Fix, Outcome
-from npu_workbench.compiler.inspecting import file_verdicts
+from npu_workbench.compiler.inspecting import shown_verdicts
+from npu_workbench.compiler.placing import placing_of
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.compiler.verifying import check
 from npu_workbench.errors import InputError
@@ -20,6 +21,9 @@ from npu_workbench.targets.options import Names, Settings
 
 _LONGEST_CHAIN = 3
 """A rewrite may help only with another: a dense layer as a convolution, then padded."""
+_MOST_PLACED = 20_000
+"""Refused nodes times all nodes. Beyond it, a fix is tried among the node's neighbours alone."""
+_NEIGHBOURS = 40
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,15 @@ class Trial:
     settings: Settings
 
     @cached_property
-    def shortfalls(self) -> list[int]:
+    def shortfalls(self) -> Counter[int]:
         """How far each node of the file is from the accelerator; 0 if nothing is to be gained."""
-        target = self.prepared.target
-        verdicts = target.place(target.candidate(self.prepared.network, self.settings))
-        return [
-            max(verdict.placement.severity - Placement.ACCELERATOR.severity, 0)
-            for verdict in file_verdicts(self.prepared, verdicts)
-        ]
+        placing = placing_of(self.prepared.target, self.prepared.network, self.settings)
+        found = Counter[int]()
+        for node, verdict in shown_verdicts(placing.verdicts).items():
+            shortfall = verdict.placement.severity - Placement.ACCELERATOR.severity
+            for origin in node.origins:
+                found[origin] = max(found[origin], shortfall)
+        return +found
 
     @cached_property
     def refused(self) -> list[int]:
@@ -46,9 +51,26 @@ class Trial:
         labels = target.deny_list.of(self.settings) if target.deny_list else ()
         return [
             origin
-            for origin, (node, shortfall) in enumerate(zip(nodes, self.shortfalls, strict=True))
-            if shortfall and node.op_type not in operators and node.label not in labels
+            for origin in sorted(self.shortfalls)
+            if nodes[origin].op_type not in operators and nodes[origin].label not in labels
         ]
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.refused) * len(self.prepared.network.nodes) > _MOST_PLACED
+
+    def around(self, origin: int) -> "Trial":
+        network = self.prepared.network.around(self.parts[origin], _NEIGHBOURS)
+        near = Trial(replace(self.prepared, network=network), self.settings)
+        try:
+            _ = near.shortfalls
+        except InputError:  # The settings name a node that is further away.
+            return self
+        return near
+
+    def may_take(self, origin: int, rewrites: Sequence[Rewrite]) -> bool:
+        network = self.prepared.network
+        return any(each.applies(node, network) for each in rewrites for node in self.parts[origin])
 
     @cached_property
     def parts(self) -> dict[int, list[Node]]:
@@ -65,12 +87,16 @@ class Trial:
 
 def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
     """For each node, the simplest exact fix, and an inexact one if there is such a choice."""
-    offers = []
+    offers, fixes = [], start.prepared.target.fixes
     for origin in ticking(start.refused, tick):
+        if not start.may_take(origin, fixes):
+            continue
+        scene = start.around(origin) if start.is_large else start
         for is_exact in (True, False):
-            rewrites = [each for each in start.prepared.target.fixes if each.is_exact == is_exact]
-            if trial := _simplest_help(start, origin, rewrites):
-                offers.append(_offer(start, trial, origin))
+            rewrites = [each for each in fixes if each.is_exact == is_exact]
+            if trial := _simplest_help(scene, origin, rewrites):
+                refused = (each for each in scene.refused if start.shortfalls[each])
+                offers.append(_offer(scene, trial, origin, refused))
     return tuple(offers)
 
 
@@ -91,6 +117,10 @@ def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
     """Goes round until nothing helps, since one fix can open the way for another."""
     rewrites = [rewrite for rewrite in start.prepared.target.fixes if rewrite.is_exact]
     best, previous = start, None
+    if start.is_large:
+        best = min(start, _with_local_fixes(start, rewrites, tick), key=_total_shortfall)
+        if best.is_large:
+            return best
     while best is not previous:
         previous = best
         for origin in ticking(previous.refused, tick):
@@ -99,14 +129,30 @@ def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
     return best
 
 
+def _with_local_fixes(start: Trial, rewrites: Sequence[Rewrite], tick: Tick) -> Trial:
+    """Never places the whole network."""
+    best = start
+    for origin in ticking(start.refused, tick):
+        if best.may_take(origin, rewrites):
+            scene = best.around(origin)
+            if trial := _simplest_help(scene, origin, rewrites):
+                for outcome in trial.outcomes_since(scene):
+                    best = Trial(best.prepared.with_fix(outcome.fix), best.settings)
+    return best
+
+
+def _total_shortfall(trial: Trial) -> int:
+    return trial.shortfalls.total()
+
+
 def _simplest_help(start: Trial, origin: int, rewrites: Sequence[Rewrite]) -> Trial | None:
     """The shortest chain of rewrites that is a gain for the node, and for the network."""
-    waiting = deque([start])
+    waiting = deque([start] if start.shortfalls[origin] else [])
     while waiting:
         for trial in _one_step_from(waiting.popleft(), origin, rewrites):
             outcomes = trial.outcomes_since(start)
             is_gain = trial.shortfalls[origin] < start.shortfalls[origin]
-            if is_gain and sum(trial.shortfalls) < sum(start.shortfalls) and _pass(outcomes):
+            if is_gain and _total_shortfall(trial) < _total_shortfall(start) and _pass(outcomes):
                 return trial
             if len(outcomes) < _LONGEST_CHAIN:
                 waiting.append(trial)
@@ -135,9 +181,9 @@ def _pass(outcomes: Sequence[Outcome]) -> bool:
     return True
 
 
-def _offer(start: Trial, trial: Trial, origin: int) -> FixOffer:
+def _offer(start: Trial, trial: Trial, origin: int, refused: Iterable[int]) -> FixOffer:
     fixes = [outcome.fix for outcome in trial.outcomes_since(start)]
-    gains = [each for each in start.refused if trial.shortfalls[each] < start.shortfalls[each]]
+    gains = [each for each in refused if trial.shortfalls[each] < start.shortfalls[each]]
     return FixOffer(
         origins=tuple(dict.fromkeys([origin, *gains])),
         title=". ".join(fix.rewrite.title for fix in fixes),

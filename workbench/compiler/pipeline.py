@@ -10,6 +10,7 @@ from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.offering import Trial, find_better_tools
+from npu_workbench.compiler.placing import Placing, placing_of
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
@@ -54,14 +55,14 @@ class Pipeline:
     def network(self) -> Graph:
         return self.prepared.network
 
-    @cached_property
+    @property
     def candidate(self) -> Candidate:
-        return self.project.chip.candidate(self.network, self.project.settings)
+        return self._placing.candidate
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        candidate = self.candidate
-        return self._run(Stage.PLACE, lambda _: self.project.chip.place(candidate))
+        placing = self._placing
+        return self._run(Stage.PLACE, lambda _: placing.verdicts)
 
     @cached_property
     def inspection(self) -> Inspection:
@@ -159,6 +160,10 @@ class Pipeline:
         project = self.project
         weights = file_digest(project.trained) if project.trained and self._trained_in_use else None
         return cache_key(self.prepared.key, data, project.target, project.program_settings, weights)
+
+    @cached_property
+    def _placing(self) -> Placing:
+        return placing_of(self.project.chip, self.network, self.project.settings)
 
     @cached_property
     def _trained(self) -> Trained | None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
+
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.compiler.fix_results import FixOutline, ToolsOffer
 from npu_workbench.model.layers import Kind
@@ -41,8 +43,7 @@ class Step:
     was_cached: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class LayerOutline:
+class LayerOutline(Struct, frozen=True, gc=False):
     name: str
     kind: Kind
     op_types: tuple[str, ...]

@@ -1,12 +1,16 @@
 """A child process that runs jobs, so that its parent neither waits for them nor dies with them."""
 
+import gc
+import io
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable
@@ -16,12 +20,16 @@ from enum import Enum, auto
 from multiprocessing.connection import Connection
 from typing import Any
 
+from npu_workbench.compiler.results import Step
 from npu_workbench.compiler.warden import Warden
 from npu_workbench.errors import InputError, system_refusal
 
 Report = Callable[[Any], None]
 Job = Callable[["Line"], Any]
 """Must pickle: a module's function, or a partial of one."""
+
+_PROGRESS_SECONDS = 0.05
+"""Between two reports from within a stage. Its start and its end are always sent."""
 
 
 class News(Enum):
@@ -142,7 +150,7 @@ class _Child:
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                lane, reply = self._pipe.recv()
+                lane, reply = pickle.load(_Yielding(self._pipe.recv_bytes()))
                 with self._lock:
                     if reply.news is not News.UPDATE and self._latest.get(lane) == reply.ticket:
                         del self._latest[lane]
@@ -164,6 +172,13 @@ class _Child:
             self._deliver(Reply(self._latest.popitem()[1], News.FAILURE, error))
 
 
+class _Yielding(io.BytesIO):
+    """Unpickling holds the interpreter's lock, except while it runs this for each frame."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size)
+
+
 class _Superseded(BaseException):
     """Not an Exception, so that no stage can mistake it for an error of its own."""
 
@@ -174,6 +189,7 @@ def _serve(pipe: Connection, scratch: str) -> None:
         os.setsid()  # The compilers and boards that jobs start then end with this process.
     if scratch:
         os.environ.update(TMPDIR=scratch, TMP=scratch, TEMP=scratch)
+    gc.set_threshold(10_000)  # A large graph is many objects, and none of them is garbage.
     waiting: dict[str, tuple[int, Job]] = {}
     inboxes: dict[str, tuple[int, deque[object]]] = {}
     arrival = threading.Condition()
@@ -214,12 +230,19 @@ def _run(
     inbox: deque[object],
     is_superseded: Callable[[str], bool],
 ) -> None:
+    due, stage = 0.0, None
+
     def answer(news: News, content: Any) -> None:
         pipe.send((lane, Reply(ticket, news, content)))
 
     def report(update: Any) -> None:
+        nonlocal due, stage
         if is_superseded(lane):
             raise _Superseded
+        if isinstance(update, Step):
+            if update.stage is stage and 0 < update.share < 1 and time.monotonic() < due:
+                return
+            due, stage = time.monotonic() + _PROGRESS_SECONDS, update.stage
         answer(News.UPDATE, update)
 
     def orders() -> list[object]:

@@ -14,6 +14,8 @@ from npu_workbench.errors import InputError, file_access
 
 LARGEST_TABLE = 2**28
 """Bytes."""
+WIDEST_TABLE = 200_000
+"""Columns. A 224×224 RGB picture fits in a row."""
 PROBED_ROWS = 200
 """The delimiter, the header and the kinds of the columns are told from this many rows."""
 
@@ -67,6 +69,11 @@ class Delimited:
             lines = map(str.strip, file) if self.delimiter == " " else file
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
             for raw in reader:
+                if len(raw) > WIDEST_TABLE:
+                    raise InputError(
+                        f"{self.path.name}, line {reader.line_num} has over {WIDEST_TABLE:,} "
+                        "columns, which is the limit. Save the samples as .npy or .npz."
+                    )
                 cells = [cell.strip() for cell in raw]
                 while cells and not cells[-1]:
                     cells.pop()

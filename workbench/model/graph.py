@@ -1,6 +1,6 @@
 """A model as immutable Python objects, free of onnx, so that rules can be plain functions."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -100,6 +100,18 @@ class Node:
     """What the bodies read from the graph around them."""
     is_adapter: bool = False
     """A Reshape, Pad or Slice that a fix added only to fit a layer to its neighbours."""
+    reads: tuple[Tensor, ...] = field(init=False, repr=False)
+    """The inputs that are not left out, and the captures."""
+    writes: tuple[Tensor, ...] = field(init=False, repr=False)
+    variables: tuple[Tensor, ...] = field(init=False, repr=False)
+    """What it reads that is not constant."""
+
+    def __post_init__(self) -> None:
+        # Rules ask for these dozens of times a node.
+        reads = tuple(tensor for tensor in self.inputs + self.captures if tensor.name)
+        object.__setattr__(self, "reads", reads)
+        object.__setattr__(self, "writes", tuple(t for t in self.outputs if t.name))
+        object.__setattr__(self, "variables", tuple(t for t in reads if not t.is_constant))
 
     @property
     def op(self) -> str:
@@ -112,19 +124,7 @@ class Node:
 
     @property
     def output(self) -> Tensor:
-        return next(iter(self.writes), ABSENT)
-
-    @property
-    def reads(self) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in self.inputs + self.captures if tensor.name)
-
-    @property
-    def writes(self) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in self.outputs if tensor.name)
-
-    @property
-    def variables(self) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in self.reads if not tensor.is_constant)
+        return self.writes[0] if self.writes else ABSENT
 
     @property
     def is_constant(self) -> bool:
@@ -189,10 +189,18 @@ class Graph:
         inner = (tensor for node in self.nodes for tensor in node.reads + node.writes)
         return {tensor.name: tensor for tensor in (*self.inputs, *inner, *self.outputs)}
 
+    @cached_property
+    def _output_names(self) -> frozenset[str]:
+        return frozenset(tensor.name for tensor in self.outputs)
+
+    @cached_property
+    def _positions(self) -> Mapping[Node, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
     def sole_consumer(self, tensor: Tensor) -> Node | None:
         """The only node that reads a tensor, unless the user sees the tensor too."""
         consumers = self.consumers.get(tensor.name, [])
-        is_output = any(output.name == tensor.name for output in self.outputs)
+        is_output = tensor.name in self._output_names
         return consumers[0] if len(consumers) == 1 and not is_output else None
 
     def pruned(self) -> "Graph":
@@ -214,3 +222,22 @@ class Graph:
         read = {tensor.name: tensor for node in nodes for tensor in node.variables}
         inputs = tuple(tensor for name, tensor in read.items() if name not in written)
         return replace(self, nodes=nodes, inputs=inputs, outputs=tuple(written.values()))
+
+    def around(self, centre: Iterable[Node], count: int) -> "Graph":
+        """An excerpt of some nodes and the nearest others, which gives only what leaves it."""
+        near, waiting = set(), deque(centre)
+        while waiting:
+            node = waiting.popleft()
+            # A layer is never parted from the nodes that dequantize its weights.
+            if node not in near and (len(near) < count or node.is_constant):
+                near.add(node)
+                waiting += (self.producers[t.name] for t in node.reads if t.name in self.producers)
+                waiting += (each for t in node.writes for each in self.consumers.get(t.name, ()))
+        part = self.excerpt(sorted(near, key=self._positions.__getitem__))
+        outputs = tuple(
+            tensor
+            for tensor in part.outputs
+            if tensor.name in self._output_names
+            or not near.issuperset(self.consumers.get(tensor.name, ()))
+        )
+        return replace(part, outputs=outputs)

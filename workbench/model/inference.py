@@ -7,7 +7,7 @@ walk over the graph, a node at a time.
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from math import isqrt, prod
+from math import inf, isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,9 @@ FOLDS_OF_A_WEIGHT = 4
 """So many more for each stored element: a weight may be cast, quantized and transposed."""
 _MOST_WORK = 2**36
 """Multiplications in all. What would take more is left to run with the model."""
+_FOLDED_ON_TRUST = 2**22
+"""Elements that are computed before it is known whether the rest keep within the limit."""
+_LONGEST_SHAPE = 4096
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 _RESHAPES = frozenset({"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
@@ -38,17 +41,29 @@ _COSTLY = re.compile(
 )
 
 
+class TooManyConstantsError(InputError):
+    pass
+
+
 class Resolver:
     """Remembers its answers, since deep networks repeat a few blocks many times."""
 
-    def __init__(self, context: Graph) -> None:
+    def __init__(self, context: Graph, may_pretend: bool = False) -> None:
+        """With `may_pretend`, zeros stand in for large results once many have been computed.
+
+        They cost nothing and count towards the limit, so that a model beyond it is soon refused.
+        """
+        self.has_pretended = False
         self._context = context
+        self._trust_left = _FOLDED_ON_TRUST if may_pretend else inf
         self._elements_left, self._work_left = MOST_FOLDED, _MOST_WORK
         self._opsets = [helper.make_opsetid(*item) for item in context.opsets.items()]
         self._answers: dict[Hashable, tuple[Tensor, ...]] = {}
 
     def allow_for(self, stored: Iterable[Tensor]) -> None:
-        self._elements_left += FOLDS_OF_A_WEIGHT * sum(tensor.size for tensor in stored)
+        allowance = FOLDS_OF_A_WEIGHT * sum(tensor.size for tensor in stored)
+        self._elements_left += allowance
+        self._trust_left += allowance
 
     def resolve(self, node: Node) -> Node:
         """Fill in the outputs. What cannot be inferred keeps what the node came with."""
@@ -113,6 +128,11 @@ class Resolver:
         if node.op == "ConstantOfShape" and result.is_static:
             fill = node.argument("value", np.zeros(1, np.float32))
             return {result.name: np.broadcast_to(fill.reshape(()), result.shape)}
+        self._trust_left -= sum(tensor.size for tensor in node.writes)
+        is_large = any(tensor.size > _LONGEST_SHAPE for tensor in node.reads + node.writes)
+        if self._trust_left < 0 and is_sized and is_large:
+            self.has_pretended = True
+            return {t.name: np.broadcast_to(np.zeros((), t.dtype), t.shape) for t in node.writes}
         try:
             return float_session(self._context.excerpt([node]))({})
         except InputError:
@@ -130,6 +150,7 @@ class Resolver:
                 node,
                 f"the constants that the model computes come to over {MOST_FOLDED:,} elements, "
                 "which is the limit.",
+                TooManyConstantsError,
             )
         if (work := _work_of(node)) > self._work_left:
             return False
@@ -167,9 +188,8 @@ def _constant_value(node: Node) -> Array | None:
 
 
 def _may_set_a_shape(tensor: Tensor) -> bool:
-    return (
-        tensor.is_constant and tensor.rank <= 1 and tensor.size <= (8 if tensor.is_float else 4096)
-    )
+    longest = 8 if tensor.is_float else _LONGEST_SHAPE
+    return tensor.is_constant and tensor.rank <= 1 and tensor.size <= longest
 
 
 def _signature(node: Node) -> Hashable:
@@ -200,6 +220,6 @@ def _better(declared: Tensor, inferred: Tensor) -> Tensor:
     return replace(inferred, name=declared.name)
 
 
-def _invalid(node: Node, cause: str) -> InputError:
+def _invalid(node: Node, cause: str, kind: type[InputError] = InputError) -> InputError:
     shapes = ", ".join(shape_text(tensor.shape) for tensor in node.reads)
-    return InputError(f"{node.op} node '{node.label}' (inputs {shapes}) is not valid: {cause}")
+    return kind(f"{node.op} node '{node.label}' (inputs {shapes}) is not valid: {cause}")

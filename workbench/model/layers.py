@@ -1,6 +1,6 @@
 """Group nodes into the layers that an accelerator runs: a head, and what folds into it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -14,6 +14,8 @@ from npu_workbench.model.operators import (
     reduced_axes,
     window_of,
 )
+
+Side = Callable[[Node], Hashable]
 
 
 class Kind(StrEnum):
@@ -99,34 +101,41 @@ class Layer:
         return 1
 
 
-def fuse(graph: Graph, side: Callable[[Node], Hashable] = lambda _: None) -> tuple[Layer, ...]:
+def fuse(graph: Graph, side: Side = lambda _: None) -> tuple[Layer, ...]:
     """The graph's layers in running order. Nodes on different sides never share a layer."""
     layers = []
     absorbed: set[Node] = set()
-    for node in graph.nodes:
-        if node.is_constant or node in absorbed:
+    for head in graph.nodes:
+        if head.is_constant or head in absorbed:
             continue
-        layer = Layer(kind_of(node), (node,))
-        while (follower := graph.sole_consumer(layer.output)) and _absorbs(layer, follower):
-            if side(follower) != side(node):
-                break
-            layer = Layer(layer.kind, (*layer.nodes, follower))
-            absorbed.add(follower)
-        layers.append(layer)
+        layers.append(layer_from(graph, head, side))
+        absorbed.update(layers[-1].nodes)
     return tuple(layers)
 
 
-def _absorbs(layer: Layer, follower: Node) -> bool:
-    if layer.kind not in _CLAMPING:
-        return False
-    kind = kind_of(follower)
-    if kind is not Kind.SCALE:
-        return kind is Kind.CLAMP
-    if layer.kind not in WEIGHTED or layer.nodes[-1].op in ("Relu", "Clip"):
-        return False
-    if layer.kind is Kind.SCALE:
-        return len({axis for node in (*layer.nodes, follower) for axis in _varying_axes(node)}) <= 1
-    return _varying_axes(follower) <= {layer.channel_axis}
+def layer_from(graph: Graph, head: Node, side: Side = lambda _: None) -> Layer:
+    start = Layer(kind_of(head), (head,))
+    return Layer(start.kind, (head, *_followers(graph, start, side)))
+
+
+def _followers(graph: Graph, start: Layer, side: Side) -> Iterator[Node]:
+    """What folds into a head: scaling along one axis, and after that, clamps."""
+    if start.kind not in _CLAMPING:
+        return
+    last, may_scale = start.head, start.kind in WEIGHTED
+    axes = _varying_axes(last) if start.kind is Kind.SCALE else {start.channel_axis}
+    while (follower := graph.sole_consumer(last.output)) and side(follower) == side(start.head):
+        kind = kind_of(follower)
+        if kind is Kind.CLAMP:
+            may_scale = False
+        elif (
+            kind is not Kind.SCALE
+            or not may_scale
+            or len(axes := axes | _varying_axes(follower)) > 1
+        ):
+            return
+        yield follower
+        last = follower
 
 
 def kind_of(node: Node) -> Kind:

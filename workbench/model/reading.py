@@ -12,7 +12,7 @@ from npu_workbench.arrays import Shape
 from npu_workbench.errors import InputError
 from npu_workbench.model.cutting import UNCUT, Cut, plan_cut
 from npu_workbench.model.graph import ABSENT, Graph, Node, Tensor
-from npu_workbench.model.inference import Resolver
+from npu_workbench.model.inference import Resolver, TooManyConstantsError
 from npu_workbench.model.inputs import fix_input_shapes
 from npu_workbench.model.protos import (
     attribute_value,
@@ -48,9 +48,9 @@ def read_graph(
     if (opset := opsets.get("", 1)) not in range(1, 2**31):
         raise InputError(f"The model is damaged: there is no opset {opset}.")
     functions = tuple(function.SerializeToString() for function in model.functions)
-    reader = _Reader(Graph((), (), (), opsets, model.ir_version, functions))
+    context = Graph((), (), (), opsets, model.ir_version, functions)
     try:
-        graph = reader.read(model.graph, ChainMap(), shapes.fixed, cut)
+        graph = _read_within_limit(model.graph, context, shapes.fixed, cut)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError) as error:
@@ -62,10 +62,25 @@ def read_graph(
     return Reading(graph, shapes.notices + cut.notices, cut)
 
 
+def _read_within_limit(
+    proto: onnx.GraphProto, context: Graph, shapes: Mapping[str, Shape], cut: Cut
+) -> Graph:
+    """A model that computes far more constants than it stores is read twice: first to count."""
+    counting = Resolver(context, may_pretend=True)
+    try:
+        graph = _Reader(context, counting).read(proto, ChainMap(), shapes, cut)
+        if not counting.has_pretended:
+            return graph
+    except InputError as error:
+        if isinstance(error.__cause__, TooManyConstantsError) or not counting.has_pretended:
+            raise
+    return _Reader(context, Resolver(context)).read(proto, ChainMap(), shapes, cut)
+
+
 class _Reader:
-    def __init__(self, context: Graph) -> None:
+    def __init__(self, context: Graph, resolver: Resolver) -> None:
         self._context = context
-        self._resolver = Resolver(context)
+        self._resolver = resolver
 
     def read(
         self, proto: onnx.GraphProto, outer: Scope, shapes: Mapping[str, Shape], cut: Cut = UNCUT

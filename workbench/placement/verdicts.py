@@ -19,11 +19,14 @@ class Placement(StrEnum):
 
     @property
     def severity(self) -> int:
-        return list(Placement).index(self)
+        return _SEVERITIES[self]
 
     @property
     def is_refusal(self) -> bool:
         return self in (Placement.FALLBACK, Placement.BLOCKED)
+
+
+_SEVERITIES = {placement: severity for severity, placement in enumerate(Placement)}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from npu_workbench.arrays import Array, Shape
 from npu_workbench.model.graph import Graph, Node, Tensor
-from npu_workbench.model.layers import fuse
+from npu_workbench.model.layers import layer_from
 
 Resolve = Callable[[Node], Node]
 """Fills in a node's outputs. It needs onnx, which rewrites must not import."""
@@ -82,8 +82,7 @@ class Edit:
 
         `data` has its channels on axis 1, and may have more of them than before.
         """
-        layers = (layer for layer in fuse(self._graph) if layer.head is self._old[0])
-        for follower in next(layers).nodes[1:]:
+        for follower in layer_from(self._graph, self._old[0]).nodes[1:]:
             operands = [_operand_for(follower, tensor, data) for tensor in follower.inputs]
             data = self._emit(follower, follower.op, operands, dict(follower.attributes))
             self._old.append(follower)
