@@ -1,9 +1,6 @@
 """Peak memory and time for one pass over ten times the samples, beside loading them whole."""
 
-import multiprocessing
-import resource
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +8,7 @@ from PIL import Image
 
 from npu_workbench.data.files import read_samples
 from npu_workbench.model.graph import Tensor
+from tests.benchmarks.measuring import cost_of, heading, row
 
 PORTS = [Tensor("x", "float32", (1, 224, 224, 3))]
 
@@ -29,27 +27,24 @@ def workbench(path):
 
 
 def numpy_load(path):
-    return sum(row.sum() for row in np.load(path))
-
-
-def measure(one_pass, path):
-    start = time.process_time()
-    one_pass(path)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, time.process_time() - start
+    return sum(sample.sum() for sample in np.load(path))
 
 
 def main():
-    passes = [(workbench, name) for name in ("pictures", "set.npy", "set.npz")]
-    # Each task gets a new process, since a peak is never forgotten.
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for count in (50, 500):
-            with tempfile.TemporaryDirectory() as folder:
-                pool.apply(write_sets, (Path(folder), count))
-                for one_pass, name in [*passes, (numpy_load, "set.npy")]:
-                    peak, seconds = pool.apply(measure, (one_pass, Path(folder) / name))
-                    print(
-                        f"{count:4} {one_pass.__name__:11} {name:9}{peak:5.0f} MiB {seconds:.2f} s"
-                    )
+    cases = {
+        "JPEG files": (workbench, "pictures"),
+        "`.npy`": (workbench, "set.npy"),
+        "`.npz`": (workbench, "set.npz"),
+        "Peer: `np.load` of the `.npy`": (numpy_load, "set.npy"),
+    }
+    with tempfile.TemporaryDirectory() as few, tempfile.TemporaryDirectory() as many:
+        write_sets(Path(few), 50)
+        write_sets(Path(many), 500)
+        heading("Source", "50 samples", "500 samples", "Memory ratio", "Target")
+        for title, (one_pass, name) in cases.items():
+            costs = [cost_of(one_pass, Path(folder, name)) for folder in (few, many)]
+            ratio = costs[1].peak / costs[0].peak
+            row(title, *map(str, costs), f"{ratio:.2f}", "1.3" if one_pass is workbench else "")
 
 
 if __name__ == "__main__":

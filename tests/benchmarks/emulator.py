@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.model.reading import read_graph
 from npu_workbench.model.writing import to_onnx
+from tests.benchmarks.measuring import heading, row
 from tests.support.photos import photo_rows
 from tests.support.projects import quantized
 from tests.support.schemes import SCHEMES
@@ -52,14 +53,19 @@ def compare(name, model, rows, limit):
     peer = onnxruntime.InferenceSession(to_onnx(graph).SerializeToString())
     in_float = milliseconds(peer.run, None, feed)
     del peer
-    print(f"{name}: onnxruntime in float {in_float:.2f} ms; the limit is {limit} times that")
-    for scheme in ("tidl shift", "tidl multiplier", "enpu", "cpu"):
-        emulated = milliseconds(Emulator(quantized(graph, SCHEMES[scheme], rows)), feed)
-        print(f"  {scheme:16} {emulated:7.2f} ms  {emulated / in_float:.1f} times")
+    times = [
+        milliseconds(Emulator(quantized(graph, SCHEMES[scheme], rows)), feed)
+        for scheme in ("tidl shift", "tidl multiplier", "enpu", "cpu")
+    ]
+    ours, ratio = f"{min(times):.1f} to {max(times):.1f} ms", max(times) / in_float
+    row(name, ours, f"{in_float:.2f} ms", f"{ratio:.1f}", str(limit))
 
 
 if __name__ == "__main__":
     corpus, random = Path(os.environ["NPU_WORKBENCH_CORPUS"]), np.random.default_rng(0)
     photos = photo_rows(corpus, "calibration")[:4]
-    compare("MobileNet", onnx.load(corpus / "models" / "mobilenetv1_025.onnx"), photos, limit=6)
+    heading("Model", "Emulator", "Peer: onnxruntime in float", "Worst ratio", "Target")
+    compare(
+        "MobileNet v1 0.25", onnx.load(corpus / "models" / "mobilenetv1_025.onnx"), photos, limit=6
+    )
     compare("ResNet-50", resnet_50(random), photos.transpose(0, 3, 1, 2).copy(), limit=3)

@@ -10,7 +10,6 @@ import sys
 import time
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import onnx
@@ -21,15 +20,16 @@ from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.application import start_qt
 from npu_workbench.ui.shell.window import MainWindow
 from npu_workbench.ui.theme import LIGHT
+from tests.benchmarks.measuring import heading, row
 from tests.report.graphs import residual_chain, transformer
 from tests.support.nets import Net
 
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend/test/data/light"
 NODES = 10_000
 MODELS = {
-    "densenet": lambda _: LIGHT_MODELS / "light_densenet121.onnx",
-    "residual": lambda folder: residual_chain(NODES).save(folder, name="residual.onnx"),
-    "transformer": lambda folder: transformer(NODES).save(folder, name="transformer.onnx"),
+    "densenet": ("DenseNet-121", "1 s", lambda _: LIGHT_MODELS / "light_densenet121.onnx"),
+    "residual": ("Residual chain", "5 s", lambda at: residual_chain(NODES).save(at, name="r.onnx")),
+    "transformer": ("Transformer", "5 s", lambda at: transformer(NODES).save(at, name="t.onnx")),
 }
 
 
@@ -58,7 +58,8 @@ def open_and_draw(window, path):
     return timing
 
 
-def frame_times(pane, moves):
+def slow_frame(pane, moves):
+    """Milliseconds, at the 95th percentile."""
     times = []
     for centre, zoom in moves:
         start = time.perf_counter()
@@ -66,8 +67,7 @@ def frame_times(pane, moves):
         pane.canvas.repaint()
         pane.minimap.repaint()
         times.append(1000 * (time.perf_counter() - start))
-    times.sort()
-    return f"median {median(times):.1f} ms, 95th percentile {times[len(times) * 95 // 100]:.1f} ms"
+    return sorted(times)[len(times) * 95 // 100]
 
 
 def dot_whole(path):
@@ -83,18 +83,24 @@ def dot_whole(path):
     return time.perf_counter() - start
 
 
-def measure(window, name, path):
+def measure(window, title, target, path):
     seconds, stall = open_and_draw(window, path)
     pane = window.model.graph
     count, middle = len(window.session.inspection.result.nodes), pane.picture.bounds.center()
-    print(f"{name}, {count:,} nodes: drawn in {seconds:.2f} s, longest stall {1000 * stall:.0f} ms")
-    if count < 2000:
-        print(f"  dot on the whole graph, layout alone: {dot_whole(path):.2f} s")
-    for zoom in (1, 0.4, 0.1, 0.01):
-        moves = [(middle + QPointF(0, 13 * step / zoom), zoom) for step in range(60)]
-        print(f"  panning at {zoom:.0%}: {frame_times(pane, moves)}")
-    zooms = [(middle, 2 * 0.93**step) for step in range(110)]
-    print(f"  zooming out to the whole graph: {frame_times(pane, zooms)}")
+    pans = [
+        [(middle + QPointF(0, 13 * step / zoom), zoom) for step in range(60)]
+        for zoom in (1, 0.4, 0.1, 0.01)
+    ]
+    zooming = [(middle, 2 * 0.93**step) for step in range(110)]
+    frame = max(slow_frame(pane, moves) for moves in (*pans, zooming))
+    row(
+        f"{title}, {count:,} nodes",
+        target,
+        f"{seconds:.2f} s",
+        f"{dot_whole(path):.2f} s" if count < 2000 else "",
+        f"{1000 * stall:.0f} ms",
+        f"{frame:.1f} ms",
+    )
 
 
 def main():
@@ -103,12 +109,16 @@ def main():
     appearance().apply(LIGHT)
     window = MainWindow()
     window.show()
+    window.make_workspaces()
     with TemporaryDirectory() as scratch:
         first = Net((1, 4))
         first.add("Relu")
         open_and_draw(window, first.save(Path(scratch)))  # starts the worker
+        limits = "Longest stall (target 50 ms)", "Frame (target 16 ms)"
+        heading("Model", "Target", "Open to coloured graph", "Peer: dot's layout alone", *limits)
         for name in sys.argv[1:] or MODELS:
-            measure(window, name, MODELS[name](Path(scratch)))
+            title, target, make = MODELS[name]
+            measure(window, title, target, make(Path(scratch)))
     window.session.close()
 
 

@@ -4,6 +4,7 @@ The peer is onnxruntime, which optimizes and partitions the same file when it ma
 """
 
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -14,9 +15,12 @@ import onnxruntime
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.project.project import Project
 from npu_workbench.targets.catalog import TARGETS
+from tests.benchmarks.measuring import heading, row
 from tests.support.nets import Net
 
-LIMIT_MS, NODES, CHANNELS, REPEATS = 200, 1000, 8, 7
+LIMIT_MS, NODES, CHANNELS, REPEATS = 200, 1000, 8, 5
+BASIS = "predicted"
+"""A target that asks its vendor's compiler takes that compiler's time."""
 
 
 def residual_network():
@@ -36,12 +40,9 @@ def residual_network():
 
 
 def milliseconds(action, *arguments):
-    times = []
-    for _ in range(REPEATS):
-        start = perf_counter()
-        action(*arguments)
-        times.append(1000 * (perf_counter() - start))
-    return median(times)
+    start = perf_counter()
+    action(*arguments)
+    return 1000 * (perf_counter() - start)
 
 
 def inspect(path, target):
@@ -49,15 +50,17 @@ def inspect(path, target):
 
 
 def main():
+    times, targets = defaultdict(list), [each for each in TARGETS if each.placement_basis == BASIS]
     with tempfile.TemporaryDirectory() as folder:
         path = residual_network().save(Path(folder))
-        print(f"{len(inspect(path, TARGETS[0]).nodes)} nodes, median of {REPEATS}")
-        for target in TARGETS:
-            taken = milliseconds(inspect, path, target)
-            print(f"{target.name:20} {taken:6.0f} ms{'  over the limit' * (taken > LIMIT_MS)}")
-        print(
-            f"{'onnxruntime session':20} {milliseconds(onnxruntime.InferenceSession, path):6.0f} ms"
-        )
+        # The targets take turns, since the latest placement is remembered.
+        for target in targets * REPEATS:
+            times[target.name].append(milliseconds(inspect, path, target))
+        peer = median(milliseconds(onnxruntime.InferenceSession, path) for _ in range(REPEATS))
+    ranked = sorted((median(each), name) for name, each in times.items())
+    heading("Device", "Target", "Time", "Peer: an onnxruntime session")
+    for title, (taken, name) in (("Quickest", ranked[0]), ("Slowest", ranked[-1])):
+        row(f"{title}: `{name}`", f"{LIMIT_MS} ms", f"{taken:.0f} ms", f"{peer:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 
+from tests.benchmarks.measuring import heading, row
+
 RUNS = 5
 WATCH = """
 import os, time
@@ -49,12 +51,13 @@ MainWindow.show_as_last_time = show
 main()
 """
 CASES = {
-    "An empty PySide6 window": [EMPTY],
-    "The first page": [WORKBENCH.format(is_there="'onnx' not in sys.modules")],
-    "The graph of example:sine": [
+    "The first page": ["1.5 s", WORKBENCH.format(is_there="'onnx' not in sys.modules")],
+    "The graph of `example:sine`": [
+        "",
         WORKBENCH.format(is_there="window.session.project and window.model.graph.is_ready"),
         "example:sine",
     ],
+    "Peer: an empty PySide6 window": ["", EMPTY],
 }
 
 
@@ -74,7 +77,8 @@ if __name__ == "__main__":
             "PYTHONDONTWRITEBYTECODE": "",  # An installed copy has its bytecode.
             "QT_QPA_PLATFORM": "" if os.environ.get("DISPLAY") else "offscreen",
         }
-        for title, case in CASES.items():
+        heading("From the command to", "Target", "Time", "CPU time of the window's process")
+        for title, (target, *case) in CASES.items():
             _, *runs = (seconds(*case, environment=environment) for _ in range(1 + RUNS))
-            wall, cpu = map(statistics.median, zip(*runs, strict=True))
-            print(f"{title:28} {wall:5.2f} s, {cpu:5.2f} CPU seconds in the window's process")
+            medians = map(statistics.median, zip(*runs, strict=True))
+            row(title, target, *(f"{each:.2f} s" for each in medians))
