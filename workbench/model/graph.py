@@ -225,7 +225,8 @@ class Graph:
 
     def around(self, centre: Iterable[Node], count: int) -> "Graph":
         """An excerpt of some nodes and the nearest others, which gives only what leaves it."""
-        near, waiting = set(), deque(centre)
+        near: set[Node] = set()
+        waiting = deque(centre)
         while waiting:
             node = waiting.popleft()
             # A layer is never parted from the nodes that dequantize its weights.

@@ -128,12 +128,10 @@ def _followers(graph: Graph, start: Layer, side: Side) -> Iterator[Node]:
         kind = kind_of(follower)
         if kind is Kind.CLAMP:
             may_scale = False
-        elif (
-            kind is not Kind.SCALE
-            or not may_scale
-            or len(axes := axes | _varying_axes(follower)) > 1
-        ):
-            return
+        else:
+            axes |= _varying_axes(follower)
+            if kind is not Kind.SCALE or not may_scale or len(axes) > 1:
+                return
         yield follower
         last = follower
 
