@@ -107,7 +107,7 @@ def find_better_tools(start: Trial) -> ToolsOffer | None:
         return None
     tools = toolchain.tools
     trial = Trial(start.prepared, {**start.settings, tools.key: tools.default})
-    if not start.refused or sum(trial.shortfalls) >= sum(start.shortfalls):
+    if not start.refused or _total_shortfall(trial) >= _total_shortfall(start):
         return None
     gains = (each for each in start.refused if trial.shortfalls[each] < start.shortfalls[each])
     return ToolsOffer(tools.default, tuple(gains))

@@ -10,7 +10,7 @@ from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.datasets import read_data
 from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.offering import Trial, find_better_tools
-from npu_workbench.compiler.placing import Placing, placing_of
+from npu_workbench.compiler.placing import Placing, kept, placing_of
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
 from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
@@ -163,7 +163,7 @@ class Pipeline:
 
     @cached_property
     def _placing(self) -> Placing:
-        return placing_of(self.project.chip, self.network, self.project.settings)
+        return kept(placing_of(self.project.chip, self.network, self.project.settings))
 
     @cached_property
     def _trained(self) -> Trained | None:

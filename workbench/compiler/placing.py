@@ -28,6 +28,11 @@ _latest: list[Placing] = []
 
 
 def placing_of(target: Target, network: Graph, settings: Settings) -> Placing:
-    if (wanted := Placing(target, network, settings)) not in _latest:
-        _latest[:] = [wanted]
-    return _latest[0]
+    """The one that was kept, if it is the same."""
+    wanted = Placing(target, network, settings)
+    return _latest[0] if wanted in _latest else wanted
+
+
+def kept(placing: Placing) -> Placing:
+    _latest[:] = [placing]
+    return placing
