@@ -14,6 +14,7 @@ USUAL = {name: [name] for name in (*SPEED, "scale")}
 LONG = {name: [name] for name in ("accuracy", "cortex_m4", "training")} | {
     "endurance": ["monitor", "600"]
 }
+PACKAGES = ("onnxruntime", "numpy", "PySide6_Essentials")
 NEED_THE_CORPUS = {"quantization", "emulator", "accuracy", "cortex_m4", "training"}
 
 
@@ -45,7 +46,7 @@ def main():
     if unknown := set(names) - USUAL.keys() - LONG.keys():
         parser.error(f"there is no benchmark {min(unknown)}: {known}")
 
-    packages = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "numpy", "PySide6"))
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     print(f"{os.cpu_count()} cores of {platform.machine()}, load {os.getloadavg()[0]:.1f}")
     print(f"Python {platform.python_version()}, {packages}")
     start = time.monotonic()
