@@ -206,10 +206,9 @@ class Session(QObject):
         self.select(())
         self.document = self._arriving
         self.document.edit(project)
-        self.compilation.settle(None, None)
-        self.quantization.settle(None, None)
-        self.budgets.settle(None, None)
-        self.analysis.settle(None, None)
+        for task in (self.compilation, self.quantization, self.budgets, self.analysis):
+            if task.asked or task.result:  # Or else panes would be drawn again for nothing.
+                task.settle(None, None)
         self.opened.emit()
         self.inspection.settle(project, inspection)
         self.measure()

@@ -1,4 +1,4 @@
-"""Time to place about 1,000 nodes after a change of target: python -m tests.benchmarks.placement
+"""CPU time to place about 1,000 nodes after a change of target.
 
 The peer is onnxruntime, which optimizes and partitions the same file when it makes a session.
 """
@@ -7,7 +7,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 import onnxruntime
@@ -40,9 +40,9 @@ def residual_network():
 
 
 def milliseconds(action, *arguments):
-    start = perf_counter()
+    start = process_time()
     action(*arguments)
-    return 1000 * (perf_counter() - start)
+    return 1000 * (process_time() - start)
 
 
 def inspect(path, target):
@@ -58,7 +58,7 @@ def main():
             times[target.name].append(milliseconds(inspect, path, target))
         peer = median(milliseconds(onnxruntime.InferenceSession, path) for _ in range(REPEATS))
     ranked = sorted((median(each), name) for name, each in times.items())
-    heading("Device", "Target", "Time", "Peer: an onnxruntime session")
+    heading("Device", "Target", "CPU time", "Peer: an onnxruntime session")
     for title, (taken, name) in (("Quickest", ranked[0]), ("Slowest", ranked[-1])):
         row(f"{title}: `{name}`", f"{LIMIT_MS} ms", f"{taken:.0f} ms", f"{peer:.0f} ms")
 

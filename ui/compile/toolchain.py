@@ -24,6 +24,7 @@ _MARKS = {True: "✓ ", False: "✗ ", None: ""}
 class ToolchainPane(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._shown: tuple[Toolchain, Review] | None = None
         self.findings = ScrollingPanel()
         choices = column(OptionForm(session, _version_options))
         choices.setContentsMargins(MARGIN, MARGIN, MARGIN, 0)
@@ -37,11 +38,14 @@ class ToolchainPane(Panel):
             return
         facts = task.result.facts if task.result and task.answers(project) else None
         try:
-            self.findings.fill(
-                *self._describe(toolchain, toolchain.review(project.settings, facts))
-            )
+            review = toolchain.review(project.settings, facts)
         except InputError as error:
+            self._shown = None
             self.findings.fill(label(str(error), wrap=True))
+            return
+        if self._shown != (toolchain, review):
+            self._shown = toolchain, review
+            self.findings.fill(*self._describe(toolchain, review))
 
     def _describe(self, toolchain: Toolchain, review: Review) -> Iterator[Part]:
         pairing = review.pairing

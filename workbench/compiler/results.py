@@ -1,7 +1,9 @@
 """What the stages hand to a front end. None of it needs onnx."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -76,11 +78,11 @@ class Inspection:
     """A hash of the model's file and its external weights."""
     better_tools: ToolsOffer | None = None
 
-    @property
+    @cached_property
     def subgraphs(self) -> int:
         return count_subgraphs(self.verdicts)
 
-    @property
+    @cached_property
     def offloaded_share(self) -> float | None:
         """The share of MACs on the accelerator; None for a model without any."""
         total = self._macs(
@@ -91,11 +93,15 @@ class Inspection:
     @property
     def facts(self) -> ModelFacts:
         """What a toolchain needs to know of the model."""
-        is_refused = any(verdict.placement.is_refusal for verdict in self.verdicts)
+        is_refused = any(placement.is_refusal for placement in self._counts)
         return ModelFacts(self.opset, self.ir_version, is_fully_offloaded=not is_refused)
 
     def count(self, placement: Placement) -> int:
-        return sum(verdict.placement is placement for verdict in self.verdicts)
+        return self._counts[placement]
+
+    @cached_property
+    def _counts(self) -> Counter[Placement]:
+        return Counter(verdict.placement for verdict in self.verdicts)
 
     def _macs(self, *placements: Placement) -> int:
         pairs = zip(self.nodes, self.verdicts, strict=True)
