@@ -37,7 +37,7 @@ class WorkspaceWindow(QMainWindow):
         self.session = session = Session(self)
         self._pages = QStackedWidget()
         self._made: list[Workspace] = []
-        session.opening.changed.connect(self._make_all)  # None may miss a project's arrival.
+        session.opening.changed.connect(self._make_all_for_arrival)
 
     def workspace(self, title: str) -> Workspace:
         workspace: Workspace = getattr(self, title.lower())
@@ -96,6 +96,8 @@ class WorkspaceWindow(QMainWindow):
         self._made.append(workspace)
         return workspace
 
-    def _make_all(self) -> None:
-        for title in TITLES:
-            self.workspace(title)
+    def _make_all_for_arrival(self) -> None:
+        """None may miss a project. While it is still opening, they are made one at a time."""
+        if not self.session.opening.is_running:
+            for title in TITLES:
+                self.workspace(title)
