@@ -85,7 +85,16 @@ def test_a_layer_without_a_basis_makes_the_total_a_lower_bound(tmp_path):
     assert [layer.seconds is None for layer in latency.layers] == [False, True]
     assert latency.text.startswith("≥")
     assert latency.cpu_seconds is None
-    assert "Left out: 1 of 2 layers" in " ".join(latency.notes)
+    assert "No estimate: 1 of 2 layers" in " ".join(latency.notes)
+
+
+def test_a_16_bit_layer_does_not_lower_the_total(tmp_path):
+    net = Net((1, 4, 8, 8))
+    net.conv(8)
+    net.conv(8, name="wide")
+    narrow = budgets(net, tmp_path, "am67a", FAST).latency
+    listed = FAST | {"advanced_options:params_16bit_names_list": "wide"}
+    assert budgets(net, tmp_path, "am67a", listed).latency.text == f"≥ {narrow.text}"
 
 
 @pytest.mark.parametrize("target", ["enpu-v5", "enpu-v6", "cortex-m4"])

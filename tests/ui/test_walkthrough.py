@@ -92,7 +92,7 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     user.click(window.toolbar.compile)
     user.wait()
     assert all(row.is_done for row in window.compile.stages.rows.values())
-    assert '"target": "am67a"' in window.compile.bundle.preview.toPlainText()
+    assert "compile.py" in window.compile.bundle.preview.toPlainText()
     manifest = read_bundle(tmp_path / "model-am67a.bundle").manifest
     assert manifest.outputs[0].encoding.bits == 16
 

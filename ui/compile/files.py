@@ -7,14 +7,16 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem
 
-from npu_workbench.compiler.bundle import MANIFEST
+from npu_workbench.compiler.bundle import MANIFEST, VENDOR_FOLDER
 from npu_workbench.compiler.compilation import Compilation
+from npu_workbench.targets.handoff import README
 from npu_workbench.ui.theme import GAP, MARGIN
 from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, button, column, flat_list, row
 from npu_workbench.units import byte_text
 
 _PREVIEW_CHARACTERS = 200_000
-_MOST_UNFOLDED = 20
+_MOST_UNFOLDED = 12
+NEXT_STEPS = f"{VENDOR_FOLDER}/{README}"
 _BINARY = "This is a binary file."
 _PATH = Qt.ItemDataRole.UserRole
 
@@ -49,7 +51,8 @@ class BundlePane(Placeholder):
         self.say("" if compilation else "Press Compile to write a bundle. Its files appear here.")
         if compilation:
             self._folder.setText(compilation.bundle.name)
-            self._list_files(compilation.files, chosen if chosen in compilation.files else MANIFEST)
+            wanted = (name for name in (chosen, NEXT_STEPS) if name in compilation.files)
+            self._list_files(compilation.files, next(wanted, MANIFEST))
 
     def _list_files(self, sizes: Mapping[str, int], chosen: str) -> None:
         """A folder of very many files, such as calibration inputs, starts closed."""

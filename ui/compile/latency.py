@@ -44,7 +44,9 @@ class LatencyPane(BudgetPane):
         if latency.cpu_seconds is not None:
             comparison += f", {latency_text(latency.cpu_seconds)} on the CPU alone"
         if latency.untimed:
-            comparison += f"; {latency.untimed:,} of {len(latency.layers):,} layers left out"
+            comparison += (
+                f"; {latency.untimed:,} of {len(latency.layers):,} layers have no estimate"
+            )
         self.comparison.setText(comparison)
         self.basis.setText(
             "Estimated beyond the sizes in the fit, so the error is not known."

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from npu_workbench.compiler.compilation import Compilation, Status
 from npu_workbench.ui.compile.checks import ChecksPane
-from npu_workbench.ui.compile.files import BundlePane
+from npu_workbench.ui.compile.files import NEXT_STEPS, BundlePane
 from npu_workbench.ui.compile.latency import LatencyPane
 from npu_workbench.ui.compile.log import LogPane
 from npu_workbench.ui.compile.memory import MemoryPane
@@ -140,4 +140,5 @@ class CompileWorkspace(Workspace):
             return ""
         statuses = Counter(check.status for check in task.result.checks)
         tally = ", ".join(f"{statuses[each]} {each}" for each in Status if statuses[each])
-        return f"Wrote {task.result.bundle.name}.\nChecks: {tally}."
+        onward = f"\nNext: read {NEXT_STEPS}, under Files." * (NEXT_STEPS in task.result.files)
+        return f"Wrote {task.result.bundle.name}.\nChecks: {tally}.{onward}"

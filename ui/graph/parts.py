@@ -34,7 +34,9 @@ def font(face: Face) -> QFont:
 def fitted(text: str, face: Face, width: float = 1e6) -> tuple[str, float]:
     """The text on one line, elided if need be, and its width."""
     metrics = QFontMetricsF(font(face))
-    shown = metrics.elidedText(" ".join(text.split()), Qt.TextElideMode.ElideMiddle, width)
+    # Scoped names, such as Net/block_2/conv, begin alike and differ towards their ends.
+    mode = Qt.TextElideMode.ElideLeft if "/" in text else Qt.TextElideMode.ElideMiddle
+    shown = metrics.elidedText(" ".join(text.split()), mode, width)
     return shown, metrics.horizontalAdvance(shown)
 
 

@@ -25,7 +25,7 @@ class Chart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         super().__init__(plotItem=plot)
         self._hint_at = hint_at
         self.setMinimumSize(180, 110)
-        plot.layout.setContentsMargins(0, GAP, MARGIN, TIGHT)
+        plot.layout.setContentsMargins(GAP, GAP, MARGIN, TIGHT)
         plot.setMouseEnabled(False, False)
         plot.showGrid(x=False, y=True, alpha=0.2)
 

@@ -80,7 +80,7 @@ class DataPicker(Panel):
 
     @property
     def _dialog_start(self) -> tuple[str, str]:
-        path = self._survey.path
+        path = self._survey.path or DataSurvey.of(self._session, "calibration").path
         folder = path.parent if path and path != RANDOM else home_of(self._session.document)
         return f"Choose {self._field} data", str(folder)
 

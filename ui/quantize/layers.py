@@ -26,7 +26,7 @@ class LayerListsPane(Panel):
         self._lists = LayerLists(session)
         self.table = QTreeView(rootIsDecorated=False, uniformRowHeights=True)
         self.table.setModel(self._lists)
-        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.table.header().setStretchLastSection(False)
         self.table.header().setDefaultSectionSize(_COLUMN_WIDTH)
         self.refusal = Refusal(session, lambda each: not each.keys.isdisjoint(self._lists.listed))

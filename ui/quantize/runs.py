@@ -84,6 +84,9 @@ class RunsPane(Placeholder):
         metrics = result.accuracy.metrics if result.accuracy else ()
         known = {metric.key for metric in metrics}
         changes = differences(run.project, first.project) or [run.project.chip.title]
+        # The column cuts a long list short, so what this run tried anew comes first.
+        before = next((each for each in self.runs[::-1] if each.number < run.number), first)
+        changes.sort(key=differences(before.project, first.project).__contains__)
         changes[:0] = ["Random calibration"] * result.is_random
         item = QTreeWidgetItem(
             [

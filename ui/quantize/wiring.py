@@ -82,6 +82,7 @@ class _Wire(Panel):
         super().__init__(line, role="")
         self.source.activated.connect(lambda: store())
         self.value.editingFinished.connect(lambda: store() if self.value.isModified() else None)
+        self.value.editingFinished.connect(lambda: self.value.setModified(False))
 
     @property
     def output(self) -> str | None:

@@ -72,7 +72,9 @@ class SummaryStrip(Panel):
         task = self._session.quantization
         result, is_current = task.result, task.answers(self._session.project)
         if result is None or result.accuracy is None:
-            self.accuracy.show_value("–", False, caption="Accuracy · emulated")
+            lacks_data = result is not None or not self._session.can_quantize
+            basis = "needs data" if lacks_data else "emulated"
+            self.accuracy.show_value("–", False, caption=f"Accuracy · {basis}")
             return
         metric = result.accuracy.metrics[0]
         self.accuracy.show_value(
@@ -100,7 +102,10 @@ class SummaryStrip(Panel):
     def _show_latency(self) -> None:
         task = self._session.budgets
         if (latency := task.result.latency if task.result else None) is None:
-            self.latency.show_value("–", False, caption="Latency · no estimate")
+            project = self._session.project
+            is_to_come = task.result is None and project and project.chip.timing
+            basis = "estimated" if is_to_come else "no estimate"
+            self.latency.show_value("–", False, caption=f"Latency · {basis}")
             reason = why_no_latency(task.answered.chip) if task.answered else ""
             self.latency.setToolTip(tooltip(reason))
             return

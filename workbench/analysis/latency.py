@@ -72,6 +72,8 @@ class LayerLatency(Struct, frozen=True):
     """Where it is placed. None without a basis."""
     cpu_seconds: float | None
     """If there were no accelerator."""
+    least_seconds: float = 0.0
+    """Of a 16-bit layer on the accelerator, which has no estimate: its time at 8 bits."""
 
 
 class Latency(Struct, frozen=True):
@@ -83,12 +85,12 @@ class Latency(Struct, frozen=True):
 
     @property
     def seconds(self) -> float:
-        """Of the layers that have an estimate."""
-        return sum(layer.seconds or 0.0 for layer in self.layers)
+        """A lower bound, if any layer has no estimate."""
+        return sum(layer.seconds or layer.least_seconds for layer in self.layers)
 
     @property
     def cpu_seconds(self) -> float | None:
-        """Of the same layers, if there were no accelerator."""
+        """Of the layers that have an estimate, if there were no accelerator."""
         times = [layer.cpu_seconds for layer in self.layers if layer.seconds is not None]
         return None if None in times else sum(filter(None, times))
 
@@ -123,7 +125,9 @@ def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
         if seconds is not None and work.placement is Placement.ACCELERATOR:
             seconds, start = seconds + start / timing.clock, 0.0
         on_cpu = _seconds(work, cpu_rates, timing)
-        layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu))
+        is_widened = work.is_wide and work.placement is Placement.ACCELERATOR
+        least = timing.accelerator.cycles(work) / timing.clock if is_widened else 0.0
+        layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu, least))
     if all(w.is_conversion or one.seconds is None for w, one in zip(works, layers, strict=True)):
         return None
     macs = sum(work.macs for work in works)
@@ -155,9 +159,11 @@ def _notes(macs: int, layers: Sequence[LayerLatency], timing: Timing) -> Iterato
     yield f"Fitted to published timings of {timing.subject} at {count_text(timing.clock)}Hz."
     if untimed := sum(layer.seconds is None for layer in layers):
         yield (
-            f"Left out: {untimed:,} of {len(layers):,} layers. No timings are published for "
+            f"No estimate: {untimed:,} of {len(layers):,} layers. No timings are published for "
             "layers that are blocked, 16 bits wide, or in float on the CPU."
         )
+    if any(layer.least_seconds for layer in layers):
+        yield "The total counts 16-bit layers at their 8-bit time."
     if not timing.covers(macs):
         least, most = timing.fitted_macs
         yield (
