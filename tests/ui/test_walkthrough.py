@@ -73,7 +73,8 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     assert click_node(user, 0) != click_node(user, 1)
     assert "5×5" in text_in(window.model.inspector)
 
-    user.go_to("Quantize")
+    user.go_to("Compile")
+    user.click(window.compile.choose_data)
     np.savez(tmp_path / "data.npz", x=net.rows(20))
     user.will_choose(tmp_path / "data.npz")
     user.click(window.quantize.settings.calibration.choose)

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from npu_workbench.compiler.compilation import Compilation, Status
@@ -32,6 +33,8 @@ from npu_workbench.ui.workspace import BELOW, LEFT, Workspace
 
 
 class CompileWorkspace(Workspace):
+    data_wanted = Signal()
+
     def __init__(self, session: Session) -> None:
         centre = Panel()
         super().__init__("Compile", centre)
@@ -50,6 +53,7 @@ class CompileWorkspace(Workspace):
         self.stages = StageList()
         self.outcome = label(wrap=True)
         self.complaint = Banner("error")
+        self.choose_data = button("Choose calibration data…", self.data_wanted.emit, "link")
         self._start = button("Compile", self.start, "primary", icon="play")
         self.cancel = button("Cancel", session.cancel)
         self._build = self._build_pane()
@@ -64,6 +68,7 @@ class CompileWorkspace(Workspace):
         session.compilation.updated.connect(self.stages.advance)
         session.compilation.changed.connect(self._follow)
         session.changed.connect(self._refresh)
+        session.inspection.changed.connect(self._refresh)
         session.opened.connect(self._start_afresh)
 
     @property
@@ -84,6 +89,7 @@ class CompileWorkspace(Workspace):
             row(self.folder, button("Choose…", self._browse)),
             row(self._start, self.cancel, STRETCH),
             self.complaint,
+            self.choose_data,
             self.outcome,
         )
         stages = column(label("Stages", "heading"), self.stages, spacing=MARGIN)
@@ -130,6 +136,7 @@ class CompileWorkspace(Workspace):
         self._start.setEnabled(not task.is_running)
         self.cancel.setEnabled(task.is_running)
         self.complaint.say(task.error)
+        self.choose_data.setVisible(not session.can_quantize)
         self.outcome.setText(self._outcome())
 
     def _outcome(self) -> str:

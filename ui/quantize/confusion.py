@@ -57,7 +57,7 @@ class ConfusionPane(Placeholder):
         for line, place in np.argwhere(counts | before).tolist():
             count, change = counts[line, place], counts[line, place] - before[line, place]
             cell = QTableWidgetItem(f"{count} ({change:+})" if change else str(count))
-            share = float(np.sqrt(count / counts[line].sum()))
+            share = float(np.sqrt(count / max(counts[line].sum(), 1)))
             colour = SKY if line == place else VERMILION
             cell.setBackground(QColor(appearance().theme.tint(colour, 0.55 * share)))
             cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)

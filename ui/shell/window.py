@@ -57,6 +57,7 @@ class MainWindow(WorkspaceWindow):
         session.opened.connect(self._show_graph)
         session.probed.connect(lambda: self.go_to(self.monitor))
         self.graph_wanted.connect(self._show_graph)
+        self.data_wanted.connect(self._show_data_choice)
         for signal in (
             self.toolbar.tabs.currentChanged,
             session.changed,
@@ -163,6 +164,11 @@ class MainWindow(WorkspaceWindow):
         self._refresh()
         # Otherwise the target picker has the keys, and an arrow would change the target.
         self.model.graph.canvas.setFocus()
+
+    def _show_data_choice(self) -> None:
+        self.go_to(self.quantize)
+        self.quantize.bring_forward(self.quantize.settings)
+        self.quantize.settings.calibration.choose.setFocus()
 
     def _compile(self) -> None:
         self.go_to(self.compile)

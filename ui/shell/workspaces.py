@@ -30,6 +30,7 @@ _Kind = TypeVar("_Kind", bound=Workspace)
 class WorkspaceWindow(QMainWindow):
     painted = Signal()
     graph_wanted = Signal()
+    data_wanted = Signal()
     fixes_changed = Signal()
 
     def __init__(self) -> None:
@@ -73,6 +74,7 @@ class WorkspaceWindow(QMainWindow):
         compiling = self._add(CompileWorkspace(self.session))
         compiling.checks.graph_wanted.connect(self.graph_wanted)
         compiling.vendor.graph_wanted.connect(self.graph_wanted)
+        compiling.data_wanted.connect(self.data_wanted)
         return compiling
 
     @cached_property

@@ -1,7 +1,11 @@
+import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QLabel, QPushButton
 
+from npu_workbench.analysis.confusion import confusion_of
 from npu_workbench.ui.graph.table import LayerTable
+from npu_workbench.ui.quantize.confusion import ConfusionPane
+from npu_workbench.ui.session import Session
 from tests.support.lopsided import lopsided_net
 from tests.support.projects import project_of
 
@@ -90,3 +94,13 @@ def test_a_cancelled_analysis_can_be_taken_up_again(user, tmp_path):
     user.click(offer(user, "Find the layers to blame"))
     user.wait()
     assert session.analysis.result.ranked()[0].label == "culprit"
+
+
+def test_a_row_that_quantizing_has_emptied_is_drawn(qapp):
+    labels = np.arange(30)
+    answers = np.stack([labels, labels], axis=1)
+    answers[-1, 0] = 0  # Only the float model takes one of the others for a listed class.
+    pane = ConfusionPane(session := Session())
+    pane._fill(confusion_of(answers, labels, ()))
+    assert pane.table.item(pane.table.rowCount() - 1, 0).text() == "0 (-1)"
+    session.close()
