@@ -21,8 +21,8 @@ from npu_workbench.targets.options import Names, Settings
 
 _LONGEST_CHAIN = 3
 """A rewrite may help only with another: a dense layer as a convolution, then padded."""
-_MOST_PLACED = 20_000
-"""Refused nodes times all nodes. Beyond it, a fix is tried among the node's neighbours alone."""
+_MOST_PLACED = 50_000
+"""Candidates times all nodes. Beyond it, a fix is tried among the node's neighbours alone."""
 _NEIGHBOURS = 40
 
 
@@ -55,9 +55,14 @@ class Trial:
             if nodes[origin].op_type not in operators and nodes[origin].label not in labels
         ]
 
+    @cached_property
+    def candidates(self) -> list[int]:
+        """The refused nodes to which some rewrite applies."""
+        return [each for each in self.refused if self.may_take(each, self.prepared.target.fixes)]
+
     @property
     def is_large(self) -> bool:
-        return len(self.refused) * len(self.prepared.network.nodes) > _MOST_PLACED
+        return len(self.candidates) * len(self.prepared.network.nodes) > _MOST_PLACED
 
     def around(self, origin: int) -> "Trial":
         network = self.prepared.network.around(self.parts[origin], _NEIGHBOURS)
@@ -88,9 +93,7 @@ class Trial:
 def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
     """For each node, the simplest exact fix, and an inexact one if there is such a choice."""
     offers, fixes = [], start.prepared.target.fixes
-    for origin in ticking(start.refused, tick):
-        if not start.may_take(origin, fixes):
-            continue
+    for origin in ticking(start.candidates, tick):
         scene = start.around(origin) if start.is_large else start
         for is_exact in (True, False):
             rewrites = [each for each in fixes if each.is_exact == is_exact]
@@ -132,7 +135,7 @@ def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
 def _with_local_fixes(start: Trial, rewrites: Sequence[Rewrite], tick: Tick) -> Trial:
     """Never places the whole network."""
     best = start
-    for origin in ticking(start.refused, tick):
+    for origin in ticking(start.candidates, tick):
         if best.may_take(origin, rewrites):
             scene = best.around(origin)
             if trial := _simplest_help(scene, origin, rewrites):
