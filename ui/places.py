@@ -5,13 +5,14 @@ from pathlib import Path
 from PySide6.QtCore import QStandardPaths
 
 from npu_workbench.project.document import Document
+from npu_workbench.project.project import NO_MODEL
 from npu_workbench.resources import EXAMPLES
 
 
 def home_of(document: Document | None) -> Path:
     """The project's folder, or else the model's. Nothing is written among the examples."""
     folder = (document.path or document.project.model).parent if document else None
-    if folder is None or folder.is_relative_to(EXAMPLES):
+    if folder is None or folder == NO_MODEL or folder.is_relative_to(EXAMPLES):
         return Path(
             QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
         )

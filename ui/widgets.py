@@ -177,9 +177,9 @@ class ElidedLabel(QLabel):
 class Banner(Panel):
     """A message in place. It takes no room while it has nothing to say."""
 
-    def __init__(self, role: str, *buttons: QWidget) -> None:
+    def __init__(self, role: str, *buttons: QWidget, is_narrow: bool = False) -> None:
         self._text = label(wrap=True)
-        layout = row(self._text, *buttons, margin=GAP)
+        layout = (column if is_narrow else row)(self._text, *buttons, margin=GAP)
         layout.setStretch(0, 1)
         super().__init__(layout, role)
         self.hide()

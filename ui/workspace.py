@@ -73,7 +73,8 @@ class Workspace(QMainWindow):
     def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
         """Hide a pane while it has no use, and its dock with it if no other is left."""
         tabs, index = self._tabs[pane]
-        tabs.setTabVisible(index, is_wanted)
+        if tabs.isTabVisible(index) != is_wanted:  # Or Qt would call off a layout that is due.
+            tabs.setTabVisible(index, is_wanted)
         for dock in self.findChildren(QDockWidget):
             if dock.isAncestorOf(pane):
                 dock.setVisible(any(map(tabs.isTabVisible, range(tabs.count()))))

@@ -88,6 +88,14 @@ def test_a_torn_line_is_left_out_and_named(tmp_path):
     assert "line 3" in blocks[-1].health.notices[0]
 
 
+def test_a_damaged_row_is_a_gap_in_a_stretch_and_is_named(tmp_path):
+    (tmp_path / "r.csv").write_text("time,a\n0,1\n1,2\n2,#REF!\n3,4\n")
+    warnings = []
+    stretch = read_stretch(tmp_path / "r.csv", warn=warnings.append)
+    np.testing.assert_array_equal(stretch.values.ravel(), [1, 2, np.nan, 4])
+    assert ["line 4" in warning for warning in warnings] == [True]
+
+
 @pytest.mark.parametrize(("text", "message"), [("a,b\n1,2\n", "no header"), ("time\n", "no samp")])
 def test_what_is_no_recording_is_refused(tmp_path, text, message):
     (tmp_path / "r.csv").write_text(text)

@@ -21,8 +21,9 @@ from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.signals import State
 from npu_workbench.live.twin import Twin
 from npu_workbench.live.validating import validate_on_board
-from npu_workbench.live.virtual_board import VirtualBoard
+from npu_workbench.live.virtual_board import VirtualBoard, VirtualLink
 from npu_workbench.program.identity import program_hash
+from npu_workbench.project.project import Stimulus
 from npu_workbench.project.sources import open_source
 from tests.codegen.toolchains import require
 from tests.support import boards
@@ -52,7 +53,8 @@ def test_the_sine_firmware_matches_the_emulator_on_1000_of_1000_inputs(board, si
         blocks = read_until(source, lambda health: health.compared >= 1000)
     found, health = columns(*blocks), blocks[-1].health
     ramp = np.arange(1000) * 2 * np.pi / 1000
-    assert found["angle"][:1000] == pytest.approx(ramp)
+    step = 2 * np.pi / 4096  # of the example's 12-bit ADC
+    assert found["angle"][:1000] == pytest.approx(np.rint(ramp / step) * step, abs=1e-4)
     assert found["sine"] == found["sine (emulator)"]
     assert found["sine"][:1000] == pytest.approx(np.sin(ramp), abs=0.05)
     assert set(found["sine (residual)"]) == {0}
@@ -62,6 +64,15 @@ def test_the_sine_firmware_matches_the_emulator_on_1000_of_1000_inputs(board, si
     assert timings.stages == ("sample", "normalise", "infer", "dequantize", "output", "stream")
     assert timings.basis.endswith("not on a board")
     assert (timings.seconds[:, 2] > 0).all()
+
+
+def test_it_plays_the_chosen_class_of_another_file(sine, tmp_path):
+    np.savez(tmp_path / "other.npz", x=[[1.0], [2.0], [3.0], [4.0]], labels=[0, 1, 0, 1])
+    stimulus = Stimulus(rate=500, data=tmp_path / "other.npz", label="1")
+    pipeline = Pipeline(replace(sine.project, stimulus=stimulus))
+    with closing(VirtualLink(pipeline)) as link:
+        blocks = read_until(link, lambda health: health.samples >= 4)
+    assert columns(*blocks)["angle"][:4] == [2, 4, 2, 4]
 
 
 def test_it_can_be_unplugged_and_plugged_in_again(board):

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QListWidget, QMenu
+from PySide6.QtWidgets import QListWidget, QMenu, QTabBar
 
 from npu_workbench.project.file import load_project
 from npu_workbench.project.monitoring import PlotKind, SourceKind
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.graph.menu import context_menu
+from npu_workbench.ui.monitor.plotter import Plotter
 from npu_workbench.ui.theme import DARK
 from tests.support.boards import Server, description, sample
 
@@ -71,13 +72,14 @@ def test_the_emulator_is_adjusted_triggered_measured_and_probed_while_it_runs(us
     np.testing.assert_array_equal(values(monitor, "angle")[: len(ramp)], ramp)  # It never stopped.
 
     monitor.bring_forward(monitor.trigger)
-    user.type(user.control("monitor.trigger.level"), 1.5)
+    user.wait_for(lambda: set(view.frame.selected(["angle"])[0].values) == {0, 3})
     user.click(
         single := user.control("monitor.trigger.single"), single.rect().topLeft() + QPoint(6, 9)
     )
     user.pick(user.control("monitor.trigger.channel"), "angle")
     user.wait_for(lambda: monitor.transport.pause.text() == "Resume")
     frame = view.frame
+    assert frame.trigger.level == 1.5  # The signal never rises through 0.
     angle, edge = frame.past.series["angle"], frame.triggered_at
     assert (angle.at(edge - 0.003), angle.at(edge + 0.003)) == (0, 3)
     assert edge - frame.start == pytest.approx(0.04)
@@ -211,6 +213,29 @@ def test_a_serial_port_has_a_console_and_shows_its_faults(user, monitor):
     assert len(values(monitor, "x")) >= 99
 
 
+def test_a_board_that_prints_is_plotted_and_labelled_without_a_model(user, tmp_path):
+    user.click(user.window.welcome.plot)
+    with closing(user.window.plotter) as plotter, closing(Server()) as board:
+        monitor = plotter.monitor
+        user.type(monitor.source.serial.port.field, board.port)
+        user.click(monitor.transport.run)
+        board.accept()
+        board.write(b"".join(b">volts:%d:%d\n" % (100 * n, n) for n in range(50)))
+        user.wait_for(lambda: len(values(monitor, "volts")) == 50 and monitor.view.plots)
+        stretch = monitor.measurements.stretch
+        user.click(monitor.transport.cursors)
+        user.wait_for(stretch.isVisible)
+        for box, time in zip(stretch.times, (-1, 1000), strict=True):
+            user.type(box, time)
+        user.type(stretch.label, "ramp")
+        user.will_choose(tmp_path / "data")
+        user.click(stretch.save)
+        user.wait_for(lambda: plotter.notice.message or plotter.error.message)
+    saved = np.loadtxt(tmp_path / "data/ramp/stretch-0001.csv", skiprows=1)
+    assert saved.tolist() == list(range(50))
+    assert Plotter().monitor.capture.connection.port == board.port
+
+
 def descendants(process):
     children = (
         path.read_text().split() for path in Path(f"/proc/{process}/task").glob("*/children")
@@ -246,6 +271,9 @@ def test_the_sine_firmware_equals_the_emulator_in_the_window(user, monitor, mach
     assert np.isnan(values(monitor, "sine")).any()
 
     monitor.bring_forward(monitor.validation)
+    tabs = next(t for t in monitor.findChildren(QTabBar) if t.tabText(2) == "Validate")
+    assert tabs.rect().contains(tabs.tabRect(2).center())
+    assert tabs.tabRect(2).isValid()
     user.click(monitor.validation.run)
     user.wait_for(lambda: capture.validated_share is None)
     assert monitor.validation.verdict.text() == "Passed: 500 of 500 equal the emulator"

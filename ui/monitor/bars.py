@@ -1,6 +1,6 @@
 """The bar of controls above the plots, and the source's health below them."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QScrollBar, QWidget
 
 from npu_workbench.analysis.latency import latency_text
@@ -22,12 +22,16 @@ _MOST_STEPS = 2**30
 
 
 class Transport(Panel):
+    snapshot_wanted = Signal()
+
     def __init__(self, session: Session, capture: Capture, view: View, menus: PlotMenus) -> None:
         self._session, self._capture, self._view = session, capture, view
         self.run = button("Start", self._start_or_stop, icon="power")
         self.pause = button("Pause", lambda: view.pause(not view.is_paused), icon="play-pause")
         self.pause.setToolTip("Hold the plots, and scroll back. The capture goes on.")
         self.record = button("Record…", self._record, icon="record-circle-outline")
+        self.snapshot = button("Add to report…", self._ask_for_snapshot, icon="camera-outline")
+        self.snapshot.setToolTip("The plots as they are now, with the counts and the timings")
         self.cursors = button(
             "Cursors",
             lambda: view.show_cursors(not view.frame.cursors),
@@ -42,8 +46,8 @@ class Transport(Panel):
         self.plots = button("Plots", lambda: None, icon="chart-line")
         self.plots.setMenu(menu := QMenu(self.plots))
         menu.aboutToShow.connect(lambda: menus.fill_for_all(menu))
-        parts = (self.run, self.pause, self.record, STRETCH, label("Span"), self.span)
-        layout = row(*parts, self.cursors, self.plots)
+        parts = (self.run, self.pause, self.record, self.snapshot, STRETCH, label("Span"))
+        layout = row(*parts, self.span, self.cursors, self.plots)
         layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
         super().__init__(layout, "bar")
         capture.changed.connect(self._refresh)
@@ -52,6 +56,9 @@ class Transport(Panel):
 
     def _start_or_stop(self) -> None:
         (self._capture.stop if self._capture.stream.is_running else self._capture.start)()
+
+    def _ask_for_snapshot(self) -> None:
+        self.snapshot_wanted.emit()
 
     def _record(self) -> None:
         if self._capture.status.recording:
@@ -81,7 +88,7 @@ class Transport(Panel):
         view = self._view
         self.pause.setText("Resume" if view.is_paused else "Pause")
         self.cursors.setChecked(bool(view.frame.cursors))
-        for control in (self.pause, self.cursors, self.plots):
+        for control in (self.pause, self.snapshot, self.cursors, self.plots):
             control.setEnabled(bool(view.plots))
 
 
@@ -117,6 +124,7 @@ class HealthStrip(Panel):
         names = ("rate", "bytes", "damaged", "lost", "mismatches", "misses", "recorded")
         self.counts = {name: label() for name in names}
         self.counts["damaged"].setToolTip("Frames that failed their CRC or lost their form")
+        self.counts["misses"].setToolTip("Inferences that missed the deadline. See Timings.")
         layout = row(self.state, self._device, *self.counts.values(), spacing=MARGIN + TIGHT)
         layout.setContentsMargins(MARGIN, TIGHT, MARGIN, TIGHT)
         layout.setStretch(1, 1)
@@ -145,7 +153,9 @@ class HealthStrip(Panel):
             damaged, lost = health.damaged_frames, health.lost_samples + status.unplotted
             if capture.connection.is_board:
                 shown["bytes"] = f"{byte_text(octets)}/s", 0
-            shown["damaged"] = f"{damaged:,} CRC error{'s' * (damaged != 1)}", damaged
+            if capture.connection.is_board or damaged:
+                flaw = "CRC error" if capture.connection.speaks_ours else "damaged frame"
+                shown["damaged"] = f"{damaged:,} {flaw}{'s' * (damaged != 1)}", damaged
             shown["lost"] = f"{lost:,} lost", lost
             if health.compared:
                 text = f"{health.mismatches:,} of {health.compared:,} differ"

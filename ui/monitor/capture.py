@@ -52,11 +52,16 @@ class Capture(QObject):
         session.inspection.changed.connect(self._follow)
 
     @property
+    def needs_data(self) -> bool:
+        runs_model = self.connection.source in (SourceKind.EMULATOR, SourceKind.VIRTUAL)
+        return runs_model and not self._session.can_quantize
+
+    @property
     def obstacle(self) -> str:
         """What the user must do before the source can start."""
+        if self.needs_data:
+            return "Choose calibration data for the model, and the signals appear here."
         match self.connection.source:
-            case SourceKind.EMULATOR | SourceKind.VIRTUAL if not self._session.can_quantize:
-                return "Choose calibration data in Quantize, and the signals appear here."
             case SourceKind.SERIAL if not self.connection.port:
                 return "Choose the board's port, or type a URL such as socket://localhost:5000."
             case SourceKind.RECORDING if self.connection.recording is None:

@@ -68,7 +68,6 @@ class Generator(Fields):
         hidden = [*_UNUSED.get(stimulus.waveform, (*_CHIRP, *_STORED))]
         hidden += ["label"] * (not (status.playable or stimulus.label))
         hidden += ["rate"] * (status.own_rate is not None)
-        hidden += _STORED * (self._capture.connection.source is SourceKind.VIRTUAL)
         self.hide_only(hidden)
 
 
@@ -86,6 +85,8 @@ class Converters(Panel):
             for name, fold in self.folds.items():
                 bits = getattr(project.stimulus, name).bits
                 fold.heading.setText(f"{name.upper()}: {f'{bits} bits' if bits else 'none'}")
+            # Firmware streams the network's output before any DAC.
+            self.folds["dac"].setVisible(project.monitor.connection.source is SourceKind.EMULATOR)
 
 
 def _converter(session: Session, name: str) -> Fields:

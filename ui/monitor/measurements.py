@@ -20,7 +20,16 @@ from npu_workbench.ui.places import home_of
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP, TIGHT
-from npu_workbench.ui.widgets import STRETCH, Panel, button, column, flat_list, label, row
+from npu_workbench.ui.widgets import (
+    STRETCH,
+    Panel,
+    Placeholder,
+    button,
+    column,
+    flat_list,
+    label,
+    row,
+)
 
 _HEADERS = ("Channel", "Min", "Max", "Mean", "RMS", "Frequency", "At A", "At B", "B − A")
 _AT_CURSORS = range(6, 9)
@@ -40,7 +49,8 @@ class MeasurementsPane(Panel):
         for place in range(1, len(_HEADERS)):
             self.table.headerItem().setTextAlignment(place, _RIGHT)
         self.stretch = StretchBar(session, view)
-        super().__init__(column(self.stretch, self.table, spacing=0))
+        self._placeholder = Placeholder(self.table)
+        super().__init__(column(self.stretch, self._placeholder, spacing=0))
         view.ticked.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -55,6 +65,9 @@ class MeasurementsPane(Panel):
         picked = [s for s in frame.past.pick(names) if s.channel.role is not Role.CLASS][
             :_MOST_ROWS
         ]
+        self._placeholder.say(
+            "" if picked else "Channels that are plotted over time are measured here."
+        )
         if len(picked) != table.topLevelItemCount():
             table.clear()
             table.addTopLevelItems([QTreeWidgetItem() for _ in picked])

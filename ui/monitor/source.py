@@ -22,20 +22,16 @@ from npu_workbench.ui.widgets import ElidedLabel, Panel, ScrollingPanel, button,
 
 RECORDINGS = "Recordings (*.csv)"
 _CONNECTION = "monitor.connection"
-_SOURCES = {
-    SourceKind.EMULATOR: "Emulator",
-    SourceKind.VIRTUAL: "Virtual board",
-    SourceKind.SERIAL: "Serial port",
-    SourceKind.RECORDING: "Recording",
-}
+_MODEL_SOURCES = {SourceKind.EMULATOR: "Emulator", SourceKind.VIRTUAL: "Virtual board"}
+_OTHER_SOURCES = {SourceKind.SERIAL: "Serial port", SourceKind.RECORDING: "Recording"}
 _DAP_FIELDS = ("live_preview", "sensor", "model", "samples", "repeats", "signed")
 
 
 class SourcePane(ScrollingPanel):
-    def __init__(self, session: Session, capture: Capture) -> None:
+    def __init__(self, session: Session, capture: Capture, has_model: bool) -> None:
         self._capture = capture
         kind = Fields(session, _CONNECTION)
-        kind.choice("source", "Source", _SOURCES)
+        kind.choice("source", "Source", (_MODEL_SOURCES if has_model else {}) | _OTHER_SOURCES)
         self.serial, self.virtual = SerialForm(session, capture), VirtualForm(session, capture)
         self.recording, self.generator = ReplayForm(session), Generator(session, capture)
         self.converters, self.probes = Converters(session), Probes(session)
@@ -44,7 +40,7 @@ class SourcePane(ScrollingPanel):
             self.virtual: {SourceKind.VIRTUAL},
             self.recording: {SourceKind.RECORDING},
             self.generator: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
-            self.converters: {SourceKind.EMULATOR},
+            self.converters: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
             self.probes: {SourceKind.EMULATOR},
         }
         super().__init__(column(kind, *self._parts, spacing=MARGIN))

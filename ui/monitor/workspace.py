@@ -1,6 +1,6 @@
 """An oscilloscope for the signal chain of the emulator, a board or a recording."""
 
-from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
@@ -22,26 +22,35 @@ from npu_workbench.ui.monitor.validation import ValidationPane
 from npu_workbench.ui.monitor.view import View
 from npu_workbench.ui.printing import Drawing
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.widgets import Banner, Panel, Placeholder, column
+from npu_workbench.ui.widgets import Banner, Panel, Placeholder, button, column
 from npu_workbench.ui.workspace import BELOW, LEFT, Workspace
+
+_UNPLUGGED = "The virtual board is unplugged. Plug it in, and the link resumes by itself."
 
 
 class MonitorWorkspace(Workspace):
-    def __init__(self, session: Session) -> None:
+    data_wanted = Signal()
+    """The user wants to choose calibration data."""
+
+    def __init__(self, session: Session, has_model: bool = True) -> None:
         super().__init__("Monitor", centre := Panel())
-        self._session = session
+        self._has_model = has_model
         self.capture = capture = Capture(session)
         self.view = view = View(session, capture)
         self.menus, self.scope = PlotMenus(session, view, self), Scope()
         self.transport = Transport(session, capture, view, self.menus)
+        self.transport.snapshot.setVisible(has_model)
         self.time_bar, self.health = TimeBar(view), HealthStrip(capture, view)
         self.complaint, self.notice = Banner("error"), Banner("notice")
-        self._placeholder = Placeholder(Panel(column(self.scope, self.time_bar, spacing=0)))
+        self.choose_data = button("Choose data…", self.data_wanted.emit, "primary")
+        plots = Panel(column(self.scope, self.time_bar, spacing=0))
+        self._placeholder = Placeholder(plots, self.choose_data)
         parts = (self.transport, self.complaint, self.notice, self._placeholder, self.health)
         centre.setLayout(layout := column(*parts, spacing=0))
         layout.setStretchFactor(self._placeholder, 1)
 
-        self.source, self.trigger = SourcePane(session, capture), TriggerPane(session, view)
+        self.source = SourcePane(session, capture, has_model)
+        self.trigger = TriggerPane(session, view)
         self.measurements = MeasurementsPane(session, view)
         self.timings = TimingsPane(session, capture, view)
         self.validation, self.console = ValidationPane(capture), Console(capture)
@@ -104,16 +113,16 @@ class MonitorWorkspace(Workspace):
 
     def _show_panes(self) -> None:
         connection = self.capture.connection
-        is_serial = connection.source is SourceKind.SERIAL
-        speaks_ours = connection.is_board and (not is_serial or connection.protocol == "workbench")
-        self.show_pane(self.validation, speaks_ours)
-        self.show_pane(self.console, is_serial)
+        self.show_pane(self.validation, connection.speaks_ours and self._has_model)
+        self.show_pane(self.console, connection.source is SourceKind.SERIAL)
 
     def _explain(self) -> None:
         capture = self.capture
         self.complaint.say(capture.stream.error or capture.complaint)
         health = capture.health if capture.is_live else None
-        self.notice.say(" ".join((health.advice, *health.notices)).strip() if health else "")
+        notice = " ".join((health.advice, *health.notices)).strip() if health else ""
+        self.notice.say(_UNPLUGGED if health and capture.status.is_unplugged else notice)
+        self.choose_data.setVisible(capture.needs_data)
         self._placeholder.say("" if self.view.plots else capture.obstacle or self._why_empty())
 
     def _why_empty(self) -> str:
@@ -124,4 +133,6 @@ class MonitorWorkspace(Workspace):
             return f"Press {self.transport.run.text()}, and the signals appear here."
         if capture.health:
             return "Waiting for samples…"
-        return f"{capture.step.stage}… {capture.step.share:.0%}" if capture.step else "Starting…"
+        if (step := capture.step) is None or step.share == 1:
+            return "Starting…"
+        return f"{step.stage}… {step.share:.0%}" if step.share else f"{step.stage}…"

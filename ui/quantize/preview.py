@@ -13,6 +13,7 @@ from npu_workbench.ui.quantize.pixels import PixelRange, is_unscaled
 from npu_workbench.ui.quantize.preparation import Preparation
 from npu_workbench.ui.quantize.sample import SamplePair
 from npu_workbench.ui.quantize.survey import FIELDS, DataSurvey
+from npu_workbench.ui.quantize.wiring import WiringOffer
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, WIDE
 from npu_workbench.ui.widgets import (
@@ -47,11 +48,13 @@ class DataPane(Placeholder):
             control.setAccessibleName(name)
         self.pair, self.facts = SamplePair(), label(role="muted", wrap=True)
         self.complaint, self.notices = Banner("error"), Banner("notice")
+        self.wiring_offer = WiringOffer(session)
         self.preparation = Preparation(session)
         self.pixels = PixelRange(session)
         self._scroller = ScrollingPanel(self.pixels, self.notices, self.facts, self.preparation)
         self._session = session
         top = column(row(self.source, self.number), self.input, self.pair, self.complaint)
+        top.addWidget(self.wiring_offer)
         top.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         rule = Panel(role="strip")
         rule.setFixedHeight(1)
@@ -99,7 +102,8 @@ class DataPane(Placeholder):
         preview = result.preview if result else None
         self.preparation.show_for(result.kinds if result else frozenset())
         self.pixels.setVisible(result is not None and DataKind.IMAGES in result.kinds)
-        self.complaint.say(result and result.complaint)
+        self.complaint.say(result and not result.wiring and result.complaint)
+        self.wiring_offer.offer(result.wiring if result else None)
         self.notices.say("\n".join(preview.notices) if preview else "")
         self.facts.setText("" if result else "Reading…")
         self.facts.setVisible(bool(preview or not result))

@@ -6,11 +6,12 @@ from math import prod
 from PySide6.QtWidgets import QLineEdit
 
 from npu_workbench.data.preprocessing import assignments
+from npu_workbench.data.wiring import LikelyWiring
 from npu_workbench.model.outline import TensorOutline
 from npu_workbench.ui.options import NARROW_CONTROL, ignore_passing_wheel
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import TIGHT, WIDE
-from npu_workbench.ui.widgets import ComboBox, ElidedLabel, Panel, column, row
+from npu_workbench.ui.widgets import Banner, ComboBox, ElidedLabel, Panel, button, column, row
 
 _DATA, _CONSTANT = 0, 1
 
@@ -50,6 +51,29 @@ class Wiring(Panel):
                 "constants": {name: wire.constant for name, wire in wires if wire.constant},
             }
         )
+
+
+class WiringOffer(Banner):
+    """Takes the place of the complaint that data cannot feed several inputs."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._likely = session, LikelyWiring({}, {})
+        self.accept = button("Wire them so", self._wire, "primary")
+        super().__init__("notice", self.accept, is_narrow=True)
+
+    def offer(self, likely: LikelyWiring | None) -> None:
+        self._likely = likely or self._likely
+        self.say(likely)
+
+    def _wire(self) -> None:
+        if project := self._session.project:
+            steps, likely = project.preprocessing, self._likely
+            self._session.change_settings(
+                {
+                    "feedback": assignments(steps.feedback) | likely.feedback,
+                    "constants": assignments(steps.constants) | likely.constants,
+                }
+            )
 
 
 def _may_fit(output: TensorOutline, port: TensorOutline) -> bool:

@@ -1,5 +1,6 @@
 """Ask for the sizes that a model leaves open."""
 
+import re
 from collections.abc import Mapping
 
 from PySide6.QtCore import Signal
@@ -12,6 +13,14 @@ from npu_workbench.ui.theme import MARGIN
 from npu_workbench.ui.widgets import Banner, column, form, label
 
 
+def _offered(sizes: Dimensions) -> str:
+    """Recurrent state is layers × batch × width, and its batch is 1 as any other."""
+    match sizes:
+        case (int(layers), str(), int(width)) if layers > 1:
+            sizes = (layers, 1, width)
+    return ", ".join(map(str, sizes))
+
+
 class ShapesDialog(QDialog):
     chosen = Signal(object)
 
@@ -20,12 +29,15 @@ class ShapesDialog(QDialog):
         self.setWindowTitle("Input shapes")
         self.setMinimumWidth(420)
         self.fields = {
-            name: QLineEdit(", ".join(map(str, sizes or ())), placeholderText="1, 3, 224, 224")
+            name: QLineEdit(_offered(sizes or ()), placeholderText="1, 3, 224, 224")
             for name, sizes in inputs.items()
         }
         rows = form()
         for name, field in self.fields.items():
             rows.addRow(label(name), field)
+        for field in self.fields.values():
+            if unknown := re.search(r"[^\d,\s][^,]*", field.text()):
+                field.setSelection(unknown.start(), len(unknown[0]))
         self._complaint = Banner("error")
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
@@ -40,6 +52,7 @@ class ShapesDialog(QDialog):
             shapes = {name: parse_shape(field.text()) for name, field in self.fields.items()}
         except InputError as error:
             self._complaint.say(error)
+            self.adjustSize()
             return
         super().accept()
         self.chosen.emit(shapes)

@@ -1,5 +1,6 @@
 """The first page: open a model, go back to a recent one, or pick an example."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -18,19 +19,22 @@ _MOST_RECENT = 5
 
 
 class Welcome(Panel):
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, show_plotter: Callable[[], None]) -> None:
         logo = QLabel(pixmap=QIcon(str(LOGO)).pixmap(64))
         promise = "See what an edge accelerator does with your network, before you have a board."
         titles = column(label("NPU Workbench", "title"), label(promise, "muted"), spacing=TIGHT)
         self.opener = button(
             "Open a model or project…", files.browse, "primary", icon="folder-open-outline"
         )
+        self.plot = button("Plot a serial port or recording", show_plotter, icon="chart-line")
+        self.plot.setToolTip("See the numbers that a board prints. This needs no model.")
+        drop = label("or drop an .onnx file on this window", "muted")
         self.recent = RecentList(files)
         content = QWidget(minimumWidth=CARDS_WIDTH, maximumWidth=CARDS_WIDTH)
         content.setLayout(
             column(
                 row(logo, titles, STRETCH, spacing=MARGIN),
-                row(self.opener, label("or drop an .onnx file on this window", "muted"), STRETCH),
+                row(self.opener, drop, STRETCH, self.plot),
                 self.recent,
                 example_cards(files.open),
                 spacing=WIDE,

@@ -45,7 +45,8 @@ class MainWindow(WorkspaceWindow):
         self.commands = Actions(self, self._menus())
         self.toolbar: Toolbar = Toolbar(session, self.commands, first_target, TITLES)
         self.summary, self.banners = SummaryStrip(session), Banners(session, self._show_log)
-        self.recovery, self.welcome = Recovery(session, self.files), Welcome(self.files)
+        self.recovery = Recovery(session, self.files)
+        self.welcome = Welcome(self.files, self._show_plotter)
         self._pages.addWidget(self.welcome)
 
         self.addToolBar(self.toolbar)
@@ -58,6 +59,7 @@ class MainWindow(WorkspaceWindow):
         session.probed.connect(lambda: self.go_to(self.monitor))
         self.graph_wanted.connect(self._show_graph)
         self.data_wanted.connect(self._show_data_choice)
+        self.snapshot_wanted.connect(self.commands["snapshot"].trigger)
         for signal in (
             self.toolbar.tabs.currentChanged,
             session.changed,
@@ -117,6 +119,7 @@ class MainWindow(WorkspaceWindow):
                 Command("new-window", "&New window", _start_another, Keys.New),
                 Command("open", "&Open…", files.browse, Keys.Open, icon="folder-open-outline"),
                 RecentMenu(self, files.recent, files.reopen),
+                Command("plotter", "Plot a serial &port or recording", self._show_plotter),
                 SEPARATOR,
                 Command("save", "&Save", files.save, Keys.Save, is_open, "content-save-outline"),
                 Command("save-as", "Save &as…", files.save_as, "Ctrl+Shift+S", is_open),
@@ -178,6 +181,10 @@ class MainWindow(WorkspaceWindow):
         self.go_to(self.review)
         self.review.bring_forward(self.review.report)
 
+    def _show_plotter(self) -> None:
+        self.plotter.show()
+        self.plotter.activateWindow()
+
     def _show_keys(self) -> None:
         self._make_all()  # Their panes have keys too.
         ShortcutsDialog(self).open()
@@ -219,8 +226,7 @@ class MainWindow(WorkspaceWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         if self.session.project and (data := dropped_data(event.mimeData())):
-            self.go_to(self.quantize)
-            self.quantize.bring_forward(self.quantize.settings)
+            self._show_data_choice()
             self.quantize.settings.calibration.offer(data)
         elif name := _dropped_file(event.mimeData()):
             self.files.open(name)

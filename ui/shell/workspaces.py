@@ -17,6 +17,7 @@ from npu_workbench.ui.workspace import Workspace
 if TYPE_CHECKING:
     from npu_workbench.ui.compile.workspace import CompileWorkspace
     from npu_workbench.ui.model.workspace import ModelWorkspace
+    from npu_workbench.ui.monitor.plotter import Plotter
     from npu_workbench.ui.monitor.workspace import MonitorWorkspace
     from npu_workbench.ui.quantize.workspace import QuantizeWorkspace
     from npu_workbench.ui.report.workspace import ReviewWorkspace
@@ -32,6 +33,7 @@ class WorkspaceWindow(QMainWindow):
     graph_wanted = Signal()
     data_wanted = Signal()
     fixes_changed = Signal()
+    snapshot_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +83,16 @@ class WorkspaceWindow(QMainWindow):
     def monitor(self) -> "MonitorWorkspace":
         from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 
-        return self._add(MonitorWorkspace(self.session))
+        monitor = self._add(MonitorWorkspace(self.session))
+        monitor.transport.snapshot_wanted.connect(self.snapshot_wanted)
+        monitor.data_wanted.connect(self.data_wanted)
+        return monitor
+
+    @cached_property
+    def plotter(self) -> "Plotter":
+        from npu_workbench.ui.monitor.plotter import Plotter
+
+        return Plotter()
 
     @cached_property
     def review(self) -> "ReviewWorkspace":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from npu_workbench.cli.console import notify
 from npu_workbench.cli.source import PATH, Request, takes_source
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.live.labelling import save_labelled, save_labelled_inputs
@@ -35,12 +36,12 @@ def label(
     are that model's inputs as its firmware sent them.
     """
     if request.source is None:
-        paths = save_labelled(read_stretch(recording, start, end, channels), name, output)
+        paths = save_labelled(read_stretch(recording, start, end, channels, notify), name, output)
     elif channels:
         raise click.BadParameter("a SOURCE chooses the channels itself.", param_hint="--channel")
     else:
         network = pipeline_for(request.project(), silent).network
-        rows = read_inputs(recording, network.inputs, network.outputs[0], start, end)
+        rows = read_inputs(recording, network.inputs, network.outputs[0], start, end, notify)
         paths = [save_labelled_inputs(rows, network.inputs, name, output)]
     for path in paths:
         click.echo(f"Wrote {path}")

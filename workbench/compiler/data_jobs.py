@@ -7,6 +7,7 @@ from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.compiler.worker import Report
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, preview_of
+from npu_workbench.data.wiring import LikelyWiring, likely_wiring
 from npu_workbench.errors import InputError
 from npu_workbench.project.data_options import options_named_in
 from npu_workbench.project.project import Project
@@ -19,6 +20,8 @@ class Survey:
     kinds: frozenset[DataKind]
     preview: DataPreview | None = None
     complaint: str = ""
+    wiring: LikelyWiring | None = None
+    """What may answer the complaint."""
 
 
 def data_kinds(project: Project, path: Path, report: Report) -> frozenset[DataKind]:
@@ -41,7 +44,12 @@ def survey_data(project: Project, path: Path, index: int, report: Report) -> Sur
         kinds = data_kinds(project, path, report)
         return Survey(kinds, preview_data(project, path, index, report))
     except InputError as error:
-        return Survey(kinds, complaint=str(error))
+        return Survey(kinds, None, str(error), _wiring(project, path, report) if kinds else None)
+
+
+def _wiring(project: Project, path: Path, report: Report) -> LikelyWiring | None:
+    network = pipeline_for(project, report).network
+    return likely_wiring(path, network.inputs, network.outputs, project.preprocessing)
 
 
 def vet_data(project: Project, path: Path, report: Report) -> None:

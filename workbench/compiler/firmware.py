@@ -16,7 +16,10 @@ _STORED_VALUES = 1024
 
 
 def firmware_of(
-    pipeline: Pipeline, code: GeneratedC, stimulus: Iterable[Arrays] | None = None
+    pipeline: Pipeline,
+    code: GeneratedC,
+    stimulus: Iterable[Arrays] | None = None,
+    rate: float | None = None,
 ) -> dict[str, str]:
     """Without a stimulus, it stores the first samples of the data."""
     project, program = pipeline.project, pipeline.program
@@ -24,7 +27,7 @@ def firmware_of(
         samples = trial_samples(pipeline).first(inferences_in(_STORED_VALUES, program))
         stimulus = samples.feeds(program.input_buffers)
     state = assignments(project.preprocessing.feedback)
-    return firmware_files(program, code, stimulus, project.stimulus.rate, state)
+    return firmware_files(program, code, stimulus, rate or project.stimulus.rate, state)
 
 
 def inferences_in(values: int, program: Program) -> int:

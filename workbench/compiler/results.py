@@ -35,6 +35,7 @@ class Aside(StrEnum):
     SEARCH = "Try 16-bit layers"
     TRAIN = "Fine-tune"
     DRAW = "Lay out the graph"
+    FIRMWARE = "Build the firmware"
 
 
 @dataclass(frozen=True)

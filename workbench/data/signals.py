@@ -56,6 +56,11 @@ def read_audio(files: Sequence[Path], port: Port, steps: Preprocessing) -> Readi
     return _windows([_sound_in(path, port, steps) for path in files], port, steps)
 
 
+def sample_rate_of(audio: Path) -> int:
+    with _opened(audio) as sound:
+        return int(sound.samplerate)
+
+
 def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) -> Reading:
     first = recordings[0]
     for other in recordings:

@@ -69,7 +69,16 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
     pictures = [name for name in past.images if name.rpartition(" (")[0] not in probed]
     means = {f"{name.rpartition(' (')[0] or name} mean" for name in pictures}
     inputs, outputs = ([c for c in each if c.quantity not in means] for each in (inputs, outputs))
-    stacked = (inputs, outputs, _foremost(scores), probes, _having(channels, Role.OTHER), residuals)
+    if inputs and not means & {channel.quantity for channel in channels}:
+        pictures = []  # They are the features of a signal, whose traces need the room.
+    # Scores have their bars and bands, and get traces only in place of other outputs.
+    stacked = (
+        inputs,
+        outputs or _foremost(scores),
+        probes,
+        _having(channels, Role.OTHER),
+        residuals,
+    )
     plots = [_plot(PlotKind.TRACES, group) for group in stacked if group]
     plots += [Plot(PlotKind.IMAGE, (name,)) for name in pictures[:_MOST_PICTURES]]
     if classes:

@@ -68,9 +68,7 @@ class Bench:
             case SourceKind.EMULATOR:
                 return EmulatedSource(Pipeline(project, self._line))
             case SourceKind.VIRTUAL:
-                pipeline = Pipeline(project, self._line)
-                self._name_classes(project, pipeline)
-                return Board(connection, pipeline)
+                return Board(connection, Pipeline(project, self._line))
             case SourceKind.SERIAL:
                 # A model that cannot be quantized must not keep the user from the board.
                 return Board(connection, None)
@@ -141,8 +139,7 @@ class Bench:
         status = replace(self._status, unplotted=self._backlog.dropped)
         if recorder := self._recorder:
             status = replace(status, recording=recorder.path, recorded_rows=recorder.rows)
-        if isinstance(self.source, EmulatedSource):
-            feeder = self.source.feeder
+        if isinstance(self.source, EmulatedSource | Board) and (feeder := self.source.feeder):
             playable, rate = tuple(feeder.playable), feeder.own_rate
             status = replace(status, classes=feeder.classes, playable=playable, own_rate=rate)
         return status

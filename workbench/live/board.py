@@ -32,6 +32,7 @@ class Board:
             if pipeline is None:
                 raise InputError("A virtual board needs a model, and data to calibrate it with.")
             self.virtual = VirtualBoard(pipeline, Machine(connection.machine))
+        self.feeder = self.virtual.feeder if self.virtual else None
         self._port = self.virtual.url if self.virtual else connection.port
         self._earlier = self._latest = Health(State.CONNECTING)
         self._ends: dict[tuple[Channel, ...], Trace] = {}
@@ -60,12 +61,12 @@ class Board:
         """The counts of the former comparison would pass for those of this one, and so go."""
         self.pipeline, self._source = None, self._link
         self._earlier = replace(self._earlier, compared=0, mismatches=0)
-        if pipeline and self._speaks_ours:
+        if pipeline and self._connection.speaks_ours:
             self._source = Compared(self._link, pipeline)
         self.pipeline = pipeline
 
     def validate(self, tick: Tick) -> Validation:
-        if not (self.pipeline and self._speaks_ours):
+        if not (self.pipeline and self._connection.speaks_ours):
             raise InputError("Validating needs a quantized model, and the workbench protocol.")
         self._source.close()
         try:
@@ -73,10 +74,6 @@ class Board:
         finally:
             self._earlier, self._gaps = self._latest, tuple(self._ends.values())
             self._open()
-
-    @property
-    def _speaks_ours(self) -> bool:
-        return self.virtual is not None or self._connection.protocol == "workbench"
 
     def _open(self) -> None:
         wanted = self._connection
@@ -92,5 +89,5 @@ class Board:
         self._offset = time.perf_counter() - self._start
         self._link = open_link(self._port, wanted.baud, protocol, dap)
         self._source = self._link
-        if self.pipeline and self._speaks_ours:
+        if self.pipeline and self._connection.speaks_ours:
             self._source = Compared(self._link, self.pipeline)

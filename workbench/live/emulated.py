@@ -101,7 +101,7 @@ class EmulatedSource:
         feeder, laps = self.feeder, [time.perf_counter()]
         batch = feeder.take(count)
         laps.append(time.perf_counter())
-        rows = self._rows(batch)
+        rows = feeder.rows(batch)
         laps.append(time.perf_counter())
         if batch.starts_afresh:
             self._emulator.state, self._float_model.state = {}, {}
@@ -160,7 +160,8 @@ class EmulatedSource:
         """A shape that the file leaves open, as behind an If, is found by trying."""
         shape = output.shape
         if not output.is_static:
-            rows = self._rows(Feeder(self._pipeline, self._stimulus).take(1))
+            trial = Feeder(self._pipeline, self._stimulus)
+            rows = trial.rows(trial.take(1))
             shape = self._float_model(rows)[output.name].shape[1:]
             self._float_model.state = {}
         return Tap(output.name, shape, self._role_of(output.name, shape))
@@ -173,15 +174,6 @@ class EmulatedSource:
         is_softmax = producer is not None and producer.op == "Softmax"
         has_classes = is_softmax or self.feeder.classes or self.feeder.playable
         return Role.SCORE if has_classes or prod(shape) <= MOST_ELEMENTS else Role.OUTPUT
-
-    def _rows(self, batch: Batch) -> dict[str, Array]:
-        feeder, count = self.feeder, len(batch.windows)
-        rows = {feeder.port.name: feeder.prepared(batch.windows), **batch.others}
-        rows |= {name: np.repeat(row[None], count, 0) for name, row in feeder.fixed.items()}
-        return {
-            port.name: np.asarray(rows[port.name], port.dtype).reshape(count, *port.shape)
-            for port in self._pipeline.network.inputs
-        }
 
     def _through_dac(self, outputs: Arrays) -> dict[str, Array]:
         converted = {}

@@ -1,12 +1,13 @@
 """What the emulator is fed: windows of a generated, stored or recorded signal, through the ADC."""
 
 from dataclasses import dataclass
-from math import prod
+from fractions import Fraction
+from math import ceil, prod
 from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.arrays import Array, Arrays
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import plan_signal
 from npu_workbench.data.files import read_samples
@@ -45,6 +46,7 @@ class Feeder:
         fed = [port for port in inputs if port.name not in self.fixed]
         if not fed:
             raise InputError("The model has no input that is left to take a signal.")
+        self._inputs = inputs
         self.port, *self._other_ports = fed
         self._file = _file_of(stimulus)
         is_recording = self._file is not None and channels_file(self._file).exists()
@@ -103,7 +105,7 @@ class Feeder:
         if self._stimulus.waveform is not Waveform.DATA:
             windows = self._generated(count)
         elif self._tape is not None:
-            places %= (len(self._tape) - self._window) // self.hop + 1
+            places %= self._windows_on_tape
             windows = self._tape[places[:, None] * self.hop + np.arange(self._window)]
             starts = starts or places[0] == 0
         else:
@@ -117,7 +119,35 @@ class Feeder:
         others = {p.name: samples.rows[p.name][indices] for p in self._other_ports if samples}
         return Batch(windows, others, labels, starts, clips)
 
-    def prepared(self, windows: Array) -> Array:
+    def rows(self, batch: Batch) -> Arrays:
+        """Of every input, with state as it is when a sequence starts."""
+        count = len(batch.windows)
+        rows = {self.port.name: self._prepared(batch.windows), **batch.others}
+        rows |= {name: np.repeat(row[None], count, 0) for name, row in self.fixed.items()}
+        return {
+            port.name: np.asarray(rows[port.name], port.dtype).reshape(count, *port.shape)
+            for port in self._inputs
+        }
+
+    def period(self, most: int) -> int:
+        """The inferences after which the signal repeats, or nearly so. No more than `most`."""
+        stimulus = self._stimulus
+        match stimulus.waveform:
+            case Waveform.DATA:
+                return min(len(self._order) if self._tape is None else self._windows_on_tape, most)
+            case Waveform.NOISE:
+                return most
+            case Waveform.CHIRP:
+                return min(ceil(stimulus.sweep * self.rate), most)
+        cycles = Fraction(stimulus.frequency / self.rate).limit_denominator(most)
+        return cycles.denominator if cycles else most
+
+    @property
+    def _windows_on_tape(self) -> int:
+        assert self._tape is not None
+        return (len(self._tape) - self._window) // self.hop + 1
+
+    def _prepared(self, windows: Array) -> Array:
         """Scaled, turned into features, and in the input's type."""
         values = np.array([self.plan(window) for window in windows]) if self.plan else windows
         if np.dtype(self.port.dtype).kind in "iu":

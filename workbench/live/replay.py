@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -26,7 +26,9 @@ from npu_workbench.live.signals import (
     element_names,
     unique_names,
 )
+from npu_workbench.progress import silent
 
+Warn = Callable[[str], None]
 _MOST_CELLS_A_BLOCK = 200_000
 
 
@@ -68,6 +70,19 @@ class Recording:
                     f"{self.path.name}, line {row.line}, is not a row of numbers, and is left out."
                 )
 
+    def with_gaps(self) -> Iterator[list[float | None]]:
+        """A damaged row becomes a gap in every channel, so that no window or input spans it."""
+        damaged = 0
+        for row in self:
+            if damaged != (damaged := self.damaged_rows):
+                yield [row[0], *[math.nan] * (len(row) - 1)]
+            yield row
+
+    def warn_of_damage(self, warn: Warn) -> None:
+        if self.damage:
+            others = self.damaged_rows - 1
+            warn(f"{self.damage} So are {others:,} more." if others else self.damage)
+
     def trace(self, rows: Sequence[Sequence[float | None]], channels: tuple[Channel, ...]) -> Trace:
         """Of the rows in which any of the channels has a sample."""
         columns = [0, *(self.names.index(channel.name) for channel in channels)]
@@ -96,7 +111,7 @@ class Recording:
 class Replay:
     def __init__(self, path: Path, speed: float = 1.0) -> None:
         self._recording, self._speed = Recording(path), speed
-        self._rows = iter(self._recording)
+        self._rows = self._recording.with_gaps()
         self._next = next(self._rows, None)
         if self._next is None:
             raise InputError(self._recording.damage or f"{path.name} holds no samples.")
@@ -147,7 +162,11 @@ class Replay:
 
 
 def read_stretch(
-    path: Path, start: float = -math.inf, end: float = math.inf, names: Sequence[str] = ()
+    path: Path,
+    start: float = -math.inf,
+    end: float = math.inf,
+    names: Sequence[str] = (),
+    warn: Warn = silent,
 ) -> Trace:
     """By the times in the file. With no names: the inputs, or else every channel."""
     recording = Recording(path)
@@ -155,12 +174,13 @@ def read_stretch(
     for name in set(names) - known.keys():
         raise unknown_name("channel", name, known)
     inputs = [name for name, channel in known.items() if channel.role is Role.INPUT]
-    rows = [row for row in recording if start <= (row[0] or 0.0) <= end]
+    rows = [row for row in recording.with_gaps() if start <= (row[0] or 0.0) <= end]
+    recording.warn_of_damage(warn)
     return recording.trace(rows, tuple(known[name] for name in names or inputs or known))
 
 
 def read_inputs(
-    path: Path, inputs: Sequence[Port], output: Port, start: float, end: float
+    path: Path, inputs: Sequence[Port], output: Port, start: float, end: float, warn: Warn = silent
 ) -> Array:
     """The network's inputs, one inference a row. Each ends where the output has a sample."""
     recording = Recording(path)
@@ -182,6 +202,7 @@ def read_inputs(
             if start <= (row[0] or 0.0) <= end and list(map(len, pending)) == sizes:
                 rows.append(np.concatenate(pending))
             pending = [[] for _ in inputs]
+    recording.warn_of_damage(warn)
     return np.array(rows)
 
 

@@ -12,7 +12,7 @@ from npu_workbench.live.ports import Port, list_ports
 from npu_workbench.live.stretches import save_stretch
 from npu_workbench.live.tabling import write_csv
 from npu_workbench.project.monitoring import Plot
-from npu_workbench.project.project import Project
+from npu_workbench.project.project import NO_MODEL, Project
 
 
 def stream(project: Project, line: Line) -> NoReturn:
@@ -38,6 +38,6 @@ def label_stretch(
 ) -> list[Path]:
     from npu_workbench.compiler.pipeline import Pipeline
 
-    inputs = Pipeline(project, report).network.inputs
+    inputs = () if project.model == NO_MODEL else Pipeline(project, report).network.inputs
     fixed = fixed_values(project.preprocessing, inputs)
     return save_stretch(stretch, [p for p in inputs if p.name not in fixed], label, folder)

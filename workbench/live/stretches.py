@@ -19,7 +19,7 @@ def save_stretch(stretch: Past, ports: Sequence[Port], label: str, folder: Path)
     if any(f"{port.name} mean" in stretch.series for port in ports):
         raise InputError("Pictures are not kept over time, so a stretch of them cannot be saved.")
     names = [_channels_of(port) for port in ports]
-    if all(name in stretch.series for own in names for name in own):
+    if ports and all(name in stretch.series for own in names for name in own):
         rows = _inferences(stretch, ports, [stretch.pick(own) for own in names])
         return [save_labelled_inputs(rows, ports, label, folder)]
     roles = {name: series.channel.role for name, series in stretch.series.items()}

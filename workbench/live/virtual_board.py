@@ -5,24 +5,21 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
-from math import prod
 from pathlib import Path
 from typing import Self
-
-import numpy as np
 
 from npu_workbench.arrays import Arrays
 from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, HOST_BUILD, QEMU_BUILD
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler
 from npu_workbench.compiler.bundle import C_FOLDER
 from npu_workbench.compiler.firmware import firmware_of, inferences_in
-from npu_workbench.compiler.generating import NoC, generate, trial_samples
+from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.results import Aside, Step
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.installation import module_command
 from npu_workbench.live import cable
-from npu_workbench.live.generator import generate as waveform
+from npu_workbench.live.feeding import Feeder
 from npu_workbench.live.link import Link
 from npu_workbench.live.machines import Machine
 from npu_workbench.live.ports import USUAL_BAUD
@@ -43,9 +40,13 @@ class VirtualBoard:
     """Like a board on USB power, it starts afresh each time that it is connected."""
 
     def __init__(self, pipeline: Pipeline, machine: Machine = Machine.HOST) -> None:
+        stimulus = pipeline.project.stimulus
+        has_signal = pipeline.has_data or stimulus.data or stimulus.waveform is not Waveform.DATA
+        self.feeder = Feeder(pipeline, stimulus) if has_signal else None
+        """Without one, it plays random values."""
         folder = Path(tempfile.mkdtemp(prefix="npu-workbench-board-"))
         try:
-            command = _build(pipeline, machine, folder)
+            command = _build(pipeline, self.feeder, machine, folder)
             self._cable = subprocess.Popen(
                 [*module_command(cable.__name__), folder, *command],
                 stdin=subprocess.PIPE,
@@ -93,7 +94,7 @@ class VirtualLink(Link):
         self.board.close()
 
 
-def _build(pipeline: Pipeline, machine: Machine, folder: Path) -> list[str]:
+def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: Path) -> list[str]:
     """Returns the command that runs the firmware."""
     if machine is Machine.HOST:
         build, compiler, runner = HOST_BUILD, find_compiler(), []
@@ -103,10 +104,9 @@ def _build(pipeline: Pipeline, machine: Machine, folder: Path) -> list[str]:
     code = generate(pipeline, has_self_test=False)
     if isinstance(code, NoC):
         raise InputError(f"A virtual board runs the generated C. {code.reason}")
-    parts = {
-        C_FOLDER: code.files,
-        FIRMWARE_FOLDER: firmware_of(pipeline, code, _stimulus(pipeline)),
-    }
+    pipeline.report(Step(Aside.FIRMWARE, 0.0))
+    stored, rate = (_stored(pipeline, feeder), feeder.rate) if feeder else (None, None)
+    parts = {C_FOLDER: code.files, FIRMWARE_FOLDER: firmware_of(pipeline, code, stored, rate)}
     with file_access("write", folder):
         for part, files in parts.items():
             for name, text in files.items():
@@ -135,23 +135,9 @@ def _program(name: str) -> str:
     return path
 
 
-def _stimulus(pipeline: Pipeline) -> Iterator[Arrays]:
-    """The board plays these in a loop. A waveform drives the first input, and data the others."""
-    stimulus, program = pipeline.project.stimulus, pipeline.program
-    most = min(inferences_in(_STORED_VALUES, program), _MOST_STORED_INFERENCES)
-    first, *others = program.input_buffers
-    if stimulus.waveform is Waveform.DATA:
-        yield from trial_samples(pipeline).first(most).feeds(program.input_buffers)
-        return
-    cycles = Fraction(stimulus.frequency / stimulus.rate).limit_denominator(most)
-    is_periodic = stimulus.waveform is not Waveform.NOISE and cycles > 0
-    count, size = cycles.denominator if is_periodic else most, prod(first.shape)
-    times = np.arange(count * size) / (size * stimulus.rate)
-    values = waveform(stimulus, times, np.random.default_rng(0))
-    is_whole = np.dtype(first.dtype).kind in "iu"
-    limits = np.iinfo(first.dtype) if is_whole else np.finfo(np.float32)
-    values = np.clip(np.rint(values) if is_whole else values, float(limits.min), float(limits.max))
-    samples = trial_samples(pipeline) if others else None
-    for index, row in enumerate(values.reshape(count, size)):
-        rest = samples.feed(index % len(samples), others) if samples else {}
-        yield {first.name: row, **rest}
+def _stored(pipeline: Pipeline, feeder: Feeder) -> Iterator[Arrays]:
+    """What the emulator would be fed. The board plays it in a loop."""
+    most = min(inferences_in(_STORED_VALUES, pipeline.program), _MOST_STORED_INFERENCES)
+    count = feeder.period(most)
+    rows = feeder.rows(feeder.take(count))
+    return ({name: values[index] for name, values in rows.items()} for index in range(count))

@@ -54,6 +54,12 @@ class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     def is_board(self) -> bool:
         return self.source in (SourceKind.SERIAL, SourceKind.VIRTUAL)
 
+    @property
+    def speaks_ours(self) -> bool:
+        """Whether it is a board with the workbench protocol."""
+        is_serial = self.source is SourceKind.SERIAL
+        return self.source is SourceKind.VIRTUAL or (is_serial and self.protocol == "workbench")
+
 
 class PlotKind(StrEnum):
     TRACES = "traces"

@@ -25,6 +25,8 @@ from npu_workbench.targets.options import Option, Value
 from npu_workbench.targets.target import Target
 
 FASTEST_RATE = 100_000
+NO_MODEL = Path()
+"""In a project that is never saved, and only holds the set-up of Monitor."""
 FixedShape = tuple[Annotated[int, Meta(ge=1, le=2**31)], ...]
 
 
