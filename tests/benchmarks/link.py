@@ -49,7 +49,7 @@ def send(board, seconds):
     board.write(description(signals=SIGNALS))
     start, number, size = time.monotonic(), 0, len(sample(0, VALUES[0]))
     while (elapsed := time.monotonic() - start) < seconds:
-        due = int(elapsed * BYTES_A_SECOND / size)
+        due = min(int(elapsed * BYTES_A_SECOND / size), number + 1000)
         board.write(b"".join(sample(n, VALUES[n % 1000]) for n in range(number, due)))
         number = due
         time.sleep(0.002)
@@ -82,7 +82,7 @@ def streaming(title, board, seconds, recorder=None):
 
 
 if __name__ == "__main__":
-    seconds = float(sys.argv[1]) if sys.argv[1:] else 10
+    seconds = float(sys.argv[1]) if sys.argv[1:] else 4
     decoding_speeds()
     with tempfile.TemporaryDirectory() as folder:
         streaming("Pseudo-terminal", Terminal(Path(folder)), seconds)

@@ -141,4 +141,4 @@ if __name__ == "__main__":
         application = start_qt()
         appearance().apply(LIGHT)
         drawing()
-        streaming(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 10)
+        streaming(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 3)

@@ -63,12 +63,15 @@ class Figure:
         self.plot, self.look, self.title = plot, look, title
         self.curves: dict[str, tuple[Array, Array]] = {}
         self.pens = _pens(frame.past.pick(plot.channels), look)
-        self.entries = {_caption(s): self.pens[s.channel.name] for s in frame.past.pick(self.pens)}
+        picked = frame.past.pick(self.pens)
+        self.entries = dict(zip(_captions(picked), self.pens.values(), strict=True))
         self.item = new_plot("")
         self.item.showLabel("left", False)
         self.item.getAxis("left").setWidth(_AXIS_WIDTH)
         self.item.getAxis("left").setStyle(maxTextLevel=1)
         self.item.getAxis("left").setTickDensity(1.3)
+        for unused in ("top", "right"):  # Hidden axes would still follow each move of the view.
+            self.item.getAxis(unused).unlinkFromView()
         self.item.setMouseEnabled(False, False)
         self.item.showGrid(alpha=0.2)
         self.item.setContentsMargins(0, 0, 0, 0)
@@ -77,6 +80,8 @@ class Figure:
         self.box.disableAutoRange()
         self.key = Layer(self._paint_key)
         self.key.setMinimumHeight(KEY_HEIGHT)
+        if not look.is_for_print:
+            self.key.setCacheMode(QGraphicsWidget.CacheMode.DeviceCoordinateCache)
         self.item.layout.removeItem(self.item.titleLabel)
         self.item.layout.addItem(self.key, 0, 1)
         self.item.layout.setRowFixedHeight(0, KEY_HEIGHT)
@@ -97,7 +102,10 @@ class Figure:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, self.look.is_for_print)
         for name, (x, y) in self.curves.items():
             painter.setPen(self.pens[name])
-            painter.drawPath(pyqtgraph.arrayToQPath(*self.in_pixels(x, y), connect="finite"))
+            self.paint_curve(painter, *self.in_pixels(x, y))
+
+    def paint_curve(self, painter: QPainter, x: Array, y: Array) -> None:
+        painter.drawPath(pyqtgraph.arrayToQPath(x, y, connect="finite"))
 
     def in_pixels(self, x: Array, y: Array) -> tuple[Array, Array]:
         (left, right), (low, high) = self.box.viewRange()
@@ -172,6 +180,12 @@ def _pens(picked: Sequence[Series], look: Look) -> dict[str, QPen]:
     }
 
 
-def _caption(series: Series) -> str:
-    name, unit = series.channel.name, series.channel.unit
-    return f"{name} in {unit}" if unit else name
+def _captions(picked: Sequence[Series]) -> list[str]:
+    """Where all are of one quantity, it is named once, and the others by their origin alone."""
+    channels = [series.channel for series in picked]
+    captions = [f"{c.name} in {c.unit}" if c.unit else c.name for c in channels]
+    if len({c.quantity or c.name for c in channels}) == 1 and len(
+        {c.origin for c in channels}
+    ) == len(channels):
+        captions[1:] = [str(channel.origin) for channel in channels[1:]]
+    return captions

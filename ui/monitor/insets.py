@@ -84,8 +84,10 @@ class Scores(Figure):
         self.scores = [s for s in scores_in(frame, self.plot.channels) if np.isfinite(s[1])]
         values = [score for _, score in self.scores]
         self._least, self._most = min([self._least, *values]), max([self._most, *values])
-        self.title = f"Scores: {self.scores[np.argmax(values)][0]}" if values else "Scores"
-        self.key.update()
+        title = f"Scores: {self.scores[np.argmax(values)][0]}" if values else "Scores"
+        if title != self.title:
+            self.title = title
+            self.key.update()
 
     def paint(self, painter: QPainter, area: QRectF) -> None:
         theme, span = self.look.theme, self._most - self._least

@@ -66,6 +66,7 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
                 figure.item.getAxis("bottom").setHeight(_TIME_AXIS_HEIGHT)
             else:
                 figure.item.hideAxis("bottom")
+                figure.item.getAxis("bottom").unlinkFromView()
                 figure.item.layout.setContentsMargins(1, 1, 1, TIGHT)
         self._frame = frame
         self._place()

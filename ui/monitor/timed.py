@@ -32,12 +32,17 @@ class TimedFigure(Figure):
         self.level = self._line(VERMILION, "", is_movable=True, angle=0)
 
     def show(self, frame: Frame) -> None:
-        self.box.setXRange(frame.start, frame.end, padding=0)
+        if self.box.viewRange()[0] != [frame.start, frame.end]:
+            self.box.setXRange(frame.start, frame.end, padding=0)
         times = (*(frame.cursors or (None, None)), frame.triggered_at)
         is_source = frame.trigger.channel in self.pens and isinstance(self, Traces)
         places = (*times, frame.trigger.level if is_source else None)
         for line, place in zip((*self.cursors, self._edge, self.level), places, strict=True):
-            line.setVisible(place is not None)
+            # Even a hidden line would follow each move of the view, at more cost than a curve.
+            if place is None and line.scene():
+                self.box.removeItem(line)
+            elif place is not None and not line.scene():
+                self.box.addItem(line, ignoreBounds=True)
             if place is not None and not line.moving:
                 line.setValue(place)
         super().show(frame)
@@ -45,7 +50,7 @@ class TimedFigure(Figure):
     def _line(
         self, colour: str, name: str, is_movable: bool = False, angle: int = 90
     ) -> pyqtgraph.InfiniteLine:
-        line = pyqtgraph.InfiniteLine(
+        return pyqtgraph.InfiniteLine(
             angle=angle,
             pen=pyqtgraph.mkPen(colour, style=Qt.PenStyle.DashLine),
             hoverPen=pyqtgraph.mkPen(self.look.theme.accent, width=3),
@@ -53,12 +58,13 @@ class TimedFigure(Figure):
             label=name or None,
             labelOpts={"position": 0.85, "color": colour},
         )
-        line.hide()
-        self.item.addItem(line, ignoreBounds=True)
-        return line
 
 
 class Traces(TimedFigure):
+    def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:
+        super().__init__(plot, frame, look)
+        self._grid_pen = look.pen(look.theme.tint(look.theme.muted, 0.12))
+
     def draw(self, frame: Frame) -> None:
         pixels = max(self.box.width(), 1)
         for series in frame.past.pick(self.plot.channels):
@@ -76,16 +82,17 @@ class Traces(TimedFigure):
         # A rolling axis for each plot, just for its grid, would cost more than the curves do.
         start, end = self.box.viewRange()[0]
         step = self.item.getAxis("bottom").tickSpacing(start, end, area.width())[0][0]
-        painter.setPen(self.look.pen(self.look.theme.tint(self.look.theme.muted, 0.12)))
-        for time in np.arange(np.ceil(start / step), end / step) * step:
-            x = (time - start) / (end - start) * area.width()
-            painter.drawLine(QLineF(x, 0, x, area.height()))
+        painter.setPen(self._grid_pen)
+        times = np.arange(np.ceil(start / step), end / step) * step
+        across = ((times - start) / (end - start) * area.width()).tolist()
+        painter.drawLines([QLineF(x, 0, x, area.height()) for x in across])
         super().paint(painter, area)
-        # A dot marks each latest sample, as one alone makes no line.
-        for name, (times, values) in self.curves.items():
-            for x, y in zip(*self.in_pixels(times[-1:], values[-1:]), strict=True):
-                if np.isfinite(y):
-                    painter.fillRect(QRectF(x - 1.5, y - 1.5, 3, 3), self.pens[name].color())
+
+    def paint_curve(self, painter: QPainter, x: Array, y: Array) -> None:
+        """A dot marks the latest sample, as one alone makes no line."""
+        super().paint_curve(painter, x, y)
+        if len(y) and np.isfinite(y[-1]):
+            painter.fillRect(QRectF(x[-1] - 1.5, y[-1] - 1.5, 3, 3), painter.pen().color())
 
 
 class Classes(TimedFigure):

@@ -64,5 +64,5 @@ def _sample_rate(path: Path, steps: Preprocessing) -> int:
     from npu_workbench.data.signals import sample_rate_of  # The window needs no soundfile.
 
     with suppress(InputError):
-        return steps.sample_rate or sample_rate_of(data_files(path, steps.labels)[0])
+        return sample_rate_of(data_files(path, steps.labels)[0])
     return steps.sample_rate

@@ -73,8 +73,10 @@ def envelope(series: Series, step: float) -> tuple[Array, Array]:
     if len(times) <= 2 * (last - first + 2):
         return times, values
     # Steps are counted from time zero, or a rolling plot would shimmer.
-    starts = np.unique(np.append(times.searchsorted(np.arange(first, last + 1) * step), 0))
-    starts = starts[starts < len(times)]
+    bounds = np.concatenate(
+        [[0], times.searchsorted(np.arange(first, last + 1) * step), [len(times)]]
+    )
+    starts = bounds[:-1][bounds[:-1] < bounds[1:]]
     lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     broken = np.flatnonzero(np.isnan(lows))
     if len(broken):
