@@ -68,7 +68,7 @@ def test_a_virtual_board_is_compared_recorded_and_labelled(cli, tmp_path):
     assert re.search(r"Equal to the emulator +([\d,]+) of \1\n", result.stdout)
     cli("label", path, "ramp", "example:sine", "-o", tmp_path / "set")
     angles = np.load(tmp_path / "set" / "ramp" / "stretch-0001.npz")["angle"]
-    assert angles[:2, 0] == pytest.approx([0, 2 * np.pi / 1000])
+    assert angles[:2, 0] == pytest.approx([0, 4 * 2 * np.pi / 4096])  # in steps of the ADC
 
 
 def test_validate_prints_its_record(cli):
