@@ -81,12 +81,12 @@ def test_it_compiles_and_its_c_gives_what_the_emulator_gives(run, tmp_path):
 @pytest.mark.parametrize(("view", "words"), [("graph", "dense2"), ("quantize", "Output SQNR")])
 def test_workers_lay_out_and_quantize_for_a_screenshot(run, tmp_path, view, words):
     run("screenshot", "example:sine", "--view", view, "-o", "view.svg")
-    assert words in (tmp_path / "view.svg").read_text()
+    assert words in (tmp_path / "view.svg").read_text("utf-8")
 
 
 def test_a_virtual_board_is_recorded(run, tmp_path):
     run("monitor", "example:sine", "--seconds", "5", "--record", "sine.csv")
-    assert len(list(csv.DictReader((tmp_path / "sine.csv").read_text().splitlines()))) > 10
+    assert len(list(csv.DictReader((tmp_path / "sine.csv").read_text("utf-8").splitlines()))) > 10
 
 
 def test_other_programs_do_not_get_its_libraries(run, environment, tmp_path):
@@ -96,7 +96,7 @@ def test_other_programs_do_not_get_its_libraries(run, environment, tmp_path):
     compiler.chmod(0o755)
     environment["LD_LIBRARY_PATH"] = "/opt/own"
     run("compile", "example:sine", "-o", "sine")
-    assert (tmp_path / "seen").read_text().strip() == "/opt/own"
+    assert (tmp_path / "seen").read_text("utf-8").strip() == "/opt/own"
 
 
 def test_extras_are_left_out_and_the_advice_is_not_pip(run, program):
@@ -109,7 +109,7 @@ def test_extras_are_left_out_and_the_advice_is_not_pip(run, program):
 
 
 def test_the_notices_hold_the_licences_that_ask_for_that(program):
-    notices = (program.parent / "THIRD-PARTY-NOTICES.txt").read_text()
+    notices = (program.parent / "THIRD-PARTY-NOTICES.txt").read_text("utf-8")
     for text in (
         "Version 3, 29 June 2007",
         "Version 2.1, February 1999",
@@ -144,6 +144,6 @@ def test_the_window_opens_a_project_and_starts_another(program, environment, dis
             assert first.wait(PATIENCE_SECONDS) == 0
         finally:
             first.kill()  # The other ends with the display.
-    logs = "".join(path.read_text() for path in tmp_path.rglob("logs/*.log"))
+    logs = "".join(path.read_text("utf-8") for path in tmp_path.rglob("logs/*.log"))
     assert "(desktop package)" in logs
     assert "Traceback" not in logs

@@ -53,7 +53,7 @@ def test_figures_are_those_of_compile(cli, compare, saved, tmp_path):
     runs = compare(saved(), "--target", "f28p55x,mspm0g5187", "--target", "cortex-m4")["runs"]
     assert [run["name"] for run in runs] == ["f28p55x", "mspm0g5187", "cortex-m4"]
     cli("compile", saved(), "--target", "f28p55x", "-o", tmp_path / "bundle")
-    manifest = json.loads((tmp_path / "bundle/manifest.json").read_text())
+    manifest = json.loads((tmp_path / "bundle/manifest.json").read_bytes())
     memory, latency = manifest["budgets"]["memory"], manifest["budgets"]["latency"]
     assert memory["unit"] == "words"
     assert value(runs[0], "ram") == 2 * memory["ram"]["used"]

@@ -69,7 +69,11 @@ def test_a_replaced_file_keeps_its_link_and_mode(tmp_path):
     (link := tmp_path / "link").symlink_to(real)
     with replacing(link) as draft:
         draft.write_text("new")
-    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (1, "new", 0o600)
+    assert (link.is_symlink(), real.read_text("utf-8"), real.stat().st_mode & 0o777) == (
+        1,
+        "new",
+        0o600,
+    )
     os.mkfifo(pipe := tmp_path / "pipe")
     with pytest.raises(InputError, match="not a file"), replacing(pipe):
         pass

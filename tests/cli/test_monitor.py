@@ -31,7 +31,7 @@ def test_text_is_recorded_and_a_stretch_labelled(cli, board, tmp_path):
     assert 0 < float(rows[0]["time"]) < float(rows[1]["time"])
     assert "| Ready." in result.stdout
     cli("label", path, "idle", "--from", rows[1]["time"], "--channel", "i", "-o", tmp_path / "set")
-    assert (tmp_path / "set" / "idle" / "stretch-0001.csv").read_text() == "i\n4.0\n"
+    assert (tmp_path / "set" / "idle" / "stretch-0001.csv").read_text("utf-8") == "i\n4.0\n"
 
 
 def test_the_wrong_protocol_fails_with_advice(cli, board):
@@ -43,7 +43,7 @@ def test_a_missing_port_spares_an_earlier_recording(cli, tmp_path):
     (tmp_path / "out.csv").write_text("mine")
     result = cli("monitor", "--port", tmp_path / "tty", "--record", tmp_path / "out.csv", status=2)
     assert "There is no port" in result.stderr
-    assert (tmp_path / "out.csv").read_text() == "mine"
+    assert (tmp_path / "out.csv").read_text("utf-8") == "mine"
 
 
 @pytest.mark.parametrize(

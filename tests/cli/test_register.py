@@ -1,9 +1,10 @@
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
+
+from tests.support.faults import wait_until
 
 pytestmark = pytest.mark.skipif(
     not (sys.platform == "linux" and shutil.which("gio") and shutil.which("update-mime-database")),
@@ -26,10 +27,8 @@ def test_glib_knows_a_project_and_opens_it_until_that_is_removed(cli, tmp_path, 
     assert "application/x-npu-workbench-project" in content_type()
     entry = share / "applications" / "npu-workbench.desktop"
     subprocess.run(["gio", "launch", entry, project], check=True)
-    deadline = time.monotonic() + 60
-    while not seen.exists() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert seen.read_text().splitlines()[-2:] == ["--from-desktop", str(project)]
+    wait_until(seen.exists)
+    assert seen.read_text("utf-8").splitlines()[-2:] == ["--from-desktop", str(project)]
 
     cli("register", "--remove")
     assert "npu-workbench-project" not in content_type()

@@ -75,7 +75,7 @@ def test_it_builds_for_the_other_arm_cores(tmp_path, core, tuned):
     require("arm-none-eabi-gcc")
     write_files(tmp_path, generate_c(every_layer(SCHEMES["mcu"])[0], COptions(tuned=tuned)).files)
     call(tmp_path, "arm-none-eabi-gcc", f"-mcpu={core}", "-O1", *STRICT, "-S", "model_nn.c")
-    assert ("smlad" in (tmp_path / "model_nn.s").read_text()) == tuned
+    assert ("smlad" in (tmp_path / "model_nn.s").read_text("utf-8")) == tuned
 
 
 @pytest.mark.parametrize("scheme", ["mcu", "mcu 4 bits", "mcu 2 bits", "cpu", "fine"])

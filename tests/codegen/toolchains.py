@@ -1,14 +1,12 @@
 """Real compilers and emulated processors for the generated C."""
 
-import os
 import shutil
 import subprocess
-
-import pytest
 
 from npu_workbench.codegen.sources import GoldenVector
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.resources import FOLDER
+from tests.support.tools import not_installed
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITIZED = [*STRICT, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
@@ -18,8 +16,7 @@ CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d1
 
 def require(*programs):
     if missing := [name for name in programs if not shutil.which(name)]:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"not installed: {', '.join(missing)}")
+        not_installed(", ".join(missing))
 
 
 def golden_vectors(program, rows):
@@ -58,4 +55,4 @@ def on_cortex_m4(folder, sources, flags=("-O2",)):
     machine = ["-M", "mps2-an386", "-nic", "none", "-icount", "shift=0", "-no-reboot"]
     console = ["-display", "none", "-monitor", "none", "-serial", "file:console.txt"]
     call(folder, "qemu-system-arm", *machine, *console, "-kernel", "firmware.elf")
-    return (folder / "console.txt").read_text()
+    return (folder / "console.txt").read_text("utf-8")

@@ -34,7 +34,7 @@ def test_the_users_own_files_survive_a_new_compile(bundle):
     (bundle / "notes" / "review.txt").write_text("keep me")
     compile_sine(bundle, "am67a")
     assert read_bundle(bundle).manifest.target == "am67a"
-    assert (bundle / "notes" / "review.txt").read_text() == "keep me"
+    assert (bundle / "notes" / "review.txt").read_text("utf-8") == "keep me"
 
 
 @pytest.mark.parametrize("name", ["thesis.txt", "manifest.json"])

@@ -77,7 +77,9 @@ def test_random_data_is_flagged_and_repeatable(adder, cli, tmp_path):
     cli(
         "compile", adder.model, "--target", "am67a", "--calibration", "random", "-o", tmp_path / "b"
     )
-    assert json.loads((tmp_path / "b/manifest.json").read_text())["calibration"]["name"] == "random"
+    assert (
+        json.loads((tmp_path / "b/manifest.json").read_bytes())["calibration"]["name"] == "random"
+    )
 
 
 def test_a_preview_of_pictures_is_small(tmp_path):

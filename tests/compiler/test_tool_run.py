@@ -10,9 +10,9 @@ from npu_workbench.compiler.tool_locations import save_locations, saved_location
 from npu_workbench.compiler.tool_run import Invocation, ToolRun
 from npu_workbench.errors import InputError
 from npu_workbench.targets.handoff import Build
-from tests.support.faults import wait_until_gone
+from tests.support.faults import is_alive, wait_until_gone
 from tests.support.projects import project_of
-from tests.support.vendor_results import NEVER_ENDS, TVMC, is_alive, stand_in, vision_net
+from tests.support.vendor_results import NEVER_ENDS, TVMC, stand_in, vision_net
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux scripts")
 

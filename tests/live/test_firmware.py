@@ -139,13 +139,13 @@ def test_the_commands_in_the_bundle_build_without_a_warning(cli, tmp_path):
     require("arm-none-eabi-gcc")
     cli("compile", "example:sine", "-o", tmp_path / "bundle")
     folder = tmp_path / "bundle" / "firmware"
-    commands = (folder / "README.md").read_text().split("```")[1].splitlines()[1:]
+    commands = (folder / "README.md").read_text("utf-8").split("```")[1].splitlines()[1:]
     for command in commands:
         call(folder, *shlex.split(command), *STRICT)
     output = subprocess.check_output(folder / "firmware.exe", input=framed(b"\x81\0"))
     assert decode(WorkbenchDecoder(), output).health.device == "this computer"
     assert (folder / "firmware.elf").exists()
-    assert "NOT TRIED ON HARDWARE" in (folder / "f28p55x" / "port.c").read_text()
+    assert "NOT TRIED ON HARDWARE" in (folder / "f28p55x" / "port.c").read_text("utf-8")
 
 
 def stream(pipeline, samples):

@@ -169,7 +169,7 @@ def test_what_is_no_port_is_named_and_left_alone(tmp_path, name, advice):
     (tmp_path / "notes").write_text("mine")
     with closing(open_link(str(tmp_path / name))) as link:
         assert advice in reaches(link, State.DISCONNECTED).advice
-    assert (tmp_path / "notes").read_text() == "mine"
+    assert (tmp_path / "notes").read_text("utf-8") == "mine"
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_a_project_moves_with_its_folder(tmp_path):
 def test_a_saved_example_does_not_depend_on_where_the_program_is_installed(tmp_path):
     example = open_source("example:sine", None)
     save_project(example, path := tmp_path / "p.npuproj")
-    assert tomllib.loads(path.read_text())["model"] == "example:sine/sine.onnx"
+    assert tomllib.loads(path.read_text("utf-8"))["model"] == "example:sine/sine.onnx"
     assert load_project(path) == example
 
 

@@ -38,7 +38,7 @@ def bundle(cli, tmp_path):
 
 
 def vouch_for(bundle):
-    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
     manifest["files"] = {name: file_digest(bundle / name) for name in manifest["files"]}
     (bundle / "manifest.json").write_text(json.dumps(manifest))
 

@@ -40,7 +40,7 @@ def watched(tmp_path):
         if "Operation not permitted" in done.stderr:
             pytest.skip("processes may not be traced here")
         assert done.returncode == 0, done.stderr
-        return (tmp_path / "calls").read_text()
+        return (tmp_path / "calls").read_text("utf-8")
 
     return watched
 

@@ -11,7 +11,6 @@ from npu_workbench.compiler.jobs import compile_into, pipeline_for
 from npu_workbench.compiler.results import Stage
 from npu_workbench.progress import silent
 from npu_workbench.project.sources import open_source
-from tests.support.vendor_results import is_alive
 
 PATIENCE_SECONDS = 120
 
@@ -22,6 +21,14 @@ def wait_until(condition):
         assert time.monotonic() < end
         time.sleep(0.02)
     return found
+
+
+def is_alive(process):
+    status = Path(f"/proc/{process}/stat")
+    try:
+        return status.read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 def wait_until_gone(processes):

@@ -139,7 +139,8 @@ def stand_in(folder, name, source):
     """A Python program that can be run by its name."""
     folder.mkdir(exist_ok=True)
     path = Path(folder, name)
-    path.write_text(f"#!{sys.executable}\nimport os, sys\nfrom pathlib import Path\n{source}\n")
+    header = f"#!{sys.executable}\nimport os, sys\nfrom pathlib import Path\n"
+    path.write_text(f"{header}{source}\n", "utf-8")
     path.chmod(0o755)
     return path
 
@@ -158,14 +159,6 @@ child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
 print("processes", os.getpid(), child.pid, "started")
 time.sleep(600)
 """
-
-
-def is_alive(process):
-    status = Path(f"/proc/{process}/stat")
-    try:
-        return status.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def _write(path, lines):

@@ -129,7 +129,7 @@ def test_closing_asks_before_it_loses_edits(user, opened):
     assert not user.window.close()
     user.will_answer(QMessageBox.Save)
     assert user.window.close()
-    assert "f28p55x" in user.session.document.path.read_text()
+    assert "f28p55x" in user.session.document.path.read_text("utf-8")
 
 
 def test_weights_that_cannot_be_read_can_be_discarded(user, opened, tmp_path):

@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QLabel, QPushButton
 from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
+from tests.support.faults import is_alive
 from tests.support.vendor_results import (
     NEVER_ENDS,
     TVMC,
     cycle_table,
-    is_alive,
     stand_in,
     vision_net,
     write_artifacts,
@@ -111,4 +111,4 @@ def test_the_installed_tools_run_and_can_be_cancelled(user, tmp_path, monkeypatc
     assert user.session.project.results == (tmp_path / "sine-f28p55x.build-2",)
     assert pane.imports.found.facts["Code"] == "900 bytes"
     user.session.save(tmp_path / "sine.npuproj")
-    assert "bin" not in (tmp_path / "sine.npuproj").read_text()
+    assert "bin" not in (tmp_path / "sine.npuproj").read_text("utf-8")

@@ -129,7 +129,7 @@ def test_a_quantized_model_keeps_its_own_scales(corpus, tmp_path):
     project = Project(corpus / "models/tiny_kws_int8qdq.onnx", "enpu-v6")
     _, hand_off, vendor = handed_over(project, tmp_path)
     assert not [name for name in hand_off.files if "encodings" in name]
-    assert "encodings-" not in (vendor / "README.md").read_text()
+    assert "encodings-" not in (vendor / "README.md").read_text("utf-8")
 
 
 def test_a_blocked_node_is_named(tmp_path):

@@ -15,7 +15,7 @@ NO_C = ("--set", "generate_c=never")
 
 def compiled(cli, bundle, *arguments, status=0):
     cli("compile", *arguments, *NO_C, "-o", bundle, status=status)
-    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
     return manifest, {check["title"]: check for check in manifest["checks"]}
 
 

@@ -182,7 +182,7 @@ def test_everything_saved_on_windows(compiled):
     clean = compiled.read(compiled.folder)
     for path in [compiled.log, *compiled.artifacts.rglob("*.txt")]:
         encoding = "utf-16" if path == compiled.log else "utf-8-sig"
-        path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+        path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode(encoding))
     assert compiled.read(compiled.folder) == clean
 
 

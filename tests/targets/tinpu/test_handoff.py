@@ -155,7 +155,7 @@ def test_a_dense_network_is_spelled_as_tis_guide_does(tmp_path):
     rescale = ["Add", "Mul", "Mul", "Floor", "Clip"]
     assert [node.op_type for node in graph.node] == [*rescale, *["MatMul", *rescale] * 2, "Mul"]
     assert max(len(tensor.dims) for tensor in graph.initializer) == 2
-    config = yaml.safe_load((vendor / "modelmaker.yaml").read_text())
+    config = yaml.safe_load((vendor / "modelmaker.yaml").read_text("utf-8"))
     assert config["common"]["task_type"] == "generic_timeseries_regression"
     assert config["common"]["target_device"] == "F28P55"
     assert (config["training"]["quantization"], config["training"]["output_int"]) == (2, False)
@@ -199,7 +199,7 @@ def test_integer_output_is_warned_about_for_a_regression_only(tmp_path):
     steps = Session(hand_off.files["model.onnx"])(feed)[net.last]
     assert steps == np.rint(steps)
     assert steps * scale == Emulator(pipeline.program)(feed)[net.last]
-    assert f": {scale}" in (vendor / "README.md").read_text()
+    assert f": {scale}" in (vendor / "README.md").read_text("utf-8")
 
     net.dense(4)
     project = project_of(net, tmp_path, TARGET, {"output_int": True})

@@ -63,7 +63,7 @@ def test_the_figures_are_those_of_the_bundle_and_the_command_makes_them_again(
 ):
     report = report_of("example:sine", "--set", "refine=true")
     cli("compile", "example:sine", "--set", "refine=true", "-o", "b")
-    manifest, sections = json.loads((tmp_path / "b/manifest.json").read_text()), report["sections"]
+    manifest, sections = json.loads((tmp_path / "b/manifest.json").read_bytes()), report["sections"]
     assert report["answers"]["accuracy"]["value"] == manifest["accuracy"]["metrics"][0]["quantized"]
     used = [row[1]["value"] for row in sections["memory"][0]["rows"]]
     assert used == [manifest["budgets"]["memory"][each]["used"] for each in ("flash", "ram")]

@@ -117,5 +117,5 @@ def test_an_uncaught_exception_is_shown_and_logged_and_the_window_lives():
     assert done.returncode == 0, done.stderr
     assert "An internal error" in done.stdout
     (log,) = own_folder().glob("logs/*.log")
-    assert "ZeroDivisionError" in log.read_text()
-    assert "KeyError: 'in a thread'" in log.read_text()
+    assert "ZeroDivisionError" in log.read_text("utf-8")
+    assert "KeyError: 'in a thread'" in log.read_text("utf-8")

@@ -137,7 +137,7 @@ def test_text_that_is_still_being_typed_counts_as_an_edit(user, project_file, qt
     user.will_choose(project_file.with_suffix(""))
     user.will_answer(QMessageBox.No)
     assert not user.window.files.save_as()
-    assert project_file.read_text() == "another project"
+    assert project_file.read_text("utf-8") == "another project"
 
 
 def test_a_moved_project_opens_and_its_moved_files_are_located(user, project_file, tmp_path):
