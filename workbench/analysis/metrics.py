@@ -80,7 +80,7 @@ class Limit:
     def parse(cls, text: str) -> "Limit":
         """As in top1=90, sqnr=25dB or mae=0.01."""
         name, _, figure = text.casefold().partition("=")
-        key = name.strip(" <>").replace("top-1", "top1").replace("-", "_")
+        key = limit_key(name)
         try:
             value = float(figure.strip().removesuffix("%").removesuffix("db"))
         except ValueError:
@@ -109,3 +109,8 @@ def worst(metrics: Sequence[Metric], key: str) -> Metric:
         return min(found, key=lambda metric: metric.merit)
     known = ", ".join(dict.fromkeys(metric.key for metric in metrics))
     raise InputError(f"This model and data give no {key}, only {known}. Are the labels missing?")
+
+
+def limit_key(typed: str) -> str:
+    """From a name as people write it before an equals sign, such as "Top-1 >"."""
+    return typed.lower().strip(" <>").replace("top-1", "top1").replace("-", "_")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isfinite
 
-from npu_workbench.analysis.metrics import FALLING, TITLES
+from npu_workbench.analysis.metrics import FALLING, TITLES, limit_key
 from npu_workbench.errors import InputError, unknown_name
 
 Limits = Mapping[str, float]
@@ -46,7 +46,7 @@ def with_limits(limits: Limits, changes: Mapping[str, object]) -> dict[str, floa
     """A value is a number, with or without a unit. `none` or nothing lifts the limit."""
     result = dict(limits)
     for name, value in changes.items():
-        key = name.lower().strip(" <>").replace("top-1", "top1").replace("-", "_")
+        key = limit_key(name)
         if key not in QUANTITIES:
             raise unknown_name("limit", key, QUANTITIES)
         if (text := str(value).strip()).lower() in ("", "none"):

@@ -35,6 +35,10 @@ class Candidate:
     precision: Precision
     settings: Settings
 
+    @classmethod
+    def of(cls, handover: Handover) -> "Candidate":
+        return cls(handover.network, handover.layers, handover.precision, handover.settings)
+
 
 @dataclass(frozen=True, eq=False)
 class Target:

@@ -122,7 +122,7 @@ def _build(activation_bits: int, has_encodings: bool) -> Build:
 
 
 def _about_blocked_nodes(version: str, handover: Handover) -> Iterator[str]:
-    candidate = Candidate(handover.network, handover.layers, handover.precision, handover.settings)
+    candidate = Candidate.of(handover)
     verdicts = place(f"enpu-{version}", candidate)
     if blocked := [node.label for node, v in verdicts.items() if v.placement is Placement.BLOCKED]:
         yield f"Qualcomm's tools are predicted to refuse the model because of {some_of(blocked)}."

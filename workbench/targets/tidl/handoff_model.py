@@ -42,7 +42,7 @@ class Model:
 
 def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> Model:
     network, scheme = handover.network, handover.precision.scheme
-    candidate = Candidate(network, handover.layers, handover.precision, handover.settings)
+    candidate = Candidate.of(handover)
     refused = {node for node, each in place(soc, candidate).items() if each.placement.is_refusal}
     if handover.is_tuned:
         offloaded = (node for node in network.nodes if node not in refused)

@@ -135,7 +135,7 @@ def _about_outputs(handover: Handover, model: Model) -> Iterator[str]:
 
 def _rescaled_residuals(handover: Handover) -> Iterator[ops.Sum]:
     program = handover.program
-    candidate = Candidate(handover.network, handover.layers, handover.precision, handover.settings)
+    candidate = Candidate.of(handover)
     branches = {site.last.name: site.layer.name for site in sites_of(candidate) if site.residual}
     holders = program.holders
     for op in program.ops:
