@@ -4,6 +4,7 @@ from functools import partial
 from math import ceil, floor, inf, log10
 
 import pyqtgraph
+from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, QSizeF, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox
 
@@ -117,13 +118,16 @@ class RegimenForm(Panel):
             box.setToolTip(tooltip(meaning))
             box.setKeyboardTracking(False)
             box.setFixedWidth(100)
-            box.valueChanged.connect(self._edit)
+        self.epochs.valueChanged.connect(lambda count: self._edit(epochs=count))
+        self.rate.valueChanged.connect(lambda rate: self._edit(learning_rate=rate))
+        self.seed.valueChanged.connect(lambda seed: self._edit(seed=seed))
+        self.validation.valueChanged.connect(lambda percent: self._edit(validation=percent / 100))
         session.changed.connect(self._refresh)
 
-    def _edit(self) -> None:
-        share = self.validation.value() / 100
-        regimen = Regimen(self.epochs.value(), self.rate.value(), self.seed.value(), share)
-        self._session.edit(regimen=regimen)
+    def _edit(self, **change: float) -> None:
+        """The other fields stay as they are, since a box may show its own rounded."""
+        if project := self._session.project:
+            self._session.edit(regimen=replace(project.regimen, **change))
 
     def _refresh(self) -> None:
         regimen = self._session.project.regimen if self._session.project else Regimen()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from npu_workbench.quantize.training.records import Regimen
 from tests.support.nets import Net
 from tests.support.projects import project_of
 
@@ -49,8 +50,10 @@ def test_weights_are_trained_compared_outdated_and_discarded(user, pane):
 
 
 def test_cancelling_keeps_the_project_as_it_was(user, pane):
+    user.session.edit(regimen=Regimen(validation=0.125))  # finer than its box shows
     user.type(pane.regimen.epochs, 10_000)
     before = user.session.project
+    assert before.regimen == Regimen(epochs=10_000, validation=0.125)
     user.click(pane.start)
     user.wait_for(pane.curves.isVisible)
     user.click(pane.cancel)
