@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPixmap
-from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLabel
+from PySide6.QtWidgets import QComboBox, QDialog, QLabel
 
 from npu_workbench.errors import InputError
 from npu_workbench.ui.appearance import appearance
@@ -15,6 +15,7 @@ from npu_workbench.ui.graph.picture import around
 from npu_workbench.ui.graph.viewer import Viewer
 from npu_workbench.ui.places import home_of
 from npu_workbench.ui.printing import SCREEN_DPI, Drawing
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.theme import DARK, LIGHT, MARGIN, WIDE
 from npu_workbench.ui.widgets import STRETCH, Banner, button, column, form, label, row
 
@@ -58,10 +59,8 @@ class ExportDialog(QDialog):
         self._refresh()
 
     def save(self, path: Path) -> None:
-        suffix = self.format.currentData()
-        is_named = path.suffix.lower() in _FORMATS.values()
         try:
-            self._drawing().save(path if is_named else path.with_name(path.name + suffix))
+            self._drawing().save(path)
             self.accept()
         except InputError as error:
             self.complaint.say(error)
@@ -115,10 +114,9 @@ class ExportDialog(QDialog):
     def _ask_where(self) -> None:
         suffix = self.format.currentData()
         offered = home_of(self._session.document) / f"{Path(self._picture.title).stem}{suffix}"
-        kind = f"{self.format.currentText()} (*{suffix})"
-        name, _ = QFileDialog.getSaveFileName(self, self.windowTitle(), str(offered), kind)
-        if name:
-            self.save(Path(name))
+        kind = {suffix: self.format.currentText()}
+        if path := ask_where(self, self.windowTitle(), offered, kind, also=_FORMATS.values()):
+            self.save(path)
 
 
 def part_in_sight(canvas: Canvas) -> QRectF:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QFileDialog
+from PySide6.QtWidgets import QAbstractScrollArea
 
 from npu_workbench.errors import InputError
 from npu_workbench.report.composing import compose
@@ -16,6 +16,7 @@ from npu_workbench.ui.places import home_of, short_path
 from npu_workbench.ui.report.paging import PAGE
 from npu_workbench.ui.report.typesetting import Pages
 from npu_workbench.ui.report.writing import write_report
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
@@ -173,7 +174,6 @@ class ReportPane(Panel):
         project, suffix = self._session.project, _FORMATS[name]
         assert project
         offered = home_of(self._session.document) / f"{project.model.stem}-{project.target}{suffix}"
-        kind = f"{name} (*{suffix})"
-        if chosen := QFileDialog.getSaveFileName(self, "Save the report", str(offered), kind)[0]:
-            is_named = Path(chosen).suffix.lower() in _FORMATS.values()
-            self.save(Path(chosen if is_named else chosen + suffix))
+        kind = {suffix: name}
+        if path := ask_where(self, "Save the report", offered, kind, also=_FORMATS.values()):
+            self.save(path)

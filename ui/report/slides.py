@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from npu_workbench.errors import InputError
 from npu_workbench.ui.appearance import appearance
@@ -16,6 +15,7 @@ from npu_workbench.ui.graph.pane import GraphPane
 from npu_workbench.ui.monitor.workspace import MonitorWorkspace
 from npu_workbench.ui.places import home_of
 from npu_workbench.ui.printing import Drawing
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import LIGHT
 
@@ -24,7 +24,7 @@ SLIDE = QSizeF(1280, 720)
 _SLIDE_DPI = 144
 _PANE = QSize(800, 450)
 """Smaller than the slide, so that text grows to be read across a room."""
-_KINDS = {"PNG image (*.png)": ".png", "SVG (*.svg)": ".svg", "PDF (*.pdf)": ".pdf"}
+_KINDS = {".png": "PNG image", ".svg": "SVG", ".pdf": "PDF"}
 
 
 def copy_pane(pane: QWidget) -> None:
@@ -34,13 +34,9 @@ def copy_pane(pane: QWidget) -> None:
 def save_pane(session: Session, pane: QWidget) -> None:
     offered = home_of(session.document) / f"{pane.accessibleName().lower()}.png"
     title = f"Save {pane.accessibleName()} for a slide"
-    name, kind = QFileDialog.getSaveFileName(pane, title, str(offered), ";;".join(_KINDS))
-    if not name:
-        return
-    is_named = Path(name).suffix.lower() in _KINDS.values()
     try:
-        path = Path(name if is_named else name + _KINDS.get(kind, ".png"))
-        on_slide(drawing_of_pane(pane)).save(path)
+        if path := ask_where(pane, title, offered, _KINDS):
+            on_slide(drawing_of_pane(pane)).save(path)
     except InputError as error:
         session.complained.emit(str(error))
 

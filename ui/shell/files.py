@@ -15,6 +15,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.project.relocating import is_there
 from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
 from npu_workbench.ui.places import home_of
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.shell.recent import Recent, RecentFiles
 from npu_workbench.ui.shell.shapes import ShapesDialog
@@ -76,14 +77,8 @@ class Files(QObject):
         document = self._session.document
         assert document
         start = document.path or home_of(document) / f"{document.project.model.stem}{SUFFIX}"
-        name = QFileDialog.getSaveFileName(
-            self._window, "Save", str(start), f"Projects (*{SUFFIX})"
-        )[0]
-        if not name or is_project_file(name):
-            return bool(name) and self._session.save(Path(name).resolve())
-        # The dialog has asked about the name as it was typed, and not about this one.
-        path = Path(name + SUFFIX).resolve()
-        return (not is_there(path) or self._may_replace()) and self._session.save(path)
+        path = ask_where(self._window, "Save", start, {SUFFIX: "Projects"})
+        return path is not None and self._session.save(path.resolve())
 
     def may_discard(self) -> bool:
         """Offer to save any edits. False if the user wants to stay with them."""
@@ -107,11 +102,6 @@ class Files(QObject):
             )
             dialog.chosen.connect(lambda shapes: self._session.edit(shapes=shapes))
             dialog.open()
-
-    def _may_replace(self) -> bool:
-        question = "There is already a project of that name. Replace it?"
-        answer = QMessageBox.question(self._window, "Save", question)
-        return answer == QMessageBox.StandardButton.Yes
 
     def _finish_typing(self) -> None:
         """A field hands its text to the project when it loses the focus."""

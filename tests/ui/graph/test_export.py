@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from PySide6.QtGui import QColor, QDesktopServices, QGuiApplication, QImage, qGray
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton
 
 from npu_workbench.errors import InputError
 from npu_workbench.report.graph.jobs import Form
@@ -73,14 +74,21 @@ def test_a_fallback_stands_out_in_grey(bench):
     assert qGray(accelerated.rgb()) - qGray(refused.rgb()) > 80
 
 
-def test_the_dialog_exports_the_selection(bench):
+def test_the_dialog_exports_the_selection_and_asks_before_it_replaces(bench, monkeypatch):
     bench.click("/head/odd")
     bench.pane.ask_to_export()
     dialog = bench.pane.findChild(ExportDialog)
     dialog.part.setCurrentText("The selection")
     dialog.format.setCurrentIndex(dialog.format.findData(".svg"))
-    dialog.save(bench.folder / "part")
-    texts = svg_texts(bench.folder / "part.svg")
+    (save,) = (each for each in dialog.findChildren(QPushButton) if each.text() == "Save…")
+    (path := bench.folder / "part.svg").write_bytes(b"earlier")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path.with_suffix("")), ""))
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.No)
+    save.click()
+    assert path.read_bytes() == b"earlier"
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.Yes)
+    save.click()
+    texts = svg_texts(path)
     assert [text for text in texts if text.startswith("/")] == ["/head/odd"]
 
 
