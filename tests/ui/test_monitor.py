@@ -18,6 +18,7 @@ from npu_workbench.ui.graph.menu import context_menu
 from npu_workbench.ui.monitor.plotter import Plotter
 from npu_workbench.ui.theme import DARK
 from tests.support.boards import Server, description, sample
+from tests.support.faults import is_alive
 
 needs_qemu = pytest.mark.skipif(
     not (shutil.which("qemu-system-arm") and shutil.which("arm-none-eabi-gcc")), reason="no QEMU"
@@ -244,13 +245,6 @@ def descendants(process):
         process,
         *(found for each in children for child in each for found in descendants(child)),
     ]
-
-
-def is_alive(process):
-    try:
-        return ") Z" not in Path(f"/proc/{process}/stat").read_text()
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("machine", ["This computer", pytest.param("Cortex-M4", marks=needs_qemu)])

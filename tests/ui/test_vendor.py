@@ -2,7 +2,7 @@ import re
 import sys
 
 import pytest
-from PySide6.QtWidgets import QLabel, QPushButton
+from PySide6.QtWidgets import QPushButton
 
 from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
@@ -16,10 +16,7 @@ from tests.support.vendor_results import (
     vision_net,
     write_artifacts,
 )
-
-
-def text_in(widget):
-    return "\n".join(each.text() for each in widget.findChildren(QLabel) if each.isVisible())
+from tests.support.widgets import text_in
 
 
 def vendor_pane(user):

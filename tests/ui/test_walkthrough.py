@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtCore import QPoint
 
 from npu_workbench.compiler.bundle import read_bundle
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Waveform
 from tests.support.nets import Net
+from tests.support.widgets import drop, text_in
 
 SCALE_TYPE = "advanced_options:quantization_scale_type"
 WEIGHTS = "advanced_options:params_16bit_names_list"
@@ -23,18 +22,6 @@ def net():
     net.add("MaxPool", kernel_shape=[5, 5], pads=[2] * 4, name="<b>pool")
     net.conv(4, 1, name="head")
     return net
-
-
-def drop(window, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(path)])
-    rest = (Qt.CopyAction, data, Qt.LeftButton, Qt.NoModifier)
-    QApplication.sendEvent(window, QDragEnterEvent(QPointF(300, 300), *rest))
-    QApplication.sendEvent(window, QDropEvent(QPointF(300, 300), *rest))
-
-
-def text_in(pane):
-    return "\n".join(each.text() for each in pane.findChildren(QLabel) if each.isVisible())
 
 
 def click_node(user, index):

@@ -3,24 +3,10 @@
 import numpy as np
 import soundfile
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QLabel
 
 from npu_workbench.data.kinds import RANDOM
 from tests.support.nets import Net
-
-
-def drop(widget, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(path)])
-    rest = (QPointF(9, 9), Qt.CopyAction, data, Qt.LeftButton, Qt.NoModifier)
-    QApplication.sendEvent(widget, QDragEnterEvent(*rest))
-    QApplication.sendEvent(widget, QDropEvent(*rest))
-
-
-def text_in(pane):
-    return "\n".join(each.text() for each in pane.findChildren(QLabel) if each.isVisible())
+from tests.support.widgets import drop, text_in
 
 
 def test_pictures_and_random_values(user, tmp_path, qtbot):
