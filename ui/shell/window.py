@@ -186,7 +186,8 @@ class MainWindow(WorkspaceWindow):
         self.plotter.activateWindow()
 
     def _show_keys(self) -> None:
-        self._make_all()  # Their panes have keys too.
+        for title in TITLES:  # Their panes have keys too.
+            self.workspace(title)
         ShortcutsDialog(self).open()
 
     def _show_log(self) -> None:
