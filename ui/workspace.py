@@ -75,6 +75,7 @@ class Workspace(QMainWindow):
         tabs, index = self._tabs[pane]
         if tabs.isTabVisible(index) != is_wanted:  # Or Qt would call off a layout that is due.
             tabs.setTabVisible(index, is_wanted)
+            tabs.updateGeometry()
         for dock in self.findChildren(QDockWidget):
             if dock.isAncestorOf(pane):
                 dock.setVisible(any(map(tabs.isTabVisible, range(tabs.count()))))

@@ -264,10 +264,9 @@ def test_the_sine_firmware_equals_the_emulator_in_the_window(user, monitor, mach
     user.wait_for(lambda: "Streaming" in monitor.health.state.text())
     assert np.isnan(values(monitor, "sine")).any()
 
-    monitor.bring_forward(monitor.validation)
     tabs = next(t for t in monitor.findChildren(QTabBar) if t.tabText(2) == "Validate")
-    assert tabs.rect().contains(tabs.tabRect(2).center())
-    assert tabs.tabRect(2).isValid()
+    user.wait_for(lambda: 0 < tabs.tabRect(2).right() <= tabs.width())
+    monitor.bring_forward(monitor.validation)
     user.click(monitor.validation.run)
     user.wait_for(lambda: capture.validated_share is None)
     assert monitor.validation.verdict.text() == "Passed: 500 of 500 equal the emulator"
@@ -294,3 +293,4 @@ def test_another_class_is_played_while_the_classifier_runs(user):
         title = f"Scores: {name}"
         user.wait_for(lambda title=title: title in [each.title for each in monitor.scope.figures])
     assert len(set(values(monitor, "label"))) == 2
+    assert list(monitor.scope.figures[1].entries) == list(monitor.view.frame.classes)

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QGraphicsWidget, QWidget
 from npu_workbench.arrays import Array
 from npu_workbench.live.framing import Frame
 from npu_workbench.live.history import Series
-from npu_workbench.live.signals import Origin
+from npu_workbench.live.signals import Origin, Role
 from npu_workbench.project.monitoring import Plot
 from npu_workbench.ui.plots import dress, new_plot
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, Theme
@@ -64,7 +64,7 @@ class Figure:
         self.curves: dict[str, tuple[Array, Array]] = {}
         self.pens = _pens(frame.past.pick(plot.channels), look)
         picked = frame.past.pick(self.pens)
-        self.entries = dict(zip(_captions(picked), self.pens.values(), strict=True))
+        self.entries = dict(zip(_captions(picked, frame.classes), self.pens.values(), strict=True))
         self.item = new_plot("")
         self.item.showLabel("left", False)
         self.item.getAxis("left").setWidth(_AXIS_WIDTH)
@@ -180,9 +180,12 @@ def _pens(picked: Sequence[Series], look: Look) -> dict[str, QPen]:
     }
 
 
-def _captions(picked: Sequence[Series]) -> list[str]:
-    """Where all are of one quantity, it is named once, and the others by their origin alone."""
+def _captions(picked: Sequence[Series], classes: Sequence[str]) -> list[str]:
+    """Scores go by their classes. One quantity from several origins is named only once."""
     channels = [series.channel for series in picked]
+    elements = [c.quantity.rpartition("[")[2] for c in channels if c.role is Role.SCORE]
+    if len(channels) == len(set(classes)) and elements == [f"{n}]" for n in range(len(classes))]:
+        return list(classes)
     captions = [f"{c.name} in {c.unit}" if c.unit else c.name for c in channels]
     if len({c.quantity or c.name for c in channels}) == 1 and len(
         {c.origin for c in channels}

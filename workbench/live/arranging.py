@@ -7,7 +7,7 @@ from npu_workbench.live.signals import Channel, Origin, Role
 from npu_workbench.project.monitoring import MOST_PLOTS, Monitoring, Plot, PlotKind
 
 _MOST_QUANTITIES = 8
-_MOST_PICTURES = 3
+_MOST_PICTURES, _MOST_APART = 3, 4
 
 
 def arrange(past: Past, monitor: Monitoring) -> tuple[Plot, ...]:
@@ -71,14 +71,12 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
     inputs, outputs = ([c for c in each if c.quantity not in means] for each in (inputs, outputs))
     if inputs and not means & {channel.quantity for channel in channels}:
         pictures = []  # They are the features of a signal, whose traces need the room.
+    # Channels without a role may have any units, so a few get an axis each.
+    others = _having(channels, Role.OTHER)
+    is_roomy = len(others) <= _MOST_APART and not (inputs or outputs or scores)
+    unrelated = [[channel] for channel in others] if is_roomy else [others]
     # Scores have their bars and bands, and get traces only in place of other outputs.
-    stacked = (
-        inputs,
-        outputs or _foremost(scores),
-        probes,
-        _having(channels, Role.OTHER),
-        residuals,
-    )
+    stacked = (inputs, outputs or _foremost(scores), probes, *unrelated, residuals)
     plots = [_plot(PlotKind.TRACES, group) for group in stacked if group]
     plots += [Plot(PlotKind.IMAGE, (name,)) for name in pictures[:_MOST_PICTURES]]
     if classes:
