@@ -35,7 +35,8 @@ def test_pictures_and_random_values(user, tmp_path, qtbot):
     user.wait_for(scale.hasFocus)
     scale.selectAll()
     qtbot.keyClicks(scale, "1/10")
-    user.wait()  # The preview for the new mean arrives in the middle of the typing.
+    user.session.reload()  # A preview arrives in the middle of the typing.
+    user.wait()
     qtbot.keyClicks(scale, "0\r")
     assert data.pixels.picker.currentIndex() == -1
     user.pick(user.control("channel_order"), "BGR")
