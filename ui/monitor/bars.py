@@ -1,17 +1,17 @@
 """The bar of controls above the plots, and the source's health below them."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QMenu, QScrollBar, QWidget
+from PySide6.QtWidgets import QMenu, QScrollBar, QWidget
 
 from npu_workbench.analysis.latency import latency_text
 from npu_workbench.live.signals import State
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.monitor.capture import Capture
-from npu_workbench.ui.monitor.menus import PlotMenus, with_suffix
-from npu_workbench.ui.monitor.source import RECORDINGS
+from npu_workbench.ui.monitor.menus import PlotMenus
 from npu_workbench.ui.monitor.view import SPANS, View
 from npu_workbench.ui.places import home_of
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, GREEN, MARGIN, TIGHT
 from npu_workbench.ui.widgets import STRETCH, ComboBox, ElidedLabel, Panel, button, label, row
@@ -64,10 +64,9 @@ class Transport(Panel):
         if self._capture.status.recording:
             self._capture.record(None)
             return
-        start = str(home_of(self._session.document) / "recording.csv")
-        if not (name := QFileDialog.getSaveFileName(self, "Record to", start, RECORDINGS)[0]):
-            return
-        self._capture.record(with_suffix(name, ".csv"))
+        start = home_of(self._session.document) / "recording.csv"
+        if path := ask_where(self, "Record to", start, {".csv": "Recordings"}):
+            self._capture.record(path.resolve())
 
     def _list_spans(self) -> None:
         spans = sorted({*SPANS, self._view.monitor.span})

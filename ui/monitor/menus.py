@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import (
-    QFileDialog,
     QListWidget,
     QListWidgetItem,
     QMenu,
@@ -21,6 +20,7 @@ from npu_workbench.project.monitoring import MOST_PLOTS, Plot, PlotKind
 from npu_workbench.ui.monitor.scope import drawing_of
 from npu_workbench.ui.monitor.view import View
 from npu_workbench.ui.places import home_of
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 
@@ -33,7 +33,7 @@ KINDS = {
     PlotKind.TRANSFER: "Input against output",
     PlotKind.IMAGE: "Image",
 }
-_FORMATS = {".png": "Image (*.png)", ".svg": "Vector image (*.svg)", ".csv": "Table (*.csv)"}
+_FORMATS = {".png": "Image", ".svg": "Vector image", ".csv": "Table"}
 _OF_ONE_CHANNEL = (PlotKind.SPECTROGRAM, PlotKind.IMAGE)
 _MOST_LISTED = 12
 
@@ -84,11 +84,11 @@ class PlotMenus(QObject):
 
     def _save(self, plots: Sequence[Plot], suffix: str) -> None:
         frame = self._view.frame  # as it is now, not when the dialog closes
-        start = str(home_of(self._session.document) / f"monitor{suffix}")
-        name = QFileDialog.getSaveFileName(self._parent, "Export", start, _FORMATS[suffix])[0]
-        if not (name and plots):
+        start = home_of(self._session.document) / f"monitor{suffix}"
+        chosen = ask_where(self._parent, "Export", start, {suffix: _FORMATS[suffix]})
+        if not (chosen and plots):
             return
-        path = with_suffix(name, suffix)
+        path = chosen.resolve()
         if suffix == ".csv":
             self.export.start(None, partial(export_csv, plots[0], frame.cropped(plots[0]), path))
             return
@@ -138,10 +138,6 @@ class _ChannelList(QListWidget):
             is_shown = item.text() in plot.channels
             item.setCheckState(Qt.CheckState.Checked if is_shown else Qt.CheckState.Unchecked)
         self.blockSignals(False)
-
-
-def with_suffix(name: str, suffix: str) -> Path:
-    return Path(name if name.lower().endswith(suffix) else name + suffix).resolve()
 
 
 def _add(menu: QMenu, title: str, act: Callable[[], object], is_enabled: bool = True) -> None:
