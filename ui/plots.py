@@ -1,6 +1,7 @@
 """pyqtgraph, in the window's theme."""
 
 import pyqtgraph
+from PySide6.QtWidgets import QGraphicsScene
 
 from npu_workbench.ui.theme import Theme
 
@@ -16,6 +17,12 @@ def new_plot(left: str, bottom: str = "") -> pyqtgraph.PlotItem:
     plot.getAxis("left").setWidth(58)
     plot.showLabel("bottom", bool(bottom))
     return plot
+
+
+def drop_index(view: pyqtgraph.GraphicsView) -> None:
+    """pyqtgraph's items change size without telling Qt. Its index of the scene then loses track of
+    them, and goes on pointing at those that are deleted."""
+    view.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
 
 
 def dress(plot: pyqtgraph.PlotItem, theme: Theme) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from npu_workbench.compiler.jobs import warm_up
 from npu_workbench.compiler.worker import Job, News, Reply, Worker
 from npu_workbench.project.project import Project
+from npu_workbench.ui.collecting import collect_between_events
 
 Result = TypeVar("Result")
 
@@ -24,6 +25,7 @@ class Runner(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        collect_between_events()
         self.worker = worker = Worker(self._received.emit, warm_up)
         self.destroyed.connect(lambda: worker.kill())
         self._received.connect(self.replied, Qt.ConnectionType.QueuedConnection)

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from npu_workbench.ui.appearance import ThemedIcon
-from npu_workbench.ui.theme import GAP, MARGIN, WIDE
+from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
 
 STRETCH = None
 Part = QWidget | QLayout | None
@@ -78,15 +78,11 @@ def _box(
 
 
 class _Form(QFormLayout):
-    def setGeometry(self, area: QRect) -> None:
-        """Qt lets a label grow to 7/4 of its height at most, which leaves it above the middle."""
-        super().setGeometry(area)
-        for line in range(self.rowCount()):
-            title = self.itemAt(line, QFormLayout.ItemRole.LabelRole)
-            field = self.itemAt(line, QFormLayout.ItemRole.FieldRole)
-            if title and field and (place := title.geometry()).top() == field.geometry().top():
-                place.setHeight(max(place.height(), field.geometry().height()))
-                title.setGeometry(place)
+    def addRow(self, title: str | QLabel, field: QWidget) -> None:  # type: ignore[override]
+        """Qt lets a label grow to 7/4 of its height at most, too little to centre it on a box."""
+        super().addRow(title, field)
+        if not isinstance(field, QLabel) and (caption := self.labelForField(field)):
+            caption.setContentsMargins(0, TIGHT, 0, TIGHT)
 
 
 def form() -> QFormLayout:

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QBoxLayout, QLabel
 from npu_workbench.compiler.compilation import Budgets
 from npu_workbench.project.project import Project
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.plots import dress, new_plot
+from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT
 from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, column, label, row
@@ -34,6 +34,7 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
     def __init__(self, session: Session) -> None:
         plot = new_plot("")
         super().__init__(plotItem=plot)
+        drop_index(self)
         self.setMinimumHeight(90)
         plot.layout.setContentsMargins(0, GAP, 0, 0)
         plot.setMouseEnabled(False, False)

@@ -12,6 +12,7 @@ from npu_workbench.project.monitoring import Plot, PlotKind
 from npu_workbench.ui.monitor.figure import KEY_HEIGHT, Figure, Look
 from npu_workbench.ui.monitor.insets import Picture, Scores, Spectrum, Transfer
 from npu_workbench.ui.monitor.timed import Classes, Spectrogram, TimedFigure, Traces
+from npu_workbench.ui.plots import drop_index
 from npu_workbench.ui.printing import Drawing
 from npu_workbench.ui.theme import GAP, LIGHT, MARGIN, TIGHT, WIDE
 
@@ -43,6 +44,7 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
         self.figures: list[Figure] = []
         self._frame, self._wheel = Frame(), 0
         super().__init__()
+        drop_index(self)
         self.setAccessibleName("Plots")
         self.setMinimumSize(240, 160)
 

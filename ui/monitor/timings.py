@@ -14,7 +14,7 @@ from npu_workbench.ui.monitor.capture import Capture
 from npu_workbench.ui.monitor.fields import Fields
 from npu_workbench.ui.monitor.insets import paint_bars
 from npu_workbench.ui.monitor.view import View
-from npu_workbench.ui.plots import dress, new_plot
+from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, VERMILION, WIDE
 from npu_workbench.ui.widgets import STRETCH, Panel, Placeholder, column, label, row
@@ -56,6 +56,7 @@ class Histogram(pyqtgraph.PlotWidget):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__(plotItem=new_plot(""))
+        drop_index(self)
         self.setMinimumSize(200, 60)
         self.plotItem.hideAxis("left")
         self.plotItem.setMouseEnabled(False, False)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QHelpEvent, QMouseEvent
 from PySide6.QtWidgets import QBoxLayout, QLabel, QToolTip
 
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.plots import dress, new_plot
+from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT
 from npu_workbench.ui.widgets import Part, label, row, tooltip
@@ -23,6 +23,7 @@ class Chart(pyqtgraph.PlotWidget):  # type: ignore[misc]
     def __init__(self, hint_at: Callable[[QPointF], str] = lambda _: "") -> None:
         plot = new_plot("")
         super().__init__(plotItem=plot)
+        drop_index(self)
         self._hint_at = hint_at
         self.setMinimumSize(180, 110)
         plot.layout.setContentsMargins(GAP, GAP, MARGIN, TIGHT)

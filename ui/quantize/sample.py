@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QBoxLayout
 
 from npu_workbench.data.preview import InputPreview, View
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.plots import dress, new_plot
+from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.theme import TIGHT, WIDE
 from npu_workbench.ui.widgets import ElidedLabel, Panel, column, row
 
@@ -36,6 +36,7 @@ class SampleView(Panel):
         self._plot.getAxis("left").setWidth(2 * WIDE)
         self._plot.setMouseEnabled(False, False)
         self._canvas = pyqtgraph.PlotWidget(plotItem=self._plot)
+        drop_index(self._canvas)
         super().__init__(column(self._caption, self._canvas, spacing=0), role="")
         self.view: View | None = None
         appearance().changed.connect(self._draw)

@@ -19,7 +19,7 @@ from npu_workbench.quantize.training.records import (
 )
 from npu_workbench.targets.options import REFINE
 from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.plots import dress, new_plot
+from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP, MARGIN
@@ -47,6 +47,7 @@ _INVITATION = (
 class Curves(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
+        drop_index(self)
         self._loss, self._score = new_plot("Loss", "Epoch"), new_plot("Score", "Epoch")
         self._loss.setLogMode(y=True)
         self._training, self.validation = self._loss.plot(), self._loss.plot()

@@ -134,15 +134,15 @@ def _children(widget: QWidget) -> Iterator[QWidget]:
     if isinstance(widget, QMainWindow | QDockWidget):
         return iter(sorted(own, key=lambda child: (child.x(), child.y())))
     layout = widget.layout()
-    return iter(dict.fromkeys([*(_laid_out(layout) if layout else ()), *own]))
+    return iter(dict.fromkeys([*(_laid_out(layout, own) if layout else ()), *own]))
 
 
-def _laid_out(layout: QLayout) -> Iterator[QWidget]:
-    for item in filter(None, map(layout.itemAt, range(layout.count()))):
-        if widget := item.widget():
-            yield widget
-        elif inner := item.layout():
-            yield from _laid_out(inner)
+def _laid_out(layout: QLayout, widgets: list[QWidget]) -> Iterator[QWidget]:
+    """Not by `itemAt`, whose Python objects outlive the items that they stand for."""
+    parts: list[QWidget | QLayout] = [*widgets, *layout.findChildren(QLayout)]
+    places = {layout.indexOf(part): part for part in parts}
+    for part in filter(None, map(places.get, range(layout.count()))):
+        yield from _laid_out(part, widgets) if isinstance(part, QLayout) else [part]
 
 
 def _label_of(control: QWidget) -> str:
