@@ -25,7 +25,7 @@ def install(folder, name):
 
 
 def test_each_source_of_a_compiler_outranks_the_one_before(bare, monkeypatch):
-    with pytest.raises(NoCompiler, match=r"npu-workbench\[cc\]"):
+    with pytest.raises(NoCompiler, match=r"pip install .*ziglang"):
         find_compiler()
     monkeypatch.setattr(host, "find_spec", lambda name: name == "ziglang")
     assert find_compiler() == [sys.executable, "-m", "ziglang", "cc"]

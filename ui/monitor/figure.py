@@ -105,7 +105,12 @@ class Figure:
             self.paint_curve(painter, *self.in_pixels(x, y))
 
     def paint_curve(self, painter: QPainter, x: Array, y: Array) -> None:
-        painter.drawPath(pyqtgraph.arrayToQPath(x, y, connect="finite"))
+        path = pyqtgraph.arrayToQPath(x, y, connect="finite")
+        painter.drawPath(path)
+        # At 200 % a hairline is faint, and three of them are much quicker than one wider line.
+        if painter.pen().isCosmetic() and (scale := painter.deviceTransform().m11()) > 1.5:
+            painter.drawPath(path.translated(1 / scale, 0))
+            painter.drawPath(path.translated(0, 1 / scale))
 
     def in_pixels(self, x: Array, y: Array) -> tuple[Array, Array]:
         (left, right), (low, high) = self.box.viewRange()
