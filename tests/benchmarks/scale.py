@@ -21,6 +21,7 @@ from tests.support.nets import Net
 
 CHANNELS = tuple(Channel(f"channel {number}") for number in range(8))
 BLOCK = 1000
+CPU = "cortex-m4"
 
 
 def relu_chain(nodes):
@@ -69,7 +70,7 @@ def of_samples(count, folder):
     net.add("GlobalAveragePool")
     net.add("Flatten")
     np.save(folder / "rows.npy", net.rows(count))
-    return Project(net.save(folder), "cortex-m4", folder / "rows.npy")
+    return Project(net.save(folder), CPU, folder / "rows.npy")
 
 
 def of_recording(rows, folder):
@@ -119,9 +120,10 @@ CASES = [
     ("Check with 2 % fallbacks", check, of_model(with_fallbacks), 1000, "nodes"),
     ("Offer their fixes", offer_fixes, of_model(with_fallbacks), 200, "nodes"),
     ("Fix all", fix_all, of_model(with_fallbacks), 200, "nodes"),
-    ("Quantize and score a residual chain", quantize, of_model(residual_chain), 200, "nodes"),
-    ("Quantize it to C", generate, of_model(residual_chain, "cortex-m4"), 200, "nodes"),
-    ("Quantize and score dense layers", quantize, of_model(dense_layers), 2_500_000, "weights"),
+    ("Calibrate a residual chain's biases", quantize, of_model(residual_chain), 10, "nodes"),
+    ("Quantize and score that chain", quantize, of_model(residual_chain, CPU), 200, "nodes"),
+    ("Quantize it to C", generate, of_model(residual_chain, CPU), 200, "nodes"),
+    ("Quantize and score dense layers", quantize, of_model(dense_layers, CPU), 10**6, "weights"),
     ("Quantize and score a small CNN", quantize, of_samples, 500, "samples"),
     ("Record 8 channels", record, lambda rows, at: (at / "new.csv", rows), 30_000, "rows"),
     ("Read a recording's last second", read_last_second, of_recording, 30_000, "rows"),
