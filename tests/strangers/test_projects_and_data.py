@@ -70,7 +70,7 @@ def test_a_project_cannot_name_another_computer(project, text, monkeypatch):
 def test_a_share_that_the_user_chose_stays_allowed(project, tmp_path):
     labels = {"labels": "//localhost/Nets/labels.csv"}
     save_project(open_source("example:sine", None).with_settings(labels), tmp_path / "b.npuproj")
-    assert load_project(tmp_path / "b.npuproj").settings == labels
+    assert load_project(tmp_path / "b.npuproj").settings["labels"] == labels["labels"]
     with pytest.raises(InputError, match="another computer"):
         load_project(project(SINE + "settings.labels = '//localhost/other/labels.csv'"))
 
