@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 import msgspec
-from tqdm import tqdm
 
 from npu_workbench.compiler.results import Step
 
@@ -40,6 +39,8 @@ def echo_table(rows: Sequence[Sequence[str]]) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown on standard error, and only when that is a terminal."""
+    from tqdm import tqdm  # late, as the window starts through this module too
+
     with tqdm(total=1.0, disable=None, leave=False, bar_format="{l_bar}{bar}|") as bar:
 
         def show(title: str, share: float) -> None:
