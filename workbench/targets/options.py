@@ -32,7 +32,7 @@ class Option(Generic[Kind]):
     """It matters even for a model that brings its own scales."""
 
     def of(self, settings: Settings) -> Kind:
-        return self.parse(settings.get(self.key, self.default))
+        return self.parse(settings[self.key]) if self.key in settings else self.default
 
     def parse(self, value: object) -> Kind:
         """Accept a value as a project file stores it, or as text."""
