@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from npu_workbench.resources import EXAMPLES
 from tests.support.nets import Net
@@ -106,3 +107,10 @@ def test_a_fallback_with_few_macs_is_not_rounded_away(cli, tmp_path):
         "check", net.save(tmp_path), "--target", "am67a", "--set", "deny_list:layer_name=tiny"
     )
     assert "MACs offloaded  99.9 %" in told.stdout
+
+
+def test_pictures_with_no_stated_range_get_a_note(cli, tmp_path):
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
+    command = ("check", "example:sine", "--calibration", tmp_path)
+    assert "0 to 255" in cli(*command).stderr
+    assert "0 to 255" not in cli(*command, "--set", "scale=1").stderr

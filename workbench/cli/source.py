@@ -1,6 +1,7 @@
 """The SOURCE argument and the options that go with it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
 from npu_workbench.cli.console import notify
-from npu_workbench.data.kinds import data_path
+from npu_workbench.data.kinds import DataKind, data_files, data_path, kind_of
 from npu_workbench.errors import InputError
 from npu_workbench.project.data_options import DATA_OPTIONS, idle_data_settings
 from npu_workbench.project.project import Project, parse_shape
@@ -49,7 +50,20 @@ class Request:
                 notify(f"{key} has no effect on {project.target}.")
             elif key in idle:
                 notify(f"{key} has no effect here. {idle[key]}")
+        if not {"mean", "scale"} & {*changes, *project.settings} and _are_pictures(
+            self.calibration
+        ):
+            notify(
+                "Pictures go in with levels of 0 to 255. If the model was trained on another "
+                "range, give it, as in --set mean=127.5 --set scale=1/127.5."
+            )
         return project
+
+
+def _are_pictures(data: Path | None) -> bool:
+    with suppress(InputError):  # Whoever reads the data will say what is wrong with it.
+        return data is not None and kind_of(data_files(data)[0]) is DataKind.IMAGES
+    return False
 
 
 def takes_inputs(command: Command) -> Command:
