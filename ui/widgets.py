@@ -25,6 +25,7 @@ from PySide6.QtWidgets import (
 from npu_workbench.ui.appearance import ThemedIcon
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
 
+FLUSH_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 STRETCH = None
 Part = QWidget | QLayout | None
 

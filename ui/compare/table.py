@@ -13,12 +13,11 @@ from npu_workbench.report.comparison.table import Row
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.compare.comparer import Comparer
 from npu_workbench.ui.theme import WIDE
-from npu_workbench.ui.widgets import button, tooltip
+from npu_workbench.ui.widgets import FLUSH_RIGHT, button, tooltip
 
 _NAME, _FIRST_FIGURE = 1, 2
 _USE = "Use"
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _SIGNS = {Finding.MISSED: "✗ ", Finding.NOT_JUDGED: "? "}
 
 
@@ -61,7 +60,7 @@ class RunTable(QTreeWidget):
         self.setHeaderLabels(titles)
         for place in range(len(titles)):
             is_figure = _FIRST_FIGURE <= place < _FIRST_FIGURE + len(keys)
-            self.headerItem().setTextAlignment(place, _RIGHT if is_figure else _LEFT)
+            self.headerItem().setTextAlignment(place, FLUSH_RIGHT if is_figure else _LEFT)
         for row in rows:
             if item := self.topLevelItem(row.number - 1):
                 self._fill(item, row)
@@ -87,7 +86,7 @@ class RunTable(QTreeWidget):
         for place, key in enumerate(comparison.columns, _FIRST_FIGURE):
             sign = signs.get(key, "")
             write(place, sign + comparison.cell(row, key), row.readings[key].detail, bool(sign))
-            item.setTextAlignment(place, _RIGHT)
+            item.setTextAlignment(place, FLUSH_RIGHT)
         last = self.columnCount() - 1
         sign = "✓ " if row.passes else "✗ " if row.outcome else ""
         write(last - 1, sign + row.result, "\n".join(row.complaints), bool(row.complaints))

@@ -11,7 +11,16 @@ from npu_workbench.compiler.bundle import MANIFEST, VENDOR_FOLDER
 from npu_workbench.compiler.compilation import Compilation
 from npu_workbench.targets.handoff import README
 from npu_workbench.ui.theme import GAP, MARGIN
-from npu_workbench.ui.widgets import ElidedLabel, Panel, Placeholder, button, column, flat_list, row
+from npu_workbench.ui.widgets import (
+    FLUSH_RIGHT,
+    ElidedLabel,
+    Panel,
+    Placeholder,
+    button,
+    column,
+    flat_list,
+    row,
+)
 from npu_workbench.units import byte_text
 
 _PREVIEW_CHARACTERS = 200_000
@@ -64,7 +73,7 @@ class BundlePane(Placeholder):
                     folders[folder] = QTreeWidgetItem(folders[folder.parent], [folder.name])
             item = QTreeWidgetItem(folders[path.parent], [path.name, byte_text(size)])
             item.setData(0, _PATH, name)
-            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            item.setTextAlignment(1, FLUSH_RIGHT)
             if name == chosen:
                 self.files.setCurrentItem(item)
         for item in folders.values():

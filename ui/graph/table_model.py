@@ -13,13 +13,12 @@ from npu_workbench.report.graph.table import fields_of
 from npu_workbench.report.spreadsheet import Cell, Field
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.theme import PLACEMENT_MARKS
-from npu_workbench.ui.widgets import tooltip
+from npu_workbench.ui.widgets import FLUSH_RIGHT, tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _UNSORTED = -1
 _PLACEMENT = "Placement"
 
@@ -61,13 +60,13 @@ class LayerRows(QAbstractTableModel):
         if section >= len(self.fields):
             return None
         if role == Role.TextAlignmentRole:
-            return _RIGHT if self.fields[section].is_number else _LEFT
+            return FLUSH_RIGHT if self.fields[section].is_number else _LEFT
         return self.fields[section].title if role == Role.DisplayRole else None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         field = self.fields[index.column()]
         if role == Role.TextAlignmentRole:
-            return _RIGHT if field.is_number else _LEFT
+            return FLUSH_RIGHT if field.is_number else _LEFT
         if role == Role.DisplayRole:
             return _text(field, field.cell(self.nodes[index.row()]))
         if role == Role.ToolTipRole:

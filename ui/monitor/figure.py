@@ -19,6 +19,7 @@ from npu_workbench.live.signals import Origin, Role
 from npu_workbench.project.monitoring import Plot
 from npu_workbench.ui.plots import dress, new_plot
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, Theme
+from npu_workbench.ui.widgets import FLUSH_RIGHT
 
 KEY_HEIGHT = 20
 LEFT_CENTRE = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -137,9 +138,7 @@ class Figure:
         theme, is_on_screen = self.look.theme, not self.look.is_for_print
         painter.setPen(QColor(theme.muted))
         if is_on_screen:
-            painter.drawText(
-                area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, "•••"
-            )
+            painter.drawText(area, FLUSH_RIGHT, "•••")
             area = area.adjusted(0, 0, -2 * MARGIN, 0)
         painter.setPen(QColor(theme.text))
         if self.title:

@@ -4,7 +4,7 @@ import html
 
 import numpy as np
 import pyqtgraph
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from npu_workbench.live.framing import Frame
@@ -14,11 +14,11 @@ from npu_workbench.live.tabling import held_at, scores_in
 from npu_workbench.project.monitoring import Plot
 from npu_workbench.ui.monitor.figure import Figure, Look, write
 from npu_workbench.ui.theme import GAP, Theme
+from npu_workbench.ui.widgets import FLUSH_RIGHT
 
 _SPECTRUM_DECIBELS = 120
 _MOST_POINTS, _LONGEST_LABEL = 2000, 30
 _TALLEST_ROW, _FIGURE_WIDTH = 28, 58
-_RIGHT_CENTRE = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class Spectrum(Figure):
@@ -145,7 +145,7 @@ def paint_bars(
     for row, (name, figure, (start, end), colour) in enumerate(bars):
         line = QRectF(0, row * height, area.width(), height)
         write(painter, QRectF(0, line.top() - GAP, names, height + 2 * GAP), name)
-        write(painter, line.adjusted(0, -GAP, 0, GAP), figure, _RIGHT_CENTRE)
+        write(painter, line.adjusted(0, -GAP, 0, GAP), figure, FLUSH_RIGHT)
         track = QRectF(left, line.top() + height * 0.2, room, height * 0.6)
         painter.fillRect(track, QColor(theme.tint(theme.muted, 0.1)))
         bar = QRectF(left + start * room, track.top(), (end - start) * room, track.height())

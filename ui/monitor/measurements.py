@@ -21,6 +21,7 @@ from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP, TIGHT
 from npu_workbench.ui.widgets import (
+    FLUSH_RIGHT,
     STRETCH,
     Panel,
     Placeholder,
@@ -34,7 +35,6 @@ from npu_workbench.ui.widgets import (
 _HEADERS = ("Channel", "Min", "Max", "Mean", "RMS", "Frequency", "At A", "At B", "B − A")
 _AT_CURSORS = range(6, 9)
 _COLUMN_WIDTH, _MOST_ROWS = 92, 32
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class MeasurementsPane(Panel):
@@ -47,7 +47,7 @@ class MeasurementsPane(Panel):
         header.setDefaultSectionSize(_COLUMN_WIDTH)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for place in range(1, len(_HEADERS)):
-            self.table.headerItem().setTextAlignment(place, _RIGHT)
+            self.table.headerItem().setTextAlignment(place, FLUSH_RIGHT)
         self.stretch = StretchBar(session, view)
         self._placeholder = Placeholder(self.table)
         super().__init__(column(self.stretch, self._placeholder, spacing=0))
@@ -77,7 +77,7 @@ class MeasurementsPane(Panel):
             for place, text in enumerate(_cells(series, frame.stretch, frame.cursors)):
                 item.setText(place, text)
                 if place:
-                    item.setTextAlignment(place, _RIGHT)
+                    item.setTextAlignment(place, FLUSH_RIGHT)
         for place in _AT_CURSORS:
             table.setColumnHidden(place, not frame.cursors)
         self.stretch.refresh()

@@ -3,7 +3,6 @@
 from functools import partial
 from textwrap import fill
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from npu_workbench.compiler.training import MethodTable, compare_methods
@@ -11,6 +10,7 @@ from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 from npu_workbench.ui.theme import GAP
 from npu_workbench.ui.widgets import (
+    FLUSH_RIGHT,
     Banner,
     Panel,
     Placeholder,
@@ -56,9 +56,7 @@ class MethodsPane(Panel):
         items = [QTreeWidgetItem(self.table, list(cells)) for cells in table.rows]
         for item in (self.table.headerItem(), *items):
             for place in range(2, len(table.headings)):
-                item.setTextAlignment(
-                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                )
+                item.setTextAlignment(place, FLUSH_RIGHT)
         self._note.setText(" ".join([f"Emulated on {table.basis}.", *table.gaps]))
 
     def _refresh(self) -> None:

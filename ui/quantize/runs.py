@@ -1,7 +1,6 @@
 """The runs since the model was opened, side by side, with a way back to each."""
 
 from msgspec.structs import asdict
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from npu_workbench.analysis.metrics import TITLES, worst
@@ -11,6 +10,7 @@ from npu_workbench.ui.quantize.charts import tool_row
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import TIGHT
 from npu_workbench.ui.widgets import (
+    FLUSH_RIGHT,
     ElidedLabel,
     Panel,
     Placeholder,
@@ -98,9 +98,7 @@ class RunsPane(Placeholder):
         )
         item.setToolTip(1, tooltip("\n".join(changes)))
         for place in range(2, item.columnCount()):
-            item.setTextAlignment(
-                place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            )
+            item.setTextAlignment(place, FLUSH_RIGHT)
         return item
 
     def _follow_choice(self) -> None:
