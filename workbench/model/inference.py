@@ -17,6 +17,7 @@ from onnx import helper, numpy_helper
 from npu_workbench.arrays import Array, shape_text
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Encoded, Graph, Node, Tensor
+from npu_workbench.model.operators import POOLS, pooled_shape, window_of
 from npu_workbench.model.protos import node_proto, tensor_from, type_proto
 from npu_workbench.model.validity import breach_of_schema, flaw_in, flaw_in_results
 from npu_workbench.model.writing import float_session
@@ -80,6 +81,7 @@ class Resolver:
         node = replace(node, outputs=tuple(_better(*pair) for pair in pairs))
         if flaw := flaw_in_results(node):
             raise _invalid(node, flaw)
+        node = _with_dilated_pads(node)
         # A shape that the file merely declares could hide a result of any size.
         pairs = zip(node.outputs, inferred, strict=True)
         values = self._evaluate(node, all(found.is_static for t, found in pairs if t.name))
@@ -108,7 +110,11 @@ class Resolver:
                 # A branch that is never taken may well not fit the shapes.
                 if not node.bodies:
                     raise _invalid(node, str(error)) from error
-        return tuple(tensor_from("", types.get(t.name, onnx.TypeProto())) for t in node.outputs)
+        results = tuple(tensor_from("", types.get(t.name, onnx.TypeProto())) for t in node.outputs)
+        if node.op.endswith("Pool") and node.argument("ceil_mode") and results[0].is_static:
+            shape = pooled_shape(node, results[0].shape)
+            return tuple(replace(tensor, shape=shape) for tensor in results)
+        return results
 
     def _evaluate(self, node: Node, is_sized: bool) -> dict[str, Array] | None:
         source, result = node.input(0), node.output
@@ -157,6 +163,15 @@ class Resolver:
         self._elements_left -= elements
         self._work_left -= work
         return True
+
+
+def _with_dilated_pads(node: Node) -> Node:
+    """onnxruntime leaves out a pool's dilation when it works out auto_pad, so it is given pads."""
+    is_automatic = node.op in POOLS and node.argument("auto_pad", "").startswith("SAME")
+    if not (is_automatic and node.is_static and (window := window_of(node)).is_dilated):
+        return node
+    attributes = {name: value for name, value in node.attributes.items() if name != "auto_pad"}
+    return replace(node, attributes=attributes | {"pads": window.pads})
 
 
 def _may_trap(node: Node) -> bool:

@@ -41,6 +41,17 @@ def window_of(node: Node) -> Window:
     return Window(kernel, strides, dilations, tuple(before), tuple(after))
 
 
+def pooled_shape(node: Node, inferred: Shape) -> Shape:
+    """Less a last window that ceil_mode would start beyond the input, which no runtime has.
+
+    ONNX's own inference counts that window in the opsets before 22.
+    """
+    plane, rank = node.inputs[0].shape[2:], len(inferred) - 2
+    strides, pads = node.argument("strides") or (1,) * rank, node.argument("pads") or (0,) * rank
+    starts = (-(-(size + pads[axis]) // strides[axis]) for axis, size in enumerate(plane))
+    return (*inferred[:2], *map(min, inferred[2:], starts))
+
+
 def is_depthwise(node: Node) -> bool:
     channels = node.inputs[0].shape[1]
     return channels > 1 and node.argument("group", 1) == channels == node.output.shape[1]
@@ -83,7 +94,7 @@ def multiply_accumulates(node: Node) -> int:
         case "MatMul":
             return node.output.size * node.inputs[0].shape[-1]
         case "Gemm":
-            return node.output.size * node.inputs[0].shape[0 if node.argument("transA") else 1]
+            return node.output.size * node.inputs[0].shape[0 if node.argument("transA") else -1]
         case "RNN" | "GRU" | "LSTM":
             return prod(node.inputs[0].shape[:2]) * (node.inputs[1].size + node.inputs[2].size)
     return 0

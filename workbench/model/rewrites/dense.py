@@ -17,11 +17,11 @@ class PlainGemm(Rewrite):
         if node.op != "Gemm":
             return False
         is_scaled = node.argument("alpha", 1.0) != 1 or node.argument("beta", 1.0) != 1
-        has_row = _is_constant_row(bias := node.input(2)) and bias.size == node.output.shape[1]
+        has_row = _is_constant_row(bias := node.input(2)) and bias.size == node.output.shape[-1]
         return is_scaled or bool(node.argument("transA")) or len(node.variables) > 1 or not has_row
 
     def allows(self, node: Node) -> bool:
-        return node.output.is_float
+        return node.output.is_float and node.output.rank == 2
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
         data, weights, bias = node.input(0), node.input(1), node.input(2)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from npu_workbench.arrays import Array, Shape
+from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.layers import layer_from
 
@@ -110,7 +111,8 @@ class Edit:
         return Change(replace(self._graph, nodes=tuple(nodes)), before, after)
 
     def _write_as(self, result: Tensor, old: Tensor) -> None:
-        assert (result.shape, result.dtype) == (old.shape, old.dtype)
+        if (result.shape, result.dtype) != (old.shape, old.dtype):
+            raise InputError(f"The fix would change the shape or the type of '{old.name}'.")
         if not any(node.output is result for node in self._new):
             result = self.add("Identity", result)
         self._new = [replace(n, outputs=(old,)) if n.output is result else n for n in self._new]
