@@ -6,9 +6,15 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 
+from charset_normalizer import from_path
+
 from npu_workbench.errors import InputError, file_access
+
+_TEXT_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+"""The strictest first, since nearly any bytes are valid Windows-1252."""
 
 
 def read_whole(path: Path, limit: int, kind: str) -> bytes:
@@ -18,6 +24,16 @@ def read_whole(path: Path, limit: int, kind: str) -> bytes:
                 f"{path.name} is over {limit >> 20:,} MiB, which is the limit for {kind}."
             )
         return path.read_bytes()
+
+
+def encoding_of(path: Path) -> str:
+    """Of a text file as editors and spreadsheets save one."""
+    with file_access("read", path):
+        matches = from_path(path, cp_isolation=list(_TEXT_ENCODINGS), threshold=inf)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    if codec := next((codec for name, codec in _TEXT_ENCODINGS.items() if name in possible), None):
+        return codec
+    raise InputError(f"{path.name} is not text. Save it again as CSV UTF-8.")
 
 
 def file_digest(path: Path) -> str:

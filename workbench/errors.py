@@ -1,7 +1,9 @@
 """The one kind of error that users are meant to read."""
 
 import errno
-from collections.abc import Iterable, Iterator
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,6 +26,31 @@ class InputError(ValueError):
 
 class TargetUnavailable(InputError):
     """A target needs software that this computer lacks. Any other target still works."""
+
+
+class Question(InputError):
+    """A guess could change the result, so the user is asked. The message lists the answers."""
+
+    def __init__(self, text: str, answers: Mapping[str, Mapping[str, str]]) -> None:
+        """Each answer has a title, and the settings that give it."""
+        super().__init__(text, answers)
+        self.text, self.answers = text, answers
+
+    def __str__(self) -> str:
+        width = max(map(len, self.answers))
+        lines = (
+            " ".join([f"  {title:<{width}} ", *map(_as_flag, settings.items())])
+            for title, settings in self.answers.items()
+        )
+        return "\n".join([self.text, *lines])
+
+
+def _as_flag(setting: tuple[str, str]) -> str:
+    word = "=".join(setting)
+    # Double quotes suit the shells of Windows too, but let any shell expand what they hold.
+    if re.fullmatch(r"[\w=,./ +-]*", word):
+        return f'--set "{word}"' if " " in word else f"--set {word}"
+    return f"--set {shlex.quote(word)}"
 
 
 class UnknownName(InputError):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from npu_workbench.data import tensors
-from npu_workbench.data.files import read_samples, write_outputs
+from npu_workbench.data.files import read_samples
+from npu_workbench.data.outputs import write_outputs
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.data.rows import LazyRows
 from npu_workbench.errors import InputError

@@ -67,7 +67,7 @@ def test_audio_flaws_are_reported(tmp_path):
     assert "every value is 0" in read(sound(tmp_path, 0 * NOISE), (1, 100)).notices[0]
     with pytest.raises(InputError, match="8000 Hz, but sample_rate is 16000"):
         read(tmp_path / "a.wav", (1, 100), sample_rate=16000)
-    sound(tmp_path, NOISE[:50], name="b.wav")
+    sound(tmp_path, NOISE[:0], name="b.wav")
     assert "1 of 2 files, such as b.wav" in read(tmp_path, (1, 100)).notices[0]
     with pytest.raises(InputError, match=r"NaN or infinity at 0\.125 s"):
         read(sound(tmp_path, np.append(NOISE, np.nan), subtype="FLOAT"), (1, 100))

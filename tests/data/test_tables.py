@@ -87,7 +87,7 @@ def test_an_ambiguous_mark_is_never_guessed(tmp_path, text, with_comma):
         (EUROPEAN.replace("0,125", "0.125"), "line 4.*decimal comma"),
         ("x,y\n1 g,2\n3 g,4\n", "line 2: 'x' holds '1 g'"),
         (CLEAN + "Total,1235.875,8\n", "line 5 is a summary"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "is not text"),
         ("time,x,y\n", "no rows of numbers"),
         ("", "no rows of numbers"),
     ],

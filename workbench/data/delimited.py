@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from npu_workbench.data.preprocessing import AUTO
+from npu_workbench.disk import encoding_of
 from npu_workbench.errors import InputError, file_access
 
 LARGEST_TABLE = 2**28
@@ -32,6 +33,9 @@ _PLAIN_FORMS = {
     "point": str.maketrans("−", "-", f",{_GROUP_MARKS}"),
     "comma": str.maketrans("−,", "-.", f".{_GROUP_MARKS}"),
 }
+_CLOCK = r"(?:[\d-]{10} )?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
+_TERMINAL_TIME = re.compile(rf"\A(?:{_CLOCK} -?> |\[{_CLOCK}\] +)")
+"""What serial terminals put before each line, as in 12:25:03.100 -> or [12:25:03]."""
 _LONE_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+([eE][-+]?[0-9]+)?)?")
 
 
@@ -49,23 +53,26 @@ class Row(NamedTuple):
 class Delimited:
     path: Path
     delimiter: str
+    encoding: str = "utf-8-sig"
 
     @classmethod
     def of(cls, path: Path, decimal: str) -> "Delimited":
-        with _opened(path) as file:
+        with file_access("read", path):
             if path.stat().st_size > LARGEST_TABLE:
                 raise InputError(
                     f"{path.name} is over {LARGEST_TABLE >> 20} MiB, which is the limit for one "
                     "table. Split it into a folder of files."
                 )
-            lines = list(islice(filter(None, map(str.strip, file)), PROBED_ROWS))
+        encoding = encoding_of(path)
+        with _lines_of(path, encoding) as all_lines:
+            lines = list(islice(filter(None, map(str.strip, all_lines)), PROBED_ROWS))
         if any("\0" in line for line in lines):
-            raise _not_utf8(path)
-        return cls(path, _delimiter_in(lines, decimal, path))
+            raise _not_text(path)
+        return cls(path, _delimiter_in(lines, decimal, path), encoding)
 
     def rows(self) -> Iterator[Row]:
         """All but the empty ones."""
-        with _opened(self.path) as file:
+        with _lines_of(self.path, self.encoding) as file:
             lines = map(str.strip, file) if self.delimiter == " " else file
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
             for raw in reader:
@@ -75,6 +82,8 @@ class Delimited:
                         "columns, which is the limit. Save the samples as .npy or .npz."
                     )
                 cells = [cell.strip() for cell in raw]
+                if cells and self.delimiter != ";":
+                    cells[-1] = cells[-1].removesuffix(";").rstrip()
                 while cells and not cells[-1]:
                     cells.pop()
                 # Spreadsheets write their errors with the same mark, as in #N/A.
@@ -113,23 +122,24 @@ def number_from(cell: str, decimal: str) -> float | None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _lines_of(path: Path, encoding: str) -> Iterator[Iterator[str]]:
     try:
-        with file_access("read", path), path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
+        with file_access("read", path), path.open(encoding=encoding, newline="") as file:
+            yield (_TERMINAL_TIME.sub("", line) for line in file)
     except UnicodeDecodeError as error:
-        raise _not_utf8(path) from error
+        raise _not_text(path) from error
     except csv.Error as error:
         raise InputError(f"{path.name} is not a table: {error}. Is a quote left open?") from error
 
 
-def _not_utf8(path: Path) -> InputError:
-    return InputError(f"{path.name} is not UTF-8 text. Save it again as CSV UTF-8.")
+def _not_text(path: Path) -> InputError:
+    return InputError(f"{path.name} is not text. Save it again as CSV UTF-8.")
 
 
 def _delimiter_in(lines: list[str], decimal: str, path: Path) -> str:
     """The later lines decide, since a title may have any mark."""
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("#")]
+    unquoted = [line[:-1] if _ends_in_semicolon(line) else line for line in unquoted]
     later = unquoted[len(unquoted) // 2 :]
     for delimiter in "\t;|":
         if 2 * sum(delimiter in line for line in later) > len(later):
@@ -139,6 +149,12 @@ def _delimiter_in(lines: list[str], decimal: str, path: Path) -> str:
     spaced = [line.split() for line in later if " " in line and ", " not in line]
     are_numbers = [cells for cells in spaced if all(map(is_number, cells))]
     return " " if 2 * len(are_numbers) > len(later) else ","
+
+
+def _ends_in_semicolon(line: str) -> bool:
+    """Whether that mark only closes a row whose cells are parted by another."""
+    cells, mark, rest = line.partition(";")
+    return bool(mark and not rest and re.search(r"[,\s|]", cells)) and not is_number(cells)
 
 
 def _is_one_column(lines: list[str], decimal: str, path: Path) -> bool:

@@ -92,7 +92,7 @@ class SignalPlan:
     layout: str
 
     def count(self, length: int) -> int:
-        """Only whole windows count, and nothing is padded."""
+        """Only whole windows count."""
         return max((length - self.window) // self.hop + 1, 0)
 
     def __call__(self, window: Array) -> Array:

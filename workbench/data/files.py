@@ -1,7 +1,6 @@
-"""Samples from whatever the user names, and results back to a file."""
+"""Samples from whatever the user names."""
 
 import re
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -9,21 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays, without_batch
+from npu_workbench.arrays import Array
 from npu_workbench.data import labels
-from npu_workbench.data.images import read_images
+from npu_workbench.data.images import Canvas, read_images
 from npu_workbench.data.kinds import RANDOM, DataKind, data_files, kind_of
 from npu_workbench.data.noise import RANDOM_NOTICE, random_readings
-from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.data.pixels import expects_levels
+from npu_workbench.data.preprocessing import NO_LABELS, Preprocessing, Profile, assignments
 from npu_workbench.data.rows import LazyRows, Reading, Rows, fingerprint_of
-from npu_workbench.data.samples import Port, Samples
+from npu_workbench.data.samples import Port, Samples, spread
 from npu_workbench.data.signals import read_audio, read_tables
 from npu_workbench.data.state import fixed_values
 from npu_workbench.data.tensors import check_counts, read_arrays, read_raw
-from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError, file_access
 
 _PLAIN = Preprocessing()
+_PROBED_SAMPLES, _PROBED_VALUES = 64, 1024
 _READERS = {
     DataKind.RAW: read_raw,
     DataKind.IMAGES: read_images,
@@ -55,6 +55,7 @@ def read_samples(
     fed = [port for port in ports if port.name not in fixed]
     if not fed:
         raise InputError("The model has no input that is left to take data.")
+    is_labelled = is_labelled and steps.labels != NO_LABELS
     if path == RANDOM:
         samples = replace(
             _gathered(random_readings(fed, steps), path), notices=(RANDOM_NOTICE,), is_random=True
@@ -62,29 +63,50 @@ def read_samples(
     else:
         samples = _from_files(path, fed, steps, is_labelled)
     rows = {name: _repeated(row, len(samples)) for name, row in fixed.items()} | dict(samples.rows)
-    return replace(samples, rows={port.name: rows[port.name] for port in ports})
+    return replace(samples, rows={port.name: rows[port.name] for port in ports}, task=steps.task)
 
 
-def kinds_in(path: Path, ports: Sequence[Port], steps: Preprocessing) -> frozenset[DataKind]:
-    """More than one where each input has its own files. Nothing is decoded."""
+def kinds_in(path: Path, ports: Sequence[Port], steps: Preprocessing) -> dict[str, DataKind]:
+    """By the inputs that it feeds. Nothing is decoded."""
+    fixed = assignments(steps.feedback + steps.constants)
+    fed = [port for port in ports if port.name not in fixed]
     if path == RANDOM:
-        return frozenset({DataKind.RANDOM})
-    return frozenset(source.kind for source in _sources(path, ports, steps))
+        return {port.name: DataKind.RANDOM for port in fed}
+    return {port.name: each.kind for each in _sources(path, fed, steps) for port in each.ports}
 
 
-def write_outputs(path: Path, results: Sequence[Arrays]) -> None:
-    """An .npz with one array per output, one sample a row."""
-    # np.savez takes names as keywords, and so cannot store an output that is called "file".
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name in results[0]:
-            rows = [np.asarray(result[name]) for result in results]
-            if any(row.shape != rows[0].shape for row in rows):
-                raise InputError(
-                    f"The shape of output '{name}' changes from sample to sample, so its rows "
-                    "make no array. Run one sample at a time, or cut the model before it."
-                )
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, np.reshape(rows, (len(rows), *without_batch(rows[0].shape))))
+def unranged_pictures(
+    path: Path, ports: Sequence[Port], steps: Preprocessing
+) -> tuple[str, int] | None:
+    """An input that gets pictures whose range is open to choice, with its number of channels.
+
+    Whole numbers and a sensor's counts go in as they are.
+    """
+    kinds = kinds_in(path, ports, steps)
+    for port in ports:
+        if kinds.get(port.name) is DataKind.IMAGES and np.dtype(port.dtype).kind == "f":
+            reading = read_samples(path, ports, steps, is_labelled=False).readings[port.name]
+            if not reading.profile.has_counts:
+                return port.name, Canvas.of(port, steps.layout).channels
+    return None
+
+
+def profile_of(samples: Samples) -> Profile:
+    if samples.is_random:
+        return Profile()
+    parts = [reading.profile for reading in samples.readings.values()]
+    return Profile(
+        sample_rate=max(part.sample_rate for part in parts),
+        columns={name: columns for part in parts for name, columns in part.columns.items()},
+        classes=samples.classes,
+        ranges={
+            name: (float(values.min()), float(values.max()))
+            for name, reading in samples.readings.items()
+            if (values := _some_values(reading.rows)).size
+        },
+        pixel_bits=max(part.pixel_bits for part in parts),
+        has_counts=any(part.has_counts for part in parts),
+    )
 
 
 def _from_files(
@@ -98,15 +120,57 @@ def _from_files(
     readings: dict[str, Reading] = {}
     for source in sources:
         readings |= _read(source, steps)
+        for port in source.ports if source.kind in (DataKind.ARRAYS, DataKind.RAW) else ():
+            _check_units(readings[port.name], port, source.path, steps)
     samples = _gathered(readings, path)
     truth = labels.Truth()
     if is_labelled:
         truth = _truth(path, sources[0], readings[ports[0].name], label_file, steps)
-    notices = [*samples.notices, *truth.notices]
-    is_stored = all(source.kind in (DataKind.ARRAYS, DataKind.RAW) for source in sources)
-    if is_stored and (steps.mean, steps.scale) != (_PLAIN.mean, _PLAIN.scale):
-        notices.append(f"{path.name} is taken in the model's units: mean and scale do not apply.")
-    return replace(samples, truth=truth.values, classes=truth.classes, notices=tuple(notices))
+    return replace(
+        samples,
+        truth=truth.values,
+        classes=truth.classes,
+        has_guessed_labels=truth.is_guessed,
+        notices=(*samples.notices, *truth.notices),
+    )
+
+
+def _some_values(rows: Rows) -> Array:
+    """The extremes of samples from all over the data, and an even pick of their other values."""
+    picked = (np.ravel(rows[index]) for index in spread(len(rows), min(len(rows), _PROBED_SAMPLES)))
+    parts = [
+        np.append(row[:: -(-row.size // _PROBED_VALUES)], (row.min(), row.max()))
+        for row in picked
+        if row.size
+    ]
+    return np.concatenate(parts or [np.empty(0)]).astype(np.float64)
+
+
+def _check_units(reading: Reading, port: Port, path: Path, steps: Preprocessing) -> None:
+    """Arrays are in the model's units. Refuse those that plainly still need their preprocessing."""
+    span, pixel_bits = steps.like.ranges.get(port.name), steps.like.pixel_bits
+    if not (span or steps.normalizes) or not (values := _some_values(reading.rows)).size:
+        return
+    low, high = values.min(), values.max()
+    are_whole = bool((values == np.rint(values)).all())
+    are_levels = are_whole and low >= 0 and 64 <= high <= 255
+    if span is None:
+        is_wrong, expected = are_levels and expects_levels(steps), ""
+    else:
+        width, expected = (
+            span[1] - span[0],
+            f", which were {span[0]:.3g} to {span[1]:.3g} in calibration",
+        )
+        is_far = np.mean((values < span[0] - width) | (values > span[1] + width)) > 0.1
+        is_raw = steps.normalizes or (are_levels and max(map(abs, span)) < 4)
+        is_shrunk = bool(pixel_bits) and not are_whole and 100 * (high - low) < width
+        is_wrong = bool(is_far and is_raw) or is_shrunk
+    if is_wrong:
+        raise InputError(
+            f"{path.name} runs from {low:.3g} to {high:.3g}, but arrays are taken in the units of "
+            f"input '{port.name}'{expected}. Prepare the array as the model's input; mean and "
+            "scale apply only to pictures, tables and audio."
+        )
 
 
 def _sources(path: Path, ports: Sequence[Port], steps: Preprocessing) -> list[_Source]:
@@ -190,7 +254,9 @@ def _truth(
     if truth.values is None and (names := labels.class_folders(source.path, source.files)):
         # Numbered before they are repeated, since a short file may yield no sample.
         by_file = labels.truth_from(np.array(names), steps)
-        return replace(by_file, values=np.repeat(np.asarray(by_file.values), reading.counts))
+        values = np.repeat(np.asarray(by_file.values), reading.counts)
+        # Folders that are called 1, 2 and 3 may be classes, or days.
+        return replace(by_file, values=values, is_guessed=by_file.is_guessed or not by_file.classes)
     if truth.values is None and steps.label_column and source.kind is DataKind.TABLE:
         raise InputError(f"label_column is '{steps.label_column}', which {path.name} lacks.")
     return truth

@@ -10,21 +10,25 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from npu_workbench.arrays import Array, shape_text, without_batch
+from npu_workbench.data.pixels import expects_levels
 from npu_workbench.data.preprocessing import (
     AUTO,
     CHANNELS_FIRST,
     CHANNELS_LAST,
     Normalization,
     Preprocessing,
+    Profile,
 )
 from npu_workbench.data.rows import LazyRows, Reading, fingerprint_of
 from npu_workbench.data.samples import Port, as_input
 from npu_workbench.errors import InputError, file_access
 
 MOST_PIXELS = 64_000_000
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SIXTEEN_BITS_TO_EIGHT = 257
+_SENSOR_BITS = (8, 10, 12, 14, 16)
+_NEARLY_WHITE = 224
 
 
 @dataclass(frozen=True)
@@ -55,14 +59,14 @@ class Canvas:
 def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
     canvas = Canvas.of(port, steps.layout)
     normalize = Normalization.of(steps, canvas.channels)
-    for path in files:
-        with _opened(path):
-            pass  # Only the header is read, so that a bad file is named before any work starts.
+    bits, has_counts, notices = _depth_of(files, port, steps)
 
     def decode(index: int) -> Array:
-        picture = _fitted(_load(files[index], canvas.channels), canvas, steps)
-        pixels = np.array(picture).reshape(canvas.height, canvas.width, canvas.channels)
-        if steps.channel_order == "bgr":
+        picture = _load(files[index], canvas.channels, None if has_counts else bits)
+        pixels = np.atleast_3d(np.asarray(_fitted(picture, canvas, steps), np.float32)).round()
+        if has_counts:
+            pixels = pixels.repeat(canvas.channels, axis=2)
+        elif steps.channel_order == "bgr":
             pixels[..., :3] = pixels[..., 2::-1].copy()
         values = normalize(pixels)
         if canvas.layout == CHANNELS_FIRST:
@@ -70,15 +74,53 @@ def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Read
         return as_input(values, port, files[index].name).reshape(without_batch(port.shape))
 
     def original(index: int) -> Array:
-        return np.asarray(_load(files[index], 3))
+        return np.asarray(_load(files[index], 3, None if has_counts else bits))
 
     colours = "grey" if canvas.channels == 1 else steps.channel_order.upper()
     method = (
         f"{steps.resize.capitalize()} to {canvas.width}×{canvas.height}, {colours}, "
-        f"{canvas.layout.replace('_', ' ')}; 0 to 255, {normalize}"
+        f"{canvas.layout.replace('_', ' ')}; {'counts' if has_counts else '0 to 255'}, {normalize}"
     )
     rows = LazyRows(len(files), decode, fingerprint_of(files, steps, canvas, port.dtype))
-    return Reading(rows, [1] * len(files), method, original)
+    profile = Profile(pixel_bits=bits, has_counts=has_counts)
+    return Reading(rows, [1] * len(files), method, original, notices=notices, profile=profile)
+
+
+def _depth_of(
+    files: Sequence[Path], port: Port, steps: Preprocessing
+) -> tuple[int, bool, tuple[str, ...]]:
+    """How many bits the pictures use, whether they go in as counts, and what to say of that."""
+    peaks = {path: _deep_peak(path) for path in files}
+    plain = [path for path, peak in peaks.items() if peak is None]
+    if steps.like.has_counts:
+        if plain:
+            raise InputError(
+                f"{plain[0].name} has 8 bits a pixel, but the calibration pictures held a "
+                f"sensor's counts of {steps.like.pixel_bits} bits."
+            )
+        return steps.like.pixel_bits, True, ()
+    peak = max(filter(None, peaks.values()), default=0)
+    bits = next((each for each in _SENSOR_BITS if peak < 2**each), peak.bit_length())
+    if bits == 8 or bits <= steps.like.pixel_bits:
+        return max(bits, steps.like.pixel_bits), False, ()
+    wants_levels = steps.like.pixel_bits or expects_levels(steps) or port.dtype.endswith("int8")
+    if plain or wants_levels:
+        return bits, False, (f"Pictures of {bits} bits are brought to levels of 0 to 255.",)
+    return bits, True, (f"Pictures of {bits} bits go in as the counts that they hold.",)
+
+
+def _deep_peak(path: Path) -> int | None:
+    """None for a picture of 8 bits, of which only the header is read, to name a bad file early."""
+    with _opened(path) as image:
+        if not image.mode.startswith("I"):
+            return None
+        pixels = np.asarray(image)
+    return 0 if _are_levels(pixels) else int(pixels.max())
+
+
+def _are_levels(pixels: Array) -> bool:
+    """Whether a deep picture is an 8-bit one that was only saved with more bits."""
+    return bool(pixels.max() <= 255 or not (pixels % _SIXTEEN_BITS_TO_EIGHT).any())
 
 
 @contextmanager
@@ -99,18 +141,38 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             ) from error
 
 
-def _load(path: Path, channels: int) -> Image.Image:
+def _load(path: Path, channels: int, bits: int | None) -> Image.Image:
+    """A deep picture is brought from so many bits to 8 or, with None, keeps its counts."""
     with _opened(path) as stored:
         image = ImageOps.exif_transpose(stored)
     if image.mode == "F":
         raise InputError(f"{path.name} has floating-point pixels. Save such data as an .npy file.")
     if image.mode.startswith("I"):
-        # Pillow's own conversion clips at 255 instead of scaling.
-        levels = np.rint(np.asarray(image) / _SIXTEEN_BITS_TO_EIGHT).clip(0, 255)
-        image = Image.fromarray(levels.astype(np.uint8))
-    if image.mode == "P":
+        pixels = np.asarray(image)
+        if bits is None:
+            return Image.fromarray(pixels.astype(np.float32))
+        image = Image.fromarray(_levels_of(pixels, bits))
+    if image.has_transparency_data:
         image = image.convert("RGBA")
+        image = image if channels == 4 else _on_ground(image)
     return image.convert(_MODES[channels])
+
+
+def _levels_of(pixels: Array, bits: int) -> Array:
+    """Pillow's own conversion clips at 255 instead of scaling."""
+    if pixels.max() <= 255:
+        step = 1
+    else:
+        step = _SIXTEEN_BITS_TO_EIGHT if bits == 16 or _are_levels(pixels) else 2 ** (bits - 8)
+    return np.asarray(np.rint(pixels / step).clip(0, 255), np.uint8)
+
+
+def _on_ground(image: Image.Image) -> Image.Image:
+    """White, as a viewer shows it, unless what is drawn is white itself."""
+    visible = np.asarray(image.convert("L"))[np.asarray(image.getchannel("A")) > 0]
+    is_white = visible.size > 0 and visible.min() >= _NEARLY_WHITE
+    ground = Image.new("RGBA", image.size, "black" if is_white else "white")
+    return Image.alpha_composite(ground, image)
 
 
 def _fitted(image: Image.Image, canvas: Canvas, steps: Preprocessing) -> Image.Image:

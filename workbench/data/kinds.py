@@ -25,17 +25,29 @@ class DataKind(StrEnum):
 SUFFIXES = {
     DataKind.ARRAYS: (".npy", ".npz"),
     DataKind.RAW: (".bin", ".raw"),
-    DataKind.IMAGES: (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"),
+    DataKind.IMAGES: (
+        *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif"),
+        *(".tif", ".tiff", ".webp", ".pgm", ".ppm"),
+    ),
     DataKind.TABLE: (".csv", ".tsv", ".txt"),
     DataKind.AUDIO: (".wav", ".flac"),
 }
 _KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+_UNREADABLE = {
+    DataKind.IMAGES: (".heic", ".heif", ".avif", ".jp2", ".jxl"),
+    DataKind.AUDIO: (".mp3", ".m4a", ".aac", ".ogg", ".opus"),
+}
+"""Samples that would be missed without a word."""
 _ARCHIVE_LITTER = "__MACOSX"
 
 
 def data_path(text: str) -> Path:
     """DATA as the user typed it. A file that is called random is reached as ./random."""
     return RANDOM if text == str(RANDOM) else Path(text).resolve()
+
+
+def is_data_file(path: Path) -> bool:
+    return path.suffix.lower() in _KINDS
 
 
 def kind_of(file: Path) -> DataKind:
@@ -60,7 +72,7 @@ def data_files(path: Path, labels: str = "") -> list[Path]:
         )
     by_kind: dict[DataKind, list[Path]] = {}
     for file in found:
-        if file.suffix.lower() in _KINDS and not (_is_companion(file, labels) or file.is_dir()):
+        if is_data_file(file) and not (_is_companion(file, labels) or file.is_dir()):
             by_kind.setdefault(kind_of(file), []).append(file)
     if by_kind.keys() & {DataKind.IMAGES, DataKind.AUDIO, DataKind.RAW, DataKind.ARRAYS}:
         by_kind.pop(DataKind.TABLE, None)  # Annotations and lists of files.
@@ -69,7 +81,12 @@ def data_files(path: Path, labels: str = "") -> list[Path]:
     if len(by_kind) > 1:
         listed = " and ".join(f"{kind} ({files[0].name})" for kind, files in by_kind.items())
         raise InputError(f"{path.name} mixes {listed}. Keep one kind of data in a folder.")
-    (files,) = by_kind.values()
+    ((kind, files),) = by_kind.items()
+    if other := next((f for f in found if f.suffix.lower() in _UNREADABLE.get(kind, ())), None):
+        raise InputError(
+            f"{path.name} holds {other.name}, which cannot be read. Convert such files to "
+            f"{SUFFIXES[kind][0]}, or move them away."
+        )
     return sorted(files, key=_natural_order)
 
 
@@ -83,14 +100,21 @@ def _entries_below(top: Path) -> Iterator[Path]:
         for entry in folder.iterdir():
             if not entry.name.startswith(".") and entry.name != _ARCHIVE_LITTER:
                 yield entry
-                if entry.is_dir():
+                if entry.is_dir() and not _is_bundle(entry):
                     waiting.append((entry, above | {real}))
 
 
+def _is_bundle(folder: Path) -> bool:
+    """Its hand-off holds copies of samples."""
+    return (folder / "manifest.json").is_file() and (folder / "program.zip").is_file()
+
+
 def _is_companion(file: Path, labels: str) -> bool:
+    if kind_of(file) in (DataKind.IMAGES, DataKind.AUDIO):
+        return False
     stem = file.stem.lower()
     is_labels = stem == "labels" or stem.endswith("_labels") or file.name == Path(labels).name
-    return is_labels or stem in ("readme", "license")
+    return is_labels or stem in ("readme", "license", "classes")
 
 
 def _natural_order(file: Path) -> tuple[list[str | int], str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
@@ -23,18 +23,23 @@ class Truth:
     values: Array | None = None
     classes: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    is_guessed: bool = False
 
 
 class _OtherData(InputError):
     """The labels are sound, but not about these samples."""
 
 
-def label_file(data: Path, steps: Preprocessing) -> Path | None:
-    """Looked for in a folder of data, and then beside the data."""
+def label_places(data: Path, steps: Preprocessing) -> list[Path]:
+    """In a folder of data, and then beside the data."""
     stems = (f"{data.stem}_labels", "labels")
     usual = [stem + suffix for stem in stems for suffix in (".csv", ".tsv", ".npy")]
     names = [PureWindowsPath(steps.labels).as_posix()] if steps.labels else usual
-    places = (folder / name for folder in (data, data.parent) for name in names)
+    return [folder / name for folder in (data, data.parent) for name in names]
+
+
+def label_file(data: Path, steps: Preprocessing) -> Path | None:
+    places = label_places(data, steps)
     found = next((place for place in places if place.is_file() and place != data), None)
     if steps.labels and found is None:
         raise InputError(f"labels is '{steps.labels}', which is neither in nor beside {data}.")
@@ -62,7 +67,9 @@ def truth_in_file(
     is_per_file = len(values) == len(files)
     truth = typed_truth(np.repeat(values, counts, axis=0) if is_per_file else values, path, steps)
     origin = () if is_own else (f"The labels of {data.name} come from {path.name} beside it.",)
-    return Truth(truth.values, truth.classes, truth.notices + origin)
+    # Unless it names the files, only its length says that it is about this data.
+    is_guessed = truth.is_guessed or not (is_own or steps.labels or data.is_dir())
+    return replace(truth, notices=truth.notices + origin, is_guessed=is_guessed)
 
 
 def class_folders(folder: Path, files: Sequence[Path]) -> list[str] | None:
@@ -103,7 +110,8 @@ def typed_truth(labels: Array, path: Path, steps: Preprocessing) -> Truth:
 
 
 def truth_from(labels: Array, steps: Preprocessing) -> Truth:
-    """Numbers stand for themselves. Names count from 0, in the order of `classes` or sorted."""
+    """Numbers stand for themselves. Names count from 0: in the order of `classes`, or else as
+    in the calibration data, or else sorted."""
     if labels.dtype.kind not in "US":
         if labels.dtype.kind not in "buif" or not np.isfinite(labels).all():
             raise InputError("The labels hold NaN, infinity or something other than real numbers.")
@@ -113,6 +121,8 @@ def truth_from(labels: Array, steps: Preprocessing) -> Truth:
     distinct, merged = np.unique([normalize("NFC", n) for n in distinct], return_inverse=True)
     places, stated = merged[places], tuple(normalize("NFC", name) for name in steps.classes)
     names: list[str] = distinct.tolist()
+    if not stated and set(names) <= set(steps.like.classes):
+        stated = steps.like.classes
     if not set(names) <= set(stated) and all(map(_is_plain_number, names)):
         numbers = np.array(list(map(float, names)))[places]
         is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
@@ -121,13 +131,8 @@ def truth_from(labels: Array, steps: Preprocessing) -> Truth:
     number_of = {name: number for number, name in reversed(list(enumerate(classes)))}
     if (stray := next((name for name in names if name not in number_of), None)) is not None:
         raise unknown_name("entry of classes for the label", stray, classes)
-    shown = ", ".join(f"{index} {name}" for index, name in enumerate(classes[:4]))
-    notice = (
-        f"Classes are numbered in sorted order ({shown}{', …' * (len(classes) > 4)}). "
-        "Set classes if the model has others, or another order."
-    )
     indices = np.array([number_of[name] for name in names])[places]
-    return Truth(indices, classes, () if steps.classes else (notice,))
+    return Truth(indices, classes, is_guessed=not stated)
 
 
 def _is_plain_number(text: str) -> bool:
@@ -149,7 +154,7 @@ def _label_table(
 ) -> Array:
     """One label for each file where the table names files, and else one for each of its rows."""
     source = Delimited.of(path, steps.decimal)
-    rows = [row for row in source.rows() if not row.is_comment]
+    rows = [_name_apart(row) for row in source.rows() if not row.is_comment]
     places = _places_by_name(data, files) if data.is_dir() else {}
     key = _file_column(rows, places)
     start = _first_labelled_row(rows, key, places, steps)
@@ -161,8 +166,8 @@ def _label_table(
     if decimal == AUTO:
         decimal = source.decimal_in((row.line, row.cell(column)) for row in body)
     if key is None:
-        if named := next((row for row in body if _names_a_file(row.cells[0])), None):
-            raise _OtherData(f"{path.name} is about other files, such as {named.cells[0]}.")
+        if named := next((cell for row in body for cell in row.cells if _names_a_file(cell)), None):
+            raise _OtherData(f"{path.name} is about other files, such as {named}.")
         return np.array([label_in(row, column, decimal, path) for row in body])
 
     labels: dict[int, str] = {}
@@ -177,6 +182,15 @@ def _label_table(
     if missing := [file for place, file in enumerate(files) if place not in labels]:
         raise _OtherData(f"{path.name} has no label for {missing[0].name}.")
     return np.array([labels[place] for place in range(len(files))])
+
+
+def _name_apart(row: Row) -> Row:
+    """A line such as "cat.png 3" has a file and its label, with nothing but spaces between."""
+    name, _, label = row.cells[0].rpartition(" ")
+    if len(row.cells) == 1 and not _names_a_file(name.strip()):
+        name, _, label = row.cells[0].partition(" ")
+    is_pair = len(row.cells) == 1 and label and _names_a_file(name.strip())
+    return row._replace(cells=[name.strip(), label.strip()]) if is_pair else row
 
 
 def _folded(name: str) -> str:
@@ -206,8 +220,19 @@ def _file_column(rows: Sequence[Row], places: dict[str, int]) -> int | None:
     width = max((len(row.cells) for row in rows[-PROBED_ROWS:]), default=0)
     named = {(at, _folded(cell)) for row in rows for at, cell in enumerate(row.cells)}
     counts = Counter(at for at, name in named if name in places)
-    found = [counts[at] for at in range(width)]
-    return found.index(max(found)) if width > 1 and any(found) else None
+    with_endings = Counter(at for at, name in named if _names_a_file(name))
+    # An index from 0 matches files that are called 0.png, 1.png and so on, but does not name them.
+    best = max(
+        range(width),
+        key=lambda at: (with_endings[at], counts[at], not _is_index(rows, at)),
+        default=0,
+    )
+    return best if width > 1 and counts[best] else None
+
+
+def _is_index(rows: Sequence[Row], column: int) -> bool:
+    cells = [row.cell(column) for row in rows if row.cell(column).isdecimal()]
+    return cells == list(map(str, range(len(cells))))
 
 
 def _first_labelled_row(

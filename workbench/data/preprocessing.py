@@ -1,15 +1,32 @@
 """How files become a model's input. docs/data.md gives the arithmetic of each step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
+from msgspec import Struct
 
 from npu_workbench.arrays import Array
 from npu_workbench.errors import InputError
 
 AUTO = "auto"
+NO_LABELS = "none"
 CHANNELS_FIRST, CHANNELS_LAST = "channels_first", "channels_last"
+
+
+class Profile(Struct, frozen=True, omit_defaults=True):
+    """What the calibration data was. Other data for the model follows it, or is refused."""
+
+    sample_rate: int = 0
+    columns: dict[str, tuple[str, ...]] = {}
+    """By input, where a table's header named them."""
+    classes: tuple[str, ...] = ()
+    ranges: dict[str, tuple[float, float]] = {}
+    """By input, in the model's units."""
+    pixel_bits: int = 0
+    """The depth of the deepest picture. 0 for other data."""
+    has_counts: bool = False
+    """The pictures hold a sensor's counts, which were not brought to levels of 0 to 255."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +64,19 @@ class Preprocessing:
     random_low: float = -1.0
     random_high: float = 1.0
 
+    task: str = AUTO
     labels: str = ""
     label_column: str = ""
     classes: tuple[str, ...] = ()
     feedback: tuple[str, ...] = ()
     constants: tuple[str, ...] = ()
+
+    like: Profile = field(default_factory=Profile)
+    """No setting, but what the data must be like. It is empty for the calibration data itself."""
+
+    @property
+    def normalizes(self) -> bool:
+        return any(map(number_in, self.mean)) or any(number_in(each) != 1 for each in self.scale)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from npu_workbench.arrays import Array, Shape
+from npu_workbench.data.preprocessing import Profile
 from npu_workbench.disk import file_digest
 
 KEPT_BYTES = 2**24
@@ -81,13 +82,26 @@ class Reading:
     notices: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
     """Of a signal, whose originals are windows. Other data has none."""
-    sample_rate: int = 0
+    profile: Profile = field(default_factory=Profile)
+    """As far as this input tells it."""
+    padded: tuple[int, ...] = ()
+    """The samples that are made of less than a window."""
 
 
 def first_rows(rows: Rows, count: int | None) -> Rows:
     if isinstance(rows, LazyRows):
         return replace(rows, count=len(range(len(rows))[:count]))
     return rows[:count]
+
+
+def taken_rows(rows: Rows, indices: Sequence[int]) -> Rows:
+    if not isinstance(rows, LazyRows):
+        return np.asarray(rows[list(indices)])
+
+    def fingerprint() -> str:
+        return fingerprint_of([], digest_of(rows), indices)()
+
+    return LazyRows(len(indices), lambda index: rows[indices[index]], fingerprint)
 
 
 def digest_of(rows: Rows) -> str:

@@ -9,9 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from npu_workbench.arrays import Array, Arrays, Shape
-from npu_workbench.data.rows import Reading, Rows, digest_of, first_rows
+from npu_workbench.data.preprocessing import AUTO
+from npu_workbench.data.rows import Reading, Rows, digest_of, first_rows, taken_rows
 from npu_workbench.errors import InputError
 from npu_workbench.progress import Tick, silent, ticking
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Port(Protocol):
@@ -33,6 +36,10 @@ class Samples:
     """Class labels or regression targets, one a row."""
     classes: tuple[str, ...] = ()
     """The name of each class index, where the labels came as names."""
+    has_guessed_labels: bool = False
+    """Folders were taken for classes, or names were numbered by sorting them."""
+    task: str = AUTO
+    """What the user says that the outputs mean."""
     notices: tuple[str, ...] = ()
     """To be shown with every result that rests on these samples."""
     is_random: bool = False
@@ -53,6 +60,25 @@ class Samples:
         rows = {name: first_rows(values, count) for name, values in self.rows.items()}
         return replace(self, rows=rows, truth=None if self.truth is None else self.truth[:count])
 
+    def take(self, indices: Sequence[int]) -> "Samples":
+        """Each stands alone, with any state as the float model had it there."""
+        return replace(
+            self,
+            rows={name: taken_rows(values, indices) for name, values in self.rows.items()},
+            truth=None if self.truth is None else self.truth[list(indices)],
+            starts=frozenset(range(len(indices))),
+        )
+
+    def spread(self, most: int | None) -> "Samples":
+        """No more than so many, from all parts of the data."""
+        return self if most is None or most >= len(self) else self.take(spread(len(self), most))
+
+    def contents(self, ports: Sequence[Port]) -> Iterator[bytes]:
+        """A hash of each sample, whatever file, type or label it came with."""
+        fed = [port for port in ports if port.name in self.readings] or ports
+        for feed in self.feeds(fed):
+            yield hashlib.sha256(b"".join(each.tobytes() for each in feed.values())).digest()
+
     def feed(self, index: int, ports: Sequence[Port]) -> Arrays:
         return {
             port.name: np.array(self.rows[port.name][index], port.dtype).reshape(port.shape)
@@ -61,6 +87,14 @@ class Samples:
 
     def feeds(self, ports: Sequence[Port], tick: Tick = silent) -> Iterator[Arrays]:
         return (self.feed(index, ports) for index in ticking(range(len(self)), tick))
+
+
+def spread(count: int, wanted: int) -> list[int]:
+    """One index from each of so many equal stretches, at places that follow no period."""
+    edges = np.arange(wanted + 1) * count // wanted
+    places = (0.5 + np.arange(wanted) * _GOLDEN_RATIO) % 1
+    indices: list[int] = (edges[:-1] + (places * np.diff(edges)).astype(int)).tolist()
+    return indices
 
 
 def squeezed(shape: Shape) -> Shape:

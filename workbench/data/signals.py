@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, compress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import soundfile
 
 from npu_workbench.arrays import Array, without_batch
 from npu_workbench.data.features import SignalPlan, plan_signal
-from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.data.preprocessing import Preprocessing, Profile
 from npu_workbench.data.rows import LazyRows, Reading, fingerprint_of, locator
 from npu_workbench.data.samples import Port, as_input
 from npu_workbench.data.tables import pick_columns, read_table
@@ -32,28 +33,32 @@ class Recording:
     labels: Array | None = None
     """One for each step."""
     notices: tuple[str, ...] = ()
+    has_named_channels: bool = False
 
 
 def read_tables(
     files: Sequence[Path], port: Port, steps: Preprocessing, prefix: str = ""
 ) -> Reading:
     """A prefix keeps only the columns whose names begin with it."""
+    known = steps.like.columns.get(port.name, ())
     # One table is in memory at a time, however many the folder has.
-    table_in = lru_cache(1)(lambda path: read_table(path, steps, prefix))
+    table_in = lru_cache(1)(lambda path: read_table(path, steps, prefix, known))
 
     def recording(path: Path) -> Recording:
         def read(start: int, length: int) -> Array:
             return table_in(path).values[start : start + length]
 
         table = table_in(path)
-        length, rate = len(table.values), steps.sample_rate
-        return Recording(path, table.names, length, rate, read, table.labels, table.notices)
+        length, rate = len(table.values), steps.sample_rate or steps.like.sample_rate
+        return Recording(
+            path, table.names, length, rate, read, table.labels, table.notices, table.has_header
+        )
 
     return _windows(list(map(recording, files)), port, steps)
 
 
 def read_audio(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
-    return _windows([_sound_in(path, port, steps) for path in files], port, steps)
+    return _windows([_sound_in(path, port, steps) for path in files], port, steps, pads=True)
 
 
 def sample_rate_of(audio: Path) -> int:
@@ -61,7 +66,10 @@ def sample_rate_of(audio: Path) -> int:
         return int(sound.samplerate)
 
 
-def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) -> Reading:
+def _windows(
+    recordings: Sequence[Recording], port: Port, steps: Preprocessing, pads: bool = False
+) -> Reading:
+    """With `pads`, silence fills a clip up to one window. A sensor has no such neutral value."""
     first = recordings[0]
     for other in recordings:
         _check_alike(first, other)
@@ -69,7 +77,10 @@ def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) 
         plan = plan_signal(port, len(first.channels), first.sample_rate, steps)
     except InputError as error:
         raise InputError(f"{first.path.name} ({_listed(first.channels)}): {error}") from error
-    counts = [plan.count(recording.length) for recording in recordings]
+    is_padded = [pads and 0 < each.length < plan.window for each in recordings]
+    counts = [
+        plan.count(each.length) + pad for each, pad in zip(recordings, is_padded, strict=True)
+    ]
     if not any(counts):
         longest = max(recordings, key=lambda recording: recording.length)
         raise InputError(
@@ -80,7 +91,11 @@ def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) 
 
     def original(index: int) -> Array:
         file, place = locate(index)
-        return recordings[file].read(place * plan.hop, plan.window)
+        recording = recordings[file]
+        values = recording.read(place * plan.hop, min(plan.window, recording.length))
+        return (
+            np.pad(values, ((0, plan.window - len(values)), (0, 0))) if is_padded[file] else values
+        )
 
     def decode(index: int) -> Array:
         file, place = locate(index)
@@ -95,9 +110,10 @@ def _windows(recordings: Sequence[Recording], port: Port, steps: Preprocessing) 
         f"{_listed(first.channels)}: {plan}",
         original,
         _window_labels(recordings, plan),
-        _notices(recordings, plan),
+        _notices(recordings, counts, plan),
         first.channels,
-        first.sample_rate,
+        Profile(first.sample_rate, {port.name: first.channels} if first.has_named_channels else {}),
+        tuple(compress(accumulate(counts, initial=0), is_padded)),
     )
 
 
@@ -127,9 +143,13 @@ def _window_labels(recordings: Sequence[Recording], plan: SignalPlan) -> Array |
     return np.concatenate([column[ends] for column in columns]) if columns else None
 
 
-def _notices(recordings: Sequence[Recording], plan: SignalPlan) -> tuple[str, ...]:
+def _notices(
+    recordings: Sequence[Recording], counts: Sequence[int], plan: SignalPlan
+) -> tuple[str, ...]:
     notices = list(dict.fromkeys(notice for each in recordings for notice in each.notices))[:5]
-    if short := [each.path.name for each in recordings if each.length < plan.window]:
+    if short := [
+        each.path.name for each, count in zip(recordings, counts, strict=True) if not count
+    ]:
         notices.append(
             f"Left out as shorter than a window of {plan.window:,}: {len(short)} of "
             f"{len(recordings)} files, such as {short[0]}."
@@ -154,10 +174,10 @@ def _sound_in(path: Path, port: Port, steps: Preprocessing) -> Recording:
         count, length, rate = sound.channels, sound.frames, sound.samplerate
         if sound.subtype in ("FLOAT", "DOUBLE"):
             _check_finite(sound, path)
-    if steps.sample_rate not in (0, rate):
+    if (wanted := steps.sample_rate or steps.like.sample_rate) not in (0, rate):
+        whose = "sample_rate is" if steps.sample_rate else "the calibration data was at"
         raise InputError(
-            f"{path.name} is sampled at {rate} Hz, but sample_rate is {steps.sample_rate}. "
-            "Resample the file."
+            f"{path.name} is sampled at {rate} Hz, but {whose} {wanted} Hz. Resample the file."
         )
     names = [f"channel {number}" for number in range(1, count + 1)]
     chosen = pick_columns(steps.columns, names, path) or list(range(count))

@@ -16,13 +16,20 @@ from npu_workbench.arrays import Array
 from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number, number_from
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.errors import InputError, unknown_name
-from npu_workbench.wording import abridged
+from npu_workbench.wording import abridged, some_of
 
 LABEL_NAME = re.compile(r"labels?|targets?|class", re.IGNORECASE)
 _COUNTER_NAME = re.compile(
     r"(t|time|timestamp|date|datetime|index|id|unnamed: 0)([ _](s|ms|us|ns|sec))?( ?[(\[].*)?",
     re.IGNORECASE,
 )
+_MAY_COUNT = re.compile(
+    r"(sample|n|no|nr|idx|step|frame|row|count(er)?|seq(uence)?|ticks?|millis|micros|ms|us)"
+    r"([ _]?(no|nr|number|index|#))?\.?",
+    re.IGNORECASE,
+)
+"""Names that a signal can have too, so the values decide."""
+_WORDS_THEN_NUMBER = re.compile(r"(?!.*\d:\d\d\S*$).*[\s:=>\]](-\d+|[-+]?\d+\.\d+)")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 _GAP = re.compile(r"#?n/?a|null|none|[-–—?]+|#.*[!?]", re.IGNORECASE)
 _AFFIXES = re.compile(r"^[$€£'(]|[%$€£)]$|\s[^\d\s]+$")
@@ -36,6 +43,7 @@ class Table:
     labels: Array | None
     """The label column as text, with any number in Python's spelling."""
     notices: tuple[str, ...]
+    has_header: bool
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class _Outline:
     numeric: list[int]
     """The columns that hold numbers."""
     width: int
+    probed: list[Row]
+    """Some rows of the body."""
 
     @property
     def names(self) -> list[str]:
@@ -68,11 +78,18 @@ class _Outline:
             yield row
 
 
-def read_table(path: Path, steps: Preprocessing, prefix: str = "") -> Table:
+def read_table(
+    path: Path, steps: Preprocessing, prefix: str = "", known: Sequence[str] = ()
+) -> Table:
+    """`known` are the columns that the calibration data had."""
     outline = _outline_of(Delimited.of(path, steps.decimal))
     names = outline.names
     label = _label_column(names, steps, path)
-    columns = pick_columns(steps.columns, names, path) or _channels(outline, label)
+    columns = (
+        pick_columns(steps.columns, names, path)
+        or _known_columns(known, names, path)
+        or _channels(outline, label)
+    )
     columns = [at for at in columns if names[at].casefold().startswith(prefix.casefold())]
     if not columns:
         wanted = f" whose name begins with that of input '{prefix}'" if prefix else ""
@@ -97,9 +114,8 @@ def read_table(path: Path, steps: Preprocessing, prefix: str = "") -> Table:
             labels.append(label_in(row, label, decimal, path))
     values = np.frombuffer(numbers).reshape(-1, len(columns))
     chosen = tuple(names[at] for at in columns)
-    return Table(
-        chosen, values, np.array(labels) if labels else None, _constant_columns(chosen, values)
-    )
+    notices, has_header = _constant_columns(chosen, values), outline.header is not None
+    return Table(chosen, values, np.array(labels) if labels else None, notices, has_header)
 
 
 def pick_columns(wanted: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
@@ -149,7 +165,8 @@ def _outline_of(source: Delimited) -> _Outline:
     below = (row for row in rows if header is None or row.line > header.line)
     first = next((row for row in below if numbers_in(row) or _has_gaps(row, numeric)), later[0])
     width = len(header.cells) if header else median_high(len(row.cells) for row in later)
-    return _Outline(source, header, first.line, [at for at in numeric if at < width], width)
+    probed = [row for row in plain if row.line >= first.line]
+    return _Outline(source, header, first.line, [at for at in numeric if at < width], width, probed)
 
 
 def _is_quantity(cell: str) -> bool:
@@ -197,19 +214,59 @@ def _label_column(names: Sequence[str], steps: Preprocessing, path: Path) -> int
     return next((at for at, name in enumerate(names) if LABEL_NAME.fullmatch(name)), None)
 
 
+def _known_columns(known: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
+    """In the calibration data's order. None if the table calls them all something else."""
+    present = {name.casefold() for name in names}
+    missing = [name for name in known if name.casefold() not in present]
+    if len(missing) == len(known) or len({name.casefold() for name in known}) < len(known):
+        return []
+    if missing:
+        raise InputError(
+            f"{path.name} has no column {some_of(missing)}. The calibration data had "
+            f"{abridged(known, 8)}. Rename them, or say which they are with columns."
+        )
+    return pick_columns(known, names, path)
+
+
 def _channels(outline: _Outline, label: int | None) -> list[int]:
     """The columns of numbers, less the label and those that count time or rows."""
-    header = outline.header
+    first = outline.probed[0]
+    if outline.header is None and any(
+        _WORDS_THEN_NUMBER.fullmatch(row.cells[0])
+        for row in outline.probed
+        if 0 not in outline.numeric
+    ):
+        raise InputError(
+            f"{outline.source.path.name}, line {first.line} begins with '{first.cells[0][:40]}', "
+            "where a number stands behind other text. Take the text away, or choose columns."
+        )
+    numeric = [at for at in outline.numeric if at != label]
+    return [at for at in numeric if not _counts(at, outline, has_others=len(numeric) > 1)]
 
-    def counts(at: int) -> bool:
-        if header is None:
-            return False
-        # Further right, a column T is more likely a temperature.
-        is_temperature = at > 0 and re.match(r"t\b", header.cell(at), re.IGNORECASE)
-        is_counter = _COUNTER_NAME.fullmatch(header.cell(at)) and not is_temperature
-        return bool(is_counter or not header.cell(at))
 
-    return [at for at in outline.numeric if at != label and not counts(at)]
+def _counts(column: int, outline: _Outline, has_others: bool) -> bool:
+    """Whether a column counts time or rows. A current Id or a temperature T does not."""
+    if outline.header is None:
+        return False
+    name = outline.header.cell(column)
+    cells = [cell.replace(",", ".") for row in outline.probed if (cell := row.cell(column))]
+    values = np.array([value for c in cells if (value := number_from(c, "point")) is not None])
+    are_whole, steps = bool((values == np.rint(values)).all()), np.diff(values)
+    if _MAY_COUNT.fullmatch(name):
+        return has_others and are_whole and len(steps) > 1 and bool((steps > 0).all())
+    if not (match := _COUNTER_NAME.fullmatch(name)):
+        return not name
+    has_unit = bool(match[4])
+    match match[1].casefold():
+        case "t":
+            has_time_unit = match[2] or re.search(r"[(\[][mµun]?s(ec)?[)\]]", name)
+            # Logs that were joined end to end start their time again.
+            rises = 10 * np.count_nonzero(steps < 0) <= len(steps) and "°" not in name
+            return bool(has_time_unit or (column == 0 and rises))
+        case "id" | "index":
+            has_iq = any(re.match(r"iq\b", each, re.IGNORECASE) for each in outline.header.cells)
+            return not (has_unit or has_iq) and (are_whole or bool((steps > 0).all()))
+    return True
 
 
 def _bad_cell(row: Row, column: int, name: str, decimal: str, path: Path) -> InputError:

@@ -18,12 +18,13 @@ from npu_workbench.arrays import Array, Shape, shape_text, without_batch
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.data.rows import KEPT_BYTES, LazyRows, Reading, fingerprint_of, locator
 from npu_workbench.data.samples import Port, flaw_in, squeezed
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.errors import InputError, Question, file_access
 
 LARGEST_MEMBER = 2**34
 """Bytes of one array in an .npz, unpacked."""
 LARGEST_LABELS = 2**30
 """Bytes of labels or targets in one file, which are held in memory."""
+_PROBED_VALUES = 2**16
 _INPUT_KEYS = ("x", "inputs")
 _TRUTH_KEYS = ("labels", "targets")
 
@@ -64,7 +65,8 @@ def read_arrays(files: Sequence[Path], ports: Sequence[Port]) -> dict[str, Readi
 
 
 def read_raw(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
-    dtype = np.dtype(port.dtype if steps.raw_type == AUTO else steps.raw_type).newbyteorder("<")
+    name = _raw_type(files[0], port) if steps.raw_type == AUTO else steps.raw_type
+    dtype = np.dtype(name).newbyteorder("<")
     sample_bytes = prod(port.shape) * dtype.itemsize
     parts = []
     for path in files:
@@ -78,6 +80,32 @@ def read_raw(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading
         shape = (size // sample_bytes, *port.shape)
         parts.append(_checked(path, partial(_map_raw, path, dtype, shape), port))
     return _joined(parts, port, f"Little-endian {dtype.name}", None)
+
+
+def _raw_type(path: Path, port: Port) -> str:
+    """The input's own, unless the bytes speak against it. A raw file does not say."""
+    size = _size_of(path)
+    if not prod(port.shape) or size % (4 * prod(port.shape)):
+        return port.dtype
+    with file_access("read", path):
+        floats = np.fromfile(path, "<f4", _PROBED_VALUES)
+    sizes = np.abs(floats[floats != 0])
+    usual = float(np.mean((sizes > 1e-15) & (sizes < 1e15))) if sizes.size else None
+    if port.dtype == "float32" and usual is not None and usual < 0.9:
+        raise Question(
+            f"Which type of number does {path.name} hold? As float32, many of its values would be "
+            "beyond 1e15 or below 1e-15. Set raw_type.",
+            {name: {"raw_type": name} for name in ("uint8", "int8", "int16", "float64", "float32")},
+        )
+    if np.dtype(port.dtype).kind in "iu" and usual == 1 and sizes.max() < 1e6:
+        if not flaw_in(floats, port.dtype):
+            return "float32"
+        raise Question(
+            f"Which type of number does {path.name} hold? Input '{port.name}' is {port.dtype}, but "
+            "the bytes look like float32 values, and like none that it can take. Set raw_type.",
+            {name: {"raw_type": name} for name in (port.dtype, "float32")},
+        )
+    return port.dtype
 
 
 def stored_arrays(path: Path) -> dict[str, Stored]:
