@@ -95,9 +95,9 @@ class Session(QObject):
     def redo(self) -> None:
         self._step(Document.redo)
 
-    def save(self, path: Path) -> bool:
+    def save(self, path: Path, overwrites: bool = False) -> bool:
         try:
-            self._step(lambda document: document.save(path))
+            self._step(lambda document: document.save(path, overwrites))
         except InputError as error:
             self.complained.emit(str(error))
             return False

@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from npu_workbench.errors import Question
 from npu_workbench.ui.appearance import ThemedIcon
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
 
@@ -186,7 +187,8 @@ class Banner(Panel):
         return self._text.text()
 
     def say(self, message: object) -> None:
-        self._text.setText(str(message or ""))
+        # The answers to a question are flags for a command. The window offers them as buttons.
+        self._text.setText(message.text if isinstance(message, Question) else str(message or ""))
         self.setVisible(bool(message))
 
 

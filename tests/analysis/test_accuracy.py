@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from npu_workbench.analysis.accuracy import measure_accuracy
-from npu_workbench.analysis.estimates import area_under_curve, proportion, ratio
-from npu_workbench.analysis.metrics import Limit, worst
+from npu_workbench.analysis.accuracy import Split, measure_accuracy
 from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError
+from npu_workbench.tasks.estimates import area_under_curve, proportion, ratio
+from npu_workbench.tasks.metrics import Limit, worst
 
 
 def accuracy_of(in_float, quantized, truth=None, inputs=None, classes=()):
@@ -15,7 +15,7 @@ def accuracy_of(in_float, quantized, truth=None, inputs=None, classes=()):
     ]
     rows = {"x": np.zeros((len(pairs), 1)) if inputs is None else np.array(inputs)}
     samples = Samples(rows, None if truth is None else np.array(truth), classes)
-    return measure_accuracy(pairs, samples, is_held_out=True)
+    return measure_accuracy(pairs, samples, Split())
 
 
 def metrics(*arguments, **more):

@@ -10,7 +10,7 @@ from npu_workbench.targets.catalog import target_named
 from tests.support.classifiers import keyword_spotter, mobilenet_v1, resnet_8
 
 CASES = {
-    mobilenet_v1: [("enpu-v6", {}), ("cortex-m4", {})],
+    mobilenet_v1: [("enpu-v6", {}), ("am67a", {}), ("cortex-m4", {})],
     keyword_spotter: [("cortex-m4", {}), ("f28p55x", {"weight_bits": 4})],
     resnet_8: [("cortex-m4", {})],
 }

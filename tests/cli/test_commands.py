@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from npu_workbench.resources import EXAMPLES
 from tests.support.nets import Net
@@ -58,8 +57,8 @@ def test_the_sine_example_compiles_and_both_engines_draw_a_sine(cli, tmp_path):
 
 def test_averaged_ranges_that_ruin_an_output_come_with_the_cure(cli, tmp_path):
     arguments = ("compile", "example:sine", "--target", "am67a", "-o", tmp_path / "bundle")
-    assert "accuracy_level 2" in cli(*arguments, "--set", "accuracy_level=1").stderr
-    assert "accuracy_level 2" not in cli(*arguments).stderr
+    assert "Try refine=true" in cli(*arguments, "--set", "accuracy_level=1", status=1).stdout
+    cli(*arguments)
 
 
 def test_a_setting_of_another_target_is_noted(cli):
@@ -107,10 +106,3 @@ def test_a_fallback_with_few_macs_is_not_rounded_away(cli, tmp_path):
         "check", net.save(tmp_path), "--target", "am67a", "--set", "deny_list:layer_name=tiny"
     )
     assert "MACs offloaded  99.9 %" in told.stdout
-
-
-def test_pictures_with_no_stated_range_get_a_note(cli, tmp_path):
-    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
-    command = ("check", "example:sine", "--calibration", tmp_path)
-    assert "0 to 255" in cli(*command).stderr
-    assert "0 to 255" not in cli(*command, "--set", "scale=1").stderr

@@ -1,5 +1,7 @@
 """Real models, through compile and run."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -139,3 +141,42 @@ def test_integer_ports_are_recorded_and_leave_the_units_alone(
     np.testing.assert_array_equal(found, expected)
     settings = read_bundle(tmp_path / "bundle").manifest.settings
     assert settings["skip_normalize"] is settings["output_int"] is True
+
+
+@pytest.fixture
+def mobilenet(cli, corpus, tmp_path):
+    """Compiles it with no word on the photos' range, calibrated on the last 32 of them."""
+    photos = corpus / "data" / "photos" / "evaluation"
+    (tmp_path / "last").mkdir()
+    for photo in sorted(photos.iterdir())[-32:]:
+        shutil.copy(photo, tmp_path / "last")
+
+    def agreement(target, *settings, status=0):
+        source = (corpus / "models" / "mobilenetv1_025.onnx", "--target", target, *settings)
+        data = ("--calibration", tmp_path / "last", "--evaluation", photos)
+        cli(
+            "compile",
+            *source,
+            *data,
+            "--set",
+            "generate_c=never",
+            "-o",
+            tmp_path / "b",
+            status=status,
+        )
+        metrics = read_bundle(tmp_path / "b").manifest.accuracy.metrics
+        return next(metric.quantized for metric in metrics if metric.key == "agreement")
+
+    return agreement
+
+
+def test_mobilenet_is_good_by_default_and_fails_where_the_vendors_method_ruins_it(mobilenet):
+    assert mobilenet("enpu-v6") >= 85
+    assert mobilenet("am67a") >= 85
+    assert mobilenet("enpu-v6", "--set", "refine=false", status=1) < 10
+
+
+def test_the_sine_is_good_on_tidl_by_default(corpus, outputs_of, tmp_path):
+    np.save(angles := tmp_path / "angles.npy", ANGLES)
+    found = outputs_of(corpus / "tinpu" / "sine_float.onnx", "am67a", angles, angles)
+    assert np.abs(found - np.sin(ANGLES)).mean() < 0.02

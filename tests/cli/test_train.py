@@ -60,8 +60,10 @@ def test_saved_weights_score_as_in_training(train, tmp_path_factory, tmp_path):
     assert history.best.validation_loss < history.epochs[0].validation_loss
 
     torch.manual_seed(history.regimen.seed)
-    held_out = torch.randperm(60)[: history.validation_samples].tolist()
-    feeds = [pipeline.calibration.feed(index, pipeline.network.inputs) for index in held_out]
+    held_out = torch.randperm(len(taught := pipeline.data.taught))[
+        : history.validation_samples
+    ].tolist()
+    feeds = [taught.feed(index, pipeline.network.inputs) for index in held_out]
     engines = (float_session(pipeline.network), Emulator(pipeline.program))
     results = ([next(iter(engine(feed).values())) for feed in feeds] for engine in engines)
     assert sqnr(*results) == pytest.approx(history.best.score, abs=1e-9)
@@ -86,7 +88,9 @@ def test_weights_go_stale_with_their_inputs_and_come_back(train, tmp_path):
 
 def test_labels_win_where_the_float_model_is_wrong(train, cli, tmp_path):
     np.save(tmp_path / "truth.npy", truth := (np.load(tmp_path / "data.npy")[:, 0] > 0).astype(int))
-    train("--labels", tmp_path / "truth.npy", "--epochs", 15, "--learning-rate", 0.05)
+    np.savez(scored := tmp_path / "scored.npz", x=np.load(tmp_path / "data.npy"), labels=truth)
+    taught = ("--labels", tmp_path / "truth.npy", "--evaluation", scored)
+    train(*taught, "--epochs", 15, "--learning-rate", 0.05)
     found = outputs(cli, tmp_path / "bundle", tmp_path / "data.npy").argmax(axis=1)
     train()
     untaught = outputs(cli, tmp_path / "bundle", tmp_path / "data.npy").argmax(axis=1)

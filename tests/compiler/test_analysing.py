@@ -8,11 +8,13 @@ from npu_workbench.analysis.layer_errors import Cause, sqnr_of
 from npu_workbench.compiler.analysing import layer_errors
 from npu_workbench.compiler.cures import culprits, cures_for, short_name
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net
 from tests.support.projects import project_of, sqnr
+from tests.support.schemes import PLAIN
 
 PLAIN_TIDL = {"accuracy_level": 0}
 
@@ -25,7 +27,7 @@ def test_a_dense_layer_against_numpy(tmp_path):
     net = Net((1, 16))
     weights = net.weights(6, 16)
     net.add("Gemm", weights, transB=1)
-    project = project_of(net, tmp_path, "enpu-v6")
+    project = project_of(net, tmp_path, "enpu-v6", PLAIN)
     x = np.load(project.calibration)
     y = x @ weights.T
 
@@ -71,7 +73,7 @@ def test_sound_weights_have_little_error_under_every_kind_of_requantizing(
 
 
 def test_the_lopsided_layer_is_blamed_and_the_shares_explain_the_loss(tmp_path):
-    project = project_of(lopsided_net(), tmp_path, "enpu-v6")
+    project = project_of(lopsided_net(), tmp_path, "enpu-v6", PLAIN)
     errors = errors_of(project)
     (culprit,) = culprits(errors)
     assert (culprit.label, culprit.cause) == ("culprit", Cause.WEIGHTS)
@@ -114,26 +116,23 @@ def test_data_beyond_the_calibration_is_clipped(tmp_path):
     assert cures_for(averaging, errors_of(averaging))[0].settings == {"accuracy_level": 2}
 
 
-def test_first_frames_that_miss_the_rest_get_a_notice_and_a_cure(tmp_path):
+def test_frames_that_miss_a_rare_sample_get_a_cure(tmp_path):
     net = Net((1, 16))
     net.dense(4)
     project = project_of(
         net, tmp_path, "am67a", {"accuracy_level": 2, "advanced_options:calibration_iterations": 1}
     )
     assert Pipeline(project).quantization.frames_wanted is None
-    np.save(tmp_path / "rising.npy", np.concatenate([net.rows(20), 4 * net.rows(10)]))
-    project = replace(project, calibration=tmp_path / "rising.npy")
+    rows = net.rows(200)
+    rows[max({*range(200)} - {*spread(200, 20)})] *= 10
+    np.save(rare := tmp_path / "rare.npy", rows)
+    project = replace(project, calibration=rare, evaluation=rare)
     before = Pipeline(project).quantization
-    assert "Only the first 20 of 30 calibration samples" in before.notices[0]
     cure = cures_for(project, errors_of(project), before.frames_wanted)[0]
-    assert cure.settings == {"advanced_options:calibration_frames": 30}
+    assert cure.settings == {"advanced_options:calibration_frames": 200}
     after = Pipeline(project.with_settings(cure.settings)).quantization
     assert after.frames_wanted is None
-    assert after.accuracy.metrics[0].quantized > before.accuracy.metrics[0].quantized + 20
-
-    np.savez(tmp_path / "sorted.npz", x=net.rows(80), labels=np.arange(80) // 20)
-    by_class = Pipeline(replace(project, calibration=tmp_path / "sorted.npz")).quantization
-    assert "they hold 1 of its 4 classes" in by_class.notices[0]
+    assert after.accuracy.metrics[0].quantized > before.accuracy.metrics[0].quantized + 10
 
 
 def test_the_sine_example_survives_a_change_to_tidl():
@@ -166,7 +165,7 @@ def test_memory_does_not_grow_with_the_samples(tmp_path):
 def test_mobilenets_collapse_is_traced_to_its_first_two_depthwise_layers(corpus):
     model, photos = corpus / "models" / "mobilenetv1_025.onnx", corpus / "data" / "photos"
     project = Project(model, "enpu-v6", photos / "calibration", photos / "evaluation")
-    errors = errors_of(project.with_settings({"mean": "127.5", "scale": "1/127.5"}))
+    errors = errors_of(project.with_settings(PLAIN))
     first_two = errors.ranked()[:2]
     names = {short_name(layer, errors) for layer in first_two}
     assert names == {"Conv2d_1_depthwise", "Conv2d_2_depthwise"}

@@ -175,7 +175,7 @@ def test_a_classifier_streams_validates_and_gives_its_inputs_back_as_data(tmp_pa
     for label, start, end in (("a", 1, 2), ("b", 5, 5)):
         rows = read_inputs(recorder.path, inputs, output, times[start] - 1e-4, times[end] + 1e-4)
         save_labelled_inputs(rows, inputs, label, tmp_path / "set")
-    saved = Pipeline(replace(project, calibration=tmp_path / "set")).calibration
+    saved = Pipeline(replace(project, calibration=tmp_path / "set")).data.as_given
     assert (saved.classes, saved.truth.tolist()) == (("a", "b"), [0, 0, 1])
     original = np.load(project.calibration)[[1, 2, 5]]
     np.testing.assert_array_equal(np.asarray(saved.rows["x"]), original)

@@ -17,7 +17,7 @@ def project(tmp_path):
 
 
 def test_each_step_has_an_option_whose_key_no_target_uses():
-    assert DATA_OPTIONS.keys() == {field.name for field in fields(Preprocessing)}
+    assert {*DATA_OPTIONS, "like"} == {field.name for field in fields(Preprocessing)}
     assert preprocessing_of({}) == Preprocessing()
     assert not DATA_OPTIONS.keys() & {each.key for target in TARGETS for each in target.options}
 

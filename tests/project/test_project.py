@@ -37,7 +37,7 @@ def test_a_saved_example_does_not_depend_on_where_the_program_is_installed(tmp_p
 
 
 def test_a_project_typed_on_windows(tmp_path):
-    text = "format = 1\r\nmodel = 'nets\\m.onnx'\r\ntarget = 'J722S'\r\n[settings]\r\n"
+    text = "format = 2\r\nmodel = 'nets\\m.onnx'\r\ntarget = 'J722S'\r\n[settings]\r\n"
     (tmp_path / "p.npuproj").write_bytes(f"{text}'{WEIGHTS}' = 'a, b'".encode("utf-8-sig"))
     assert load_project(tmp_path / "p.npuproj") == Project(
         tmp_path / "nets" / "m.onnx", "am67a", settings={WEIGHTS: ("a", "b")}

@@ -22,6 +22,7 @@ CONSTANTS = {
     "Data | Columns of a table": "data.delimited:WIDEST_TABLE",
     "Data | Array in an `.npz`": "data.tensors:LARGEST_MEMBER",
     "Data | Labels in an array": "data.tensors:LARGEST_LABELS",
+    "Data | File of classes": "data.classes:LARGEST_LIST",
     "Data | FFT size": "data.features:LONGEST_FFT",
     "Data | Mel bands": "data.features:MOST_BANDS",
     "Recording | Columns": "live.recording:MOST_COLUMNS",

@@ -82,3 +82,11 @@ class Net:
             array = array.astype(self.dtype)
         self.constants.append(numpy_helper.from_array(array, f"k{len(self.constants)}"))
         return self.constants[-1].name
+
+
+def linear(shape, weights):
+    """A model that flattens its input and multiplies it, into the output `y_out`."""
+    net = Net(shape)
+    net.add("Flatten")
+    net.add("MatMul", np.asarray(weights, np.float32), name="y")
+    return net

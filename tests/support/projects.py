@@ -33,7 +33,7 @@ def program_of(net, scheme, rows, outputs=()):
 
 
 def quantized(graph, scheme, rows):
-    samples = Samples({graph.inputs[0].name: rows}).first(scheme.calibration.frames)
+    samples = Samples({graph.inputs[0].name: rows}).spread(scheme.calibration.frames)
     statistics = collect_statistics(graph, samples, scheme.calibration.tail, silent)
     precision = plan_precision(fuse(graph), scheme)
     return quantize(graph, precision, lambda _: False, statistics, samples, silent)

@@ -8,6 +8,7 @@ from npu_workbench.targets.tinpu.scheme import tinpu_scheme
 
 FINE = Scheme(31, per_channel=True, weight_bits=16, activation_bits=16, takes_zero_points=always)
 """So fine that only a fault is audible."""
+PLAIN = {"refine": False}
 
 
 def tidl(tensor_bits=8, accuracy_level=9, **advanced):
@@ -17,15 +18,15 @@ def tidl(tensor_bits=8, accuracy_level=9, **advanced):
 
 
 SCHEMES = {
-    "mcu": tinpu_scheme({}),
-    "mcu 4 bits": tinpu_scheme({"weight_bits": 4}),
-    "mcu 2 bits": tinpu_scheme({"weight_bits": 2}),
+    "mcu": tinpu_scheme(PLAIN),
+    "mcu 4 bits": tinpu_scheme(PLAIN | {"weight_bits": 4}),
+    "mcu 2 bits": tinpu_scheme(PLAIN | {"weight_bits": 2}),
     "tidl shift": tidl(),
     "tidl channel-wise": tidl(channel_wise_quantization=1),
     "tidl powers of two": tidl(quantization_scale_type=1),
     "tidl multiplier": tidl(quantization_scale_type=4),
     "tidl 16 bits": tidl(tensor_bits=16),
-    "enpu": enpu_scheme({}),
-    "enpu 16 bits": enpu_scheme({"activation_bits": 16}),
-    "cpu": cpu_scheme({}),
+    "enpu": enpu_scheme(PLAIN),
+    "enpu 16 bits": enpu_scheme(PLAIN | {"activation_bits": 16}),
+    "cpu": cpu_scheme(PLAIN),
 }

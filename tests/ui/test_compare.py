@@ -101,7 +101,7 @@ def test_runs_are_compared_held_to_limits_and_adopted(user, pane, tmp_path):
 
 def test_no_figure_outlives_its_settings_or_its_file(user, pane, tmp_path):
     session = user.session
-    session.change_settings({"refine": True})
+    session.change_settings({"refine": False})
     user.click(pane.cancel)
     user.wait()
     assert cells(pane, "Result") == ["not run", "not run", "✗ failed"]

@@ -1,12 +1,11 @@
 """Runs and targets side by side."""
 
 from collections.abc import Callable
-from pathlib import Path
 from textwrap import shorten
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QGuiApplication, QKeySequence, QShowEvent
-from PySide6.QtWidgets import QFileDialog, QProgressBar, QPushButton, QSplitter, QWidget
+from PySide6.QtWidgets import QProgressBar, QPushButton, QSplitter, QWidget
 
 from npu_workbench.errors import InputError
 from npu_workbench.report.comparison.exporting import comparison_csv, save_csv
@@ -19,6 +18,7 @@ from npu_workbench.ui.compare.limits import LimitsBar
 from npu_workbench.ui.compare.table import RunTable
 from npu_workbench.ui.graph.pane import GraphPane
 from npu_workbench.ui.places import home_of
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench.ui.widgets import Banner, ElidedLabel, Panel, button, column, row
@@ -142,10 +142,9 @@ class ComparePane(Panel):
         if (project := self._session.project) is None:
             return
         offered = home_of(self._session.document) / f"{project.model.stem}-comparison.csv"
-        name, _ = QFileDialog.getSaveFileName(self, "Save the table", str(offered), "CSV (*.csv)")
         try:
-            if name:
-                save_csv(self.comparer.comparison, Path(name))
+            if path := ask_where(self._session, self, "Save the table", offered, {".csv": "CSV"}):
+                save_csv(self.comparer.comparison, path)
         except InputError as error:
             self._session.complained.emit(str(error))
 

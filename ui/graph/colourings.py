@@ -107,7 +107,7 @@ def _by_error(session: Session, _: Diagram) -> Shading:
         return percent_text(share(box)) if is_head and share(box) >= 0.001 else ""
 
     return Shading(
-        f"Share of the error (emulated{', random calibration' * errors.is_random})",
+        f"Share of the error (emulated{', random calibration' * errors.split.is_random})",
         shades,
         level=lambda box: 1 + bisect_right((0.03, 0.1, 0.2), share(box)) if share(box) else 0,
         figure=figure,

@@ -115,7 +115,9 @@ class ExportDialog(QDialog):
         suffix = self.format.currentData()
         offered = home_of(self._session.document) / f"{Path(self._picture.title).stem}{suffix}"
         kind = {suffix: self.format.currentText()}
-        if path := ask_where(self, self.windowTitle(), offered, kind, also=_FORMATS.values()):
+        if path := ask_where(
+            self._session, self, self.windowTitle(), offered, kind, also=_FORMATS.values()
+        ):
             self.save(path)
 
 

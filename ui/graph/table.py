@@ -5,13 +5,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QTableView
+from PySide6.QtWidgets import QLineEdit, QTableView
 
 from npu_workbench.errors import InputError
 from npu_workbench.report.spreadsheet import save_table, table_text
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.graph.table_model import LayerRows
 from npu_workbench.ui.places import home_of
+from npu_workbench.ui.saving import ask_where
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, TIGHT, WIDE
 from npu_workbench.ui.widgets import STRETCH, Panel, Placeholder, button, column, label, row
@@ -76,10 +77,9 @@ class LayerTable(Panel):
 
     def _ask_where(self) -> None:
         if project := self._session.project:
-            offered = str(home_of(self._session.document) / f"{project.model.stem}-layers.csv")
-            name, _ = QFileDialog.getSaveFileName(self, "Export layers", offered, "CSV (*.csv)")
-            if name:
-                self.export_csv(Path(name))
+            offered = home_of(self._session.document) / f"{project.model.stem}-layers.csv"
+            if path := ask_where(self._session, self, "Export layers", offered, {".csv": "CSV"}):
+                self.export_csv(path)
 
     def _follow_inspection(self) -> None:
         is_first, place = not self.rows.fields, self.view.verticalScrollBar().value()

@@ -65,7 +65,7 @@ class Transport(Panel):
             self._capture.record(None)
             return
         start = home_of(self._session.document) / "recording.csv"
-        if path := ask_where(self, "Record to", start, {".csv": "Recordings"}):
+        if path := ask_where(self._session, self, "Record to", start, {".csv": "Recordings"}):
             self._capture.record(path.resolve())
 
     def _list_spans(self) -> None:

@@ -85,7 +85,7 @@ class PlotMenus(QObject):
     def _save(self, plots: Sequence[Plot], suffix: str) -> None:
         frame = self._view.frame  # as it is now, not when the dialog closes
         start = home_of(self._session.document) / f"monitor{suffix}"
-        chosen = ask_where(self._parent, "Export", start, {suffix: _FORMATS[suffix]})
+        chosen = ask_where(self._session, self._parent, "Export", start, {suffix: _FORMATS[suffix]})
         if not (chosen and plots):
             return
         path = chosen.resolve()

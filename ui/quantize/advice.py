@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QPushButton
 
+from npu_workbench.compiler.data_jobs import Survey
 from npu_workbench.project.project import Project
 from npu_workbench.targets.advice import Change, Conflict
 from npu_workbench.ui.options import value_text
@@ -66,6 +67,16 @@ class Refusal(_Advice):
         )
 
 
+class Answers(_Advice):
+    """A question about the data."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "notice")
+
+    def ask(self, survey: Survey | None) -> None:
+        self._offer(survey.complaint if survey else "", survey.answers if survey else ())
+
+
 class Recommendations(_Advice):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "card")
@@ -83,7 +94,8 @@ def _improvements(project: Project) -> list[Change]:
     """The recommendations that are better than the one in force, and that can be followed."""
     changes = []
     for change in () if project.conflicts else project.chip.recommended:
-        if (changed := project.with_settings(change.settings)) == project:
+        changed = project.with_settings(change.settings)
+        if changed.effective_settings == project.effective_settings and not changed.conflicts:
             break
         if not changed.conflicts:
             changes.append(change)

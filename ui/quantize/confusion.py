@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from npu_workbench.analysis.confusion import Confusion
+from npu_workbench.tasks.confusion import Confusion
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.quantize.charts import tool_row
 from npu_workbench.ui.session import Session

@@ -7,14 +7,17 @@ from PySide6.QtCore import Signal
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.layer_errors import LayerError, LayerErrors
+from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
+from npu_workbench.compiler.compilation import Status
 from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding, short_name
 from npu_workbench.ui.graph.shared import SharedGraph
 from npu_workbench.ui.quantize.charts import why_no_errors
 from npu_workbench.ui.session import Session
-from npu_workbench.ui.theme import TIGHT
+from npu_workbench.ui.theme import GAP, TIGHT
 from npu_workbench.ui.widgets import (
     STRETCH,
     ElidedLabel,
+    Panel,
     Part,
     ScrollingPanel,
     button,
@@ -44,6 +47,13 @@ class DiagnosisPane(ScrollingPanel):
         is_current = task.answers(session.project)
         if is_current and task.result and task.result.accuracy:
             yield _outcome(task.result.accuracy)
+            assert session.project
+            check = check_accuracy(session.project, task.result.accuracy, errors)
+            if check.status is Status.FAILED:
+                yield Panel(
+                    column(label(check.summary.partition(". ")[0] + ".", wrap=True), margin=GAP),
+                    "error",
+                )
         if errors is None or session.project is None:
             yield label(why_no_errors(session), "muted", wrap=True)
             if is_current and session.analysis.asked and not session.heavy.is_busy:
@@ -55,7 +65,8 @@ class DiagnosisPane(ScrollingPanel):
         guilty = (self._culprit(layer, errors) for layer in culprits(errors))
         yield column(label("Most to blame", "strong"), *guilty, spacing=TIGHT)
         frames_wanted = task.result.frames_wanted if task.result else None
-        if cures := cures_for(session.project, errors, frames_wanted):
+        cuts = cuts_for(task.result.accuracy if task.result else None)
+        if cures := cuts + cures_for(session.project, errors, frames_wanted):
             offers = (self._cure(cure, cure is cures[0]) for cure in cures)
             yield column(label("To try, the cheapest first", "strong"), *offers)
 

@@ -5,11 +5,11 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QApplication, QSpinBox
 
-from npu_workbench.compiler.data_jobs import Survey
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, InputPreview
 from npu_workbench.project.data_options import options_named_in
-from npu_workbench.ui.quantize.pixels import PixelRange, is_unscaled
+from npu_workbench.ui.quantize.advice import Answers
+from npu_workbench.ui.quantize.pixels import PixelRange
 from npu_workbench.ui.quantize.preparation import Preparation
 from npu_workbench.ui.quantize.sample import SamplePair
 from npu_workbench.ui.quantize.survey import FIELDS, DataSurvey
@@ -48,13 +48,13 @@ class DataPane(Placeholder):
             control.setAccessibleName(name)
         self.pair, self.facts = SamplePair(), label(role="muted", wrap=True)
         self.complaint, self.notices = Banner("error"), Banner("notice")
-        self.wiring_offer = WiringOffer(session)
+        self.wiring_offer, self.answers = WiringOffer(session), Answers(session)
         self.preparation = Preparation(session)
         self.pixels = PixelRange(session)
         self._scroller = ScrollingPanel(self.pixels, self.notices, self.facts, self.preparation)
-        self._session = session
         top = column(row(self.source, self.number), self.input, self.pair, self.complaint)
         top.addWidget(self.wiring_offer)
+        top.addWidget(self.answers)
         top.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         rule = Panel(role="strip")
         rule.setFixedHeight(1)
@@ -66,7 +66,6 @@ class DataPane(Placeholder):
         for survey in self._surveys:
             survey.changed.connect(self._refresh)
             survey.wanted.connect(partial(self._lead_to, survey))
-        self._surveys[0].arrived.connect(self._ask_for_pixel_range)
         for signal in (session.changed, self.source.activated, self.input.activated):
             signal.connect(self._refresh)
 
@@ -85,13 +84,6 @@ class DataPane(Placeholder):
             self._scroller.ensureWidgetVisible(control, 0, 2 * WIDE)
             control.setFocus()
 
-    def _ask_for_pixel_range(self, result: Survey) -> None:
-        """Pictures in the wrong range give no error, only figures that mean nothing."""
-        project = self._session.project
-        if project and DataKind.IMAGES in result.kinds and is_unscaled(project.preprocessing):
-            self._lead_to(self._surveys[0])
-            self.pixels.ask()
-
     def _refresh(self) -> None:
         chosen = [survey for survey in self._surveys if survey.path]
         self.say("" if chosen else "Choose data under Settings to see it here, and to prepare it.")
@@ -102,7 +94,8 @@ class DataPane(Placeholder):
         preview = result.preview if result else None
         self.preparation.show_for(result.kinds if result else frozenset())
         self.pixels.setVisible(result is not None and DataKind.IMAGES in result.kinds)
-        self.complaint.say(result and not result.wiring and result.complaint)
+        self.complaint.say(result and not (result.wiring or result.answers) and result.complaint)
+        self.answers.ask(result)
         self.wiring_offer.offer(result.wiring if result else None)
         self.notices.say("\n".join(preview.notices) if preview else "")
         self.facts.setText("" if result else "Reading…")

@@ -3,9 +3,9 @@
 from msgspec.structs import asdict
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
-from npu_workbench.analysis.metrics import TITLES, worst
 from npu_workbench.compiler.runs import Run, differences, with_run
 from npu_workbench.targets.catalog import without_prefix
+from npu_workbench.tasks.metrics import TITLES, worst
 from npu_workbench.ui.quantize.charts import tool_row
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import TIGHT

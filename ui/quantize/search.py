@@ -7,10 +7,17 @@ import pyqtgraph
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox
 
-from npu_workbench.analysis.metrics import TITLES, Limit, Metric, worst
 from npu_workbench.arrays import Array
 from npu_workbench.compiler import accuracy_jobs
-from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish, why_no_search, without_lists
+from npu_workbench.compiler.curve import (
+    COST_BASIS,
+    Curve,
+    Wish,
+    why_no_search,
+    with_lists,
+    without_lists,
+)
+from npu_workbench.tasks.metrics import TITLES, Limit, Metric, worst
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.quantize.charts import Chart, tool_row
 from npu_workbench.ui.session import Session
@@ -147,7 +154,7 @@ class SearchPane(Panel):
         )
         if curve and (project := self._session.project):
             point = curve.points[self.points.currentIndex()]
-            self.apply.setEnabled(project.with_settings(point.settings) != project)
+            self.apply.setEnabled(with_lists(project, point) != project)
             self._draw(curve)
 
     def _places(self, curve: Curve) -> Array:
@@ -180,5 +187,6 @@ class SearchPane(Panel):
             self.points.setCurrentIndex(int(np.nan_to_num(distances, nan=np.inf).argmin()))
 
     def _apply(self) -> None:
-        if curve := self.curve:
-            self._session.change_settings(curve.points[self.points.currentIndex()].settings)
+        if (curve := self.curve) and (project := self._session.project):
+            point = curve.points[self.points.currentIndex()]
+            self._session.edit(settings=with_lists(project, point).settings)

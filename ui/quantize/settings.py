@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import Names, Option
+from npu_workbench.targets.options import REFINE, Names, Option
 from npu_workbench.ui.options import OptionForm, idle_on_target
 from npu_workbench.ui.quantize.advice import Recommendations, Refusal
 from npu_workbench.ui.quantize.data import DataPicker
 from npu_workbench.ui.quantize.fold import Fold
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import MARGIN
-from npu_workbench.ui.widgets import ScrollingPanel, column, label
+from npu_workbench.ui.widgets import STRETCH, ScrollingPanel, column, label, row
 
 _KEEPS_SCALES = "The model is quantized already, and keeps its own scales."
 
@@ -21,7 +21,7 @@ class SettingsPane(ScrollingPanel):
     def __init__(self, session: Session) -> None:
         self._session = session
         self.calibration = DataPicker(session, "calibration", "Drop a file or a folder here")
-        self.evaluation = DataPicker(session, "evaluation", "Same as calibration")
+        self.evaluation = DataPicker(session, "evaluation", "A fifth of the calibration data")
         self.refusal, self.recommendations = Refusal(session), Recommendations(session)
         self._keeps_scales = label(_KEEPS_SCALES, "muted", wrap=True)
         self._usual, self._rare = (
@@ -29,8 +29,9 @@ class SettingsPane(ScrollingPanel):
             for folded in (False, True)
         )
         self.advanced = Fold("Advanced", self._rare)
+        self.in_force = label(role="muted")
         method = column(
-            label("Method", "heading"),
+            row(label("Method", "heading"), STRETCH, self.in_force),
             self.refusal,
             self.recommendations,
             self._keeps_scales,
@@ -62,10 +63,17 @@ class SettingsPane(ScrollingPanel):
         if project := self._session.project:
             self._usual.refresh()
             self._rare.refresh()
+            self.in_force.setText("" if self._is_prequantized else _method_in_force(project))
             self._keeps_scales.setVisible(self._is_prequantized)
             folded = self._options(project, folded=True)
             self.advanced.setVisible(bool(folded))
-            self.advanced.count(sum(option.key in project.settings for option in folded))
+            self.advanced.count(sum(option.key in project.departures for option in folded))
+
+
+def _method_in_force(project: Project) -> str:
+    if project.effective_settings.get(REFINE.key):
+        return "Refine is in force"
+    return "The vendor's is in force" if project.chip.hand_off else "Min/max is in force"
 
 
 def _method_options(project: Project) -> list[Option[Any]]:

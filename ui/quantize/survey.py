@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler.data_jobs import Survey, survey_data
+from npu_workbench.project.data_options import states_range
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.tasks import Task
 
@@ -14,8 +15,6 @@ FIELDS = ("calibration", "evaluation")
 
 class DataSurvey(QObject):
     changed = Signal()
-    arrived = Signal(object)
-    """The survey of newly chosen data that fits the model."""
     wanted = Signal()
     """The user should see this data's settings."""
 
@@ -66,7 +65,9 @@ class DataSurvey(QObject):
         if project is None or inspection is None:
             return
         ports = (project.model, inspection.inputs, inspection.outputs)
-        question = (self.path, project.preprocessing, ports, self.index)
+        # Each set of data can tell the other's range and classes.
+        data = (project.calibration, project.evaluation, states_range(project.settings))
+        question = (self.path, data, project.preprocessing, ports, self.index)
         if question == self._question and not self._task.was_stopped:
             return
         self._question = question
@@ -79,5 +80,3 @@ class DataSurvey(QObject):
         is_new, self._is_new = self._is_new, False
         if is_new and survey.complaint:
             self.wanted.emit()
-        elif is_new:
-            self.arrived.emit(survey)

@@ -17,7 +17,6 @@ from npu_workbench.quantize.training.records import (
     has_torch,
     torch_advice,
 )
-from npu_workbench.targets.options import REFINE
 from npu_workbench.ui.appearance import appearance
 from npu_workbench.ui.plots import dress, drop_index, new_plot
 from npu_workbench.ui.session import Session
@@ -178,9 +177,8 @@ class TrainingPane(Panel):
     def _adopt(self, trained: Project) -> None:
         """After an edit in the meantime the weights are still kept, and show as stale."""
         if project := self._session.project:
-            if self.task.answers(project):
-                project = project.with_settings({REFINE.key: True})
-            self._session.edit(trained=trained.trained, settings=project.settings)
+            settings = trained.settings if self.task.answers(project) else project.settings
+            self._session.edit(trained=trained.trained, settings=settings)
 
     def _refresh(self) -> None:
         session, is_running = self._session, self.task.is_running

@@ -175,5 +175,7 @@ class ReportPane(Panel):
         assert project
         offered = home_of(self._session.document) / f"{project.model.stem}-{project.target}{suffix}"
         kind = {suffix: name}
-        if path := ask_where(self, "Save the report", offered, kind, also=_FORMATS.values()):
+        if path := ask_where(
+            self._session, self, "Save the report", offered, kind, also=_FORMATS.values()
+        ):
             self.save(path)

@@ -35,7 +35,7 @@ def save_pane(session: Session, pane: QWidget) -> None:
     offered = home_of(session.document) / f"{pane.accessibleName().lower()}.png"
     title = f"Save {pane.accessibleName()} for a slide"
     try:
-        if path := ask_where(pane, title, offered, _KINDS):
+        if path := ask_where(session, pane, title, offered, _KINDS):
             on_slide(drawing_of_pane(pane)).save(path)
     except InputError as error:
         session.complained.emit(str(error))

@@ -70,15 +70,31 @@ class Files(QObject):
     def save(self) -> bool:
         self._finish_typing()
         document = self._session.document
-        return self._session.save(document.path) if document and document.path else self.save_as()
+        if not (document and document.path):
+            return self.save_as()
+        if not document.is_newer(document.path):
+            return self._session.save(document.path)
+        kinds = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            self._window,
+            "Changed on disk",
+            "Something else has changed this project's file since it was read. Save over those "
+            "changes? With No, you choose another name.",
+            kinds.Yes | kinds.No | kinds.Cancel,
+            kinds.No,
+        )
+        if answer == kinds.Yes:
+            return self._session.save(document.path, overwrites=True)
+        return answer == kinds.No and self.save_as()
 
     def save_as(self) -> bool:
         self._finish_typing()
         document = self._session.document
         assert document
         start = document.path or home_of(document) / f"{document.project.model.stem}{SUFFIX}"
-        path = ask_where(self._window, "Save", start, {SUFFIX: "Projects"})
-        return path is not None and self._session.save(path.resolve())
+        path = ask_where(self._session, self._window, "Save", start, {SUFFIX: "Projects"})
+        # The dialog has asked before naming a file that exists.
+        return path is not None and self._session.save(path.resolve(), overwrites=True)
 
     def may_discard(self) -> bool:
         """Offer to save any edits. False if the user wants to stay with them."""

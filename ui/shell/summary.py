@@ -3,7 +3,8 @@
 from PySide6.QtWidgets import QWidget
 
 from npu_workbench.analysis.latency import latency_text
-from npu_workbench.compiler.compilation import why_no_latency
+from npu_workbench.compiler.accuracy_check import check_accuracy
+from npu_workbench.compiler.compilation import Status, why_no_latency
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.ui.session import Session
 from npu_workbench.ui.theme import GAP, MARGIN, WIDE
@@ -19,8 +20,17 @@ class Figure(QWidget):
         self._caption.setText(caption)
         self.setLayout(column(row(self.value, self._aside, STRETCH), self._caption, spacing=0))
 
-    def show_value(self, value: str, is_current: bool, aside: str = "", caption: str = "") -> None:
+    def show_value(
+        self,
+        value: str,
+        is_current: bool,
+        aside: str = "",
+        caption: str = "",
+        has_failed: bool = False,
+    ) -> None:
         self.value.setText(value)
+        self.value.setProperty("failed", has_failed)
+        self.value.style().polish(self.value)
         self._aside.setText(aside)
         self._caption.setText(caption or self._caption.text())
         self.setEnabled(is_current)
@@ -73,15 +83,23 @@ class SummaryStrip(Panel):
         result, is_current = task.result, task.answers(self._session.project)
         if result is None or result.accuracy is None:
             lacks_data = result is not None or not self._session.can_quantize
-            basis = "needs data" if lacks_data else "emulated"
+            basis = "see Quantize" if task.error else "needs data" if lacks_data else "emulated"
             self.accuracy.show_value("–", False, caption=f"Accuracy · {basis}")
             return
-        metric = result.accuracy.metrics[0]
+        assert self._session.project
+        metric, check = (
+            result.accuracy.metrics[0],
+            check_accuracy(self._session.project, result.accuracy),
+        )
+        has_failed = check.status is Status.FAILED
+        verdict = "emulated" + "; fails the check" * has_failed
+        self.accuracy.setToolTip(tooltip(check.summary))
         self.accuracy.show_value(
             metric.quantized_text,
             is_current,
             aside="" if metric.float_model is None else f"float {metric.text(metric.float_model)}",
-            caption=f"{metric.name} · emulated" + (", random calibration" * result.is_random),
+            caption=f"{metric.name} · {verdict}" + (", random calibration" * result.is_random),
+            has_failed=has_failed,
         )
 
     def _show_memory(self) -> None:
@@ -96,6 +114,7 @@ class SummaryStrip(Panel):
             task.answers(self._session.project),
             aside=f"{constants} {memory.unit.text(memory.flash.used)}",
             caption="RAM · estimated" + "; the model does not fit" * memory.overflows,
+            has_failed=memory.overflows,
         )
         self.memory.setToolTip(tooltip(memory.basis))
 

@@ -1,67 +1,120 @@
 """Compare a program's outputs with the float model's, and both with the truth."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.analysis.confusion import Confusion, confusion_of
-from npu_workbench.analysis.estimates import Estimate, area_under_curve, proportion, ratio
-from npu_workbench.analysis.metrics import Metric
-from npu_workbench.arrays import Array, Arrays, Shape
-from npu_workbench.data.samples import Samples, squeezed
+from npu_workbench.analysis.parts import Join, Part
+from npu_workbench.arrays import Array, Arrays
+from npu_workbench.data.samples import Samples
+from npu_workbench.tasks.catalog import task_of
+from npu_workbench.tasks.confusion import Confusion
+from npu_workbench.tasks.estimates import metric_of, ratio
+from npu_workbench.tasks.metrics import Metric
+from npu_workbench.tasks.task import Task
+from npu_workbench.units import percent_text
 from npu_workbench.wording import counted
 
 _SCATTER_POINTS = 2000
-_MOST_AUC_CLASSES = 100
-"""AUC needs every score kept, and several samples of each class."""
+_TOLERATED_OVERLAP = 0.01
+"""Public data sets have a few duplicates too."""
+_FEWEST_FOR_A_MEAN = 8
+_DWARFED = 8
+"""A part whose output has values this many times as large has lost three of its bits to them."""
+
+
+class Split(Struct, frozen=True):
+    """How the scored samples stand to those that the quantizer has seen."""
+
+    seen: float = 0.0
+    """The share of them that it has seen, going by their content."""
+    is_of_calibration: bool = False
+    """They were kept back from the calibration data."""
+    is_random: bool = False
+    """It was calibrated on random data."""
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.seen <= _TOLERATED_OVERLAP
+
+    def text(self, samples: int) -> str:
+        if self.seen == 1:
+            text = counted(samples, "calibration sample")
+        elif not self.is_held_out:
+            text = f"{counted(samples, 'sample')}, {percent_text(self.seen)} seen in calibration"
+        else:
+            text = counted(
+                samples, f"{'held-out' if self.is_of_calibration else 'evaluation'} sample"
+            )
+        return text + ", random calibration" * self.is_random
+
+
+class Fidelity(Struct, frozen=True):
+    """How much is left of an output, or of a part of one."""
+
+    output: str
+    name: str
+    noise: float
+    """The error's power over the variance of the float values or, of answers, the share changed."""
+    worst: float
+    """The largest error over the largest float value."""
+    dwarfed: float = 0.0
+    """How many times larger the rest of its output is, if that is why it suffers."""
+    join: Join | None = None
+    are_answers: bool = False
 
 
 class Accuracy(Struct, frozen=True):
     """Emulated, never measured. The first metric is the one that matters most."""
 
     samples: int
-    is_held_out: bool
-    """Whether the samples are other than the calibration data."""
+    split: Split
     metrics: tuple[Metric, ...]
     scatter: Array
     """Pairs of float and quantized values, drawn evenly from the first output."""
     confusion: Confusion | None = None
-    is_random: bool = False
-    """Calibrated on random data."""
+    parts: tuple[Fidelity, ...] = ()
     notices: tuple[str, ...] = ()
 
     @property
+    def is_held_out(self) -> bool:
+        return self.split.is_held_out
+
+    @property
+    def is_random(self) -> bool:
+        return self.split.is_random
+
+    @property
     def basis(self) -> str:
-        return basis_text(self.samples, self.is_held_out, self.is_random)
-
-
-def basis_text(samples: int, is_held_out: bool, is_random: bool) -> str:
-    kind = "evaluation" if is_held_out else "calibration"
-    return counted(samples, f"{kind} sample") + ", random calibration" * is_random
+        return self.split.text(self.samples)
 
 
 def measure_accuracy(
     results: Iterable[tuple[Arrays, Arrays]],
     samples: Samples,
-    is_held_out: bool,
-    is_random: bool = False,
+    split: Split,
+    parts: Sequence[Part] = (),
 ) -> Accuracy:
     """Takes each sample's float and quantized outputs. The truth is about the first output."""
-    tally = _Tally(samples)
+    tally = _Tally(samples, parts)
     with np.errstate(all="ignore"):
         for index, (expected, found) in enumerate(results):
             tally.add(index, expected, found)
-        of_truth = tuple(tally.against_truth())
-        metrics = (*of_truth, *tally.against_float())
+        task, seen = tally.task, tally.seen
+        of_truth, of_task, confusion = [], [], None
+        if task and seen is not None:
+            of_truth, of_task = list(task.against_truth(seen)), list(task.against_float(seen))
+            confusion = task.confusion(seen, samples.classes)
+        metrics = (*of_truth, *tally.sqnrs(), *of_task, tally.largest_error())
+        has_classes = confusion is not None and confusion.float_model is not None
+        fidelities = tuple(tally.fidelities(has_classes))
     notices = []
     if samples.truth is not None and not of_truth:
         notices.append("The labels do not fit the first output, so it is compared with float only.")
     scatter = np.concatenate(tally.scatter)
-    return Accuracy(
-        len(samples), is_held_out, metrics, scatter, tally.confusion(), is_random, tuple(notices)
-    )
+    return Accuracy(len(samples), split, metrics, scatter, confusion, fidelities, tuple(notices))
 
 
 def decibels(signal_power: float, noise_power: float) -> float | None:
@@ -76,15 +129,54 @@ def paired(expected: Array, found: Array) -> Array:
     return pair
 
 
+class _Sums:
+    """Over all samples, of the float values of one part and of their errors."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.count = self.nonzero = self.unequal = 0
+        self.total = self.power = self.noise = self.worst = 0.0
+        self.low, self.high = np.inf, -np.inf
+
+    def add(self, pair: Array) -> None:
+        exact, found = pair[:, np.isfinite(pair[0])]
+        errors = np.nan_to_num(np.abs(exact - found), nan=np.inf, posinf=np.inf)
+        self.count += exact.size
+        self.nonzero += int(np.count_nonzero(exact))
+        self.unequal += int(np.count_nonzero(errors))
+        self.total += exact.sum()
+        self.power += np.square(exact).sum()
+        self.noise += np.square(errors).sum()
+        self.worst = errors.max(initial=self.worst)
+        self.low, self.high = exact.min(initial=self.low), exact.max(initial=self.high)
+
+    @property
+    def peak(self) -> float:
+        return float(max(-self.low, self.high, self.part.peak))
+
+    def fidelity(self, dwarfed: float) -> Fidelity:
+        part, has_mean = self.part, self.count >= _FEWEST_FOR_A_MEAN
+        variance = self.power - self.total**2 / self.count * has_mean
+        noise = self.unequal / self.count if part.are_answers else _over(self.noise, variance)
+        worst = _over(self.worst, self.peak)
+        return Fidelity(part.output, part.name, noise, worst, dwarfed, part.join, part.are_answers)
+
+
+def _over(error: float, size: float) -> float:
+    """Finite, so that it can be stored."""
+    return float(min(error / size, 1e9)) if size > 0 else 1e9 * bool(error)
+
+
 class _Tally:
     """A few numbers for each sample. A pair of them is of the float and the quantized model."""
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Samples, parts: Sequence[Part]) -> None:
         self.scatter: list[Array] = []
-        self._samples, self._labels = samples, class_labels(samples.truth)
-        self._is_binary = self._labels is not None and set(self._labels.tolist()) == {0, 1}
+        self.task: Task | None = None
+        self._samples, self._sums = samples, list(map(_Sums, parts))
         self._powers: dict[str, list[Array]] = defaultdict(list)
-        self._series: dict[str, list[Array]] = defaultdict(list)
+        self._seen: list[Array] = []
+        self._size = 0
         self._largest_error = 0.0
 
     def add(self, index: int, expected: Arrays, found: Arrays) -> None:
@@ -93,60 +185,23 @@ class _Tally:
             error = np.abs(pair[0] - pair[1])
             self._powers[name].append(np.array([np.square(pair[0]).sum(), np.square(error).sum()]))
             self._largest_error = float(error.max(initial=self._largest_error))
-        first, shape = next(iter(pairs.values())), np.shape(next(iter(expected.values())))
+        for sums in self._sums:
+            sums.add(sums.part.of(pairs[sums.part.output]))
+        first = next(iter(pairs.values()))
         stride = max(first.shape[1] * len(self._samples) // _SCATTER_POINTS, 1)
         self.scatter.append(first[:, index % stride :: stride].T.astype(np.float32))
-        self._add_first_output(index, first, shape)
+        if self.task is None:
+            self.task = task_of(np.shape(next(iter(expected.values()))), self._samples)
+            self._size = first.shape[1]
+        if first.shape[1] == self._size > 0:
+            self._seen.append(self.task.observe(index, first))
 
-    def _add_first_output(self, index: int, pair: Array, shape: Shape) -> None:
-        series, truth, size = self._series, self._samples.truth, pair.shape[1]
-        if self._is_binary and size == 1:
-            series["score"].append(pair)
-        elif self._is_binary and size > 2 and (source := self._input(index, shape)) is not None:
-            series["anomaly"].append(np.square(pair - source).mean(axis=1, keepdims=True))
-        elif len(squeezed(shape)) == 1 and size and (truth is None or self._are_classes(size)):
-            series["answer"].append(pair.argmax(axis=1))
-            if truth is not None and size <= _MOST_AUC_CLASSES:
-                series["score"].append(np.diff(pair) if size == 2 else pair)
-        elif truth is not None and truth[index].size == size and truth.dtype.kind in "fiu":
-            error = pair - truth[index].reshape(-1)
-            series["error"].append(np.stack([np.abs(error), np.square(error)]).mean(axis=2))
+    @property
+    def seen(self) -> Array | None:
+        """None if the first output's length changes, which no task allows for."""
+        return np.array(self._seen) if len(self._seen) == len(self._samples) else None
 
-    def _are_classes(self, count: int) -> bool:
-        return self._labels is not None and 0 <= self._labels.min() <= self._labels.max() < count
-
-    def _input(self, index: int, shape: Shape) -> Array | None:
-        """What an autoencoder with an output of this shape would reproduce."""
-        source = next(iter(self._samples.rows.values()))[index]
-        return np.ravel(source) if squeezed(np.shape(source)) == squeezed(shape) else None
-
-    def _whole(self, name: str) -> Array | None:
-        """A series, if every sample has added to it."""
-        rows = self._series[name]
-        is_whole = len(rows) == len(self._samples) and len({row.shape for row in rows}) == 1
-        return np.array(rows) if is_whole else None
-
-    def against_truth(self) -> Iterator[Metric]:
-        labels, truth = self._labels, self._samples.truth
-        if labels is not None and (answers := self._whole("answer")) is not None:
-            hits = [proportion(column == labels) for column in answers.T]
-            yield _metric("top1", "Top-1 accuracy", "%", *hits, form=_percent)
-        for series, name in (("score", "AUC"), ("anomaly", "AUC of the reconstruction error")):
-            if labels is not None and (scores := self._whole(series)) is not None:
-                classes = [1] if scores.shape[2] == 1 else np.arange(scores.shape[2])
-                is_positive = labels[:, None] == classes
-                areas = [area_under_curve(scores[:, model], is_positive) for model in (0, 1)]
-                yield _metric("auc", name, "", *areas)
-        if truth is not None and (errors := self._whole("error")) is not None:
-            rows, ones = truth.reshape(len(truth), -1), np.ones(len(truth))
-            variance = np.square(rows - rows.mean(axis=0, dtype=np.float64)).mean(axis=1)
-            absolute, squared = errors[:, 0].T, errors[:, 1].T
-            yield _metric("mae", "Mean absolute error", "", *(ratio(e, ones) for e in absolute))
-            yield _metric("rmse", "RMSE", "", *(ratio(e, ones) for e in squared), form=np.sqrt)
-            unexplained = (ratio(each, variance) for each in squared)
-            yield _metric("r2", "R²", "", *unexplained, form=lambda share: 1 - share)
-
-    def against_float(self) -> Iterator[Metric]:
+    def sqnrs(self) -> Iterator[Metric]:
         for output, powers in self._powers.items():
             name = "Output SQNR" if len(self._powers) == 1 else f"SQNR of {output}"
             signal, noise = np.array(powers).T
@@ -154,41 +209,22 @@ class _Tally:
                 yield Metric(name, "dB", None, key="sqnr", is_exact=True)
             else:
                 estimate = ratio(noise, signal)
-                yield _metric("sqnr", name, "dB", estimate, form=lambda x: -10 * np.log10(x))
-        if (answers := self._whole("answer")) is not None:
-            agreement = proportion(answers[:, 0] == answers[:, 1])
-            yield _metric("agreement", "Top-1 agreement with float", "%", agreement, form=_percent)
+                yield metric_of("sqnr", name, "dB", estimate, form=lambda x: -10 * np.log10(x))
+
+    def largest_error(self) -> Metric:
         largest = self._largest_error if np.isfinite(self._largest_error) else None
-        yield _metric("max_error", "Largest error against float", "", (largest, None))
+        return metric_of("max_error", "Largest error against float", "", (largest, None))
 
-    def confusion(self) -> Confusion | None:
-        if (answers := self._whole("answer")) is None:
-            return None
-        return confusion_of(answers, self._labels, self._samples.classes)
-
-
-def _percent(share: float) -> float:
-    return round(100 * share, 10)  # so that 57 of 100 meets a limit of 57
-
-
-def _metric(
-    key: str, name: str, unit: str, *estimates: Estimate, form: Callable[[float], float] = float
-) -> Metric:
-    """The last estimate is the quantized model's. One before it is the float model's."""
-    *in_float, quantized = (None if value is None else float(form(value)) for value, _ in estimates)
-    interval = None
-    if ends := estimates[-1][1]:
-        low, high = sorted(float(form(end)) for end in ends)
-        interval = low, high
-    return Metric(name, unit, quantized, in_float[0] if in_float else None, key, interval)
-
-
-def class_labels(truth: Array | None) -> Array | None:
-    """Class indices, from a column of whole numbers or from one-hot rows."""
-    if truth is None or truth.dtype.kind not in "buif":
-        return None
-    rows = truth.reshape(len(truth), -1)
-    if rows.shape[1] == 1:
-        return rows[:, 0].astype(np.int64) if (rows == np.rint(rows)).all() else None
-    is_one_hot = np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all()
-    return rows.argmax(axis=1) if is_one_hot else None
+    def fidelities(self, has_classes: bool) -> Iterator[Fidelity]:
+        """A single value counts only if it is small, and is no class's score or probability."""
+        filled = [sums for sums in self._sums if sums.count]
+        for sums in filled:
+            beside = [other for other in filled if other.part.output == sums.part.output]
+            dwarfed = _over(max(other.peak for other in beside), sums.peak)
+            if sums.part.is_element:
+                are_scores = has_classes and sums.part.output == next(iter(self._powers))
+                are_shares = all(0 <= other.low <= other.high <= 1 for other in beside)
+                is_lively = 2 * sums.nonzero > sums.count >= _FEWEST_FOR_A_MEAN
+                if are_scores or are_shares or not is_lively or dwarfed < _DWARFED:
+                    continue
+            yield sums.fidelity(dwarfed if dwarfed >= _DWARFED else 0.0)

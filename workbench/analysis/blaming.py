@@ -67,7 +67,7 @@ def measure_layers(
     unrounded = Unrounded(program, [op for _, op in weighted])
     sources = [program.buffers[op.inputs[0]] for _, op in weighted]
     disturbed = Disturbed(graph, [watch.tensor for watch in watches if watch.rounds])
-    output_powers: Array = np.zeros(len(graph.outputs))
+    output_powers: Array = np.zeros(1)
     with np.errstate(all="ignore"):
         for done, index in enumerate(indices):
             exact, feed = in_float(index), samples.feed(index, program.input_buffers)

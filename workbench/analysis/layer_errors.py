@@ -9,7 +9,7 @@ from math import log10
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.analysis.accuracy import basis_text
+from npu_workbench.analysis.accuracy import Split
 from npu_workbench.arrays import Array
 
 
@@ -99,12 +99,11 @@ class LayerErrors(Struct, frozen=True):
     layers: tuple[LayerError, ...]
     """In running order."""
     samples: int
-    is_held_out: bool
-    is_random: bool
+    split: Split
 
     @property
     def basis(self) -> str:
-        return basis_text(self.samples, self.is_held_out, self.is_random)
+        return self.split.text(self.samples)
 
     @property
     def total(self) -> float:

@@ -31,7 +31,7 @@ class Watch:
         self.tensor, self.layer, self.op, self.buffer = tensor, layer, op, holders[tensor.name]
         self.sources = [holders.get(each.name) for each in layer.inputs] if layer else []
         self.at_output: dict[Cause, Array] = defaultdict(lambda: np.zeros(1))
-        """The noise power in each of the model's outputs. Rounding includes clipping here."""
+        """The noise power in each part of the model's outputs. Rounding includes clipping here."""
         self._axis = axis
         self._powers: dict[str, float] = defaultdict(float)
         self._ranges: Array = np.array([[np.inf, -np.inf]])

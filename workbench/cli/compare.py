@@ -11,6 +11,7 @@ from npu_workbench.cli.console import echo_json, echo_table, notify, progress_ba
 from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.data_options import DATA_OPTIONS
+from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.limits import QUANTITIES, with_limits
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import is_bare_model
@@ -77,6 +78,10 @@ def compare(
         for project in _projects(sources, request)
     ]
     contenders = _contenders(bases, chips, settings, vary)
+    if csv_file:
+        spare(map(Path, sources), csv_file)
+        for each in contenders:
+            spare_inputs(each.project, csv_file)
     if pair and not all(1 <= number <= len(contenders) for number in pair):
         raise InputError(f"--layers takes two of the runs 1 to {len(contenders)}.")
     comparison = _run(contenders)

@@ -42,7 +42,7 @@ def compile_and_tell(project: Project, output: Path) -> None:
     if accuracy := compilation.quantization.accuracy:
         echo_accuracy(accuracy)
     _echo_budgets(compilation.budgets)
-    _echo_checks(compilation.checks)
+    echo_checks(compilation.checks)
     if compilation.count(Status.FAILED):
         raise click.exceptions.Exit(1)
 
@@ -61,7 +61,7 @@ def _echo_budgets(budgets: Budgets) -> None:
     click.echo(memory.basis)
 
 
-def _echo_checks(checks: Sequence[Check]) -> None:
+def echo_checks(checks: Sequence[Check]) -> None:
     click.echo("\nChecks")
     for check in checks:
         click.echo(f"{check.status:<11}{check.title}")

@@ -58,7 +58,7 @@ def window(request: Request, from_desktop: bool) -> None:
 @click.option("-o", "--output", type=PATH, required=True, metavar="OUT.png|svg|pdf")
 def screenshot(request: Request, view: str, theme: str, output: Path) -> None:
     """Save a picture of the whole graph, or of a workspace. Needs no display."""
-    project = request.project()
+    project = request.project(output=output)
 
     from npu_workbench.ui.screenshot import take_screenshot
 
@@ -90,7 +90,7 @@ def report(
     from npu_workbench.report.findings import find
 
     report_format(output)
-    project = request.project()
+    project = request.project(output=output)
     review = _amended(project.review, omit, title=title, notes=notes)
     project = msgspec.structs.replace(project, review=review)
     with stage_progress() as progress:

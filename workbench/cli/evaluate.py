@@ -3,18 +3,22 @@
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.layer_errors import LayerError, LayerErrors, sqnr_of
-from npu_workbench.analysis.metrics import FALLING, RISING, Limit
 from npu_workbench.cli.accuracy import echo_accuracy, echo_confusion, echo_layers
+from npu_workbench.cli.compile import echo_checks
 from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
 from npu_workbench.cli.source import Request, takes_source
+from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
+from npu_workbench.compiler.compilation import Status
 from npu_workbench.compiler.cures import Cure, cures_for
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.emulator.engines import VENDOR_ENGINE
 from npu_workbench.errors import InputError
 from npu_workbench.targets.options import setting_text
+from npu_workbench.tasks.metrics import FALLING, RISING, Limit
 
 _LAYERS_SHOWN = 10
 
@@ -47,11 +51,16 @@ def evaluate(
     no_layers: bool,
     as_json: bool,
 ) -> None:
-    """Score the quantized model, and find the layers to blame."""
+    """Score the quantized model, and find the layers to blame.
+
+    The exit status is 1 if quantizing has ruined the model or, with limits, if one is missed.
+    """
     from npu_workbench.compiler.analysing import layer_errors
+    from npu_workbench.compiler.checks import check_weights
     from npu_workbench.compiler.vendor_engine import engine_of_pipeline
 
     project = request.project()
+    project = replace(project, limits=project.limits | {each.key: each.value for each in limits})
     with stage_progress() as report:
         pipeline = pipeline_for(project, report)
         if (accuracy := pipeline.quantization.accuracy) is None:
@@ -62,11 +71,13 @@ def evaluate(
             basis = "The accuracy is that of the compiled model on the vendor's emulator."
         met = {limit: limit.is_met(accuracy.metrics) for limit in limits}
         errors = None if no_layers or pipeline.is_prequantized else layer_errors(pipeline)
+    checks = (*check_weights(pipeline.tuning), check_accuracy(project, accuracy, errors))
     notices = (*pipeline.inspection.notices, *pipeline.quantization.notices)
     notify(*notices)
     if as_json:
         record = _record(accuracy, errors, met)
         record |= {"target": project.target, "engine": engine, "notices": notices}
+        record |= {"checks": checks}
         echo_json(record, enc_hook=lambda array: array.tolist())
     else:
         click.echo(f"{project.model.name} on {project.chip.title}. {basis}")
@@ -75,10 +86,12 @@ def evaluate(
             echo_confusion(accuracy.confusion)
         if errors:
             echo_layers(errors, None if all_layers else _LAYERS_SHOWN)
-            _echo_cures(cures_for(project, errors, pipeline.quantization.frames_wanted))
+            frames_wanted = pipeline.quantization.frames_wanted
+            _echo_cures(cuts_for(accuracy) + cures_for(project, errors, frames_wanted))
         if limits:
             click.echo("\n" + "\n".join(limit.verdict(accuracy.metrics) for limit in limits))
-    if not all(met.values()):
+        echo_checks(checks)
+    if not all(met.values()) or any(check.status is Status.FAILED for check in checks):
         raise click.exceptions.Exit(1)
 
 

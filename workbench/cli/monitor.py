@@ -19,6 +19,7 @@ from npu_workbench.live.ports import USUAL_BAUD, list_ports
 from npu_workbench.live.protocols.dap import DapOptions
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import Block, Health, Source, State
+from npu_workbench.project.project import Project
 from npu_workbench.units import byte_text
 
 _BLOCK_SECONDS = 0.05
@@ -89,7 +90,8 @@ def monitor(
     if record and record.suffix.lower() in (".onnx", ".npuproj", ".npy", ".npz"):
         raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
 
-    link, source = _open(request, port, baud, machine, protocol, DapOptions(**dap))
+    project = request.project(output=record) if request.source else None
+    link, source = _open(project, port, baud, machine, protocol, DapOptions(**dap))
     health, recorder = Health(State.CONNECTING), None
     with closing(source), suppress(KeyboardInterrupt):
         for block in _blocks(link, source, seconds or math.inf):
@@ -119,7 +121,7 @@ def ports() -> None:
 
 
 def _open(
-    request: Request,
+    project: Project | None,
     port: str | None,
     baud: int,
     machine: Machine | None,
@@ -127,14 +129,14 @@ def _open(
     dap: DapOptions,
 ) -> tuple[Link, Source]:
     """The link, and the source that reads through it."""
-    if request.source is None:
+    if project is None:
         link = open_link(port or "", baud, protocol, dap)
         return link, link
     from npu_workbench.live.comparing import Compared
     from npu_workbench.live.virtual_board import VirtualLink
 
     with stage_progress() as report:
-        pipeline = pipeline_for(request.project(), report)
+        pipeline = pipeline_for(project, report)
         pipeline.program  # noqa: B018 (it is made before the board starts to send)
         if port is None:
             link = VirtualLink(pipeline, machine or Machine.HOST)

@@ -6,12 +6,13 @@ import click
 
 from npu_workbench.cli.console import notify, progress_bar
 from npu_workbench.cli.source import PATH, settings_in
-from npu_workbench.compiler.bundle import read_bundle
+from npu_workbench.compiler.bundle import MANIFEST, read_bundle
 from npu_workbench.data.kinds import data_path
+from npu_workbench.data.labels import label_places
+from npu_workbench.data.outputs import write_outputs
 from npu_workbench.data.state import Feedback
 from npu_workbench.emulator.engines import ENGINES, VENDOR_ENGINE, start_engine
-from npu_workbench.errors import InputError, unknown_name
-from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
+from npu_workbench.project.inputs import spare
 
 
 @click.command()
@@ -32,18 +33,15 @@ def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str
 
     The data is preprocessed as the bundle's calibration data was.
     """
+    from npu_workbench.compiler.running import preprocessing_for
     from npu_workbench.compiler.vendor_engine import engine_of_bundle
-    from npu_workbench.data.files import read_samples, write_outputs
+    from npu_workbench.data.files import read_samples
 
-    if output.resolve() == data:
-        raise click.BadParameter("it would overwrite the input.", param_hint="-o")
-    bundle, changes = read_bundle(folder), settings_in(settings)
-    program, compiled = bundle.program, bundle.manifest.settings
-    for key in changes.keys() - DATA_OPTIONS.keys():
-        if key in compiled:
-            raise InputError(f"{key} is fixed in the bundle. Compile again to change it.")
-        raise unknown_name("data setting", key, DATA_OPTIONS)
-    steps = preprocessing_of({**compiled, **changes})
+    bundle = read_bundle(folder)
+    program = bundle.program
+    steps = preprocessing_for(bundle, data, settings_in(settings))
+    own_files = (folder / name for name in (MANIFEST, *bundle.manifest.files))
+    spare([data, *label_places(data, steps), *own_files], output)
     feedback = Feedback.of(steps, program.input_buffers, program.outputs)
     samples = read_samples(data, program.input_buffers, steps, is_labelled=False)
     notify(*samples.notices)
@@ -53,5 +51,5 @@ def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str
         started = start_engine(engine, program)
     with progress_bar() as show:
         ran = feedback.run(started, samples, lambda done: show("Run", done))
-        write_outputs(output, [outputs for _, outputs in ran])
+        write_outputs(output, (outputs for _, outputs in ran))
     click.echo(f"Wrote {output}: {len(samples):,} rows of {', '.join(program.outputs)} (emulated)")

@@ -1,9 +1,9 @@
 """The SOURCE argument and the options that go with it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import wraps
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,12 @@ from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
 from npu_workbench.cli.console import notify
-from npu_workbench.data.kinds import DataKind, data_files, data_path, kind_of
+from npu_workbench.data.kinds import data_path
 from npu_workbench.errors import InputError
 from npu_workbench.project.data_options import DATA_OPTIONS, idle_data_settings
+from npu_workbench.project.document import digest_on_disk
+from npu_workbench.project.file import save_project
+from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.project import Project, parse_shape
 from npu_workbench.project.sources import open_source
 
@@ -31,16 +34,20 @@ class Request:
     evaluation: Path | None
     settings: tuple[str, ...]
 
-    def project(self, usual_target: str | None = None) -> Project:
+    def project(self, usual_target: str | None = None, output: Path | None = None) -> Project:
+        """`output` is a file that the command is to write."""
         assert self.source is not None
         project = open_source(self.source, self.target or usual_target)
         changes = settings_in(self.settings)
         project = replace(
-            project.with_settings(changes),
+            project,
             shapes=project.shapes | dict(map(_shape, self.shapes)),
             calibration=self.calibration or project.calibration,
             evaluation=self.evaluation or project.evaluation,
-        )
+        ).with_settings(changes)
+        if output:
+            spare_inputs(project, output)
+            spare([Path(self.source)], output)
         idle = {
             **project.chip.idle_settings(project.settings),
             **idle_data_settings(project.settings),
@@ -50,20 +57,23 @@ class Request:
                 notify(f"{key} has no effect on {project.target}.")
             elif key in idle:
                 notify(f"{key} has no effect here. {idle[key]}")
-        if not {"mean", "scale"} & {*changes, *project.settings} and _are_pictures(
-            self.calibration
-        ):
-            notify(
-                "Pictures go in with levels of 0 to 255. If the model was trained on another "
-                "range, give it, as in --set mean=127.5 --set scale=1/127.5."
-            )
         return project
 
 
-def _are_pictures(data: Path | None) -> bool:
-    with suppress(InputError):  # Whoever reads the data will say what is wrong with it.
-        return data is not None and kind_of(data_files(data)[0]) is DataKind.IMAGES
-    return False
+def project_saver(path: Path) -> Callable[[Project], Path]:
+    """For after long work. A file that has changed meanwhile stays, and gets a neighbour."""
+    known = digest_on_disk(path)
+
+    def save(project: Project) -> Path:
+        place = path
+        if digest_on_disk(path) not in (known, None):
+            neighbours = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+            place = next(each for each in neighbours if not each.exists())
+            notify(f"{path.name} has changed meanwhile, so the project is saved as {place.name}.")
+        save_project(project, place)
+        return place
+
+    return save
 
 
 def takes_inputs(command: Command) -> Command:

@@ -18,7 +18,7 @@ def targets(name: str | None) -> None:
     target = target_named(name)
     click.echo(f"{target.title}. {target.emulation_basis}")
     for option in target.options:
-        default = setting_text(option.default) or "none"
+        default = setting_text(option.of({})) or "none"
         text = f"{option.help} Takes {option.accepted}. Default: {default}."
         click.echo(f"\n{option.key}")
         click.echo(click.wrap_text(text, initial_indent="    ", subsequent_indent="    "))

@@ -8,11 +8,11 @@ from msgspec.structs import asdict, replace
 
 from npu_workbench.cli.compile import compile_and_tell
 from npu_workbench.cli.console import echo_table, stage_progress
-from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.cli.source import PATH, Request, project_saver, takes_source
 from npu_workbench.compiler import training
 from npu_workbench.compiler.results import Step
 from npu_workbench.errors import InputError
-from npu_workbench.project.file import SUFFIX, save_project
+from npu_workbench.project.file import SUFFIX
 from npu_workbench.quantize.training.records import History, Regimen
 
 _USUAL = Regimen()
@@ -40,12 +40,12 @@ def train(
 
     It learns from the labels or, without any, from the float model. It needs PyTorch.
     """
-    from npu_workbench.compiler.bundling import replaceable_files
+    from npu_workbench.compiler.bundling import require_room
 
     if save and save.suffix.lower() != SUFFIX:
         raise InputError(f"--save takes a project file, which ends in {SUFFIX}, not '{save}'.")
-    replaceable_files(output.resolve())  # Better refused now than after the training.
-    project = request.project()
+    project, keep = request.project(), project_saver(save) if save else None
+    require_room(project, output.resolve())  # Better refused now than after the training.
     project = replace(project, regimen=_amended(project.regimen, regimen))
     with stage_progress() as show:
 
@@ -54,8 +54,8 @@ def train(
                 show(update)
 
         project = training.train(project, watch, labels)
-        if save:
-            save_project(project, save)
+        if keep:
+            keep(project)
         table = training.compare_methods(project, watch) if methods else None
     if table:
         click.echo(f"Methods (emulated, {table.basis})")

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from npu_workbench.analysis.metrics import Limit
 from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
-from npu_workbench.cli.source import PATH, Request, takes_source
+from npu_workbench.cli.source import PATH, Request, project_saver, takes_source
 from npu_workbench.compiler.accuracy_jobs import search
-from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish
+from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish, with_lists
 from npu_workbench.compiler.results import Step
 from npu_workbench.errors import InputError
-from npu_workbench.project.file import SUFFIX, save_project
+from npu_workbench.project.file import SUFFIX
+from npu_workbench.tasks.metrics import Limit
 from npu_workbench.units import byte_text
 
 
@@ -36,6 +36,7 @@ def widen(
         raise InputError("Give --goal or --mixed-precision-factor to say which lists to save.")
     if output and output.suffix.lower() != SUFFIX:
         raise InputError(f"{output.name} would be a project, so its name must end in {SUFFIX}.")
+    keep = project_saver(output) if output else None
     with stage_progress() as show:
         curve = search(project, wish, lambda news: show(news) if isinstance(news, Step) else None)
     notify(COST_BASIS)
@@ -43,9 +44,8 @@ def widen(
         echo_json(curve)
     else:
         _echo_curve(curve)
-    if curve.choice is not None and output:
-        save_project(project.with_settings(curve.points[curve.choice].settings), output)
-        notify(f"Wrote {output}.")
+    if curve.choice is not None and keep:
+        notify(f"Wrote {keep(with_lists(project, curve.points[curve.choice]))}.")
     if goal and curve.choice is None:
         notify(
             f"No lists meet the goal. With the longest: {goal.verdict(curve.points[-1].metrics)}"

@@ -1,8 +1,11 @@
 """The stage that finds where a pipeline's error comes from."""
 
+from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.blaming import measure_layers, sample_indices
 from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler.accuracy_check import check_accuracy
 from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.compilation import Check, Status
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Aside, Step
 from npu_workbench.errors import InputError
@@ -10,13 +13,13 @@ from npu_workbench.model.layers import fuse
 
 
 def layer_errors(pipeline: Pipeline) -> LayerErrors:
-    """On the evaluation data or, for want of it, the calibration data."""
+    """On the samples that are scored. Each step starts from the float model's state."""
     if pipeline.is_prequantized:
         raise InputError(
             "The model is quantized already, so it has no float layers to compare with."
         )
-    samples, calibration = pipeline.evaluation, pipeline.calibration
-    key = cache_key("layer errors", pipeline.program_key, samples.digest, calibration.digest)
+    samples = pipeline.scored
+    key = cache_key("layer errors", pipeline.program_key, samples.digest, pipeline.split)
     if errors := recall(key, LayerErrors):
         return errors
 
@@ -32,8 +35,15 @@ def layer_errors(pipeline: Pipeline) -> LayerErrors:
     errors = LayerErrors(
         measure_layers(network, layers, program, samples, indices, tick),
         samples=len(indices),
-        is_held_out=samples.digest != calibration.digest,
-        is_random=calibration.is_random,
+        split=pipeline.split,
     )
     remember(key, errors)
     return errors
+
+
+def checked_accuracy(pipeline: Pipeline, accuracy: Accuracy | None) -> Check:
+    """The layers are searched only when one is to blame, since that takes long."""
+    check = check_accuracy(pipeline.project, accuracy)
+    if check.status is not Status.FAILED or check.origins or pipeline.is_prequantized:
+        return check
+    return check_accuracy(pipeline.project, accuracy, layer_errors(pipeline))

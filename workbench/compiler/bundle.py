@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from npu_workbench.analysis.latency import Error, LayerLatency
 from npu_workbench.analysis.memory import Need, Unit
-from npu_workbench.analysis.metrics import Metric
 from npu_workbench.archive import load_record
 from npu_workbench.arrays import Shape
 from npu_workbench.compiler.compilation import Check
+from npu_workbench.data.preprocessing import Profile
 from npu_workbench.disk import file_digest, read_whole
 from npu_workbench.errors import InputError, check_format
 from npu_workbench.model.foreign import eai_advice
@@ -20,6 +20,7 @@ from npu_workbench.program.ops import Encoding
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program
 from npu_workbench.targets.options import Value
+from npu_workbench.tasks.metrics import Metric
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -101,6 +102,8 @@ class Manifest(Struct, frozen=True):
     files: dict[str, str]
     """The SHA-256 of every other file that the workbench wrote."""
     checks: tuple[Check, ...] = ()
+    data: Profile | None = None
+    """What the calibration data was. Release 0.1.0 did not record it."""
 
 
 class _Header(Struct):
@@ -140,5 +143,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def listed_file(folder: Path, manifest: Manifest, name: str) -> Path:
     if file_digest(path := folder / name) != manifest.files.get(name):
-        raise InputError(f"{path} is not the file that its manifest lists. Compile again.")
+        raise InputError(
+            f"{path} is not the file that its manifest lists. Move it away, and compile again."
+        )
     return path

@@ -10,6 +10,7 @@ from npu_workbench.archive import save_record
 from npu_workbench.codegen.firmware import FIRMWARE_FOLDER
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler import bundle
+from npu_workbench.compiler.analysing import checked_accuracy
 from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.checks import (
     check_c,
@@ -17,11 +18,14 @@ from npu_workbench.compiler.checks import (
     check_memory,
     check_pairing,
     check_placement,
+    check_weights,
 )
 from npu_workbench.compiler.compilation import Budgets, Check, Compilation
 from npu_workbench.compiler.firmware import firmware_of
 from npu_workbench.compiler.folder import (
-    recover_folder,
+    Digests,
+    at_rest,
+    carry_over,
     replacing_folder,
     require_replaceable,
     write_files,
@@ -35,6 +39,7 @@ from npu_workbench.compiler.vendor_engine import check_vendor_emulator
 from npu_workbench.disk import file_digest
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.progress import Tick
+from npu_workbench.project.inputs import spare_inputs
 from npu_workbench.project.project import Project
 from npu_workbench.targets.handoff import HandOff
 
@@ -42,12 +47,12 @@ from npu_workbench.targets.handoff import HandOff
 def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     """A failed check is a result like any other: the bundle is written, and records it."""
     folder = folder.resolve()
-    replaceable = replaceable_files(folder)
-    _spare_sources(pipeline.project, {folder / name for name in replaceable})
-    require_replaceable(folder, replaceable)
+    replaced = require_room(pipeline.project, folder)
+    if replaced and pipeline.tuning and pipeline.tuning.stale:
+        raise InputError(f"{pipeline.tuning.stale} The bundle {folder.name} was left as it is.")
     quantization = pipeline.quantization
     code, hand_off, budgets, checks = _make_and_check(pipeline)
-    with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder, replaceable) as draft:
+    with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder) as draft:
         save_record(draft / bundle.PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
             write_files(draft / bundle.C_FOLDER, code.files)
@@ -59,8 +64,12 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         encoded = msgspec.json.format(msgspec.json.encode(manifest))
         (draft / bundle.MANIFEST).write_bytes(encoded + b"\n")
         sizes = {name: path.stat().st_size for name, path in _files_in(draft).items()}
+        # Another compile may have finished meanwhile, so the folder is read again.
+        edits = tuple(carry_over(folder, draft, _written_in(folder), fixed={bundle.PROGRAM}))
     build = hand_off.build if isinstance(hand_off, HandOff) else None
-    return Compilation(quantization, budgets, checks, manifest.notices, folder, sizes, build)
+    return Compilation(
+        quantization, budgets, checks, manifest.notices + edits, folder, sizes, build
+    )
 
 
 def check_unwritten(pipeline: Pipeline) -> tuple[Budgets, tuple[Check, ...]]:
@@ -100,6 +109,8 @@ def _checks(
     target = pipeline.project.chip
     yield check_placement(pipeline.inspection)
     yield from check_pairing(target, pipeline.project.settings)
+    yield from check_weights(pipeline.tuning)
+    yield checked_accuracy(pipeline, pipeline.quantization.accuracy)
     yield check_c(code, target)
     if hand_off:
         yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.2 * share))
@@ -109,14 +120,25 @@ def _checks(
     yield check_latency(budgets.latency, target)
 
 
-def replaceable_files(folder: Path) -> set[str]:
-    """The files of the bundle that is there now. Any other folder with content is refused."""
+def require_room(project: Project, folder: Path) -> Digests:
+    """To be asked before the long work. Gives the files of any bundle that is there now."""
+    spare_inputs(project, folder, is_folder=True)
+    with at_rest(folder):
+        written = _written_in(folder)
+        _spare_sources(project, {folder / name for name in written})
+        require_replaceable(folder, written)
+    return written
+
+
+def _written_in(folder: Path) -> Digests:
+    """Any folder with content that is no bundle is refused."""
     with file_access("write", folder):
-        recover_folder(folder)
         if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-            return set()
+            return {}
     try:
-        return {bundle.MANIFEST, *bundle.read_manifest(folder).files}
+        return bundle.read_manifest(folder).files | {
+            bundle.MANIFEST: file_digest(folder / bundle.MANIFEST)
+        }
     except InputError as error:
         raise InputError(f"{error} It was left as it is; choose a new or empty folder.") from error
 

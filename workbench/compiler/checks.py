@@ -13,6 +13,7 @@ from npu_workbench.compiler.compilation import TIGHT_SHARE, Check, Status, why_n
 from npu_workbench.compiler.generating import NoC
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement
+from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.targets.memory import FLASH_KIB, RAM_KIB
 from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Target
@@ -21,6 +22,7 @@ from npu_workbench.units import percent_text
 from npu_workbench.wording import some_of
 
 PLACEMENT = "No node is blocked"
+WEIGHTS = "The fine-tuned weights are in use"
 C_CODE = "The C builds and equals the emulator"
 FLASH = "Flash fits the device"
 RAM = "RAM fits the device"
@@ -53,6 +55,12 @@ def check_pairing(target: Target, settings: Settings) -> Iterator[Check]:
     if target.toolchain and target.toolchain.sdk.of(settings):
         pairing = target.toolchain.review(settings, None).pairing
         yield Check(PAIRING, _STANDINGS[pairing.standing], pairing.explanation)
+
+
+def check_weights(tuning: Tuning | None) -> Iterator[Check]:
+    if tuning:
+        status = Status.FAILED if tuning.stale else Status.PASSED
+        yield Check(WEIGHTS, status, tuning.stale or "They fit the model, settings and data.")
 
 
 def check_c(code: GeneratedC | NoC, target: Target) -> Check:

@@ -45,9 +45,13 @@ def _takes_more_frames(old: Scheme, new: Scheme) -> bool:
     return is_own_method and (new.calibration.frames or 0) > (old.calibration.frames or 0)
 
 
+def _scales_channels(old: Scheme, new: Scheme) -> bool:
+    return new.per_channel > old.per_channel and new.calibration.refines == old.calibration.refines
+
+
 _REMEDIES = (
     _Remedy((Cause.CLIPPING,), _stops_averaging, "Wider ranges, free on the chip."),
-    _Remedy(tuple(Cause), _takes_more_frames, "All the data, free on the chip."),
+    _Remedy((Cause.CLIPPING,), _takes_more_frames, "All the data, free on the chip."),
     _Remedy(
         (Cause.WEIGHTS, Cause.ROUNDING),
         lambda old, new: new.calibration.refines > old.calibration.refines,
@@ -55,7 +59,7 @@ _REMEDIES = (
     ),
     _Remedy(
         (Cause.WEIGHTS,),
-        lambda old, new: new.per_channel > old.per_channel,
+        _scales_channels,
         "A scale for each channel.",
     ),
     _Remedy((Cause.WEIGHTS, Cause.ROUNDING), None, "A few layers get slower."),
@@ -116,14 +120,16 @@ def cures_for(
     shares, before = cause_shares(errors), project.chip.scheme(project.settings)
     causes = {cause for cause in Cause if shares[cause] >= _STANDS_OUT}
     cures = []
-    if Cause.CLIPPING in causes and not (before.calibration.averages_ranges or frames_wanted):
+    has_unused = frames_wanted and not before.calibration.refines
+    if Cause.CLIPPING in causes and not (before.calibration.averages_ranges or has_unused):
         cures.append(Cure("More calibration data", "It lacks the values that get clipped.", {}))
     trials = list(_trials(project, frames_wanted))
     for remedy in _REMEDIES:
         if causes.isdisjoint(remedy.causes):
             continue
         if remedy.helps is None:
-            cures += [] if why_no_search(project) else [Cure("16-bit search", remedy.reason, None)]
+            is_out = before.calibration.refines or why_no_search(project)
+            cures += [] if is_out else [Cure("16-bit search", remedy.reason, None)]
         elif found := [cure for cure, after in trials if remedy.helps(before, after)]:
             cures.append(replace(found[0], reason=remedy.reason))
     return list({cure.title: cure for cure in cures}.values())
@@ -132,7 +138,7 @@ def cures_for(
 def _trials(project: Project, frames_wanted: int | None) -> Iterator[tuple[Cure, Scheme]]:
     """Each change of one setting that the target accepts, with the scheme that it leads to."""
     for option in project.chip.options:
-        titles: dict[Value, str] = {True: option.label} if option is REFINE else {}
+        titles: dict[Value, str] = {True: option.label} if option.key == REFINE.key else {}
         if isinstance(option, Choice) and not option.affects_placement:
             titles = {value: f"{option.label} {value}" for value in sorted(option.choices)}
         if isinstance(option, Count) and frames_wanted:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from npu_workbench.analysis.metrics import Limit, Metric
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import LayerNames
+from npu_workbench.targets.options import REFINE, LayerNames
+from npu_workbench.tasks.metrics import Limit, Metric
 
 COST_BASIS = (
     "Time is estimated from the 8-bit rates, assuming that 16 bits take four times as long for a "
@@ -57,8 +57,17 @@ def list_options(project: Project) -> list[LayerNames]:
 
 
 def without_lists(project: Project) -> Project:
-    """Where a search starts, and so what its curve is about."""
-    return project.with_settings({option.key: () for option in list_options(project)})
+    """Where a search starts, and so what its curve is about. Lists go with the vendor's method."""
+    options = list_options(project)
+    start = project.with_settings({option.key: () for option in options})
+    is_refined_unasked = REFINE.key not in start.settings and start.effective_settings.get(
+        REFINE.key
+    )
+    return start.with_settings({REFINE.key: False}) if options and is_refined_unasked else start
+
+
+def with_lists(project: Project, point: Point) -> Project:
+    return without_lists(project).with_settings(point.settings)
 
 
 def why_no_search(project: Project) -> str:
@@ -70,4 +79,4 @@ def why_no_search(project: Project) -> str:
         chip.scheme(project.with_settings({options[0].key: ("any",)}).settings)
     except InputError as refusal:
         return str(refusal)
-    return chip.idle_settings(project.settings).get(options[0].key, "")
+    return chip.idle_settings(without_lists(project).settings).get(options[0].key, "")

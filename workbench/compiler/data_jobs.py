@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.compiler.worker import Report
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, preview_of
 from npu_workbench.data.wiring import LikelyWiring, likely_wiring
-from npu_workbench.errors import InputError
+from npu_workbench.errors import InputError, Question
 from npu_workbench.project.data_options import options_named_in
 from npu_workbench.project.project import Project
+from npu_workbench.targets.advice import Change
 
 
 @dataclass(frozen=True)
@@ -22,20 +25,25 @@ class Survey:
     complaint: str = ""
     wiring: LikelyWiring | None = None
     """What may answer the complaint."""
+    answers: tuple[Change, ...] = ()
+    """If the complaint is a question."""
 
 
 def data_kinds(project: Project, path: Path, report: Report) -> frozenset[DataKind]:
     """Which options apply. It answers even while the settings do not yet fit the data."""
     from npu_workbench.data.files import kinds_in
 
-    return kinds_in(path, pipeline_for(project, report).network.inputs, project.preprocessing)
+    ports = pipeline_for(project, report).network.inputs
+    return frozenset(kinds_in(path, ports, project.preprocessing).values())
 
 
 def preview_data(project: Project, path: Path, index: int, report: Report) -> DataPreview:
     """An index past the end shows the last sample."""
-    from npu_workbench.compiler.datasets import read_data
-
-    return preview_of(read_data(path, project, pipeline_for(project, report).network), index)
+    if path == project.evaluation != project.calibration:
+        return preview_of(pipeline_for(project, report).evaluation, index)
+    if path != project.calibration:  # It is only on offer, and so far like no other data.
+        project = replace(project, calibration=path, evaluation=None)
+    return preview_of(pipeline_for(project, report).calibration, index)
 
 
 def survey_data(project: Project, path: Path, index: int, report: Report) -> Survey:
@@ -43,6 +51,9 @@ def survey_data(project: Project, path: Path, index: int, report: Report) -> Sur
     try:
         kinds = data_kinds(project, path, report)
         return Survey(kinds, preview_data(project, path, index, report))
+    except Question as question:
+        answers = tuple(Change(*answer) for answer in question.answers.items())
+        return Survey(kinds, None, question.text, answers=answers)
     except InputError as error:
         return Survey(kinds, None, str(error), _wiring(project, path, report) if kinds else None)
 

@@ -14,6 +14,7 @@ from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
 from npu_workbench.model.writing import to_onnx
 from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.project import Project
 
 
@@ -59,7 +60,7 @@ def _output_difference(prepared: Prepared) -> float | None:
 def _refuse_users_files(project: Project, prepared: Prepared, path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the .onnx file to write.")
-    sources = filter(None, (*prepared.model.stamps, project.calibration, project.evaluation))
-    is_source = path.exists() and any(each.exists() and path.samefile(each) for each in sources)
-    if is_source or path.suffix.lower() == SUFFIX:
-        raise InputError(f"{path.name} is a project's own file, and is never written over.")
+    spare_inputs(project, path)
+    spare(prepared.model.stamps, path)
+    if path.suffix.lower() == SUFFIX:
+        raise InputError(f"{path.name} is a project's file, and is never written over.")

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from math import prod
 
-import soundfile
-
 from npu_workbench.codegen.coverage import NotCovered, check_coverage
 from npu_workbench.codegen.sources import GeneratedC, GoldenVector, generate_c
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import SignalPlan, plan_signal
-from npu_workbench.data.files import kinds_in, read_samples
-from npu_workbench.data.kinds import RANDOM, DataKind, data_files
+from npu_workbench.data.files import read_samples
+from npu_workbench.data.kinds import RANDOM
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.program.program import Program
@@ -60,7 +58,7 @@ def trial_samples(pipeline: Pipeline) -> Samples:
     """What to compare engines on. A quantized model may have come without data."""
     if pipeline.has_data:
         return pipeline.evaluation
-    return read_samples(RANDOM, pipeline.network.inputs, pipeline.project.preprocessing)
+    return read_samples(RANDOM, pipeline.network.inputs, pipeline.data.preprocessing)
 
 
 def macs_of(pipeline: Pipeline) -> int:
@@ -93,23 +91,21 @@ def _golden_vectors(pipeline: Pipeline) -> list[GoldenVector]:
     affordable = min(
         _GOLDEN_VALUES // max(_port_values(program), 1), _GOLDEN_MACS // max(macs_of(pipeline), 1)
     )
-    samples = trial_samples(pipeline).first(min(max(affordable, 2), _MOST_GOLDEN_VECTORS))
+    samples = trial_samples(pipeline).spread(min(max(affordable, 2), _MOST_GOLDEN_VECTORS))
     emulator = Emulator(program)
     return [GoldenVector(feed, emulator(feed)) for feed in samples.feeds(program.input_buffers)]
 
 
 def _signal_plan(pipeline: Pipeline) -> SignalPlan | None:
-    """How recordings become the model's only input, if that is what the data is."""
-    project, ports = pipeline.project, pipeline.network.inputs
-    path, steps = project.evaluation or project.calibration, project.preprocessing
-    if path is None or len(readings := pipeline.evaluation.readings) != 1:
-        return None
-    ((name, reading),) = readings.items()
-    kinds = kinds_in(path, ports, steps)
-    if not (reading.original and kinds <= {DataKind.AUDIO, DataKind.TABLE}):
-        return None
-    rate = steps.sample_rate
-    if DataKind.AUDIO in kinds:
-        rate = soundfile.info(data_files(path, steps.labels)[0]).samplerate
-    port = next(port for port in ports if port.name == name)
-    return plan_signal(port, reading.original(0).shape[-1], rate, steps)
+    """How recordings become the model's only input, if that is what the data is.
+
+    Where the calibration data is arrays, the evaluation data may still tell.
+    """
+    project, data = pipeline.project, pipeline.data
+    sets = [data.calibration] if project.calibration else []
+    for samples in [*sets, data.evaluation] if project.evaluation else sets:
+        (name, reading), *others = samples.readings.items()
+        if reading.channels and not others:
+            port, rate = pipeline.network.tensors[name], reading.profile.sample_rate
+            return plan_signal(port, len(reading.channels), rate, data.preprocessing)
+    return None

@@ -48,7 +48,7 @@ def check_handed_over(pipeline: Pipeline, hand_off: HandOff | NoHandOff, tick: T
 
 def check_samples(pipeline: Pipeline) -> Samples:
     count = min(max(_MOST_MACS // max(macs_of(pipeline), 1), 2), _MOST_SAMPLES)
-    return trial_samples(pipeline).first(count)
+    return trial_samples(pipeline).spread(count)
 
 
 def _handover(pipeline: Pipeline) -> Handover:
@@ -59,7 +59,7 @@ def _handover(pipeline: Pipeline) -> Handover:
         layers=candidate.layers,
         precision=candidate.precision,
         settings=project.settings,
-        calibration=pipeline.calibration if project.calibration else None,
+        calibration=pipeline.data.taught if project.calibration else None,
         model_name=project.model.stem,
         is_tuned=pipeline.scheme.calibration.refines and not pipeline.is_prequantized,
     )

@@ -23,7 +23,7 @@ def manifest_of(
         model=bundle.Origin(project.model.name, pipeline.prepared.model.digest),
         calibration=bundle.Origin(data.name, pipeline.calibration.digest) if data else None,
         target=project.target,
-        settings=project.effective_settings,
+        settings=project.effective_settings | pipeline.data.findings,
         inputs=tuple(_port(program, name) for name in program.inputs),
         outputs=tuple(_port(program, name) for name in program.outputs),
         placement=bundle.PlacementSummary(
@@ -40,6 +40,7 @@ def manifest_of(
         budgets=_budgets(program, budgets),
         files=digests,
         checks=checks,
+        data=pipeline.data.profile,
     )
 
 

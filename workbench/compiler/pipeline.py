@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
-from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
+from npu_workbench.analysis.accuracy import Accuracy, Split, measure_accuracy
+from npu_workbench.analysis.parts import parts_of
 from npu_workbench.archive import Record
+from npu_workbench.arrays import Arrays
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.datasets import read_data
+from npu_workbench.compiler.datasets import Datasets
 from npu_workbench.compiler.inspecting import inspect_network
 from npu_workbench.compiler.offering import Trial, find_better_tools
 from npu_workbench.compiler.placing import Placing, kept, placing_of
@@ -26,7 +28,6 @@ from npu_workbench.placement.verdicts import Placement, Verdicts
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.coverage import coverage_notice
 from npu_workbench.quantize.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.scheme import Scheme
@@ -37,9 +38,13 @@ from npu_workbench.targets.target import Candidate
 
 
 class Pipeline:
-    def __init__(self, project: Project, report: Callable[[Step], None] = silent) -> None:
+    def __init__(
+        self, project: Project, report: Callable[[Step], None] = silent, is_trial: bool = False
+    ) -> None:
+        """A trial of settings is scored on what the quantizer sees, so that the rest can judge."""
         self.project = project
         self.report = report
+        self._is_trial = is_trial
 
     @cached_property
     def scheme(self) -> Scheme:
@@ -73,19 +78,48 @@ class Pipeline:
         return found
 
     @cached_property
+    def data(self) -> Datasets:
+        return Datasets(self.project, self.prepared)
+
+    @property
     def calibration(self) -> Samples:
-        if self.project.calibration is None:
-            raise InputError(
-                "Quantizing needs calibration data: a file or folder of samples, or 'random'."
-            )
-        return read_data(self.project.calibration, self.project, self.network)
+        return self.data.calibration
+
+    @property
+    def evaluation(self) -> Samples:
+        """The evaluation data or, for want of it, all of the calibration data."""
+        return self.data.evaluation
 
     @cached_property
-    def evaluation(self) -> Samples:
-        """The evaluation data or, for want of it, the calibration data."""
-        if self.project.evaluation is None:
-            return self.calibration
-        return read_data(self.project.evaluation, self.project, self.network)
+    def scored(self) -> Samples:
+        """The samples that accuracy is measured on."""
+        if self._is_trial:
+            return self.data.taught
+        samples, trained = self.evaluation, self._trained_in_use
+        if trained and trained.labels is not None and not self.project.evaluation:
+            if len(trained.labels) != len(samples):
+                raise InputError(
+                    f"{self.project.trained} is damaged: it has other samples' labels."
+                )
+            samples = replace(samples, truth=trained.labels)
+        return samples.take(self._held_out) if self._held_out else samples
+
+    @cached_property
+    def split(self) -> Split:
+        key = cache_key("split", self.program_key, self.scored.digest, self._is_random)
+        if (split := recall(key, Split)) is None:
+            remember(key, split := self.split_of(self.scored))
+        return split
+
+    def split_of(self, samples: Samples) -> Split:
+        if self.is_prequantized:
+            return Split()
+        ports, seen = self.network.inputs, self._frames
+        if trained := self._trained_in_use:
+            seen = self.data.taught if trained.spares_held_out else self.calibration
+        known = set(seen.contents(ports))
+        share = sum(each in known for each in samples.contents(ports)) / len(samples)
+        return Split(share, self.project.evaluation is None, self._is_random)
 
     @cached_property
     def is_prequantized(self) -> bool:
@@ -110,7 +144,7 @@ class Pipeline:
     def tuning(self) -> Tuning | None:
         if self._trained is None:
             return None
-        basis = Basis.of(self.project, self.prepared, self.calibration)
+        basis = Basis.of(self.project, self.prepared, self.data.as_given)
         return Tuning(self._trained.history, self._trained.basis.why_stale(basis))
 
     @cached_property
@@ -133,8 +167,8 @@ class Pipeline:
 
     @cached_property
     def accuracy(self) -> Accuracy:
-        program, samples = self.program, self.evaluation
-        key = cache_key(self.program_key, samples.digest, self._standing, samples.classes)
+        program, samples = self.program, self.scored
+        key = cache_key(self.program_key, samples.digest, self.split, samples.classes)
         return self._cached(
             Stage.EVALUATE, Accuracy, key, lambda tick: self._score(Emulator(program), tick)
         )
@@ -149,9 +183,9 @@ class Pipeline:
             accuracy=self.accuracy if self.has_data else None,
             weight_bytes=weight_bytes,
             notices=tuple(dict.fromkeys(self._notices())),
-            is_random=not self.is_prequantized and self.calibration.is_random,
+            is_random=self._is_random,
             tuning=self.tuning,
-            frames_wanted=len(self.calibration) if self._coverage_notice else None,
+            frames_wanted=None if self.is_prequantized else self._frames_wanted,
         )
 
     @property
@@ -185,29 +219,37 @@ class Pipeline:
 
     @cached_property
     def _frames(self) -> Samples:
-        return self.calibration.first(self.scheme.calibration.frames)
-
-    @cached_property
-    def _coverage_notice(self) -> str:
-        if self.is_prequantized:
-            return ""
-        return coverage_notice(self.calibration, self.statistics, self.scheme.calibration)
+        return self.data.taught.spread(self.scheme.calibration.frames)
 
     @property
-    def _standing(self) -> tuple[bool, bool]:
-        """Whether the evaluation data is held out, and whether the calibration was random."""
-        if self.is_prequantized:
-            return True, False
-        return self.evaluation.digest != self.calibration.digest, self.calibration.is_random
+    def _frames_wanted(self) -> int | None:
+        return count if (count := len(self.data.taught)) > len(self._frames) else None
+
+    @property
+    def _is_random(self) -> bool:
+        return not self.is_prequantized and self.calibration.is_random
+
+    @property
+    def _held_out(self) -> list[int]:
+        """A model that came quantized has seen none of the data."""
+        return [] if self.is_prequantized else self.data.held_out
 
     def _score(self, engine: Engine, tick: Tick) -> Accuracy:
-        samples = self.evaluation
-        results = zip(
-            map(float_session(self.network), samples.feeds(self.network.inputs, tick)),
-            map(engine, samples.feeds(self.program.input_buffers)),
-            strict=True,
-        )
-        return measure_accuracy(results, samples, *self._standing)
+        samples, network = self.scored, self.network
+        in_float = map(float_session(network), samples.feeds(network.inputs))
+        peaks = {} if self.is_prequantized else self.statistics.peaks
+        parts = parts_of(network, peaks, state=self.data.feedback.wires.values())
+        results = zip(in_float, self._answers(engine, tick), strict=True)
+        return measure_accuracy(results, samples, self.split, parts)
+
+    def _answers(self, engine: Engine, tick: Tick) -> Iterator[Arrays]:
+        """For the scored samples. State is carried through all the others too, as it will be."""
+        feedback = replace(self.data.feedback, inputs=self.program.input_buffers)
+        if not (feedback.wires and self._held_out):
+            return (outputs for _, outputs in feedback.run(engine, self.scored, tick))
+        held_out = set(self._held_out)
+        steps = enumerate(feedback.run(engine, self.calibration, tick))
+        return (outputs for at, (_, outputs) in steps if (at in held_out) != self._is_trial)
 
     def _notices(self) -> Iterator[str]:
         if any(verdict.placement is Placement.BLOCKED for verdict in self.verdicts.values()):
@@ -219,10 +261,8 @@ class Pipeline:
                 yield self.tuning.stale or "The weights are fine-tuned."
             yield from self.calibration.notices
             yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
-            if self._coverage_notice:
-                yield self._coverage_notice
         if self.has_data:
-            yield from self.evaluation.notices
+            yield from self.scored.notices
             yield from self.accuracy.notices
 
     def _run(self, stage: Stage, compute: Callable[[Tick], Record]) -> Record:

@@ -120,4 +120,4 @@ class Quantization:
     """Calibrated on random data, so that the ranges mean nothing."""
     tuning: Tuning | None
     frames_wanted: int | None = None
-    """The number of calibration samples, if those that were used do not stand for them all."""
+    """The number of calibration samples, if the method takes fewer."""

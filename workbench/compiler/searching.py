@@ -1,14 +1,12 @@
-"""Search for 16-bit lists. The evaluation data is never read, so that it can judge the result."""
+"""Search for 16-bit lists. Only what the quantizer sees is scored, so the rest can judge."""
 
 from bisect import bisect_left
 from collections.abc import Callable
 from math import inf
 
 import numpy as np
-from msgspec.structs import replace
 
 from npu_workbench.analysis.latency import Rates
-from npu_workbench.analysis.metrics import worst
 from npu_workbench.compiler.analysing import layer_errors
 from npu_workbench.compiler.curve import (
     Curve,
@@ -24,6 +22,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.widening import Lists, Widener
+from npu_workbench.tasks.metrics import worst
 
 _POINTS = 8
 """Each is calibrated in full, so that it shows what applying it will give."""
@@ -35,7 +34,7 @@ def search_lists(
     """Reports the curve as it grows."""
     if obstacle := why_no_search(project):
         raise InputError(obstacle)
-    start = Pipeline(replace(without_lists(project), evaluation=None), report)
+    start = Pipeline(without_lists(project), report, is_trial=True)
     goal = wish.goal
     if goal:
         worst(start.accuracy.metrics, goal.key)  # to refuse a metric that the data cannot give
@@ -95,7 +94,8 @@ class _Search:
         return {o.key: lists.weights if o.needs_weights else lists.outputs for o in options}
 
     def _trial(self, lists: Lists) -> Pipeline:
-        return Pipeline(self._start.project.with_settings(self._settings(lists)), self._advance)
+        project = self._start.project.with_settings(self._settings(lists))
+        return Pipeline(project, self._advance, is_trial=True)
 
     def _advance(self, step: Step) -> None:
         """Quantizing is most of a point's work, and the first point was done before the search."""

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
 from npu_workbench.archive import load_record
-from npu_workbench.arrays import Shape
+from npu_workbench.arrays import Array, Shape
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.data.samples import Samples
 from npu_workbench.disk import file_digest
@@ -33,12 +34,12 @@ class Basis(Struct, frozen=True):
 
     @classmethod
     def of(cls, project: Project, prepared: Prepared, samples: Samples) -> "Basis":
-        chosen = project.program_settings.keys() & project.settings.keys()
+        chosen = project.program_settings.keys() & project.departures.keys()
         return cls(
             prepared.model.digest,
             tuple(tensor.shape for tensor in prepared.network.inputs),
             project.target,
-            {key: project.settings[key] for key in sorted(chosen)},
+            {key: project.departures[key] for key in sorted(chosen)},
             _data_digest(project.calibration, samples),
         )
 
@@ -47,7 +48,7 @@ class Basis(Struct, frozen=True):
             return ""
         return (
             f"The fine-tuned weights are stale, and not used. Changed since: {changes}. "
-            "Change that back, or fine-tune again."
+            "Change that back, fine-tune again, or discard them."
         )
 
     def _changes_in(self, later: "Basis") -> Iterator[str]:
@@ -67,6 +68,10 @@ class Trained(Struct, frozen=True):
     basis: Basis
     history: History
     program: Program
+    spares_held_out: bool = False
+    """Training left out the calibration samples that are kept back to be scored."""
+    labels: Array | None = None
+    """Of all calibration samples, where they were given for the training alone."""
 
 
 class _Header(Struct):
@@ -108,5 +113,7 @@ def check_fit(trained: Trained, prepared: Prepared, path: Path) -> None:
 def _data_digest(path: Path | None, samples: Samples) -> str:
     """Of the files, as features computed from them may differ in the last bit between machines."""
     files = [] if path is None else [each for each in (path, *path.rglob("*")) if each.is_file()]
-    labels = [] if samples.truth is None else samples.truth.tolist()
+    # Format 1 hashes the labels of whole windows only.
+    padded = [index for reading in samples.readings.values() for index in reading.padded]
+    labels = [] if samples.truth is None else np.delete(samples.truth, padded, axis=0).tolist()
     return hashlib.sha256(repr((sorted(map(file_digest, files)), labels)).encode()).hexdigest()

@@ -12,7 +12,6 @@ from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.archive import save_record
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.compiler.results import Aside, Step
-from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.project.attachments import attach
 from npu_workbench.project.project import Project
@@ -21,6 +20,7 @@ from npu_workbench.targets.catalog import CPU_BASELINE
 from npu_workbench.targets.options import REFINE
 
 if TYPE_CHECKING:
+    from npu_workbench.compiler.datasets import Datasets
     from npu_workbench.compiler.pipeline import Pipeline
 
 Watch = Callable[[Step | History], None]
@@ -94,32 +94,40 @@ def _train_into(
     from npu_workbench.compiler.trained import FORMAT, SUFFIX, Basis, Trained
     from npu_workbench.quantize.training.loop import fine_tune
 
-    project = replace(project, trained=None).with_settings({REFINE.key: True})
+    project = replace(project, trained=None)
+    if not project.effective_settings[REFINE.key]:
+        project = project.with_settings({REFINE.key: True})
     pipeline = pipeline_for(project, report)
     if pipeline.is_prequantized:
         raise InputError("The model is quantized already. Fine-tune the float model instead.")
     if pipeline.calibration.is_random:
         raise InputError("Fine-tuning needs real samples, and the calibration data is random.")
+    lessons = _lessons(pipeline, labels)
     program, history = fine_tune(
         pipeline.network,
         lambda samples: pipeline.quantizer(samples, lambda _: report(Step(Aside.TRAIN, 0))),
         pipeline.scheme,
-        _labelled(pipeline, labels) if labels else pipeline.calibration,
+        lessons.taught,
         project.regimen,
         tick=lambda share: report(Step(Aside.TRAIN, share)),
         watch=report,
     )
-    basis = Basis.of(project, pipeline.prepared, pipeline.calibration)
+    basis = Basis.of(project, pipeline.prepared, pipeline.data.as_given)
     path = folder / f"trained{SUFFIX}"
-    save_record(path, Trained(FORMAT, basis, history, program))
+    truth = lessons.calibration.truth if labels else None
+    save_record(path, Trained(FORMAT, basis, history, program, bool(lessons.held_out), truth))
     return replace(project, trained=path)
 
 
-def _labelled(pipeline: "Pipeline", labels: Path) -> Samples:
-    """Not as a setting, which would also claim these labels for the evaluation data."""
-    with file_access("read", labels):
-        project = pipeline.project.with_settings({"labels": str(labels.resolve(strict=True))})
-    samples = pipeline_for(project, pipeline.report).calibration
-    if samples.truth is None:
-        raise InputError(" ".join(samples.notices))
-    return samples
+def _lessons(pipeline: "Pipeline", labels: Path | None) -> "Datasets":
+    """`labels` is no setting, which would also claim them for the evaluation data."""
+    project, data = pipeline.project, pipeline.data
+    if labels:
+        with file_access("read", labels):
+            given = {**data.findings, "labels": str(labels.resolve(strict=True))}
+        data = pipeline_for(project.with_settings(given), pipeline.report).data
+        if data.as_given.truth is None:
+            raise InputError(" ".join(data.as_given.notices))
+    if project.calibration and (trial := data.calibration_trial) and not trial.fits:
+        raise trial.question(project.calibration.name)
+    return data

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from npu_workbench.analysis.accuracy import Accuracy, measure_accuracy
+from npu_workbench.analysis.accuracy import Accuracy, Split, measure_accuracy
 from npu_workbench.compiler.bundle import VENDOR_FOLDER, Manifest, listed_file
 from npu_workbench.compiler.compilation import Check, Status
 from npu_workbench.compiler.handing_over import NoHandOff, check_samples, hand_over
@@ -48,7 +48,7 @@ def check_vendor_emulator(pipeline: Pipeline, hand_off: HandOff, tick: Tick) -> 
             ),
             strict=True,
         )
-        return _judge(measure_accuracy(results, samples, is_held_out=True))
+        return _judge(measure_accuracy(results, samples, Split()))
     except InputError as error:
         return Check(VENDOR_EMULATOR, Status.NOT_RUN, f"It could not run the model.\n{error}")
 

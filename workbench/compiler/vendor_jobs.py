@@ -9,6 +9,7 @@ from npu_workbench.compiler.tool_locations import saved_locations
 from npu_workbench.compiler.tool_run import Invocation
 from npu_workbench.compiler.worker import Report
 from npu_workbench.errors import InputError, file_access
+from npu_workbench.project.inputs import spare_inputs
 from npu_workbench.project.project import Project
 
 
@@ -26,9 +27,8 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
     """
     from npu_workbench.compiler.handing_over import NoHandOff, hand_over
 
-    with file_access("write", folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")
+    _require_empty(folder)
+    spare_inputs(project, folder, is_folder=True)
     hand_off = hand_over(pipeline_for(project, report))
     if hand_off is None:
         raise InputError(f"{project.chip.title} has no vendor's compiler to run.")
@@ -37,7 +37,14 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
     if hand_off.build is None:
         raise InputError(f"For {project.chip.title}, Compile runs the vendor's compiler itself.")
     invocation = Invocation.of(hand_off.build, saved_locations(project.chip.family))
-    with replacing_folder(folder.resolve(), ours=()) as draft:
+    with replacing_folder(folder.resolve()) as draft:
+        _require_empty(folder)
         (draft / hand_off.build.results).mkdir(parents=True)
         write_files(draft, hand_off.files)
     return invocation
+
+
+def _require_empty(folder: Path) -> None:
+    with file_access("write", folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")

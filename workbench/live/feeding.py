@@ -10,7 +10,6 @@ import numpy as np
 from npu_workbench.arrays import Array, Arrays
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import plan_signal
-from npu_workbench.data.files import read_samples
 from npu_workbench.data.samples import Samples
 from npu_workbench.data.state import fixed_values
 from npu_workbench.errors import InputError, unknown_name
@@ -41,7 +40,7 @@ class Feeder:
     """Drives the first input that is neither a constant nor state. Data feeds any others."""
 
     def __init__(self, pipeline: Pipeline, stimulus: Stimulus) -> None:
-        steps, inputs = pipeline.project.preprocessing, pipeline.network.inputs
+        steps, inputs = pipeline.data.preprocessing, pipeline.network.inputs
         self.fixed = fixed_values(steps, inputs)
         fed = [port for port in inputs if port.name not in self.fixed]
         if not fed:
@@ -52,13 +51,13 @@ class Feeder:
         is_recording = self._file is not None and channels_file(self._file).exists()
         self._samples: Samples | None = None
         if self._file and not is_recording:
-            self._samples = read_samples(self._file, inputs, steps)
+            self._samples = pipeline.data.read(self._file)
         elif pipeline.has_data:
             self._samples = pipeline.evaluation
         reading = self._samples.readings[self.port.name] if self._samples else None
         self.channels = reading.channels if reading else ()
         """Of a raw signal. Without any, the input takes the values as they are."""
-        sample_rate = reading.sample_rate if reading else 0
+        sample_rate = reading.profile.sample_rate if reading else 0
         self.plan = None
         self._window = self.hop = prod(self.port.shape)
         if self.channels:

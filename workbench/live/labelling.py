@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from npu_workbench.arrays import Array
+from npu_workbench.data.outputs import write_outputs
 from npu_workbench.data.samples import Port
 from npu_workbench.disk import replacing
 from npu_workbench.errors import InputError
@@ -38,8 +39,6 @@ def save_labelled(stretch: Trace, label: str, folder: Path) -> list[Path]:
 
 def save_labelled_inputs(rows: Array, ports: Sequence[Port], label: str, folder: Path) -> Path:
     """Inputs as the network had them, a row of `Inferences.inputs` each. No step applies again."""
-    from npu_workbench.data.files import write_outputs
-
     path = next(_free_paths(folder, label, ".npz"))
     whole = [row for row in rows if len(row) == size_of(ports) and np.isfinite(row).all()]
     if not whole:

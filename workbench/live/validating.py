@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
@@ -38,8 +37,7 @@ def validate_on_board(
     tick: Tick = silent,
 ) -> Validation:
     """With the evaluation data. Raises InputError if the board does not answer or does not fit."""
-    twin, data = Twin(pipeline), trial_samples(pipeline)
-    samples = data.first(most_samples)
+    twin, samples = Twin(pipeline), trial_samples(pipeline).first(most_samples)
     differences: list[float] = []
     seconds: list[Array] = []
     with closing(_Board(port, baud)) as board:
@@ -48,19 +46,19 @@ def validate_on_board(
         if misfit := twin.misfit(*sizes):
             raise InputError(misfit)
 
-        def answers() -> Iterator[tuple[Arrays, Arrays]]:
-            for feed in samples.feeds(twin.inputs, tick):
-                row = flattened(feed, feed.keys())
-                result = board.run(row, description)
-                gaps = np.abs(result.outputs.astype(float) - twin.emulated(row))
-                differences.append(float(np.nan_to_num(gaps, nan=np.inf).max()))
-                seconds.append(result.seconds)
-                in_float = tensors_in(twin.in_float(row), twin.outputs)
-                yield in_float, tensors_in(result.outputs, twin.outputs)
+        def on_board(feed: Arrays) -> Arrays:
+            row = flattened(feed, feed.keys())
+            result = board.run(row, description)
+            gaps = np.abs(result.outputs.astype(float) - twin.emulated(row))
+            differences.append(float(np.nan_to_num(gaps, nan=np.inf).max()))
+            seconds.append(result.seconds)
+            return tensors_in(result.outputs, twin.outputs)
 
-        is_held_out = pipeline.is_prequantized or data.digest != pipeline.calibration.digest
-        is_random = not pipeline.is_prequantized and pipeline.calibration.is_random
-        accuracy = measure_accuracy(answers(), samples, is_held_out, is_random)
+        rows = (flattened(feed, feed.keys()) for feed in samples.feeds(twin.inputs))
+        in_float = (tensors_in(twin.in_float(row), twin.outputs) for row in rows)
+        answers = (outputs for _, outputs in pipeline.data.feedback.run(on_board, samples, tick))
+        results = zip(in_float, answers, strict=True)
+        accuracy = measure_accuracy(results, samples, pipeline.split_of(samples))
     stranger = twin.stranger(description.model)
     return Validation(
         device=description.device,

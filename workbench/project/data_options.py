@@ -7,8 +7,14 @@ from typing import Any
 
 from npu_workbench.data.features import LONGEST_FFT
 from npu_workbench.data.kinds import DataKind
-from npu_workbench.data.preprocessing import AUTO, CHANNELS_FIRST, CHANNELS_LAST, Preprocessing
-from npu_workbench.project.option_kinds import Assignments, Number, Numbers, Text
+from npu_workbench.data.preprocessing import (
+    AUTO,
+    CHANNELS_FIRST,
+    CHANNELS_LAST,
+    NO_LABELS,
+    Preprocessing,
+)
+from npu_workbench.project.option_kinds import Assignments, Classes, Number, Numbers, Text
 from npu_workbench.targets.options import Choice, Count, Names, Option, Settings
 
 _USUAL = Preprocessing()
@@ -56,11 +62,13 @@ _IMAGES = (
         "Pillow's filter for resizing.",
         {"bilinear": "bilinear", "bicubic": "bicubic", "nearest": "nearest pixel"},
     ),
-    _choice(
-        "channel_order",
-        "Channel order",
-        "Models that were trained through OpenCV usually take BGR.",
-        {"rgb": "RGB", "bgr": "BGR"},
+    Choice(
+        key="channel_order",
+        label="Channel order",
+        help="Models that were trained through OpenCV usually take BGR.",
+        default=_USUAL.channel_order,
+        choices={"rgb": "RGB", "bgr": "BGR"},
+        is_a_choice=True,
     ),
 )
 _DECIMAL = _choice(
@@ -132,12 +140,14 @@ _VALUES = (
         help="Subtracted from pixels of 0 to 255, audio of −1 to 1, table values or features. "
         "One value, or one for each channel in the model's order.",
         default=_USUAL.mean,
+        is_a_choice=True,
     ),
     Numbers(
         key="scale",
         label="Scale",
         help="Multiplies what is left after the mean. A quotient such as 1/255 will do.",
         default=_USUAL.scale,
+        is_a_choice=True,
     ),
     _choice(
         "layout",
@@ -167,22 +177,35 @@ _RANDOM = (
     _number("random_low", "Lowest value", "In the units of the model's input.", -1e30, 1e30),
     _number("random_high", "Highest value", "In the units of the model's input.", -1e30, 1e30),
 )
+CLASSES = Classes(
+    key="classes",
+    label="Classes",
+    help="Their names in the order of the model's outputs, or a file that lists them. Without any, "
+    "names are sorted, and the float model must bear that out.",
+)
 _LABELS = (
     Text(
         key="labels",
         label="Label file",
         help="A table or an array, in the data's folder or beside it. labels.csv and labels.npy "
-        "are found unasked.",
+        f"are found unasked. With {NO_LABELS}, the data goes without labels.",
     ),
     Text(
         key="label_column",
         label="Label column",
         help="By name or by number from 1. One called label, target or class is found unasked.",
     ),
-    Names(
-        key="classes",
-        label="Classes",
-        help="Their names, in the order of the model's outputs. Without any, names are sorted.",
+    CLASSES,
+    _choice(
+        "task",
+        "Task",
+        "What the first output means, where its shape and the labels mislead.",
+        {
+            AUTO: "from the model and data",
+            "classification": "classification",
+            "regression": "regression",
+            "anomaly": "anomaly detection",
+        },
     ),
 )
 _OTHER_INPUTS = (
@@ -217,6 +240,10 @@ DATA_OPTIONS = {option.key: option for group in OPTION_GROUPS for option in grou
 
 def preprocessing_of(settings: Settings) -> Preprocessing:
     return Preprocessing(**{key: option.of(settings) for key, option in DATA_OPTIONS.items()})
+
+
+def states_range(settings: Settings) -> bool:
+    return "mean" in settings or "scale" in settings
 
 
 def groups_for(kinds: Collection[DataKind]) -> list[OptionGroup]:

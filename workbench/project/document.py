@@ -1,7 +1,10 @@
 """An open project with its history. Undo keeps settings, never graphs or results."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from npu_workbench.disk import file_digest
+from npu_workbench.errors import InputError
 from npu_workbench.project.file import save_project
 from npu_workbench.project.project import Project
 
@@ -11,6 +14,7 @@ class Document:
         self.project = project
         self.path = path
         self.saved = project
+        self._digest = digest_on_disk(path) if path else None
         self._past: list[Project] = []
         self._future: list[Project] = []
 
@@ -43,10 +47,24 @@ class Document:
         if self._future:
             self._become(self._future.pop(), self._past)
 
-    def save(self, path: Path) -> None:
+    def is_newer(self, path: Path) -> bool:
+        """Whether this is the document's file, and something else has changed it since."""
+        return path == self.path and digest_on_disk(path) not in (self._digest, None)
+
+    def save(self, path: Path, overwrites: bool = False) -> None:
+        if self.is_newer(path) and not overwrites:
+            raise InputError(
+                f"{path.name} has changed on disk since it was read, and was not saved."
+            )
         save_project(self.project, path)
-        self.path, self.saved = path, self.project
+        self.path, self.saved, self._digest = path, self.project, digest_on_disk(path)
 
     def _become(self, project: Project, history: list[Project]) -> None:
         history.append(self.project)
         self.project = project
+
+
+def digest_on_disk(path: Path) -> str | None:
+    with suppress(InputError):
+        return file_digest(path)
+    return None

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path, PureWindowsPath
 
 import msgspec
@@ -15,6 +15,7 @@ from npu_workbench.data.kinds import RANDOM
 from npu_workbench.disk import read_whole, replacing
 from npu_workbench.errors import InputError, check_format
 from npu_workbench.project.attachments import taken_along
+from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS
 from npu_workbench.project.limits import with_limits
 from npu_workbench.project.project import Project
 from npu_workbench.project.shares import allow_share, check_share
@@ -22,10 +23,16 @@ from npu_workbench.resources import EXAMPLES
 from npu_workbench.targets.catalog import TARGETS
 
 SUFFIX = ".npuproj"
-FORMAT = 1
+FORMAT = 2
 LARGEST_PROJECT = 2**24
 """Bytes."""
 EXAMPLE_PREFIX = "example:"
+_FORMAT_1 = {
+    "refine": False,
+    "advanced_options:quantization_scale_type": 0,
+    "scale": "1",
+}
+"""What format 1 meant by saying nothing: the vendor's method, and pixels from 0 to 255."""
 # tomllib's time and memory grow with the square of a key's parts.
 _ENDLESS_KEY = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){200}"""
@@ -50,6 +57,8 @@ def load_project(path: Path) -> Project:
         number = msgspec.convert(table.pop("format", 0), int, strict=False)
         check_format(path, number, FORMAT)
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
+        if number == 1:
+            settings |= {key: value for key, value in _FORMAT_1.items() if key not in settings}
         limits = with_limits({}, msgspec.convert(table.pop("limits", {}), dict[str, object]))
         project = msgspec.convert(table | {"limits": limits}, Project, dec_hook=path_from)
     except UnicodeDecodeError as error:
@@ -59,17 +68,21 @@ def load_project(path: Path) -> Project:
     except (ValueError, msgspec.ValidationError, RuntimeError) as error:
         # Nesting without end, and links in a circle, raise kinds of RuntimeError.
         raise InputError(f"{path.name} is not a valid project: {error}.") from error
-    project = reduce(_with_saved, settings.items(), replace(project, target=project.chip.name))
-    check_share(str(project.settings.get("labels", "")), path)
-    return project
+    for name in (
+        str(settings.get("labels", "")).strip(),
+        *CLASSES.parse(settings.get(CLASSES.key, "")),
+    ):
+        check_share(name, path)
+    project = replace(project, target=project.chip.name)
+    return reduce(partial(_with_saved, path.parent), settings.items(), project)
 
 
-def _with_saved(project: Project, setting: tuple[str, object]) -> Project:
+def _with_saved(folder: Path, project: Project, setting: tuple[str, object]) -> Project:
     """A value that was carried over from another target is kept, and becomes a conflict."""
     try:
-        return project.with_settings(dict([setting]))
+        return project.with_settings(dict([setting]), folder)
     except InputError:
-        for other in TARGETS:
+        for other in TARGETS if setting[0] not in DATA_OPTIONS else ():
             with suppress(InputError):
                 elsewhere = replace(project, target=other.name).with_settings(dict([setting]))
                 return replace(elsewhere, target=project.target)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isfinite
 
-from npu_workbench.analysis.metrics import FALLING, TITLES, limit_key
 from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.tasks.metrics import FALLING, TITLES, limit_key
 
 Limits = Mapping[str, float]
 _NUMBER_AND_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from npu_workbench.data.preprocessing import number_in
-from npu_workbench.targets.options import Option
+from npu_workbench.targets.options import Names, Option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,16 @@ class Numbers(Option[tuple[str, ...]]):
         if texts == ("",):
             return self.default
         return texts if texts and None not in map(_number_or_none, texts) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classes(Names):
+    """A name's place is its number, so one that comes twice stays twice."""
+
+    def _convert(self, value: object) -> tuple[str, ...]:
+        if isinstance(value, str):
+            value = [name.strip() for name in value.split(",")]
+        return tuple(filter(None, msgspec.convert(value, list[str])))
 
 
 @dataclass(frozen=True, kw_only=True)

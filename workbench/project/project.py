@@ -12,9 +12,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
+from npu_workbench.data.classes import classes_in, names_a_file
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.errors import InputError, unknown_name
-from npu_workbench.project.data_options import DATA_OPTIONS, preprocessing_of
+from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS, preprocessing_of
 from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
 from npu_workbench.project.reviewing import Review
 from npu_workbench.project.variants import Variant
@@ -70,7 +71,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     """What is read back from the vendor's tools and the board: files and folders."""
     shapes: dict[str, FixedShape] = {}
     settings: dict[str, Value] = {}
-    """Only what differs from the defaults, for the data, this target or any other."""
+    """Only what the user has chosen, for the data, this target or any other."""
     trained: Path | None = None
     """Fine-tuned weights: an attachment."""
     regimen: Regimen = Regimen()
@@ -111,6 +112,12 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return {option.key: option.of(settings) for option in self.chip.options} | of_data
 
     @property
+    def departures(self) -> dict[str, Value]:
+        """The effective settings that are not the vendor's defaults, whoever has chosen them."""
+        effective = self.effective_settings.items()
+        return {key: value for key, value in effective if value != self.option(key).default}
+
+    @property
     def program_settings(self) -> dict[str, Value]:
         """The effective settings that can change the program."""
         others = {option.key for option in self.chip.options if option.affects_output}
@@ -120,14 +127,27 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     def preprocessing(self) -> Preprocessing:
         return preprocessing_of(self.settings)
 
-    def with_settings(self, changes: Mapping[str, object]) -> "Project":
+    def with_settings(self, changes: Mapping[str, object], folder: Path = Path()) -> "Project":
+        """An empty value takes a setting back. A file of classes is sought in `folder` first."""
         settings = dict(self.settings)
         for key, value in changes.items():
             option = self.option(key)
+            if option.is_a_choice and isinstance(value, str) and not value.strip():
+                settings.pop(key, None)
+                continue
+            if option is CLASSES:
+                value = self._classes(CLASSES.parse(value), folder)
             settings[key] = option.parse(value)
-            if settings[key] == option.default:
+            if settings[key] == option.default and not option.is_a_choice:
                 del settings[key]
         return replace(self, settings=settings)
+
+    def _classes(self, names: tuple[str, ...], folder: Path) -> list[str]:
+        if len(names) != 1 or not names_a_file(names[0]):
+            return list(names)
+        data = filter(None, (self.calibration, self.evaluation))
+        beside = [place for path in data for place in (path, path.parent)]
+        return classes_in(names[0], [folder, *beside, self.model.parent])
 
     def option(self, key: str) -> Option[Any]:
         try:

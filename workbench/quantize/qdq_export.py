@@ -40,7 +40,7 @@ def export_qdq(
     floats = _unquantized(program) & rounded.activations.keys()
     quantizers = _Quantizers(model.graph, activations)
     quantizers.store({**rounded.weights, **rounded.biases})
-    quantizers.insert(floats, _float_reads(network, program, floats))
+    quantizers.insert(floats, float_reads(network, program))
     return shape_inference.infer_shapes(model)
 
 
@@ -50,8 +50,10 @@ def _unquantized(program: Program) -> set[str]:
     return {*program.inputs, *computed}
 
 
-def _float_reads(network: Graph, program: Program, floats: set[str]) -> dict[str, set[str]]:
+def float_reads(network: Graph, program: Program) -> dict[str, set[str]]:
     """What each node that falls back reads before it is quantized, by the node's output."""
+    quantized = {name for name, holder in program.holders.items() if holder.encoding}
+    floats = _unquantized(program) & quantized
     return {
         node.output.name: floats.intersection(op.inputs)
         for op in program.ops
@@ -81,7 +83,7 @@ class _Quantizers:
             axis = {"axis": parameter.axis} if scales.ndim else {}
             self._add("DequantizeLinear", name, inputs, name, **axis)
 
-    def insert(self, floats: set[str], float_reads: Mapping[str, set[str]]) -> None:
+    def insert(self, floats: set[str], unrounded: Mapping[str, set[str]]) -> None:
         """Put a pair after each tensor with an encoding, and let its readers read that."""
         graph = self._graph
         outputs = {port.name for port in graph.output} - floats
@@ -89,7 +91,7 @@ class _Quantizers:
         for name in self._encoded(port.name for port in graph.input):
             rounded[name] = self._pair(name, name, self._fresh(f"{name}/dequantized"))
         for node in graph.node:
-            spared = float_reads.get(node.output[0], ())
+            spared = unrounded.get(node.output[0], ())
             reads = (name for name in (*node.input, *captured_names(node)) if name not in spared)
             redirect_reads(node, {name: rounded[name] for name in reads if name in rounded})
             self._nodes.append(node)

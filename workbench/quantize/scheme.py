@@ -26,7 +26,7 @@ class Calibration:
     """How ranges and biases are drawn from the data."""
 
     frames: int | None = None
-    """How many samples are used, from the start of the data. None is all."""
+    """How many samples are used, spread over the data. None is all."""
     averages_ranges: bool = False
     """Use the mean of each frame's minimum and maximum, not the extremes. Inputs never do."""
     tail: float = 0.0
@@ -38,8 +38,6 @@ class Calibration:
     """The share of a channel's mean error that each iteration moves into its bias."""
     range_advice: str = ""
     """What to change when averaged ranges cut off much of a tensor."""
-    frames_advice: str = "Put varied samples first."
-    """What to change when the frames do not stand for the rest of the data."""
     refines: bool = False
     """Refine chooses ranges, weights and biases, in place of the target's own method."""
 

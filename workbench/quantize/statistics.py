@@ -35,6 +35,10 @@ class Span(Struct, frozen=True):
 class Statistics(Struct, frozen=True):
     spans: dict[str, Span]
 
+    @property
+    def peaks(self) -> dict[str, float]:
+        return {name: max(map(abs, span.extreme)) for name, span in self.spans.items()}
+
     def ranges(self, graph: Graph, calibration: Calibration) -> dict[str, Range]:
         inputs = {tensor.name for tensor in graph.inputs}
         return {

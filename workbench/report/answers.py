@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from npu_workbench.analysis.memory import Memory, Need
-from npu_workbench.analysis.metrics import TITLES, Metric
-from npu_workbench.compiler.compilation import TIGHT_SHARE
+from npu_workbench.compiler.compilation import TIGHT_SHARE, Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import Answer, OpenPoint, Tone
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.budgets import share_text
+from npu_workbench.tasks.metrics import TITLES, Metric
 from npu_workbench.units import count_text, percent_text
 from npu_workbench.wording import counted
 
@@ -87,7 +87,7 @@ def _offload(findings: Findings) -> Answer:
 
 
 def _accuracy(findings: Findings) -> Answer:
-    """It takes no side: only the reader knows how much loss is too much."""
+    """Short of ruin it takes no side: only the reader knows how much loss is too much."""
     question = "What accuracy is lost?"
     if (accuracy := findings.accuracy) is None:
         lacking = "data to score it on" if findings.quantization else "calibration data"
@@ -100,6 +100,10 @@ def _accuracy(findings: Findings) -> Answer:
     detail += f", on {accuracy.basis}."
     if accuracy.is_random:
         return Answer("accuracy", question, "Not known", detail, "emulated", Tone.CAUTION)
+    if (check := findings.accuracy_check).status is Status.FAILED:
+        return Answer(
+            "accuracy", question, "Too much", check.summary, "emulated", Tone.BAD, metric.quantized
+        )
     return Answer("accuracy", question, headline, detail, "emulated", value=metric.quantized)
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from npu_workbench.analysis.metrics import Metric
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.live.protocols.frames import ON_THE_BOARD
 from npu_workbench.live.summary import CaptureSummary
 from npu_workbench.live.validation import Latency, Validation
 from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.tasks.metrics import Metric
 
 FORMAT = 1
 _LARGEST_FILE = 2**20

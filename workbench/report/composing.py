@@ -35,7 +35,7 @@ _MOST_PORTS = 3
 
 def compose(findings: Findings, project: Project) -> Report:
     """The findings must answer the project, whose notes and limits may have changed since."""
-    review = project.review
+    review, findings = project.review, findings.held_to(project)
     outcome = Outcome(project, findings.inspection, findings.quantization, findings.budgets)
     compared = Comparison.of(own_contenders(project), (*findings.variants, outcome))
     judgements = compared.rows[0].judgements

@@ -24,12 +24,12 @@ def conditions_of(project: Project, model_digest: str) -> dict[str, str]:
         "target": project.target,
         **{role: path.name for role, path in files.items() if path},
         **{f"shape of {name}": shape_text(shape) for name, shape in project.shapes.items()},
-        **{key: setting_text(value) for key, value in changed_settings(project).items()},
+        **{key: setting_text(value) for key, value in project.departures.items()},
     }
 
 
 def changed_settings(project: Project) -> dict[str, Value]:
-    """Those that bear on this target, and differ from their defaults."""
+    """Those that the user has chosen, and that bear on this target."""
     effective = project.effective_settings
     return {key: effective[key] for key in project.settings if key in effective}
 

@@ -1,9 +1,12 @@
 """All that the stages know of one project. The window imports this, so onnx is imported late."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.compiler.accuracy_check import ACCURACY, check_accuracy
 from npu_workbench.compiler.compilation import Budgets, Check
 from npu_workbench.compiler.fix_results import Fixing
 from npu_workbench.compiler.jobs import pipeline_for
@@ -51,6 +54,16 @@ class Findings:
 
     def names(self, nodes: tuple[int, ...] | list[int]) -> tuple[str, ...]:
         return tuple(self.inspection.nodes[node].label for node in nodes)
+
+    @property
+    def accuracy_check(self) -> Check:
+        return check_accuracy(self.project, self.accuracy, self.errors)
+
+    def held_to(self, project: Project) -> "Findings":
+        """With the project's limits, which may have changed since."""
+        held = replace(self, project=structs.replace(self.project, limits=project.limits))
+        checks = (held.accuracy_check if each.title == ACCURACY else each for each in self.checks)
+        return replace(held, checks=tuple(checks))
 
     def answers(self, project: Project) -> bool:
         return have_same_findings(self.project, project)

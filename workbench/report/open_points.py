@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
+from npu_workbench.compiler.accuracy_check import ACCURACY, accuracy_limits
 from npu_workbench.compiler.compilation import Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import OpenPoint, Tone
@@ -34,7 +35,13 @@ def open_points(
 def _of_checks(findings: Findings) -> Iterator[tuple[Tone, str]]:
     for conflict in findings.project.conflicts:
         yield Tone.BAD, conflict.reason
+    # A missed limit and random data are points of their own.
+    is_told = accuracy_limits(findings.project) or (
+        findings.accuracy and findings.accuracy.is_random
+    )
     for check in findings.checks:
+        if check.title == ACCURACY and is_told:
+            continue
         if check.status is Status.FAILED:
             yield Tone.BAD, f"The check “{check.title}” fails. {check.summary}"
         elif check.status is Status.WARNING:
@@ -81,8 +88,6 @@ def _of_data(findings: Findings) -> Iterator[tuple[Tone, str]]:
         yield Tone.CAUTION, "There is no data to score the model on."
     elif not accuracy.is_held_out:
         yield Tone.CAUTION, "Accuracy is scored on the calibration data, which flatters it."
-    if quantization.tuning and quantization.tuning.stale:
-        yield Tone.CAUTION, quantization.tuning.stale
 
 
 def _of_vendor(findings: Findings) -> Iterator[tuple[Tone, str]]:

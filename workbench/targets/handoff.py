@@ -1,9 +1,10 @@
 """What a target is given for its vendor's compiler, and the folder that it makes of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from npu_workbench.arrays import Array
 from npu_workbench.data.samples import Samples
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer
@@ -23,7 +24,7 @@ class Handover:
     precision: Precision
     settings: Settings
     calibration: Samples | None
-    """All of the calibration data. A model that is quantized already may have none."""
+    """Less what is held out. A model that is quantized already may have none."""
     model_name: str
     """The stem of the user's file, which may hold any character."""
     is_tuned: bool
@@ -42,16 +43,40 @@ class Expectation:
     baseline: Baseline
     least_sqnr: float | None = None
     """In decibels, for each output over all samples. None asks for equal values."""
-    margin: float | None = None
-    """If set, a lower SQNR will do that is within this many decibels of the emulator's own."""
     output_scales: Mapping[str, float] = field(default_factory=dict)
     """For the outputs that are left as integers: what one step stands for."""
 
 
 UNCHANGED = Expectation(Baseline.FLOAT, least_sqnr=40)
 """For the user's own network, which may have gone from float16 to float32 or to another opset."""
-AS_GOOD_AS_EMULATED = Expectation(Baseline.FLOAT, least_sqnr=30, margin=3)
-"""For a model with the program's weights, whose activations are rounded differently or never."""
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """A tensor that a hand-off says is quantized."""
+
+    name: str
+    """In the handed-over model."""
+    step: float
+    ends: tuple[int, int] | None = None
+    """In steps from zero, where the vendor's tool is left to do the rounding."""
+
+    def applied_to(self, values: Array) -> Array:
+        if self.ends is None:
+            return values
+        steps: Array = (values / self.step).round().clip(*self.ends)
+        return (steps * self.step).astype(values.dtype)
+
+
+@dataclass(frozen=True)
+class SameLayers:
+    """For a model with the program's weights and scales, which leaves the arithmetic open.
+
+    A value that rounds the other way grows in the layers after it, so each is checked alone.
+    """
+
+    read: Callable[[Mapping[str, bytes]], tuple[bytes, Mapping[str, Rounding]]]
+    """From the files, the model as the vendor's tool takes it, and its roundings by tensor."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +96,6 @@ class HandOff:
     files: Mapping[str, bytes]
     """By their paths inside the vendor folder, with forward slashes."""
     warnings: tuple[str, ...]
-    expectation: Expectation
+    expectation: Expectation | SameLayers
     build: Build | None
     """None where the files are compiled already."""

@@ -1,7 +1,7 @@
 """Run a handed-over model in onnxruntime, and hold it to what its target expects."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,16 @@ from npu_workbench.model.writing import float_session
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
 from npu_workbench.runtime import Session
-from npu_workbench.targets.handoff import MODEL, Baseline, HandOff, Handover
-from npu_workbench.wording import counted
+from npu_workbench.targets.handoff import (
+    MODEL,
+    Baseline,
+    Expectation,
+    HandOff,
+    Handover,
+    SameLayers,
+)
+from npu_workbench.targets.layer_check import layer_gaps
+from npu_workbench.wording import counted, some_of
 
 Results = Iterator[list[Array]]
 """The outputs for each sample."""
@@ -55,33 +63,49 @@ class _Tally:
 def check_hand_off(
     hand_off: HandOff, handover: Handover, samples: Samples, tick: Tick = silent
 ) -> Agreement:
-    network, program, expectation = handover.network, handover.program, hand_off.expectation
-
-    def emulated() -> Results:
-        return _in_order(map(Emulator(program), samples.feeds(program.input_buffers)))
-
-    def baseline() -> Results:
-        if expectation.baseline is Baseline.EMULATOR:
-            return emulated()
-        return _in_order(map(float_session(network), samples.feeds(network.inputs)))
-
     try:
-        tallies = _compare(baseline(), _handed_over(hand_off, program, samples, tick))
+        if isinstance(expectation := hand_off.expectation, SameLayers):
+            gaps = layer_gaps(*expectation.read(hand_off.files), handover, samples, tick)
+            return _judge_layers(gaps, len(samples))
+        return _check_outputs(hand_off.files[MODEL], expectation, handover, samples, tick)
     except InputError as error:
         return Agreement(False, str(error))
-    least = expectation.least_sqnr
-    if least and expectation.margin and _worst(tallies) < least:
-        least = min(least, _worst(_compare(baseline(), emulated())) - expectation.margin)
-    return _judge(tallies, expectation.baseline, least, len(samples))
+
+
+def _judge_layers(gaps: Mapping[str, float], count: int) -> Agreement:
+    basis = f"In onnxruntime with its scales applied, on {counted(count, 'sample')}"
+    if wrong := [name for name, gap in gaps.items() if gap > 1]:
+        return Agreement(
+            False, f"{basis}, it is over two steps from the emulator at {some_of(wrong)}."
+        )
+    return Agreement(
+        True, f"{basis}, each layer is within two steps of the emulator's on the same inputs."
+    )
+
+
+def _check_outputs(
+    model: bytes, expectation: Expectation, handover: Handover, samples: Samples, tick: Tick
+) -> Agreement:
+    network, program = handover.network, handover.program
+
+    if expectation.baseline is Baseline.EMULATOR:
+        baseline = map(Emulator(program), samples.feeds(program.input_buffers))
+    else:
+        baseline = map(float_session(network), samples.feeds(network.inputs))
+    results = _handed_over(model, expectation, program, samples, tick)
+    tallies = _compare(_in_order(baseline), results)
+    return _judge(tallies, expectation.baseline, expectation.least_sqnr, len(samples))
 
 
 def _in_order(results: Iterable[Arrays]) -> Results:
     return (list(outputs.values()) for outputs in results)
 
 
-def _handed_over(hand_off: HandOff, program: Program, samples: Samples, tick: Tick) -> Results:
-    session = Session(hand_off.files[MODEL])
-    scales = [hand_off.expectation.output_scales.get(name) for name in program.outputs]
+def _handed_over(
+    model: bytes, expectation: Expectation, program: Program, samples: Samples, tick: Tick
+) -> Results:
+    session = Session(model)
+    scales = [expectation.output_scales.get(name) for name in program.outputs]
     for feed in samples.feeds(program.input_buffers, tick):
         outputs = zip(session.by_position(list(feed.values())), scales, strict=True)
         yield [values * np.float32(scale) if scale else values for values, scale in outputs]

@@ -28,11 +28,11 @@ def is_plain_word(name: str) -> bool:
 
 
 def frames_of(handover: Handover, most: int) -> list[Arrays]:
-    """The first samples. The tools want one even for a quantized model, and zeros will do."""
+    """Spread over the data. The tools want one even for a quantized model, and zeros will do."""
     ports = handover.program.input_buffers
     if handover.calibration is None:
         return [{port.name: np.zeros(port.shape, port.dtype) for port in ports}]
-    return list(handover.calibration.first(most).feeds(ports))
+    return list(handover.calibration.spread(most).feeds(ports))
 
 
 def command_line(arguments: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """Settings as data: the command line, project files and the window all work from these."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -10,7 +10,7 @@ from npu_workbench.errors import InputError
 
 Value = bool | int | float | str | tuple[str, ...]
 Settings = Mapping[str, Value]
-"""What the user changed, by key. Anything else has its default."""
+"""What the user has chosen, by key."""
 
 Kind = TypeVar("Kind", bound=Value)
 
@@ -22,6 +22,11 @@ class Option(Generic[Kind]):
     label: str
     help: str
     default: Kind
+    """The vendor's, where there is one."""
+    preferred: Callable[[Settings], Kind] | None = None
+    """What holds until the user chooses, where the workbench does better than the default."""
+    is_a_choice: bool = False
+    """Giving it at all decides something, so a project keeps it even at its default."""
     affects_placement: bool = False
     """Such an option is shown beside the graph, the others with quantization."""
     affects_output: bool = False
@@ -32,7 +37,14 @@ class Option(Generic[Kind]):
     """It matters even for a model that brings its own scales."""
 
     def of(self, settings: Settings) -> Kind:
-        return self.parse(settings[self.key]) if self.key in settings else self.default
+        if self.key in settings:
+            return self.parse(settings[self.key])
+        return self.preferred(settings) if self.preferred else self.default
+
+    @property
+    def unset(self) -> Value:
+        """The value that takes the setting back."""
+        return "" if self.is_a_choice else self.default
 
     def parse(self, value: object) -> Kind:
         """Accept a value as a project file stores it, or as text."""
@@ -124,9 +136,11 @@ class LayerNames(Names):
 REFINE = Flag(
     key="refine",
     label="Refine",
-    help="Replaces the target's own method: equalises channels, rounds weights so that their "
-    "errors cancel, and corrects each channel's mean. It needs no labels and no training.",
+    help="The workbench's own method. It equalises channels, rounds weights so that their errors "
+    "cancel, and corrects each channel's mean. Without it, the vendor's method is used.",
     default=False,
+    preferred=lambda _: True,
+    is_a_choice=True,
 )
 
 

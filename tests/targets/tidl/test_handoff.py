@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
 from npu_workbench.runtime import Session
 from tests.support import tidl_provider
@@ -164,7 +165,9 @@ def test_the_script_feeds_exactly_the_calibration_frames(tmp_path):
     result = run_script(vendor)
     assert result.returncode == 0, result.stderr
     seen = json.loads((vendor / "artifacts/subgraph_0_tidl_net.bin").read_bytes())
-    assert seen["frames"] == [{name: [rows[name][i].tolist()] for name in rows} for i in range(2)]
+    assert seen["frames"] == [
+        {name: [rows[name][i].tolist()] for name in rows} for i in spread(8, 2)
+    ]
     assert (seen["soc"], seen["options"]["advanced_options:max_num_subgraph_nodes"]) == (
         "am68pa",
         50,

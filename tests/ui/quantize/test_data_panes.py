@@ -20,8 +20,11 @@ def test_pictures_and_random_values(user, tmp_path, qtbot):
 
     drop(user.window, tmp_path / "photos")
     user.wait()
+    assert "Which range of pixel values" in data.answers.message
+    user.click(data.answers.buttons[1])
+    user.wait()
     assert settings.calibration.summary.text().startswith("2 samples")
-    assert "Choose the range that the model was trained on" in text_in(data)
+    assert (data.answers.isVisible(), data.pixels.picker.currentText()) == (False, "0 to 1")
     user.pick(data.pixels.picker, "ImageNet")
     user.wait()
     standardised = (np.array([200, 100, 0]) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]

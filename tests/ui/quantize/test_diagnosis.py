@@ -2,11 +2,12 @@ import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from npu_workbench.analysis.confusion import confusion_of
+from npu_workbench.tasks.confusion import confusion_of
 from npu_workbench.ui.graph.table import LayerTable
 from npu_workbench.ui.quantize.confusion import ConfusionPane
 from npu_workbench.ui.session import Session
 from tests.support.lopsided import lopsided_net
+from tests.support.nets import Net
 from tests.support.projects import project_of
 
 WEIGHTS = "advanced_options:params_16bit_names_list"
@@ -87,7 +88,7 @@ def test_from_the_loss_to_the_layer_to_the_cure_and_back(user, tmp_path, qtbot):
 def test_a_cancelled_analysis_can_be_taken_up_again(user, tmp_path):
     session = user.session
     session.quantization.succeeded.connect(session.cancel)
-    session.open(project_of(lopsided_net(), tmp_path, "enpu-v6"))
+    session.open(project_of(lopsided_net(), tmp_path, "enpu-v6", {"refine": False}))
     user.wait()
     user.go_to("Quantize")
     assert session.analysis.result is None
@@ -104,3 +105,18 @@ def test_a_row_that_quantizing_has_emptied_is_drawn(qapp):
     pane._fill(confusion_of(answers, labels, ()))
     assert pane.table.item(pane.table.rowCount() - 1, 0).text() == "0 (-1)"
     session.close()
+
+
+def test_a_ruined_output_shows_in_the_strip_and_its_cure_is_a_click_away(user, tmp_path):
+    net = Net((1, 8))
+    boxes = net.add("MatMul", 500 * net.weights(8, 4))
+    net.node("Concat", boxes, net.node("Sigmoid", "x"), axis=1, name="join")
+    user.session.open(project_of(net, tmp_path, "enpu-v6"))
+    user.wait()
+    user.go_to("Quantize")
+    figure = user.window.summary.accuracy
+    assert "Cut the model before that" in figure.toolTip()
+    assert figure.value.property("failed")
+    user.click(offer(user, "Cut before the Concat"))
+    user.wait()
+    assert not figure.value.property("failed")

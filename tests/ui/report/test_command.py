@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.analysis.metrics import Metric
+from npu_workbench.analysis.accuracy import Accuracy, Split
 from npu_workbench.compiler.jobs import fix_all
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.summary import CaptureSummary
@@ -21,6 +20,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.project.reviewing import Review, Snapshot
 from npu_workbench.report.capture import encode_capture
 from npu_workbench.resources import EXAMPLES
+from npu_workbench.tasks.metrics import Metric
 from tests.support.nets import Net
 from tests.support.projects import project_of
 from tests.support.reports import (
@@ -149,7 +149,7 @@ def test_results_are_shown_as_measured_only_for_their_own_model(report_of, tmp_p
     [
         ("serial", "measured on the board", {}, 8, True),
         ("serial", "measured on the board", {}, 7, True),
-        ("serial", "measured on the board", {"refine": "true"}, 8, False),
+        ("serial", "measured on the board", {"weight_bits": "4"}, 8, False),
         ("serial", "timed under QEMU, not on a board", {}, 8, False),
         ("virtual", "measured on the board", {}, 8, False),
     ],
@@ -158,14 +158,15 @@ def test_only_a_real_board_under_the_present_settings_settles_accuracy(
     report_of, tmp_path, source, basis, settings, matches, is_measured
 ):
     model, picture, capture = EXAMPLES / "sine/sine.onnx", tmp_path / "p.svg", tmp_path / "c.json"
-    accuracy = Accuracy(8, True, (Metric("Top-1", "%", 87.5, 100.0),), np.zeros((0, 2)))
+    accuracy = Accuracy(8, Split(), (Metric("Top-1", "%", 87.5, 100.0),), np.zeros((0, 2)))
     times = (Latency("infer", 2e-4, 1e-4, 3e-4),)
     result = Validation(HOSTILE, 8, matches, 0.0, None, accuracy, times, basis, True, ())
     summary = CaptureSummary(SourceKind(source), 1.0, Health(State.LATE), None, result)
     capture.write_bytes(encode_capture(summary))
     picture.write_text(FOREIGN_SVG)
     then = {"model": hashlib.sha256(model.read_bytes()).hexdigest()[:12], "target": "f28p55x"}
-    review = Review(snapshots=(Snapshot(picture, "Bench", None, then | settings, capture),))
+    then |= {"refine": "true", **settings}
+    review = Review(snapshots=(Snapshot(picture, "Bench", None, then, capture),))
     report = report_of(Project(model, "f28p55x", review=review), status=int(matches < 8))
     assert "87.5 %" in words_of(report["sections"]["monitor"])
     remaining = {row[0] for row in report["sections"]["unmeasured"][1]["rows"]}

@@ -58,13 +58,13 @@ def test_what_is_written_can_be_undone_and_a_stale_report_cannot_be_saved(user, 
     session.undo()
     assert review.contents.sections[Topic.MEMORY].isChecked()
 
-    session.change_settings({"refine": True})
+    session.change_settings({"refine": False})
     assert review.report.view.pages is None
     assert not any(saver.isEnabled() for saver in review.report.savers.values())
     session.cancel()
     user.click(review.report.retry)
     later = json_report(save(user, "JSON", tmp_path / "r.json"))
-    assert later["answers"]["accuracy"]["value"] < report["answers"]["accuracy"]["value"]
+    assert later["answers"]["accuracy"]["value"] > report["answers"]["accuracy"]["value"]
 
     (tmp_path / "file").touch()
     save(user, "PDF", tmp_path / "file" / "r.pdf")
@@ -98,10 +98,10 @@ def test_snapshots_move_with_the_project_and_say_when_they_are_of_other_settings
     assert "dense2" in svg_text(page.svgs[-2])
     assert "RAM" in svg_text(page.svgs[-1])
     assert "other settings" not in page.text
-    session.change_settings({"refine": True})
-    assert "refine was not set" in review.snapshots.cards[0].warning.message
+    session.change_settings({"refine": False})
+    assert "refine was true" in review.snapshots.cards[0].warning.message
     printed = "".join(pdf_pages(save(user, "PDF", tmp_path / "r.pdf")))
-    assert printed.count("Taken under other settings: refine was not set.") == 2
+    assert printed.count("Taken under other settings: refine was true.") == 2
 
     user.go_to("Compile")
     session.undo()

@@ -6,12 +6,13 @@ Between two stretches the samples wait in a temporary file, so memory does not g
 from collections.abc import Container, Iterator, Sequence
 from math import prod
 from pathlib import Path
-from tempfile import TemporaryFile, gettempdir
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO
 
 import numpy as np
 
 from npu_workbench.arrays import Array, Arrays
+from npu_workbench.data.rows import KEPT_BYTES
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import file_access
@@ -55,7 +56,7 @@ class Replay:
         self, frames: Iterator[dict[str, Array]], kept: Sequence[Buffer], ops_done: int
     ) -> Iterator[dict[str, Array]]:
         with file_access("write Refine's temporary file in", Path(gettempdir())):
-            file = TemporaryFile()  # noqa: SIM115 (it outlives this call)
+            file = SpooledTemporaryFile(KEPT_BYTES)  # noqa: SIM115 (it outlives this call)
             try:
                 for frame in frames:
                     file.writelines(frame[buffer.name].tobytes() for buffer in kept)

@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from npu_workbench.analysis.accuracy import class_labels
 from npu_workbench.arrays import Array, Arrays, Shape
-from npu_workbench.data.samples import Samples, squeezed
+from npu_workbench.data.samples import Samples
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.writing import float_session
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick
 from npu_workbench.quantize.training.network import TrainedNetwork
+from npu_workbench.tasks.anomaly import Anomaly
+from npu_workbench.tasks.catalog import task_of
+from npu_workbench.tasks.classification import Classification, class_labels
 from npu_workbench.units import byte_text
 
 MOST_BYTES = 2**31
@@ -56,8 +58,10 @@ class Lessons:
         self._classes: Tensor | None = None
         self._has_targets, self._trust = False, 1.0
         self.teacher, self.score_name, self.score_unit = "the float model", "Output SQNR", "dB"
-        if samples.truth is not None:
-            self._take_labels(samples.truth)
+        task = task_of(self._tensors[self._output].shape, samples)
+        # An anomaly detector has never been taught its labels.
+        if samples.truth is not None and not isinstance(task, Anomaly):
+            self._take_labels(samples.truth, isinstance(task, Classification) and task.scores > 1)
         self._powers = {
             name: float(_centred(self._rows[name], axes).square().mean()) or 1.0
             for name, axes in self._goals.items()
@@ -126,9 +130,9 @@ class Lessons:
                 rows[name][index] = torch.tensor(values[tensor.name])
         return rows
 
-    def _take_labels(self, truth: Array) -> None:
+    def _take_labels(self, truth: Array, are_classes: bool) -> None:
         shape = self._tensors[self._output].shape
-        classes = class_labels(truth) if len(squeezed(shape)) == 1 else None
+        classes = class_labels(truth) if are_classes else None
         if classes is not None:
             if classes.min() < 0 or classes.max() >= prod(shape):
                 raise InputError(

@@ -29,8 +29,10 @@ class Contender:
 
     @property
     def work(self) -> tuple[Project, str]:
-        """What its figures depend on."""
-        return self.project.recipe, self.refusal
+        """What its figures depend on, whether a setting was chosen or is the default."""
+        project = self.project
+        settings = project.settings if project.conflicts else project.departures
+        return replace(project.recipe, settings=settings), self.refusal
 
     @property
     def is_other_project(self) -> bool:
@@ -105,7 +107,7 @@ def adopted(base: Project, chosen: Contender) -> Project:
     """The base with the chosen target and settings. The same runs are compared as before."""
     new = replace(_set_like(base, chosen), variants=())
     first, *others = own_contenders(base)
-    rows = [first if each.work == (new.recipe, "") else each for each in others]
+    rows = [first if each.work == Contender(new, Variant()).work else each for each in others]
     return with_variants(new, (_restated(each, new) for each in (*rows, first)))
 
 
@@ -123,7 +125,7 @@ def _restated(entry: Contender, base: Project) -> Variant:
     if entry.is_other_project:
         return entry.variant
     settings = {
-        key: project.settings.get(key, project.option(key).default)
+        key: project.settings.get(key, project.option(key).unset)
         for key in {**base.settings, **project.settings}
         if project.settings.get(key) != base.settings.get(key)
     }

@@ -7,13 +7,13 @@ from math import inf
 from npu_workbench.analysis.accuracy import Accuracy
 from npu_workbench.analysis.latency import Latency, latency_text
 from npu_workbench.analysis.memory import Memory, Unit
-from npu_workbench.analysis.metrics import TITLES, Interval, worst
 from npu_workbench.compiler.compilation import why_no_latency
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.limits import QUANTITIES, Quantity
 from npu_workbench.report.comparison.outcome import Outcome
+from npu_workbench.tasks.metrics import TITLES, Interval, worst
 from npu_workbench.units import byte_text, percent_text
 
 CPU_LATENCY = "cpu_latency"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
 
-from npu_workbench.analysis.metrics import TITLES
+from npu_workbench.compiler.accuracy_check import accuracy_limits, check_accuracy
+from npu_workbench.compiler.compilation import Status
 from npu_workbench.report.comparison.judging import Finding, Judgement, judge
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.plan import Contender, names_of
@@ -18,6 +19,7 @@ from npu_workbench.report.comparison.readings import (
     Readings,
     readings_of,
 )
+from npu_workbench.tasks.metrics import TITLES
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,20 @@ class Row:
         if self.outcome is None:
             return []
         told = {Finding.MISSED} if self.outcome.failure else {Finding.MISSED, Finding.NOT_JUDGED}
-        return self.outcome.problems + [j.message for j in self.judgements if j.finding in told]
+        return (
+            self.outcome.problems
+            + self._ruin
+            + [j.message for j in self.judgements if j.finding in told]
+        )
+
+    @property
+    def _ruin(self) -> list[str]:
+        """Limits on accuracy take the place of the check, and are judged with the others."""
+        project, quantization = self.contender.project, self.outcome and self.outcome.quantization
+        if not quantization or accuracy_limits(project):
+            return []
+        check = check_accuracy(project, quantization.accuracy)
+        return [check.summary] if check.status is Status.FAILED else []
 
     @property
     def is_finished(self) -> bool:
@@ -60,6 +75,8 @@ class Row:
             return "not run"
         if self.outcome.problems:
             return "failed" if self.outcome.failure else "does not fit"
+        if self._ruin:
+            return "loses accuracy"
         findings = {each.finding for each in self.judgements}
         if Finding.MISSED in findings:
             return "misses a limit"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from npu_workbench.analysis.metrics import TITLES
 from npu_workbench.report.blocks import (
     Badge,
     Block,
@@ -17,6 +16,7 @@ from npu_workbench.report.blocks import (
 from npu_workbench.report.comparison import table
 from npu_workbench.report.comparison.readings import FIGURES, axis_unit
 from npu_workbench.report.comparison.table import Comparison
+from npu_workbench.tasks.metrics import TITLES
 
 _PLACEMENT = ("offload", "subgraphs", "fallbacks")
 

@@ -52,7 +52,7 @@ def _settings(findings: Findings) -> Iterator[Row]:
         elif isinstance(option, NameList):
             continue
         if is_wanted or option.key in changed:
-            value, default = map(setting_text, (effective[option.key], option.default))
+            value, default = map(setting_text, (effective[option.key], option.of({})))
             usual = "the same" if value == default else default or "–"
             yield option.label, Code(option.key), value or "–", usual
 

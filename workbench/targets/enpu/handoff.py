@@ -1,6 +1,11 @@
 """The folder for Qualcomm's AI Runtime SDK (QAIRT) and for eai_builder."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import onnx
+from onnx import numpy_helper
 
 from npu_workbench.arrays import Arrays
 from npu_workbench.model.converting import make_float32
@@ -13,13 +18,14 @@ from npu_workbench.targets.enpu import performance
 from npu_workbench.targets.enpu.encodings import Encodings
 from npu_workbench.targets.enpu.placing import place
 from npu_workbench.targets.handoff import (
-    AS_GOOD_AS_EMULATED,
     MODEL,
     README,
     UNCHANGED,
     Build,
     HandOff,
     Handover,
+    Rounding,
+    SameLayers,
 )
 from npu_workbench.targets.handoff_files import as_json, frames_of, is_plain_word, rendered
 from npu_workbench.targets.options import Settings
@@ -58,7 +64,7 @@ def hand_off(version: str, handover: Handover) -> HandOff:
         backend_config=BACKEND_CONFIG,
         lpai_config=LPAI_CONFIG,
     )
-    expectation = AS_GOOD_AS_EMULATED if has_encodings else UNCHANGED
+    expectation = SameLayers(_as_converted) if has_encodings else UNCHANGED
     return HandOff(files, tuple(_about_blocked_nodes(version, handover)), expectation, build)
 
 
@@ -78,6 +84,23 @@ def _with_encodings(handover: Handover) -> dict[str, bytes]:
         ENCODINGS: as_json(encodings.version_1_0_0()),
         OLD_ENCODINGS: as_json(encodings.version_0_6_1()),
     }
+
+
+def _as_converted(files: Mapping[str, bytes]) -> tuple[bytes, dict[str, Rounding]]:
+    """The model with its weights rounded as the encodings say, and what those say of the rest."""
+    model, encodings = onnx.load_from_string(files[MODEL]), json.loads(files[ENCODINGS])
+
+    def rounding(entry: Mapping[str, Any]) -> Rounding:
+        lowest = entry["offset"][0]
+        return Rounding(entry["name"], entry["scale"][0], (lowest, lowest + 2 ** entry["bw"] - 1))
+
+    weights = {entry["name"]: rounding(entry) for entry in encodings["param_encodings"]}
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            values = weights[tensor.name].applied_to(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    activations = map(rounding, encodings["activation_encodings"])
+    return model.SerializeToString(), {each.name: each for each in activations}
 
 
 def _inputs(frames: Sequence[Arrays]) -> dict[str, bytes]:

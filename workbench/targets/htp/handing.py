@@ -5,6 +5,7 @@ from importlib.metadata import version
 from itertools import chain
 
 from npu_workbench.errors import InputError
+from npu_workbench.model.prequantized import is_prequantized
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.targets.handoff import MODEL, README, Baseline, Expectation, HandOff, Handover
 from npu_workbench.targets.htp.library import CONTEXT_MODEL, Assignment
@@ -15,6 +16,7 @@ from npu_workbench.targets.htp.placing import place
 from npu_workbench.targets.htp.process import LibraryError
 from npu_workbench.targets.htp.socs import Soc
 from npu_workbench.targets.htp.tools import compile_for
+from npu_workbench.targets.layer_check import QDQ_LAYERS
 
 _LEAST_SQNR = 15
 _README = """\
@@ -51,7 +53,7 @@ def hand_off(soc: Soc, handover: Handover) -> HandOff:
     return HandOff(
         {MODEL: model, **compiled.files, README: readme.encode()},
         tuple(_surprises(place(soc, network, settings), compiled.assignment)),
-        Expectation(Baseline.EMULATOR, least_sqnr=_LEAST_SQNR),
+        Expectation(Baseline.EMULATOR, _LEAST_SQNR) if is_prequantized(network) else QDQ_LAYERS,
         build=None,
     )
 

@@ -10,9 +10,9 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.qdq_form import is_qdq
 from npu_workbench.targets.handoff import MODEL, README, Build, HandOff, Handover
 from npu_workbench.targets.handoff_files import as_yaml, frames_of, plain_name, rendered
-from npu_workbench.targets.options import REFINE, Value
+from npu_workbench.targets.options import Value
 from npu_workbench.targets.tidl.handoff_model import Model, model_for_tidl
-from npu_workbench.targets.tidl.options import FRAMES, PREQUANTIZED, quantization_options
+from npu_workbench.targets.tidl.options import FRAMES, PREQUANTIZED, REFINE, quantization_options
 from npu_workbench.targets.tidl.placement_options import MOST_NODES, PLACEMENT_OPTIONS
 from npu_workbench.targets.tidl.releases import LINE_11_02, line_of, tools_option
 from npu_workbench.targets.tidl.socs import TDA4VM, Soc

@@ -16,8 +16,9 @@ from npu_workbench.model.writing import to_onnx
 from npu_workbench.quantize.precision import layers_named
 from npu_workbench.quantize.qdq_export import export_qdq
 from npu_workbench.quantize.rounded import probability_grids
-from npu_workbench.targets.handoff import AS_GOOD_AS_EMULATED, UNCHANGED, Expectation, Handover
+from npu_workbench.targets.handoff import UNCHANGED, Expectation, Handover, SameLayers
 from npu_workbench.targets.handoff_files import plain_name
+from npu_workbench.targets.layer_check import QDQ_LAYERS
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.options import WIDE_OUTPUTS, WIDE_WEIGHTS
 from npu_workbench.targets.tidl.patterns import find_blocks
@@ -36,7 +37,7 @@ _SEPARATOR = re.compile(r"[,\s]")
 class Model:
     encoded: bytes
     lists: Lists
-    expectation: Expectation
+    expectation: Expectation | SameLayers
     warnings: tuple[str, ...]
 
 
@@ -47,9 +48,9 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> Model:
     if handover.is_tuned:
         offloaded = (node for node in network.nodes if node not in refused)
         further = probability_grids(offloaded, scheme.activation_bits)
-        model, expectation = export_qdq(network, handover.program, further), AS_GOOD_AS_EMULATED
+        model = export_qdq(network, handover.program, further)
     else:
-        model, expectation = to_onnx(network), UNCHANGED
+        model = to_onnx(network)
         make_float32(model)
     model, warnings = _within_limits(model, tag)
     name_nodes(model.graph)
@@ -67,7 +68,7 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> Model:
     ]
     lists = {key: tuple(renamed.get(name, name) for name in names) for key, names in lists.items()}
     encoded = shape_inference.infer_shapes(model).SerializeToString()
-    return Model(encoded, lists, expectation, tuple(warnings))
+    return Model(encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings))
 
 
 def _within_limits(model: onnx.ModelProto, tag: str) -> tuple[onnx.ModelProto, list[str]]:

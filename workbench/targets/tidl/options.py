@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
+from npu_workbench.targets import options as common
 from npu_workbench.targets.advice import USE_REFINE, Change
-from npu_workbench.targets.options import REFINE, Choice, Count, Flag, LayerNames, Option
+from npu_workbench.targets.options import Choice, Count, Flag, LayerNames, Option, Settings
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
 FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4
@@ -38,6 +39,7 @@ ACCURACY_LEVEL = Choice(
     "and corrects each channel's mean. Level 2 corrects the means and clips nothing. "
     "Level 9 leaves each step to its own flag.",
     default=CLIPPING,
+    is_a_choice=True,
     choices={
         MIN_MAX: "min/max only",
         CLIPPING: "clipping and bias calibration",
@@ -52,6 +54,8 @@ SCALE_TYPE = Choice(
     "every scale a power of two. Type 4 has a weight scale per channel, zero points and an 8-bit "
     "multiplier, and is usually more accurate.",
     default=FREE_SCALES,
+    preferred=lambda settings: ASYMMETRIC if REFINE.of(settings) else FREE_SCALES,
+    is_a_choice=True,
     choices={
         FREE_SCALES: "symmetric, per tensor",
         POWERS_OF_TWO: "powers of two",
@@ -61,14 +65,16 @@ SCALE_TYPE = Choice(
 )
 SYMMETRIC_SCALE_TYPE = replace(
     SCALE_TYPE,
+    preferred=None,
     choices={kind: meaning for kind, meaning in SCALE_TYPE.choices.items() if kind != ASYMMETRIC},
     refused={**SCALE_TYPE.refused, ASYMMETRIC: "this device has no asymmetric quantization"},
 )
 FRAMES = Count(
     key="advanced_options:calibration_frames",
     label="Calibration frames",
-    help="How many samples are used, from the start of the calibration data.",
+    help="How many samples are used. They are spread over the calibration data.",
     default=20,
+    is_a_choice=True,
     most=100_000,
 )
 ITERATIONS = Count(
@@ -76,6 +82,7 @@ ITERATIONS = Count(
     label="Bias iterations",
     help="How often bias calibration runs the quantized network over the frames.",
     default=50,
+    is_a_choice=True,
     most=10_000,
     is_advanced=True,
 )
@@ -84,6 +91,7 @@ ACTIVATION_CLIPPING = Flag(
     label="Activation clipping",
     help="Leaves the outermost 0.01 % of each frame's values out of a tensor's range.",
     default=True,
+    is_a_choice=True,
     is_advanced=True,
 )
 WEIGHT_CLIPPING = Flag(
@@ -91,6 +99,7 @@ WEIGHT_CLIPPING = Flag(
     label="Weight clipping",
     help="Clips large weights that lie beyond 16 times the layer's median.",
     default=True,
+    is_a_choice=True,
     is_advanced=True,
 )
 CHANNEL_WISE = Flag(
@@ -98,6 +107,7 @@ CHANNEL_WISE = Flag(
     label="Channel-wise weights",
     help="Gives each channel of a depthwise convolution its own weight scale.",
     default=False,
+    is_a_choice=True,
     is_advanced=True,
 )
 BIAS_CLIPPING = Flag(
@@ -105,6 +115,7 @@ BIAS_CLIPPING = Flag(
     label="Bias clipping",
     help="Lets TI's tools clip a large bias rather than coarsen the weights. It is not emulated.",
     default=False,
+    is_a_choice=True,
     is_advanced=True,
 )
 BIAS_CALIBRATION = Flag(
@@ -112,6 +123,7 @@ BIAS_CALIBRATION = Flag(
     label="Bias calibration",
     help="Moves each channel's mean towards the float model's.",
     default=True,
+    is_a_choice=True,
     is_advanced=True,
 )
 WIDE_WEIGHTS = LayerNames(
@@ -136,6 +148,20 @@ LEVEL_9_FLAGS = (
     BIAS_CLIPPING,
     BIAS_CALIBRATION,
 )
+CALIBRATING = (ACCURACY_LEVEL, FRAMES, ITERATIONS, *LEVEL_9_FLAGS)
+LISTS = (WIDE_WEIGHTS, WIDE_OUTPUTS)
+
+
+def _asks_for_ti_method(settings: Settings) -> bool:
+    """By one of its settings, or by one that Refine's pre-quantized model cannot carry."""
+    return (
+        any(option.key in settings for option in CALIBRATING)
+        or any(option.of(settings) for option in (*LISTS, PREQUANTIZED))
+        or TENSOR_BITS.of(settings) != TENSOR_BITS.default
+    )
+
+
+REFINE: Flag = replace(common.REFINE, preferred=lambda settings: not _asks_for_ti_method(settings))
 
 
 def recommended_changes(asymmetric: bool) -> tuple[Change, ...]:

@@ -8,8 +8,9 @@ from npu_workbench.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
 from npu_workbench.targets.advice import Conflict, refuse, reset
-from npu_workbench.targets.options import REFINE, Flag, Option, Settings
+from npu_workbench.targets.options import Flag, Option, Settings
 from npu_workbench.targets.tidl import options
+from npu_workbench.targets.tidl.options import REFINE
 
 _ACTIVATION_TAIL = 0.0001
 _SATURATION_WIDENING = 0.025
@@ -28,8 +29,6 @@ _STEPS_OF_LEVEL = {
     ),
     options.EXTREMES: (options.BIAS_CALIBRATION,),
 }
-_LISTS = (options.WIDE_WEIGHTS, options.WIDE_OUTPUTS)
-_CALIBRATING = (options.ACCURACY_LEVEL, options.FRAMES, options.ITERATIONS, *options.LEVEL_9_FLAGS)
 _ONLY_8_BITS = "TIDL takes pre-quantized models at 8 bits only"
 
 
@@ -61,11 +60,13 @@ def tidl_scheme(settings: Settings) -> Scheme:
 
 def idle_quantization_settings(settings: Settings) -> dict[str, str]:
     if REFINE.of(settings):
-        return {
-            option.key: "Refine takes the place of TI's calibration." for option in _CALIBRATING
-        }
+        way = (
+            "Turn it off to use this." if REFINE.key in settings else "A change here selects TI's."
+        )
+        keys = (option.key for option in options.CALIBRATING)
+        return dict.fromkeys(keys, f"Refine takes the place of TI's calibration. {way}")
     if options.PREQUANTIZED.of(settings):
-        unused = (options.SCALE_TYPE, *_CALIBRATING, *_LISTS)
+        unused = (options.SCALE_TYPE, *options.CALIBRATING, *options.LISTS)
         return {option.key: "A pre-quantized model keeps its own scales." for option in unused}
     idle = {
         flag.key: reason
@@ -75,7 +76,7 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
     if not _takes_step(options.BIAS_CALIBRATION, settings):
         idle[options.ITERATIONS.key] = "Bias calibration is off."
     if options.TENSOR_BITS.of(settings) == WIDE_BITS:
-        idle |= {option.key: "Every layer has 16 bits already." for option in _LISTS}
+        idle |= {option.key: "Every layer has 16 bits already." for option in options.LISTS}
     if _merges_levels(settings):
         idle[options.ACCURACY_LEVEL.key] = (
             "With scale type 4, levels 0, 1 and 9 are the same. Only level 2 differs."
@@ -90,7 +91,7 @@ def width_conflicts(settings: Settings) -> list[Conflict]:
         widening.append(f"{options.TENSOR_BITS.key}={WIDE_BITS}")
         narrowing.append(options.TENSOR_BITS)
     if REFINE.of(settings):
-        lists = [option for option in _LISTS if option.of(settings)]
+        lists = [option for option in options.LISTS if option.of(settings)]
         widening += [option.key for option in lists]
         narrowing += lists
     if not widening:
@@ -119,7 +120,6 @@ def _calibration(settings: Settings) -> Calibration:
         widening=_SATURATION_WIDENING if _is_asymmetric(settings) else 0.0,
         bias_iterations=options.ITERATIONS.of(settings) if calibrates_bias else 0,
         range_advice="accuracy_level 2 uses the extremes instead.",
-        frames_advice=f"Raise {options.FRAMES.key}, or put varied samples first.",
     )
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from npu_workbench.data.samples import Samples, squeezed
+from npu_workbench.data.samples import Samples
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.integer_form import IntegerLayer, OutputScaling, integer_form
 from npu_workbench.model.layers import Layer
@@ -20,6 +18,8 @@ from npu_workbench.targets.tinpu.arithmetic import is_exact_in_float32, only_add
 from npu_workbench.targets.tinpu.export import export_integer_form
 from npu_workbench.targets.tinpu.scheme import OUTPUT_INT
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, sites_of
+from npu_workbench.tasks.catalog import task_of
+from npu_workbench.tasks.classification import Classification
 from npu_workbench.wording import some_of
 
 _RARELY_A_STEP_APART = 40
@@ -52,13 +52,11 @@ def model_for_ti(handover: Handover) -> Model:
 
 
 def is_regression(network: Graph, samples: Samples | None) -> bool:
-    """Judged by the truth in the data or, without any, by whether the output is a row of scores."""
-    if any(node.op in FLOAT_OUTPUT_OPS for node in network.nodes):
-        return False
-    if samples and samples.truth is not None and samples.truth.dtype.kind == "f":
-        return bool((samples.truth != np.rint(samples.truth)).any())
-    shape = network.outputs[0].shape
-    return len(squeezed(shape)) != 1 or max(shape) not in (*shape[1:2], shape[-1])
+    """Which ModelMaker tells from classification, and from nothing else."""
+    has_softmax = any(node.op in FLOAT_OUTPUT_OPS for node in network.nodes)
+    return not (
+        has_softmax or isinstance(task_of(network.outputs[0].shape, samples), Classification)
+    )
 
 
 def _exported(handover: Handover) -> Model:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.options import REFINE
 from npu_workbench.targets.readback import Observation, Reading, Subject, of_another_model
 from npu_workbench.targets.result_files import ResultFile
+from npu_workbench.targets.tidl.options import REFINE
 from npu_workbench.targets.tidl.results.names import Names
 from npu_workbench.wording import some_of
 

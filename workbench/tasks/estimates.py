@@ -1,14 +1,32 @@
 """Figures from a sample of the data, each with its 95 % interval."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from npu_workbench.analysis.metrics import Interval
 from npu_workbench.arrays import Array
+from npu_workbench.tasks.metrics import Interval, Metric
 
 Estimate = tuple[float | None, Interval | None]
 _Z = 1.959964
 _FEWEST_SAMPLES = 10
 """With fewer, a normal approximation would promise too much."""
+
+
+def metric_of(
+    key: str, name: str, unit: str, *estimates: Estimate, form: Callable[[float], float] = float
+) -> Metric:
+    """The last estimate is the quantized model's. One before it is the float model's."""
+    *in_float, quantized = (None if value is None else float(form(value)) for value, _ in estimates)
+    interval = None
+    if ends := estimates[-1][1]:
+        low, high = sorted(float(form(end)) for end in ends)
+        interval = low, high
+    return Metric(name, unit, quantized, in_float[0] if in_float else None, key, interval)
+
+
+def percent(share: float) -> float:
+    return round(100 * share, 10)  # so that 57 of 100 meets a limit of 57
 
 
 def proportion(hits: Array) -> Estimate:

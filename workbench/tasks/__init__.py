@@ -1,0 +1,1 @@
+"""What a model's outputs mean, and the metrics that follow from that."""
