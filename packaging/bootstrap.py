@@ -23,7 +23,6 @@ TOOLS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
-SOURCES = ("workbench", "ui", "resources")
 LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
 DEVELOPMENT = "[dev,qnn,train]"
 EXTRAS = {"run": "", "test": DEVELOPMENT, "lint": DEVELOPMENT, "package": "[package]"}
@@ -57,19 +56,15 @@ def install_system_packages(listed_in: Path, purpose: str) -> None:
 
 
 def install_project(extras: str) -> None:
-    """Editable where git made the links that this needs; else a copy, renewed upon any change."""
-    has_links = (ROOT / "packaging" / "dev" / "npu_workbench").is_dir()
+    """As an editable install, which is renewed when the dependencies change."""
     watched = [ROOT / "pyproject.toml", PINS]
-    if not has_links:
-        files = (path for folder in SOURCES for path in sorted((ROOT / folder).rglob("*")))
-        watched += [path for path in files if path.is_file() and path.suffix != ".pyc"]
     state = hashlib.sha256(b"".join([bytes(ROOT), *map(Path.read_bytes, watched)])).hexdigest()
     stamp = ENVIRONMENT / f"installed{extras}"
     if stamp.exists() and stamp.read_text() == state:
         return
     if not shutil.which("pip", path=TOOLS):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    project = ["--editable", f".{extras}"] if has_links else [f".{extras}"]
+    project = ["--editable", f".{extras}"]
     call(TOOLS / "python", "-m", "pip", "install", "--constraint", PINS, *project, cwd=ROOT)
     stamp.write_text(state)
 

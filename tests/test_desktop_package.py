@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from npu_workbench.project.sources import examples
-from npu_workbench.resources import EXAMPLES
+from npu_workbench_resources import EXAMPLES
 
 PACKAGE = os.environ.get("NPU_WORKBENCH_PACKAGE")
 TOOLS = ("gcc", "as", "ld")

@@ -15,8 +15,8 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.files import read_samples
 from npu_workbench.live.emulated import EmulatedSource
 from npu_workbench.project.sources import examples, open_source
-from npu_workbench.resources import EXAMPLES
 from npu_workbench.runtime import Session
+from npu_workbench_resources import EXAMPLES
 from tests.targets.latency.published import f28p55x_rows
 
 DOCS = Path(__file__).parent.parent / "docs"

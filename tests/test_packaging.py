@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from hatchling.builders.wheel import WheelBuilder
 
-from npu_workbench.resources import EXAMPLES
-from npu_workbench.resources.examples.sine.train import write_example
 from npu_workbench.runtime import Session
+from npu_workbench_resources import EXAMPLES
+from npu_workbench_resources.examples.sine.train import write_example
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,14 +18,15 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
-    assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"npu_workbench"}
+    packages = {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()}
+    assert packages == {"npu_workbench", "npu_workbench_resources", "npu_workbench_ui"}
 
     def python(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
         command = [sys.executable, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8")
 
-    where = python("-c", "from npu_workbench.resources import FOLDER; print(FOLDER)")
+    where = python("-c", "from npu_workbench_resources import FOLDER; print(FOLDER)")
     assert Path(where.strip()).is_relative_to(tmp_path.resolve())
     python("-m", "npu_workbench", "screenshot", "example:sine", "--view", "quantize", "-o", "q.png")
     assert (tmp_path / "q.png").read_bytes().startswith(b"\x89PNG")

@@ -9,7 +9,7 @@ def modules_after(statement):
 
 def test_the_window_opens_without_onnx():
     loaded = modules_after(
-        "import npu_workbench.cli.main; from npu_workbench.ui import application as a;"
+        "import npu_workbench.cli.main; from npu_workbench_ui import application as a;"
         "app = a.start_qt(); a.MainWindow().show()"
     )
     assert "PySide6" in loaded
@@ -18,8 +18,8 @@ def test_the_window_opens_without_onnx():
 
 def test_no_workspace_needs_onnx():
     loaded = modules_after(
-        "from npu_workbench.ui import application as a;"
-        "from npu_workbench.ui.shell import window as w;"
+        "from npu_workbench_ui import application as a;"
+        "from npu_workbench_ui.shell import window as w;"
         "app = a.start_qt(); list(map(a.MainWindow().workspace, w.TITLES))"
     )
     assert "pyqtgraph" in loaded

@@ -15,7 +15,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QImageReader
 
 from npu_workbench.installation import DISTRIBUTION
-from npu_workbench.resources import FOLDER, LOGO
+from npu_workbench_resources import FOLDER, LOGO
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent

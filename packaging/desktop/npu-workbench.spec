@@ -10,10 +10,15 @@ sys.path.append(SPECPATH)
 from notices import write_notices
 
 import npu_workbench
+import npu_workbench_resources
+import npu_workbench_ui
 from npu_workbench.installation import DISTRIBUTION, WINDOWED_PROGRAM
 
 STAGE = Path(sys.argv[1])
-PACKAGE = Path(npu_workbench.__file__).parent
+PACKAGES = [
+    Path(package.__file__).parent
+    for package in (npu_workbench, npu_workbench_resources, npu_workbench_ui)
+]
 ICON = str(STAGE / "icon.png")
 
 EXTRAS = ["onnxruntime_qnn", "torch", "ziglang"]
@@ -36,10 +41,11 @@ RARE_ON_LINUX = [
 
 def own_modules():
     """All of them, since some are started by name."""
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
-        if "examples" not in parts:
-            yield ".".join(parts).removesuffix(".__init__")
+    for package in PACKAGES:
+        for path in package.rglob("*.py"):
+            parts = path.relative_to(package.parent).with_suffix("").parts
+            if "examples" not in parts:
+                yield ".".join(parts).removesuffix(".__init__")
 
 
 def is_used(entry):
@@ -51,12 +57,12 @@ analysis = Analysis(
     hiddenimports=[*own_modules(), *collect_submodules("serial.urlhandler")],
     excludes=EXTRAS + UNUSED,
     datas=[
-        (PACKAGE / "resources", "npu_workbench/resources"),
+        (npu_workbench_resources.FOLDER, "npu_workbench_resources"),
         *collect_data_files("netron"),
         *copy_metadata(DISTRIBUTION, recursive=True),  # About reads it.
     ],
     # Tracebacks show the sources, and the cache tells one build from another by their dates.
-    module_collection_mode={"npu_workbench": "pyz+py"},
+    module_collection_mode={package.name: "pyz+py" for package in PACKAGES},
 )
 if sys.platform == "linux":
     analysis.exclude_system_libraries(RARE_ON_LINUX)

@@ -16,10 +16,10 @@ import onnx
 from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 
 from npu_workbench.project.project import Project
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.application import start_qt
-from npu_workbench.ui.shell.window import MainWindow
-from npu_workbench.ui.theme import LIGHT
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.application import start_qt
+from npu_workbench_ui.shell.window import MainWindow
+from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.measuring import heading, row
 from tests.report.graphs import residual_chain, transformer
 from tests.support.nets import Net

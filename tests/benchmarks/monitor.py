@@ -22,13 +22,13 @@ from npu_workbench.live.history import History
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
 from npu_workbench.project.monitoring import Connection, Plot, PlotKind, SourceKind
 from npu_workbench.project.sources import open_source
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.application import start_qt
-from npu_workbench.ui.monitor.fields import edit_within
-from npu_workbench.ui.monitor.figure import Look
-from npu_workbench.ui.monitor.scope import Scope
-from npu_workbench.ui.shell.window import MainWindow
-from npu_workbench.ui.theme import LIGHT
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.application import start_qt
+from npu_workbench_ui.monitor.fields import edit_within
+from npu_workbench_ui.monitor.figure import Look
+from npu_workbench_ui.monitor.scope import Scope
+from npu_workbench_ui.shell.window import MainWindow
+from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.link import send
 from tests.support.boards import Terminal
 

@@ -34,7 +34,7 @@ application.exec()
 WORKBENCH = """
 import sys
 from npu_workbench.cli.main import main
-from npu_workbench.ui.shell.window import MainWindow
+from npu_workbench_ui.shell.window import MainWindow
 
 def show(window, usual=MainWindow.show_as_last_time):
     def poll():

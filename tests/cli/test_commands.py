@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from npu_workbench.resources import EXAMPLES
+from npu_workbench_resources import EXAMPLES
 from tests.support.nets import Net
 
 SINE = EXAMPLES / "sine"

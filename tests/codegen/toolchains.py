@@ -5,7 +5,7 @@ import subprocess
 
 from npu_workbench.codegen.sources import GoldenVector
 from npu_workbench.emulator.fast import Emulator
-from npu_workbench.resources import FOLDER
+from npu_workbench_resources import FOLDER
 from tests.support.tools import not_installed
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]

@@ -22,7 +22,7 @@ from npu_workbench.live.signals import Role
 from npu_workbench.live.validating import validate_on_board
 from npu_workbench.live.virtual_board import VirtualBoard, VirtualLink
 from npu_workbench.project.project import Stimulus, Waveform
-from npu_workbench.resources import FOLDER
+from npu_workbench_resources import FOLDER
 from tests.codegen.toolchains import SANITIZED, STRICT, call, require, write_files
 from tests.support.boards import FAULTS, columns, damaged, decode, framed, read_until
 from tests.support.nets import Net

@@ -2,9 +2,9 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.shell.window import MainWindow
-from npu_workbench.ui.theme import LIGHT
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.shell.window import MainWindow
+from npu_workbench_ui.theme import LIGHT
 
 PATIENCE_MS = 120_000
 

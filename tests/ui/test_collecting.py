@@ -1,7 +1,7 @@
 import threading
 import weakref
 
-from npu_workbench.ui.session import Session
+from npu_workbench_ui.session import Session
 
 
 class Cycle:

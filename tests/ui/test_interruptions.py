@@ -15,7 +15,7 @@ from npu_workbench.compiler import jobs
 from npu_workbench.compiler.results import Stage, Step
 from npu_workbench.compiler.tool_locations import save_locations
 from npu_workbench.project.file import save_project
-from npu_workbench.ui.compile.stages import StageList
+from npu_workbench_ui.compile.stages import StageList
 from tests.support.faults import compile_held, contents, descendants, wait_until, wait_until_gone
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -150,8 +150,8 @@ def test_an_edit_made_while_another_project_opens_is_asked_about(user, work):
 WINDOW = """
 from npu_workbench.project.sources import open_source
 from npu_workbench.targets.catalog import TARGETS
-from npu_workbench.ui.application import run_window
-from npu_workbench.ui.compile.vendor_run import VendorRun
+from npu_workbench_ui.application import run_window
+from npu_workbench_ui.compile.vendor_run import VendorRun
 from tests.support.faults import hog_with_a_board
 
 def begin(window):

@@ -13,10 +13,10 @@ from PySide6.QtWidgets import QListWidget, QMenu, QTabBar
 
 from npu_workbench.project.file import load_project
 from npu_workbench.project.monitoring import PlotKind, SourceKind
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.graph.menu import context_menu
-from npu_workbench.ui.monitor.plotter import Plotter
-from npu_workbench.ui.theme import DARK
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.graph.menu import context_menu
+from npu_workbench_ui.monitor.plotter import Plotter
+from npu_workbench_ui.theme import DARK
 from tests.support.boards import Server, description, sample
 from tests.support.faults import is_alive
 

@@ -3,7 +3,7 @@ import xml.etree.ElementTree as ET
 import pytest
 from PySide6.QtGui import QImage
 
-from npu_workbench.resources import EXAMPLES
+from npu_workbench_resources import EXAMPLES
 
 
 @pytest.fixture(autouse=True)

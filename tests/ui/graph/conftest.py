@@ -6,13 +6,13 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from npu_workbench.project.project import Project
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.graph.inspector import Inspector
-from npu_workbench.ui.graph.pane import GraphPane
-from npu_workbench.ui.graph.table import LayerTable
-from npu_workbench.ui.session import Session
-from npu_workbench.ui.theme import LIGHT
-from npu_workbench.ui.widgets import column, row
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.graph.inspector import Inspector
+from npu_workbench_ui.graph.pane import GraphPane
+from npu_workbench_ui.graph.table import LayerTable
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.theme import LIGHT
+from npu_workbench_ui.widgets import column, row
 from tests.report.graphs import two_blocks
 
 

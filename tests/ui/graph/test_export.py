@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton
 
 from npu_workbench.errors import InputError
 from npu_workbench.report.graph.jobs import Form
-from npu_workbench.ui.graph.export import PAGE, SLIDE, Framing, export_graph
-from npu_workbench.ui.graph.export_dialog import ExportDialog
-from npu_workbench.ui.graph.parts import tint
-from npu_workbench.ui.theme import LIGHT
+from npu_workbench_ui.graph.export import PAGE, SLIDE, Framing, export_graph
+from npu_workbench_ui.graph.export_dialog import ExportDialog
+from npu_workbench_ui.graph.parts import tint
+from npu_workbench_ui.theme import LIGHT
 from tests.report.graphs import residual_chain, two_blocks
 
 

@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from npu_workbench.ui.graph.painting import READABLE
-from npu_workbench.ui.graph.pane import GraphPane
-from npu_workbench.ui.theme import VERMILION
+from npu_workbench_ui.graph.painting import READABLE
+from npu_workbench_ui.graph.pane import GraphPane
+from npu_workbench_ui.theme import VERMILION
 from tests.report.graphs import branching, residual_chain, two_blocks
 from tests.support.nets import Net
 

@@ -3,7 +3,7 @@ import csv
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
-from npu_workbench.ui.graph.histogram import Histogram
+from npu_workbench_ui.graph.histogram import Histogram
 from tests.report.graphs import residual_chain, two_blocks
 
 

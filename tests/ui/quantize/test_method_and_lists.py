@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.file import save_project
-from npu_workbench.ui.graph.menu import context_menu
+from npu_workbench_ui.graph.menu import context_menu
 from tests.support.nets import Net
 from tests.support.projects import project_of
 

@@ -19,8 +19,8 @@ from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.project.reviewing import Review, Snapshot
 from npu_workbench.report.capture import encode_capture
-from npu_workbench.resources import EXAMPLES
 from npu_workbench.tasks.metrics import Metric
+from npu_workbench_resources import EXAMPLES
 from tests.support.nets import Net
 from tests.support.projects import project_of
 from tests.support.reports import (

@@ -6,10 +6,10 @@ from PySide6.QtGui import QGuiApplication, QImage
 from npu_workbench.project.file import load_project
 from npu_workbench.project.reviewing import Topic
 from npu_workbench.project.sources import open_source
-from npu_workbench.ui.appearance import appearance
-from npu_workbench.ui.report.snapshot_dialog import SnapshotDialog
-from npu_workbench.ui.report.snapshots import thumbnail
-from npu_workbench.ui.theme import DARK
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.report.snapshot_dialog import SnapshotDialog
+from npu_workbench_ui.report.snapshots import thumbnail
+from npu_workbench_ui.theme import DARK
 from tests.support.nets import Net
 from tests.support.projects import project_of
 from tests.support.reports import FORMULA, HOSTILE, Page, json_report, pdf_pages, svg_text

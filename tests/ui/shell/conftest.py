@@ -1,7 +1,7 @@
 import pytest
 
 from npu_workbench.project.file import save_project
-from npu_workbench.ui.shell.window import MainWindow
+from npu_workbench_ui.shell.window import MainWindow
 from tests.support.nets import Net
 from tests.support.projects import project_of
 

@@ -11,17 +11,17 @@ from PySide6.QtGui import QAccessible, QAction
 from PySide6.QtWidgets import QDockWidget, QWidget
 
 from npu_workbench.project.attachments import own_folder
-from npu_workbench.ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
-from npu_workbench.ui.shell.keyboard import FocusRing, give_name, shortcuts_of
-from npu_workbench.ui.tasks import Task
+from npu_workbench_ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
+from npu_workbench_ui.shell.keyboard import FocusRing, give_name, shortcuts_of
+from npu_workbench_ui.tasks import Task
 
 FAULTY = """
 import sys, threading
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 from npu_workbench.targets.catalog import TARGETS
-from npu_workbench.ui.application import run_window
-from npu_workbench.ui.session import Session
+from npu_workbench_ui.application import run_window
+from npu_workbench_ui.session import Session
 
 def begin(window):
     (thread := threading.Thread(target=lambda: {}["in a thread"])).start()

@@ -8,17 +8,17 @@ from PySide6.QtWidgets import QDockWidget, QLineEdit, QMessageBox, QPushButton
 
 from npu_workbench.project.attachments import own_folder
 from npu_workbench.project.file import load_project
-from npu_workbench.ui.preferences import recall_text
-from npu_workbench.ui.shell.recent import RecentMenu
+from npu_workbench_ui.preferences import recall_text
+from npu_workbench_ui.shell.recent import RecentMenu
 
 CRASH = """
 import os, sys
 from pathlib import Path
 from npu_workbench.project.document import Document
 from npu_workbench.project.file import load_project
-from npu_workbench.ui.application import start_qt
-from npu_workbench.ui.session import Session
-from npu_workbench.ui.shell.recovery import Recovery
+from npu_workbench_ui.application import start_qt
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.shell.recovery import Recovery
 
 application, path, session = start_qt(), Path(sys.argv[1]), Session()
 recovery = Recovery(session, None)

@@ -1,0 +1,176 @@
+"""The bar of controls above the plots, and the source's health below them."""
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QMenu, QScrollBar, QWidget
+
+from npu_workbench.analysis.latency import latency_text
+from npu_workbench.live.signals import State
+from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.units import byte_text, count_text
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.monitor.capture import Capture
+from npu_workbench_ui.monitor.menus import PlotMenus
+from npu_workbench_ui.monitor.view import SPANS, View
+from npu_workbench_ui.places import home_of
+from npu_workbench_ui.saving import ask_where
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.theme import GAP, GREEN, MARGIN, TIGHT
+from npu_workbench_ui.widgets import STRETCH, ComboBox, ElidedLabel, Panel, button, label, row
+
+_STEPS_A_SPAN = 100
+_MOST_STEPS = 2**30
+
+
+class Transport(Panel):
+    snapshot_wanted = Signal()
+
+    def __init__(self, session: Session, capture: Capture, view: View, menus: PlotMenus) -> None:
+        self._session, self._capture, self._view = session, capture, view
+        self.run = button("Start", self._start_or_stop, icon="power")
+        self.pause = button("Pause", lambda: view.pause(not view.is_paused), icon="play-pause")
+        self.pause.setToolTip("Hold the plots, and scroll back. The capture goes on.")
+        self.record = button("Record…", self._record, icon="record-circle-outline")
+        self.snapshot = button("Add to report…", self._ask_for_snapshot, icon="camera-outline")
+        self.snapshot.setToolTip("The plots as they are now, with the counts and the timings")
+        self.cursors = button(
+            "Cursors",
+            lambda: view.show_cursors(not view.frame.cursors),
+            icon="arrow-expand-horizontal",
+        )
+        self.cursors.setCheckable(True)
+        self.span = ComboBox()
+        self.span.setAccessibleName("Span")
+        self.span.setToolTip("The time across a plot. The mouse wheel changes it too.")
+        self.span.setMinimumWidth(90)
+        self.span.activated.connect(lambda index: view.edit(span=self.span.itemData(index)))
+        self.plots = button("Plots", lambda: None, icon="chart-line")
+        self.plots.setMenu(menu := QMenu(self.plots))
+        menu.aboutToShow.connect(lambda: menus.fill_for_all(menu))
+        parts = (self.run, self.pause, self.record, self.snapshot, STRETCH, label("Span"))
+        layout = row(*parts, self.span, self.cursors, self.plots)
+        layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
+        super().__init__(layout, "bar")
+        capture.changed.connect(self._refresh)
+        view.moved.connect(self._show_view)
+        session.changed.connect(self._list_spans)
+
+    def _start_or_stop(self) -> None:
+        (self._capture.stop if self._capture.stream.is_running else self._capture.start)()
+
+    def _ask_for_snapshot(self) -> None:
+        self.snapshot_wanted.emit()
+
+    def _record(self) -> None:
+        if self._capture.status.recording:
+            self._capture.record(None)
+            return
+        start = home_of(self._session.document) / "recording.csv"
+        if path := ask_where(self._session, self, "Record to", start, {".csv": "Recordings"}):
+            self._capture.record(path.resolve())
+
+    def _list_spans(self) -> None:
+        spans = sorted({*SPANS, self._view.monitor.span})
+        self.span.clear()
+        for span in spans:
+            self.span.addItem(latency_text(span) if span < 1 else f"{span:g} s", span)
+        self.span.setCurrentIndex(spans.index(self._view.monitor.span))
+
+    def _refresh(self) -> None:
+        capture, source = self._capture, self._capture.connection.source
+        verbs = ("Connect", "Disconnect") if source is SourceKind.SERIAL else ("Start", "Stop")
+        self.run.setText(verbs[capture.stream.is_running])
+        self.run.setEnabled(capture.stream.is_running or not capture.obstacle)
+        self.record.setText("End recording" if capture.status.recording else "Record…")
+        self.record.setEnabled(capture.is_live and source is not SourceKind.RECORDING)
+
+    def _show_view(self) -> None:
+        view = self._view
+        self.pause.setText("Resume" if view.is_paused else "Pause")
+        self.cursors.setChecked(bool(view.frame.cursors))
+        for control in (self.pause, self.snapshot, self.cursors, self.plots):
+            control.setEnabled(bool(view.plots))
+
+
+class TimeBar(QScrollBar):
+    """Scrolls through the past while the plots are held."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setAccessibleName("Time")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._view, self._first, self._step = view, 0.0, 1.0
+        self.valueChanged.connect(lambda steps: view.scroll_to(self._first + steps * self._step))
+        self.sliderPressed.connect(lambda: view.pause(True))
+        view.moved.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        frame = self._view.frame
+        span, first = frame.end - frame.start, min(frame.past.start, frame.start)
+        beyond = max(frame.past.end, frame.end) - span - first
+        if not self.isSliderDown():
+            self._first, self._step = first, max(span / _STEPS_A_SPAN, beyond / _MOST_STEPS)
+            with QSignalBlocker(self):
+                self.setRange(0, round(beyond / self._step))
+                self.setPageStep(round(span / self._step))
+                self.setSingleStep(_STEPS_A_SPAN // 10)
+                self.setValue(round((frame.start - first) / self._step))
+
+
+class HealthStrip(Panel):
+    def __init__(self, capture: Capture, view: View) -> None:
+        self._capture = capture
+        self.state, self._device = label(), ElidedLabel("muted")
+        names = ("rate", "bytes", "damaged", "lost", "mismatches", "misses", "recorded")
+        self.counts = {name: label() for name in names}
+        self.counts["damaged"].setToolTip("Frames that failed their CRC or lost their form")
+        self.counts["misses"].setToolTip("Inferences that missed the deadline. See Timings.")
+        layout = row(self.state, self._device, *self.counts.values(), spacing=MARGIN + TIGHT)
+        layout.setContentsMargins(MARGIN, TIGHT, MARGIN, TIGHT)
+        layout.setStretch(1, 1)
+        super().__init__(layout, "footer")
+        for signal in (capture.changed, view.ticked, appearance().changed):
+            signal.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        capture, theme = self._capture, appearance().theme
+        health, status, is_running = capture.health, capture.status, capture.stream.is_running
+        if health and (is_running or health.state is State.ENDED):
+            colours = {
+                State.STREAMING: GREEN,
+                State.CONNECTING: theme.muted,
+                State.ENDED: theme.muted,
+            }
+            state, colour = str(health.state), colours.get(health.state, theme.error)
+        else:
+            state, colour = "Starting" if is_running else "Stopped", theme.muted
+        self.state.setText(f"● {state}")
+        self._device.setText(health.device if health else "")
+        shown: dict[str, tuple[str, int]] = {}
+        if health:
+            samples, octets = capture.rates
+            shown["rate"] = f"{count_text(samples)} samples/s", 0
+            damaged, lost = health.damaged_frames, health.lost_samples + status.unplotted
+            if capture.connection.is_board:
+                shown["bytes"] = f"{byte_text(octets)}/s", 0
+            if capture.connection.is_board or damaged:
+                flaw = "CRC error" if capture.connection.speaks_ours else "damaged frame"
+                shown["damaged"] = f"{damaged:,} {flaw}{'s' * (damaged != 1)}", damaged
+            shown["lost"] = f"{lost:,} lost", lost
+            if health.compared:
+                text = f"{health.mismatches:,} of {health.compared:,} differ"
+                shown["mismatches"] = text, health.mismatches
+            if misses := capture.stopwatch.misses:
+                shown["misses"] = f"{misses:,} late", misses
+            if status.recording:
+                shown["recorded"] = f"Recording {count_text(status.recorded_rows)} rows", 1
+        _style(self.state, f"color: {colour}; font-weight: 600")
+        for name, count in self.counts.items():
+            text, faults = shown.get(name, ("", 0))
+            count.setText(text)
+            count.setVisible(bool(text))
+            _style(count, f"color: {theme.error}; font-weight: 600" if faults else "")
+
+
+def _style(widget: QWidget, sheet: str) -> None:
+    if sheet != widget.styleSheet():
+        widget.setStyleSheet(sheet)

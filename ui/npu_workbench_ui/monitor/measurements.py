@@ -1,0 +1,151 @@
+"""Figures of the plotted channels, and the stretch between the cursors as calibration data."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem
+
+from npu_workbench.analysis.latency import latency_text
+from npu_workbench.live.history import Series
+from npu_workbench.live.measuring import measure
+from npu_workbench.live.signals import Role
+from npu_workbench.live.streaming import label_stretch
+from npu_workbench.project.monitoring import LARGEST_LEVEL
+from npu_workbench_ui.monitor.fields import NumberBox
+from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.places import home_of
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.theme import GAP, TIGHT
+from npu_workbench_ui.widgets import (
+    FLUSH_RIGHT,
+    STRETCH,
+    Panel,
+    Placeholder,
+    button,
+    column,
+    flat_list,
+    label,
+    row,
+)
+
+_HEADERS = ("Channel", "Min", "Max", "Mean", "RMS", "Frequency", "At A", "At B", "B − A")
+_AT_CURSORS = range(6, 9)
+_COLUMN_WIDTH, _MOST_ROWS = 92, 32
+
+
+class MeasurementsPane(Panel):
+    def __init__(self, session: Session, view: View) -> None:
+        self._view = view
+        self.table = flat_list(*_HEADERS)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        header = self.table.header()
+        header.setStretchLastSection(False)
+        header.setDefaultSectionSize(_COLUMN_WIDTH)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for place in range(1, len(_HEADERS)):
+            self.table.headerItem().setTextAlignment(place, FLUSH_RIGHT)
+        self.stretch = StretchBar(session, view)
+        self._placeholder = Placeholder(self.table)
+        super().__init__(column(self.stretch, self._placeholder, spacing=0))
+        view.ticked.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        frame, table = self._view.frame, self.table
+        names = dict.fromkeys(name for plot in self._view.plots for name in plot.channels)
+        picked = [s for s in frame.past.pick(names) if s.channel.role is not Role.CLASS][
+            :_MOST_ROWS
+        ]
+        self._placeholder.say(
+            "" if picked else "Channels that are plotted over time are measured here."
+        )
+        if len(picked) != table.topLevelItemCount():
+            table.clear()
+            table.addTopLevelItems([QTreeWidgetItem() for _ in picked])
+        for index, series in enumerate(picked):
+            item = table.topLevelItem(index)
+            assert item
+            for place, text in enumerate(_cells(series, frame.stretch, frame.cursors)):
+                item.setText(place, text)
+                if place:
+                    item.setTextAlignment(place, FLUSH_RIGHT)
+        for place in _AT_CURSORS:
+            table.setColumnHidden(place, not frame.cursors)
+        self.stretch.refresh()
+
+
+class StretchBar(Panel):
+    def __init__(self, session: Session, view: View) -> None:
+        self._session, self._view = session, view
+        self.times = [NumberBox(-LARGEST_LEVEL, LARGEST_LEVEL, "s") for _ in "AB"]
+        for index, box in enumerate(self.times):
+            box.setAccessibleName(f"Cursor {'AB'[index]}")
+            box.setFixedWidth(120)
+            box.valueChanged.connect(partial(self._move, index))
+        self.distance = label()
+        self.label = QLineEdit(placeholderText="Label")
+        self.label.setMaximumWidth(140)
+        self.label.setAccessibleName("Label of the stretch")
+        self.save = button("Save as calibration data…", self._save)
+        self.save.setToolTip("Add the input between the cursors to a folder of labelled data")
+        first, second = self.times
+        times = (label("A"), first, label("B"), second, self.distance)
+        layout = row(*times, STRETCH, self.label, self.save)
+        layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
+        super().__init__(layout)
+        self._folder: Path | None = None
+        self.saving = Task[list[Path]](session.resident, "label")
+        self.saving.succeeded.connect(self._announce)
+        self.saving.failed.connect(lambda error: session.complained.emit(str(error)))
+        self.label.textChanged.connect(self.refresh)
+
+    def refresh(self) -> None:
+        cursors = self._view.frame.cursors
+        self.setVisible(bool(cursors))
+        self.save.setEnabled(bool(self.label.text().strip()))
+        for box, time in zip(self.times, cursors, strict=False):
+            if self._view.is_paused or not box.hasFocus():
+                box.show_value(time)
+        if cursors and (seconds := abs(cursors[1] - cursors[0])):
+            between = latency_text(seconds) if seconds < 1 else f"{seconds:.4g} s"
+            self.distance.setText(f"{between} apart, {1 / seconds:.4g} Hz")
+
+    def _move(self, index: int, time: float) -> None:
+        self._view.pause(True)
+        self._view.move_cursor(index, time)
+
+    def _save(self) -> None:
+        frame, project = self._view.frame, self._session.project
+        start = str(self._folder or home_of(self._session.document))
+        name = QFileDialog.getExistingDirectory(self, "Folder of labelled data", start)
+        if name and project:
+            self._folder = Path(name).resolve()
+            stretch = frame.past.cropped(frame.past.series, *frame.stretch)
+            job = partial(label_stretch, project, stretch, self.label.text(), self._folder)
+            self.saving.start(project, job)
+
+    def _announce(self, paths: list[Path]) -> None:
+        self._session.noticed.emit(
+            f"Saved in {paths[0].parent}. To calibrate with it, choose {self._folder} in Quantize."
+        )
+
+
+def _cells(series: Series, stretch: tuple[float, float], cursors: tuple[float, ...]) -> list[str]:
+    def text(value: float | None, unit: str = series.channel.unit) -> str:
+        return "–" if value is None or math.isnan(value) else f"{value:.4g} {unit}".strip()
+
+    found = measure(series.between(*stretch))
+    levels = (found.least, found.most, found.mean, found.rms) if found else (None,) * 4
+    at = [series.at(time) for time in cursors]
+    readings = [*at, at[1] - at[0]] if at else []
+    frequency = text(found.frequency if found else None, "Hz")
+    return [series.channel.name, *map(text, levels), frequency, *map(text, readings)]

@@ -1,0 +1,175 @@
+"""Choose the source, and set up a port, a virtual board or a recording."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QIntValidator, QShowEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog
+
+from npu_workbench.live import orders
+from npu_workbench.live.link import PROTOCOLS
+from npu_workbench.live.ports import COMMON_BAUDS, FASTEST_BAUD, Port
+from npu_workbench.live.streaming import find_ports
+from npu_workbench.project.monitoring import SourceKind
+from npu_workbench_ui.monitor.capture import Capture
+from npu_workbench_ui.monitor.fields import Fields
+from npu_workbench_ui.monitor.generator import Converters, Generator, Probes
+from npu_workbench_ui.places import home_of
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.theme import MARGIN
+from npu_workbench_ui.widgets import ElidedLabel, Panel, ScrollingPanel, button, column, label, row
+
+RECORDINGS = "Recordings (*.csv)"
+_CONNECTION = "monitor.connection"
+_MODEL_SOURCES = {SourceKind.EMULATOR: "Emulator", SourceKind.VIRTUAL: "Virtual board"}
+_OTHER_SOURCES = {SourceKind.SERIAL: "Serial port", SourceKind.RECORDING: "Recording"}
+_DAP_FIELDS = ("live_preview", "sensor", "model", "samples", "repeats", "signed")
+
+
+class SourcePane(ScrollingPanel):
+    def __init__(self, session: Session, capture: Capture, has_model: bool) -> None:
+        self._capture = capture
+        kind = Fields(session, _CONNECTION)
+        kind.choice("source", "Source", (_MODEL_SOURCES if has_model else {}) | _OTHER_SOURCES)
+        self.serial, self.virtual = SerialForm(session, capture), VirtualForm(session, capture)
+        self.recording, self.generator = ReplayForm(session), Generator(session, capture)
+        self.converters, self.probes = Converters(session), Probes(session)
+        self._parts = {
+            self.serial: {SourceKind.SERIAL},
+            self.virtual: {SourceKind.VIRTUAL},
+            self.recording: {SourceKind.RECORDING},
+            self.generator: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
+            self.converters: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
+            self.probes: {SourceKind.EMULATOR},
+        }
+        super().__init__(column(kind, *self._parts, spacing=MARGIN))
+        capture.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        for part, sources in self._parts.items():
+            part.setVisible(self._capture.connection.source in sources)
+
+
+class SerialForm(Panel):
+    def __init__(self, session: Session, capture: Capture) -> None:
+        self._capture = capture
+        self._fields = fields = Fields(session, _CONNECTION)
+        self.port, self.baud = _TypedChoice(), _TypedChoice()
+        self.port.field.setPlaceholderText("COM3, socket://…")
+        self.baud.addItems([str(baud) for baud in COMMON_BAUDS])
+        self.baud.setValidator(QIntValidator(1, FASTEST_BAUD, self.baud))
+        fields.add("port", "Port", self.port, "A device, socket://HOST:PORT or rfc2217://HOST:PORT")
+        fields.add("baud", "Baud", self.baud)
+        meanings = "\n".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
+        fields.choice("protocol", "Protocol", {name: name for name in PROTOCOLS}, meanings)
+        fields.switch("live_preview", "Live preview", "The class and its scores, not the sensor")
+        fields.number("sensor", "Sensor", (0, 255), tip="Of those that the board lists")
+        fields.number("model", "Model", (0, 255), tip="Of those that the board lists")
+        fields.number("samples", "Samples", (1, 2**31 - 1), tip="The length of a capture")
+        fields.switch("repeats", "Capture again")
+        fields.switch("signed", "Signed samples", "For firmware that declares them unsigned")
+        self._found = label(role="muted", wrap=True)
+        self.search = button("Look for ports", self._search, "link")
+        super().__init__(column(fields, self._found, self.search))
+        self._ports = Task[list[Port]](session.resident, "ports")
+        self._ports.succeeded.connect(self._list)
+        self.port.activated.connect(lambda index: self._set_port(self.port.itemData(index)))
+        self.port.field.editingFinished.connect(lambda: self._set_port(self.port.currentText()))
+        for signal in (self.baud.activated, self.baud.field.editingFinished):
+            signal.connect(self._set_baud)
+        capture.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._search()
+
+    def _search(self) -> None:
+        self._ports.start(None, find_ports)
+
+    def _list(self, ports: list[Port]) -> None:
+        typed = self.port.currentText()
+        with QSignalBlocker(self.port):
+            self.port.clear()
+            for port in ports:
+                self.port.addItem(
+                    " – ".join(filter(None, (port.name, port.description))), port.name
+                )
+            self.port.setEditText(typed)
+        self._found.setText("" if ports else "No serial port was found.")
+        self._found.setVisible(not ports)
+
+    def _set_port(self, text: str) -> None:
+        listed = self.port.findText(text)
+        self.port.setEditText(name := self.port.itemData(listed) if listed >= 0 else text.strip())
+        self._fields.change("port", name)
+
+    def _set_baud(self) -> None:
+        baud, is_number = self.locale().toInt(self.baud.currentText())
+        if is_number:
+            self._fields.change("baud", baud)
+
+    def _refresh(self) -> None:
+        connection = self._capture.connection
+        self.port.show_value(connection.port)
+        self.baud.show_value(str(connection.baud))
+        self._fields.hide_only(() if connection.protocol == "dap" else _DAP_FIELDS)
+
+
+class VirtualForm(Panel):
+    def __init__(self, session: Session, capture: Capture) -> None:
+        self._capture = capture
+        fields = Fields(session, _CONNECTION)
+        machines = {"host": "This computer", "qemu": "Cortex-M4 in QEMU"}
+        fields.choice("machine", "Runs on", machines, "The bundle's firmware, over a byte stream")
+        self.plug = button("", self._toggle)
+        super().__init__(column(fields, self.plug))
+        capture.changed.connect(self._refresh)
+
+    def _toggle(self) -> None:
+        self._capture.stream.tell(orders.Plug(self._capture.status.is_unplugged))
+
+    def _refresh(self) -> None:
+        self.plug.setText("Plug in" if self._capture.status.is_unplugged else "Unplug")
+        self.plug.setEnabled(self._capture.is_live)
+
+
+class ReplayForm(Panel):
+    def __init__(self, session: Session) -> None:
+        self._session, self._fields = session, Fields(session, _CONNECTION)
+        self._name, self.choose = ElidedLabel(), button("File…", self._browse, "link")
+        self._fields.choice("speed", "Speed", {speed: f"{speed:g}×" for speed in (0.1, 1.0, 10.0)})
+        chosen = row(self._name, self.choose)
+        chosen.setStretch(0, 1)
+        super().__init__(column(chosen, self._fields))
+        session.changed.connect(self._refresh)
+
+    def _browse(self) -> None:
+        folder = str(home_of(self._session.document))
+        if name := QFileDialog.getOpenFileName(self, "Play a recording", folder, RECORDINGS)[0]:
+            self._fields.change("recording", Path(name).resolve())
+
+    def _refresh(self) -> None:
+        path = self._session.project.monitor.connection.recording if self._session.project else None
+        self._name.setText(path.name if path else "No recording")
+
+
+class _TypedChoice(QComboBox):
+    def __init__(self) -> None:
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        super().__init__(editable=True, sizeAdjustPolicy=policy, minimumContentsLength=6)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setCompleter(None)  # type: ignore[arg-type]
+        field = self.lineEdit()
+        assert field
+        self.field, self._value = field, ""
+
+    def show_value(self, value: str) -> None:
+        """What is being typed stays, unless the value has changed."""
+        if value != self._value:
+            self._value = value
+            self.setEditText(value)
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
+        super().showPopup()

@@ -1,0 +1,87 @@
+"""Quantized against float accuracy."""
+
+import numpy as np
+import pyqtgraph
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout
+
+from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.quantize.charts import Chart
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.theme import MARGIN, TIGHT
+from npu_workbench_ui.widgets import (
+    Banner,
+    Panel,
+    Placeholder,
+    ScrollingPanel,
+    button,
+    column,
+    label,
+    row,
+)
+
+
+class AccuracyPane(Panel):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.metrics, self._scatter = ScrollingPanel(), Chart()
+        self.metrics.setMinimumWidth(400)
+        self.complaint = Banner("error", button("Try again", session.measure))
+        self._stale = Banner("notice", button("Measure", session.measure))
+        figures = row(self.metrics, self._scatter, spacing=0)
+        figures.setStretch(0, 2)
+        figures.setStretch(1, 1)
+        self._placeholder = Placeholder(Panel(figures))
+        super().__init__(column(self.complaint, self._stale, self._placeholder, spacing=0))
+        session.heavy.busy_changed.connect(self._refresh)
+        session.recipe_changed.connect(self._refresh)
+        appearance().changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        session, task = self._session, self._session.quantization
+        is_current, is_coming = task.answers(session.project), session.heavy.is_busy
+        is_neglected = session.can_quantize and not (is_current or is_coming or task.error)
+        self.complaint.say(task.error)
+        self._stale.say("These settings have not been measured." if is_neglected else "")
+        if task.result is None or task.answered is None:
+            waiting = "Quantizing…" if is_coming else "No result yet."
+            missing = "Choose calibration data to see what quantization costs."
+            self._placeholder.say(waiting if session.can_quantize else missing)
+            return
+        if (accuracy := task.result.accuracy) is None:
+            self._placeholder.say("The model is quantized already. Choose data to score it on.")
+            return
+        notices = [Banner("notice") for _ in task.result.notices]
+        basis = f"Emulated on {accuracy.basis}. {task.answered.chip.emulation_basis}"
+        self.metrics.fill(_table(accuracy), *notices, label(basis, "muted", wrap=True))
+        for banner, notice in zip(notices, task.result.notices, strict=True):
+            banner.say(notice)
+        self.metrics.setEnabled(is_current)
+        self._draw_pairs(accuracy)
+        self._placeholder.say("")
+
+    def _draw_pairs(self, accuracy: Accuracy) -> None:
+        """Each output value against its float twin. Steps show rounding, and flat ends clipping."""
+        theme, plot = appearance().theme, self._scatter.begin("Quantized output", "Float output")
+        pairs = accuracy.scatter[np.isfinite(accuracy.scatter).all(axis=1)]
+        ideal = pyqtgraph.mkPen(theme.muted, style=Qt.PenStyle.DashLine)
+        plot.addItem(pyqtgraph.InfiniteLine(angle=45, pen=ideal), ignoreBounds=True)
+        plot.addItem(pyqtgraph.ScatterPlotItem(pos=pairs, size=3, pen=None, brush=theme.accent))
+
+
+def _table(accuracy: Accuracy) -> QGridLayout:
+    grid = QGridLayout()
+    grid.setHorizontalSpacing(MARGIN)
+    grid.setVerticalSpacing(TIGHT)
+    grid.setColumnStretch(0, 1)
+    right = Qt.AlignmentFlag.AlignRight
+    has_truth = any(metric.float_text for metric in accuracy.metrics)
+    for place, title in enumerate(("Float" * has_truth, "Quantized", "95 % interval"), start=1):
+        grid.addWidget(label(title, "muted"), 0, place, right)
+    for line, metric in enumerate(accuracy.metrics, start=1):
+        grid.addWidget(label(metric.name, wrap=True), line, 0)
+        grid.addWidget(label(metric.float_text), line, 1, right)
+        grid.addWidget(label(metric.quantized_text, "strong"), line, 2, right)
+        grid.addWidget(label(metric.interval_text, "muted"), line, 3, right)
+    return grid

@@ -1,0 +1,60 @@
+"""Data and settings on the left, the graph in the middle, and what they cost around it."""
+
+from npu_workbench.analysis.layer_errors import LayerError
+from npu_workbench_ui.graph.pane import GraphPane
+from npu_workbench_ui.quantize.accuracy import AccuracyPane
+from npu_workbench_ui.quantize.confusion import ConfusionPane
+from npu_workbench_ui.quantize.diagnosis import DiagnosisPane
+from npu_workbench_ui.quantize.error_chart import ErrorChartPane
+from npu_workbench_ui.quantize.layers import LayerListsPane
+from npu_workbench_ui.quantize.methods import MethodsPane
+from npu_workbench_ui.quantize.preview import DataPane
+from npu_workbench_ui.quantize.ranges import RangesPane
+from npu_workbench_ui.quantize.runs import RunsPane
+from npu_workbench_ui.quantize.search import SearchPane
+from npu_workbench_ui.quantize.settings import SettingsPane
+from npu_workbench_ui.quantize.training import TrainingPane
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.workspace import BELOW, LEFT, RIGHT, Workspace
+
+
+class QuantizeWorkspace(Workspace):
+    def __init__(self, session: Session) -> None:
+        self.graph = GraphPane(session, "error", compact=True)
+        super().__init__("Quantize", self.graph)
+        self.settings, self.data = SettingsPane(session), DataPane(session)
+        self.accuracy, self.layers = AccuracyPane(session), LayerListsPane(session)
+        self.diagnosis, self.confusion = DiagnosisPane(session), ConfusionPane(session)
+        self.errors, self.ranges = ErrorChartPane(session), RangesPane(session)
+        self.runs, self.search = RunsPane(session), SearchPane(session)
+        self.training, self.methods = TrainingPane(session), MethodsPane(session)
+        self.add_panes(LEFT, 350, {"Settings": self.settings, "Data": self.data})
+        self.add_panes(RIGHT, 310, {"Diagnosis": self.diagnosis, "16-bit layers": self.layers})
+        results = {
+            "Accuracy": self.accuracy,
+            "Confusion": self.confusion,
+            "Layer errors": self.errors,
+            "Ranges": self.ranges,
+            "Runs": self.runs,
+            "16-bit search": self.search,
+            "Fine-tune": self.training,
+            "Methods": self.methods,
+        }
+        self.add_panes(BELOW, 290, results)
+        self.errors.picked.connect(self.ranges.show_layer)
+        self.diagnosis.layer_wanted.connect(self._show_ranges)
+        self.diagnosis.search_wanted.connect(self._search)
+        self.data.wanted.connect(lambda: self.bring_forward(self.data))
+        session.changed.connect(self._follow_target)
+
+    def _follow_target(self) -> None:
+        for pane in (self.layers, self.search):
+            self.show_pane(pane, self.layers.has_lists)
+
+    def _show_ranges(self, layer: LayerError) -> None:
+        self.ranges.show_layer(layer)
+        self.bring_forward(self.ranges)
+
+    def _search(self) -> None:
+        self.bring_forward(self.search)
+        self.search.search()

@@ -1,0 +1,147 @@
+"""Opening and saving, with the questions that go with them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from npu_workbench.arrays import Shape
+from npu_workbench.errors import InputError
+from npu_workbench.model.inputs import ShapesNeeded
+from npu_workbench.project.file import SUFFIX
+from npu_workbench.project.project import Project
+from npu_workbench.project.relocating import is_there
+from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
+from npu_workbench_ui.places import home_of
+from npu_workbench_ui.saving import ask_where
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.shell.recent import Recent, RecentFiles
+from npu_workbench_ui.shell.shapes import ShapesDialog
+
+
+class Files(QObject):
+    model_changed_on_disk = Signal()
+
+    def __init__(self, window: QWidget, session: Session, usual_target: Callable[[], str]) -> None:
+        super().__init__(window)
+        self._window, self._session, self._usual_target = window, session, usual_target
+        self.recent = RecentFiles(session)
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(self.model_changed_on_disk)
+        session.opening.failed.connect(self._ask_for_shapes)
+        session.inspection.changed.connect(self._watch_model)
+
+    def browse(self) -> None:
+        kinds = f"Models and projects (*.onnx *{SUFFIX});;All files (*)"
+        start = str(home_of(self._session.document))
+        if name := QFileDialog.getOpenFileName(self._window, "Open", start, kinds)[0]:
+            self.open(name)
+
+    def reopen(self, entry: Recent) -> None:
+        if not is_there(Path(entry.source)):
+            self.recent.forget(entry.source)
+        self.open(entry.source, entry.target)
+
+    def open(self, source: str, target: str = "") -> None:
+        """A project brings its own target."""
+        target = target or self._usual_target()
+        try:
+            project = open_source(source, target if is_bare_model(source) else None)
+        except InputError as error:
+            self._session.complained.emit(str(error))
+            return
+        self.switch_to(project, Path(source).resolve() if is_project_file(source) else None)
+
+    def switch_to(self, project: Project, path: Path | None) -> bool:
+        """Ask about edits now, and about any that are made while the project opens."""
+        if not self.may_discard():
+            return False
+        given_up = self._session.project
+
+        def may_leave() -> bool:
+            self._finish_typing()
+            return self._session.project == given_up or self.may_discard()
+
+        self._session.open(project, path, may_leave)
+        return True
+
+    def save(self) -> bool:
+        self._finish_typing()
+        document = self._session.document
+        if not (document and document.path):
+            return self.save_as()
+        if not document.is_newer(document.path):
+            return self._session.save(document.path)
+        kinds = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            self._window,
+            "Changed on disk",
+            "Something else has changed this project's file since it was read. Save over those "
+            "changes? With No, you choose another name.",
+            kinds.Yes | kinds.No | kinds.Cancel,
+            kinds.No,
+        )
+        if answer == kinds.Yes:
+            return self._session.save(document.path, overwrites=True)
+        return answer == kinds.No and self.save_as()
+
+    def save_as(self) -> bool:
+        self._finish_typing()
+        document = self._session.document
+        assert document
+        start = document.path or home_of(document) / f"{document.project.model.stem}{SUFFIX}"
+        path = ask_where(self._session, self._window, "Save", start, {SUFFIX: "Projects"})
+        # The dialog has asked before naming a file that exists.
+        return path is not None and self._session.save(path.resolve(), overwrites=True)
+
+    def may_discard(self) -> bool:
+        """Offer to save any edits. False if the user wants to stay with them."""
+        self._finish_typing()
+        document = self._session.document
+        if document is None or not document.is_modified:
+            return True
+        kinds = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            self._window,
+            "Unsaved changes",
+            "Save the changes to this project? They are lost otherwise.",
+            kinds.Save | kinds.Discard | kinds.Cancel,
+        )
+        return self.save() if answer == kinds.Save else answer == kinds.Discard
+
+    def edit_shapes(self) -> None:
+        if inspection := self._session.inspection.result:
+            dialog = ShapesDialog(
+                self._window, {port.name: port.shape for port in inspection.inputs}
+            )
+            dialog.chosen.connect(lambda shapes: self._session.edit(shapes=shapes))
+            dialog.open()
+
+    def _finish_typing(self) -> None:
+        """A field hands its text to the project when it loses the focus."""
+        if field := self._window.focusWidget():
+            field.clearFocus()
+            field.setFocus()
+
+    def _ask_for_shapes(self, error: Exception) -> None:
+        project = self._session.opening.asked
+        if project is None or not isinstance(error, ShapesNeeded):
+            return
+
+        def retry(shapes: dict[str, Shape]) -> None:
+            self._session.open_amended(replace(project, shapes=project.shapes | shapes))
+
+        dialog = ShapesDialog(self._window, error.inputs)
+        dialog.chosen.connect(retry)
+        dialog.open()
+
+    def _watch_model(self) -> None:
+        """Again after every reading: an exporter that replaces the file ends the watch."""
+        wanted = [str(project.model)] if (project := self._session.project) else []
+        if self._watcher.files() != wanted:
+            for path in self._watcher.files():
+                self._watcher.removePath(path)
+            for path in wanted:
+                self._watcher.addPath(path)

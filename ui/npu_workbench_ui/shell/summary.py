@@ -1,0 +1,138 @@
+"""The strip of headline figures. Each says where it comes from, and greys out when stale."""
+
+from PySide6.QtWidgets import QWidget
+
+from npu_workbench.analysis.latency import latency_text
+from npu_workbench.compiler.accuracy_check import check_accuracy
+from npu_workbench.compiler.compilation import Status, why_no_latency
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.units import percent_text
+from npu_workbench_ui.session import Session
+from npu_workbench_ui.theme import GAP, MARGIN, WIDE
+from npu_workbench_ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row, tooltip
+
+
+class Figure(QWidget):
+    def __init__(self, caption: str) -> None:
+        super().__init__()
+        self.value, self._aside = label("–", "figure"), label(role="muted")
+        self._caption = ElidedLabel("muted")
+        self._caption.setText(caption)
+        self.setLayout(column(row(self.value, self._aside, STRETCH), self._caption, spacing=0))
+
+    def show_value(
+        self,
+        value: str,
+        is_current: bool,
+        aside: str = "",
+        caption: str = "",
+        has_failed: bool = False,
+    ) -> None:
+        self.value.setText(value)
+        self.value.setProperty("failed", has_failed)
+        self.value.style().polish(self.value)
+        self._aside.setText(aside)
+        self._caption.setText(caption or self._caption.text())
+        self.setEnabled(is_current)
+
+
+class SummaryStrip(Panel):
+    def __init__(self, session: Session) -> None:
+        self.offloaded = Figure("MACs offloaded · predicted")
+        self.subgraphs = Figure("Subgraphs · predicted")
+        self.fallbacks = Figure("Fallback nodes · predicted")
+        self.accuracy = Figure("Accuracy")
+        self.memory = Figure("RAM · estimated")
+        self.latency = Figure("Latency · estimated")
+        placement = (self.offloaded, self.subgraphs, self.fallbacks)
+        layout = row(*placement, self.accuracy, self.memory, self.latency, STRETCH, spacing=WIDE)
+        layout.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
+        super().__init__(layout, role="strip")
+        self._session = session
+        session.changed.connect(self._refresh)
+        for task in (session.inspection, session.quantization, session.budgets):
+            task.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        self._show_placement()
+        self._show_quantization()
+        self._show_memory()
+        self._show_latency()
+
+    def _show_placement(self) -> None:
+        task = self._session.inspection
+        if inspection := task.result:
+            is_current, blocked = (
+                task.answers(self._session.project),
+                inspection.count(Placement.BLOCKED),
+            )
+            share, basis = percent_text(inspection.offloaded_share), inspection.basis
+            self.offloaded.show_value(share, is_current, caption=f"MACs offloaded · {basis}")
+            self.subgraphs.show_value(
+                str(inspection.subgraphs), is_current, caption=f"Subgraphs · {basis}"
+            )
+            self.fallbacks.show_value(
+                f"{blocked or inspection.count(Placement.FALLBACK):,}",
+                is_current,
+                aside=f"of {len(inspection.verdicts):,}",
+                caption=f"{'Blocked' if blocked else 'Fallback'} nodes · {basis}",
+            )
+
+    def _show_quantization(self) -> None:
+        task = self._session.quantization
+        result, is_current = task.result, task.answers(self._session.project)
+        if result is None or result.accuracy is None:
+            lacks_data = result is not None or not self._session.can_quantize
+            basis = "see Quantize" if task.error else "needs data" if lacks_data else "emulated"
+            self.accuracy.show_value("–", False, caption=f"Accuracy · {basis}")
+            return
+        assert self._session.project
+        metric, check = (
+            result.accuracy.metrics[0],
+            check_accuracy(self._session.project, result.accuracy),
+        )
+        has_failed = check.status is Status.FAILED
+        verdict = "emulated" + "; fails the check" * has_failed
+        self.accuracy.setToolTip(tooltip(check.summary))
+        self.accuracy.show_value(
+            metric.quantized_text,
+            is_current,
+            aside="" if metric.float_model is None else f"float {metric.text(metric.float_model)}",
+            caption=f"{metric.name} · {verdict}" + (", random calibration" * result.is_random),
+            has_failed=has_failed,
+        )
+
+    def _show_memory(self) -> None:
+        task = self._session.budgets
+        if task.result is None or task.answered is None:
+            self.memory.show_value("–", False, caption="RAM · estimated")
+            return
+        memory = task.result.memory
+        constants = "flash" if task.answered.chip.memory else "weights"
+        self.memory.show_value(
+            memory.unit.text(memory.ram.used),
+            task.answers(self._session.project),
+            aside=f"{constants} {memory.unit.text(memory.flash.used)}",
+            caption="RAM · estimated" + "; the model does not fit" * memory.overflows,
+            has_failed=memory.overflows,
+        )
+        self.memory.setToolTip(tooltip(memory.basis))
+
+    def _show_latency(self) -> None:
+        task = self._session.budgets
+        if (latency := task.result.latency if task.result else None) is None:
+            project = self._session.project
+            is_to_come = task.result is None and project and project.chip.timing
+            basis = "estimated" if is_to_come else "no estimate"
+            self.latency.show_value("–", False, caption=f"Latency · {basis}")
+            reason = why_no_latency(task.answered.chip) if task.answered else ""
+            self.latency.setToolTip(tooltip(reason))
+            return
+        on_cpu, error = latency.cpu_seconds, f"median error {100 * latency.error.median:.0f} %"
+        self.latency.show_value(
+            latency.text,
+            task.answers(self._session.project),
+            aside="" if on_cpu is None else f"CPU alone {latency_text(on_cpu)}",
+            caption=f"Latency · estimated, {'extrapolated' if latency.is_extrapolated else error}",
+        )
+        self.latency.setToolTip(tooltip("\n".join(latency.notes)))

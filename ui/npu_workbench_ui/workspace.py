@@ -1,0 +1,134 @@
+"""A workspace: one pane in the centre, and dockable ones around it."""
+
+import zlib
+from collections.abc import Mapping
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabBar, QWidget
+
+from npu_workbench_ui.preferences import forget, recall_state, remember
+from npu_workbench_ui.widgets import STRETCH, Panel, row
+
+LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
+RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
+BELOW = Qt.DockWidgetArea.BottomDockWidgetArea
+
+
+class Workspace(QMainWindow):
+    def __init__(self, title: str, centre: QWidget) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.setWindowTitle(title)
+        self.setAccessibleName(title)
+        self.setCentralWidget(centre)
+        centre.setAccessibleName(centre.accessibleName() or title)
+        centre.setFocus()  # For when it comes forward, or the first dock would have the keys.
+        self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
+        self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
+        self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._tabs: dict[QWidget, tuple[QTabBar, int]] = {}
+        self._first_sizes: dict[QDockWidget, int] = {}
+        self._first_state: QByteArray | None = None
+        """Known from the time that the workspace is first shown."""
+
+    def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: Mapping[str, QWidget]) -> None:
+        """Several panes become tabs. `size` is their width at a side, or their height below."""
+        bar, stack = self.tabbed(panes)
+        dock = QDockWidget(" / ".join(panes))
+        dock.setObjectName(dock.windowTitle())
+        dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
+        dock.setWidget(stack)
+        # The room beside the tabs is the handle by which the dock is dragged.
+        dock.setTitleBarWidget(bar)
+        self.addDockWidget(area, dock)
+        self._first_sizes[dock] = size
+
+    def tabbed(self, panes: Mapping[str, QWidget]) -> tuple[Panel, QStackedWidget]:
+        """A bar of tabs, and the stack of panes that it chooses from."""
+        tabs, stack = QTabBar(expanding=False), QStackedWidget()
+        tabs.setAccessibleName(" / ".join(panes))
+        tabs.currentChanged.connect(stack.setCurrentIndex)
+        for title, pane in panes.items():
+            pane.setAccessibleName(title)
+            stack.addWidget(pane)
+            self._tabs[pane] = tabs, tabs.addTab(title)
+        return Panel(row(tabs, STRETCH), role="bar"), stack
+
+    @property
+    def panes_in_sight(self) -> list[QWidget]:
+        """The one in the centre first."""
+        centre, panes = self.centralWidget(), [pane for pane in self._tabs if pane.isVisible()]
+        assert centre
+        central = [pane for pane in panes if centre.isAncestorOf(pane)] or [centre]
+        return list(dict.fromkeys([*central, *panes]))
+
+    @property
+    def current_pane(self) -> QWidget:
+        """The one that has the keys, or else the one in the centre."""
+        panes, focused = self.panes_in_sight, self.window().focusWidget()
+        return next((pane for pane in panes if focused and pane.isAncestorOf(focused)), panes[0])
+
+    def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
+        """Hide a pane while it has no use, and its dock with it if no other is left."""
+        tabs, index = self._tabs[pane]
+        if tabs.isTabVisible(index) != is_wanted:  # Or Qt would call off a layout that is due.
+            tabs.setTabVisible(index, is_wanted)
+            tabs.updateGeometry()
+        for dock in self.findChildren(QDockWidget):
+            if dock.isAncestorOf(pane):
+                dock.setVisible(any(map(tabs.isTabVisible, range(tabs.count()))))
+
+    def bring_forward(self, pane: QWidget) -> None:
+        tabs, index = self._tabs[pane]
+        tabs.setCurrentIndex(index)
+
+    def retitle(self, pane: QWidget, title: str) -> None:
+        tabs, index = self._tabs[pane]
+        tabs.setTabText(index, title)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._first_state is None:
+            self._first_state = self.saveState(self._edition)
+            if not self._restore(recall_state(self._key)):
+                self._give_first_sizes()
+
+    def remember_layout(self) -> None:
+        if self._first_state is not None:
+            remember(self._key, self.saveState(self._edition))
+
+    def reset_layout(self) -> None:
+        """One that is hidden gets its sizes when it is shown, since they depend on the room."""
+        forget(self._key)
+        if self._first_state is not None:
+            self._restore(self._first_state)
+            if self.isVisible():
+                self._give_first_sizes()
+            else:
+                self._first_state = None
+
+    @property
+    def _key(self) -> str:
+        return f"layout/{self.windowTitle()}"
+
+    @property
+    def _edition(self) -> int:
+        """A layout that was remembered for other docks than these is not used."""
+        names = "\n".join(dock.objectName() for dock in self._first_sizes)
+        return zlib.crc32(names.encode()) >> 1
+
+    def _restore(self, state: QByteArray) -> bool:
+        """Which docks are hidden is up to the project, and not to the layout."""
+        hidden = {dock: dock.isHidden() for dock in self._first_sizes}
+        is_restored = self.restoreState(state, self._edition)
+        for dock, is_hidden in hidden.items():
+            dock.setHidden(is_hidden)
+        return is_restored
+
+    def _give_first_sizes(self) -> None:
+        for dock, size in reversed(self._first_sizes.items()):
+            is_below = self.dockWidgetArea(dock) == BELOW
+            along = Qt.Orientation.Vertical if is_below else Qt.Orientation.Horizontal
+            self.resizeDocks([dock], [size], along)
