@@ -15,7 +15,7 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.files import read_samples
 from npu_workbench.live.emulated import EmulatedSource
 from npu_workbench.project.sources import examples, open_source
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench_resources import EXAMPLES
 from tests.targets.latency.published import f28p55x_rows
 
@@ -83,7 +83,7 @@ def test_the_tone_detector_hears_a_whistle_and_its_pitch(hertz, tmp_path):
     pipeline = Pipeline(project)
     samples = read_samples(tmp_path / "whistle.csv", pipeline.network.inputs, project.preprocessing)
     features = np.reshape(samples.rows["log_mel"][0], (1, 1, 8, 32))
-    heard = Session(project.model.read_bytes())({"log_mel": features})
+    heard = OnnxSession(project.model.read_bytes())({"log_mel": features})
     assert project.preprocessing.classes[heard["tone"].argmax()] == "whistle"
     assert 1000 * heard["pitch_khz"].item() == pytest.approx(hertz, rel=0.05)
 

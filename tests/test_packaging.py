@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from hatchling.builders.wheel import WheelBuilder
 
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench_resources import EXAMPLES
 from npu_workbench_resources.examples.sine.train import write_example
 
@@ -38,6 +38,6 @@ def test_the_sine_example_is_what_its_script_makes(tmp_path):
     assert (tmp_path / "calibration.npy").read_bytes() == (shipped / "calibration.npy").read_bytes()
     # Training rounds differently on other processors, so compare what the models compute.
     for folder in (tmp_path, shipped):
-        model = Session((folder / "sine.onnx").read_bytes())
+        model = OnnxSession((folder / "sine.onnx").read_bytes())
         for angle in np.linspace(0, 2 * np.pi, 50, dtype=np.float32):
             assert abs(model({"angle": angle.reshape(1, 1)})["sine"] - np.sin(angle)) < 0.02

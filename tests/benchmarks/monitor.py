@@ -18,7 +18,7 @@ import pyqtgraph
 from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
 
 from npu_workbench.live.framing import Frame
-from npu_workbench.live.history import History
+from npu_workbench.live.history import SignalHistory
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
 from npu_workbench.project.monitoring import Connection, Plot, PlotKind, SourceKind
 from npu_workbench.project.sources import open_source
@@ -70,7 +70,7 @@ def drawing():
     times, names = np.arange(1.3 * POINTS) / POINTS, [f"channel {n}" for n in range(CHANNELS)]
     values = np.sin(20 * times[:, None] + np.arange(CHANNELS))
     values += np.random.default_rng(0).normal(0, 0.05, values.shape)
-    history = History()
+    history = SignalHistory()
     history.add(Block(Health(State.STREAMING), (Trace(tuple(map(Channel, names)), times, values),)))
     for title, groups in (("one plot", [names]), ("a plot each", [[name] for name in names])):
         scope, plots = Scope(), [Plot(PlotKind.TRACES, tuple(group)) for group in groups]

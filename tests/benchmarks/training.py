@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.training import train
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.training.records import Regimen
+from npu_workbench.quantize.training.records import TrainingSettings
 
 SEEDS = (0, 1, 2)
 
@@ -53,5 +53,7 @@ if __name__ == "__main__":
             tell("Refine", project.with_settings({"refine": True}))
             for seed in SEEDS:
                 start = perf_counter()
-                tuned = train(replace(project, regimen=Regimen(seed=seed)), lambda _: None)
+                tuned = train(
+                    replace(project, training=TrainingSettings(seed=seed)), lambda _: None
+                )
                 tell(f"seed {seed}, {perf_counter() - start:.0f} s", tuned)

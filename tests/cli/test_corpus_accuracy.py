@@ -11,7 +11,7 @@ from npu_workbench.disk import file_digest
 from npu_workbench.program import ops
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support.projects import sqnr
 
 TYPE_4 = ["advanced_options:quantization_scale_type=4", "advanced_options:bias_calibration=0"]
@@ -74,7 +74,7 @@ def test_top_1_on_the_am67a(corpus, on_am67a, tmp_path, model, data, settings, l
 
 
 def test_levels_differ_and_16_bit_lists_raise_the_sqnr(corpus, on_am67a, tmp_path):
-    original = Session((corpus / "models" / "tiny_kws_float.onnx").read_bytes())
+    original = OnnxSession((corpus / "models" / "tiny_kws_float.onnx").read_bytes())
     rows = np.load(corpus / "data" / "kws" / "evaluation.npz")["x"]
     expected = original({"input": rows}).popitem()[1]
 

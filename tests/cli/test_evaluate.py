@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from npu_workbench.compiler.curve import Wish
+from npu_workbench.compiler.curve import SearchGoal
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.searching import search_lists
 from npu_workbench.placement.verdicts import Placement
@@ -92,7 +92,7 @@ def test_no_layer_is_pushed_off_the_accelerator(tmp_path):
     net.conv(8, pads=[1] * 4)
     net.add("ConvTranspose", net.weights(8, 4, 2, 2), strides=[2, 2])
     project = project_of(net, tmp_path, "am67a", {"accuracy_level": 0})
-    widest = search_lists(project, Wish()).points[-1]
+    widest = search_lists(project, SearchGoal()).points[-1]
     assert widest.layers
     inspection = Pipeline(project.with_settings(widest.settings)).inspection
     assert inspection.count(Placement.ACCELERATOR) == 2

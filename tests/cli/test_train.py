@@ -59,7 +59,7 @@ def test_saved_weights_score_as_in_training(train, tmp_path_factory, tmp_path):
     assert not pipeline.tuning.stale
     assert history.best.validation_loss < history.epochs[0].validation_loss
 
-    torch.manual_seed(history.regimen.seed)
+    torch.manual_seed(history.settings.seed)
     held_out = torch.randperm(len(taught := pipeline.data.taught))[
         : history.validation_samples
     ].tolist()

@@ -15,7 +15,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.writing import float_session
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support.nets import Net
 
 WIRING = {"feedback": "total=sum_out"}
@@ -131,7 +131,7 @@ def test_voice_detection_from_a_wav_file_follows_onnxruntime(corpus, cli, tmp_pa
         *("--set", "feedback=state=stateN", "--set", "constants=sr=16000"),
     )
     cli("run", tmp_path / "b", "--input", speech, "-o", tmp_path / "out.npz")
-    session, (audio, _) = Session(model.read_bytes()), soundfile.read(speech, dtype="float32")
+    session, (audio, _) = OnnxSession(model.read_bytes()), soundfile.read(speech, dtype="float32")
     state, expected = np.zeros((2, 1, 128), np.float32), []
     for start in range(0, len(audio) - 575, 512):
         feed = {"input": audio[None, start : start + 576], "state": state, "sr": np.array(16000)}

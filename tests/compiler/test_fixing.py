@@ -13,7 +13,7 @@ from npu_workbench.model.rewrites.pools import GlobalAverageAsProduct
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support.nets import Net
 from tests.support.projects import project_of, sqnr
 
@@ -34,7 +34,9 @@ def ports(path):
 def assert_same_outputs(original, exported, shape, tolerance=1e-4):
     onnx.checker.check_model(exported, full_check=True)
     sample = np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32)
-    old, new = (Session(path.read_bytes()).by_position([sample]) for path in (original, exported))
+    old, new = (
+        OnnxSession(path.read_bytes()).by_position([sample]) for path in (original, exported)
+    )
     np.testing.assert_allclose(new[0], old[0], atol=tolerance, strict=True)
 
 

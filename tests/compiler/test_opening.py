@@ -16,7 +16,7 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.toolchain import ModelFacts
 from tests.support.nets import Net
@@ -117,7 +117,7 @@ def test_a_cut_model_is_exported_and_compiled(detector, tmp_path):
 
     jobs.export_model(project, tmp_path / "cut.onnx", silent)
     sample = {"x": body.rows(1)}
-    found = Session((tmp_path / "cut.onnx").read_bytes())(sample)
+    found = OnnxSession((tmp_path / "cut.onnx").read_bytes())(sample)
     np.testing.assert_array_equal(found["body_out"], body.in_onnxruntime()(sample)[body.last])
 
 

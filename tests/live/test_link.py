@@ -198,4 +198,7 @@ def test_usb_ports_are_listed_first_with_their_descriptions(monkeypatch):
     plain, usb = (ListPortInfo(name, skip_link_detection=True) for name in ("COM1", "COM7"))
     usb.vid, usb.description = 0x0451, "XDS110 UART"
     monkeypatch.setattr(ports, "comports", lambda: [plain, usb])
-    assert ports.list_ports() == [ports.Port("COM7", "XDS110 UART"), ports.Port("COM1", "")]
+    assert ports.list_ports() == [
+        ports.SerialPort("COM7", "XDS110 UART"),
+        ports.SerialPort("COM1", ""),
+    ]

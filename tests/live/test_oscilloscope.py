@@ -6,7 +6,7 @@ from npu_workbench.live import history
 from npu_workbench.live.backlog import Backlog
 from npu_workbench.live.emulated import EmulatedSource
 from npu_workbench.live.generator import convert
-from npu_workbench.live.history import History, Series
+from npu_workbench.live.history import Series, SignalHistory
 from npu_workbench.live.measuring import envelope, measure, spectrum
 from npu_workbench.live.signals import Block, Channel, Health, State, Timings, Trace
 from npu_workbench.live.summary import Stopwatch
@@ -41,7 +41,7 @@ def test_thinning_out_loses_no_peak_and_no_gap():
 
 def test_the_history_is_bounded_and_never_changes_a_past(monkeypatch):
     monkeypatch.setattr(history, "MOST_BYTES", 12 * 5000)
-    kept = History()
+    kept = SignalHistory()
     kept.add(block(0, 700))
     early = kept.past
     for first in range(700, 70_000, 700):

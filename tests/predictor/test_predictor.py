@@ -8,7 +8,7 @@ from npu_workbench import Predictor
 from npu_workbench.compiler.bundling import compile_bundle
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.emulator.reference import Reference
-from npu_workbench.predictor.layers import Layer
+from npu_workbench.predictor.layers import PortLayer
 from npu_workbench.predictor.ranges import encodings_of
 from npu_workbench.program.ops import Encoding
 from npu_workbench.project.project import Project
@@ -182,7 +182,7 @@ def test_a_bundle_with_another_batch_is_refused(tmp_path):
     ],
 )
 def test_ranges_give_the_encodings_in_qualcomms_documentation(span, signed, scale, zero_point):
-    (found,) = encodings_of("", (span,), [Layer("x", (1,), "", Encoding(1, 0, 8, signed))])
+    (found,) = encodings_of("", (span,), [PortLayer("x", (1,), "", Encoding(1, 0, 8, signed))])
     assert (found.scale, found.zero_point) == (pytest.approx(scale, rel=1e-4), zero_point)
 
 

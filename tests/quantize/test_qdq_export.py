@@ -16,7 +16,7 @@ from npu_workbench.program import ops
 from npu_workbench.quantize.qdq_export import export_qdq
 from npu_workbench.quantize.rounded import rounded_network
 from npu_workbench.quantize.scheme import REFINING, Calibration
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support.nets import Net
 from tests.support.projects import quantized, sqnr
 from tests.support.random_nets import random_net
@@ -43,7 +43,7 @@ def test_at_16_bits_random_networks_follow_the_model_as_written(calibration, see
     rows, graph = net.rows(4), net.graph()
     model, program = exported(net, replace(FINE, calibration=calibration), rows)
     expected = outputs(net.in_onnxruntime(), rows)
-    assert sqnr(expected, outputs(Session(model.SerializeToString()), rows)) > 55
+    assert sqnr(expected, outputs(OnnxSession(model.SerializeToString()), rows)) > 55
     assert (
         sqnr(expected, outputs(float_session(rounded_network(graph, program).network), rows)) > 55
     )
@@ -62,7 +62,7 @@ def test_the_model_has_the_programs_weights_and_nearly_its_outputs(scheme):
     conv, dense = (op for op in program.ops if isinstance(op, ops.Weighted))
     assert np.array_equal(stored["conv0/weights/quantized"], conv.weights)
     assert np.array_equal(stored["gemm3/weights/quantized"], dense.weights.T)
-    found = outputs(Session(model.SerializeToString()), rows)
+    found = outputs(OnnxSession(model.SerializeToString()), rows)
     step = program.integer_form(net.last).grid.scale
     assert np.abs(np.subtract(found, outputs(Emulator(program), rows))).max() < 1.01 * step
 
@@ -77,7 +77,7 @@ def test_a_scaling_node_is_rewritten_only_if_training_has_moved_it():
     entry, scale, end = program.ops
     moved = (entry, structs.replace(scale, weights=scale.weights // 2), end)
     trained = structs.replace(program, ops=moved)
-    found = outputs(Session(export_qdq(graph, trained).SerializeToString()), rows)
+    found = outputs(OnnxSession(export_qdq(graph, trained).SerializeToString()), rows)
     assert sqnr(outputs(Emulator(trained), rows), found) > 30
 
 

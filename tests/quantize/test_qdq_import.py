@@ -11,7 +11,7 @@ from npu_workbench.emulator.reference import Reference
 from npu_workbench.model.prequantized import is_prequantized
 from npu_workbench.program import ops
 from npu_workbench.quantize.prequantized import adopt
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.catalog import target_named
 from tests.support.nets import Net
 from tests.support.placing import graph_in
@@ -74,7 +74,7 @@ def test_top_1_agrees_with_onnxruntime(corpus, name, data, scale, zero_point):
     rows = (np.rint(real / scale) + zero_point).clip(-128, 127).astype(np.int8)
     feeds = [{port.name: row.reshape(port.shape)} for row in rows]
     found = np.array([each[result] for each in map(Emulator(program), feeds)])
-    expected = np.array([each[result] for each in map(Session(path.read_bytes()), feeds)])
+    expected = np.array([each[result] for each in map(OnnxSession(path.read_bytes()), feeds)])
     assert found.dtype == expected.dtype == port.dtype == "int8"
     assert np.mean(found.argmax(-1) == expected.argmax(-1)) >= 0.98
     assert np.array_equal(Reference(program)(feeds[0])[result], found[0])
@@ -125,7 +125,7 @@ def test_what_onnxruntimes_quantizer_writes(tmp_path, kind, per_channel):
     program = adopt(graph_in(path), SCHEME, bool)
     assert not floats_in(program)
     step = program.integer_form(program.outputs[0]).grid.scale
-    assert_close(program, Session(path.read_bytes()), feeds, step)
+    assert_close(program, OnnxSession(path.read_bytes()), feeds, step)
 
 
 def two_convolutions():

@@ -5,7 +5,7 @@ from npu_workbench.placement.verdicts import Placement
 from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.report.graph.collapsing import outer_scopes, scopes_of
-from npu_workbench.report.graph.diagram import Chosen, Role, Scope, Subgraph, View
+from npu_workbench.report.graph.diagram import BoxRole, Chosen, NameScope, Subgraph, View
 from npu_workbench.report.graph.jobs import describe, draw
 from tests.report.graphs import branching, residual_chain, two_blocks
 from tests.support.nets import Net
@@ -83,7 +83,7 @@ def test_a_body_shows_what_it_captures_as_inputs(tmp_path):
 
 
 def test_a_collapsed_scope_still_shows_the_fallback_inside(tmp_path):
-    diagram = drawn(two_blocks(), tmp_path, collapsed=(Scope("/head/"),))
+    diagram = drawn(two_blocks(), tmp_path, collapsed=(NameScope("/head/"),))
     (group,) = (diagram.boxes[index] for index in diagram.refusals)
     assert (group.title, group.detail, group.nodes) == ("head", "3 nodes, 1 fallback", (2, 3, 4))
     assert diagram.search("softsign") == diagram.search("/head/conv") == diagram.refusals
@@ -97,7 +97,7 @@ def test_collapsed_subgraphs_keep_their_crossings(tmp_path):
 
 def test_a_selection_takes_in_what_lies_between_its_nodes(tmp_path):
     diagram = drawn(residual_chain(10), tmp_path, collapsed=(Chosen(frozenset({0, 2})),))
-    assert [box.nodes for box in diagram.boxes if box.role is Role.GROUP] == [(0, 1, 2)]
+    assert [box.nodes for box in diagram.boxes if box.role is BoxRole.GROUP] == [(0, 1, 2)]
 
 
 def test_a_scope_is_not_a_prefix_of_its_neighbours_names(tmp_path):

@@ -13,7 +13,7 @@ from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.report.graph.columns import Column, fold
 from npu_workbench.report.graph.content import file_content
-from npu_workbench.report.graph.diagram import Box, Content, Edge, Role, View
+from npu_workbench.report.graph.diagram import Box, BoxRole, Content, Edge, View
 from npu_workbench.report.graph.jobs import draw
 from npu_workbench.report.graph.layout import lay_out
 from tests.report.graphs import residual_chain, tangle, transformer
@@ -34,7 +34,7 @@ def connections(diagram):
     return Counter(
         (boxes[(boxes[edge.source].far_ends or (edge.source,))[0]].name, boxes[edge.target].name)
         for edge in diagram.edges
-        if boxes[edge.target].role is not Role.LINK
+        if boxes[edge.target].role is not BoxRole.LINK
     )
 
 
@@ -62,7 +62,9 @@ def contents(draw):
         subgraph = int(random.integers(2)) if random.random() < 0.7 else None
         placement = Placement.FALLBACK if subgraph is None else Placement.ACCELERATOR
         title, detail = "W" * random.integers(1, 40), "d" * random.integers(2)
-        boxes.append(Box(Role.NODE, title, str(index), detail, (index,), (), placement, subgraph))
+        boxes.append(
+            Box(BoxRole.NODE, title, str(index), detail, (index,), (), placement, subgraph)
+        )
         sources = random.integers(max(index - reach, 0), index, random.integers(3)) if index else ()
         edges += [Edge(int(source), index, f"t{source}", "1×8 f32") for source in set(sources)]
     return Content(boxes, edges)

@@ -17,13 +17,13 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program
 from npu_workbench.project.sources import open_source
-from npu_workbench.quantize.training.records import Epoch, History, Regimen
+from npu_workbench.quantize.training.records import Epoch, History, TrainingSettings
 from tests.codegen.programs import every_layer
 from tests.support.projects import program_of
 from tests.support.random_nets import random_net
 from tests.support.schemes import SCHEMES
 
-HISTORY = History(Regimen(), "the labels", "SQNR", "dB", 8, 2, (Epoch(0, 1.0, 1.0, 30.0),))
+HISTORY = History(TrainingSettings(), "the labels", "SQNR", "dB", 8, 2, (Epoch(0, 1.0, 1.0, 30.0),))
 
 
 @pytest.fixture(scope="module")

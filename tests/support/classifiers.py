@@ -8,7 +8,7 @@ from npu_workbench.compiler.preparing import prepare
 from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support.photos import photo_labels, photo_rows
 from tests.support.projects import quantized, sqnr
 
@@ -25,7 +25,7 @@ class Classifier:
         self.graph = prepare(Project(file, "am67a")).network
         self.calibration, self.labels = calibration, labels
         self.samples = Samples({self.graph.inputs[0].name: rows})
-        self.expected = self._outputs(Session(file.read_bytes()))
+        self.expected = self._outputs(OnnxSession(file.read_bytes()))
 
     def score(self, scheme):
         found = self._outputs(Emulator(quantized(self.graph, scheme, self.calibration)))

@@ -5,7 +5,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from npu_workbench.model.reading import read_graph
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 
 class Net:
@@ -74,7 +74,7 @@ class Net:
 
     def in_onnxruntime(self, *outputs):
         """The model as written, untouched by the workbench."""
-        return Session(self.model(*outputs).SerializeToString())
+        return OnnxSession(self.model(*outputs).SerializeToString())
 
     def _store(self, value):
         array = np.asarray(value)

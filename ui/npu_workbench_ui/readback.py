@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from npu_workbench.compiler.measured import ReadBack
 from npu_workbench.compiler.vendor_jobs import read_results
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 
 class Imports(QObject):
@@ -23,8 +23,8 @@ class Imports(QObject):
         self.found: ReadBack | None = None
         """Never stale."""
         self._session = session
-        self._reading = Task[ReadBack](session.resident, "read back")
-        self._trial = Task[ReadBack](session.resident, "import")
+        self._reading = Job[ReadBack](session.resident, "read back")
+        self._trial = Job[ReadBack](session.resident, "import")
         self._reading.changed.connect(self._follow_reading)
         self._trial.changed.connect(self.changed)
         self._trial.succeeded.connect(self._adopt)

@@ -16,7 +16,7 @@ from npu_workbench_ui.application import start_offscreen
 from npu_workbench_ui.graph.export import export_graph
 from npu_workbench_ui.printing import Drawing, picture_format
 from npu_workbench_ui.shell.window import MainWindow
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import THEMES
 
 _POLL_MS = 20
@@ -100,7 +100,7 @@ def _drawing_of(window: MainWindow) -> Drawing:
     return Drawing(QSizeF(window.size()), lambda painter: window.render(painter, QPoint()), title)
 
 
-def _finish(task: Task[Any]) -> None:
+def _finish(task: Job[Any]) -> None:
     _wait_until(lambda: not task.is_running)
     _refuse(task.error)
 

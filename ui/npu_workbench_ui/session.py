@@ -17,7 +17,7 @@ from npu_workbench.errors import InputError, TargetUnavailable, UnknownName
 from npu_workbench.project.document import Document
 from npu_workbench.project.project import Project
 from npu_workbench.targets.catalog import TARGETS
-from npu_workbench_ui.tasks import Runner, Task
+from npu_workbench_ui.tasks import Job, Runner
 
 
 class Session(QObject):
@@ -40,12 +40,12 @@ class Session(QObject):
         self.selection: tuple[int, ...] = ()
         """Indices among the nodes of the user's file."""
         self.resident, self.heavy, self.live = Runner(self), Runner(self), Runner(self)
-        self.opening = Task[Inspection](self.resident, "open")
-        self.inspection = Task[Inspection](self.resident, "inspect")
-        self.quantization = Task[Quantization](self.heavy, "build")
-        self.compilation = Task[Compilation](self.heavy, "build")
-        self.budgets = Task[Budgets](self.heavy, "budgets")
-        self.analysis = Task[LayerErrors](self.heavy, "build")
+        self.opening = Job[Inspection](self.resident, "open")
+        self.inspection = Job[Inspection](self.resident, "inspect")
+        self.quantization = Job[Quantization](self.heavy, "build")
+        self.compilation = Job[Compilation](self.heavy, "build")
+        self.budgets = Job[Budgets](self.heavy, "budgets")
+        self.analysis = Job[LayerErrors](self.heavy, "build")
         """Follows each quantization, and gives way to anything else in its lane."""
         self._arriving: Document | None = None
         self._may_leave: Callable[[], bool] = lambda: True
@@ -105,7 +105,7 @@ class Session(QObject):
 
     def reload(self) -> None:
         """Read the model and the data again, and keep the settings."""
-        for task in (self.inspection, *self.heavy.findChildren(Task)):
+        for task in (self.inspection, *self.heavy.findChildren(Job)):
             task.outdate()
         self.analysis.settle(None, None)
         self.select(())

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from npu_workbench.compiler.jobs import warm_up
-from npu_workbench.compiler.worker import Job, News, Reply, Worker
+from npu_workbench.compiler.worker import News, Reply, Work, Worker
 from npu_workbench.project.project import Project
 from npu_workbench_ui.collecting import collect_between_events
 
@@ -32,9 +32,9 @@ class Runner(QObject):
 
     @property
     def is_busy(self) -> bool:
-        return any(task.is_running for task in self.findChildren(Task))
+        return any(task.is_running for task in self.findChildren(Job))
 
-    def submit(self, lane: str, job: Job) -> int:
+    def submit(self, lane: str, job: Work) -> int:
         self.displaced.emit(lane)
         return self.worker.submit(lane, job)
 
@@ -43,7 +43,7 @@ class Runner(QObject):
         self.killed.emit()
 
 
-class Task(QObject, Generic[Result]):
+class Job(QObject, Generic[Result]):
     """The latest run of a job. A late reply to an earlier run is dropped."""
 
     changed = Signal()
@@ -80,7 +80,7 @@ class Task(QObject, Generic[Result]):
         """Whether the result is current, and not stale."""
         return bool(project and self.answered and self.answered.recipe == project.recipe)
 
-    def start(self, project: Project | None, job: Job) -> None:
+    def start(self, project: Project | None, job: Work) -> None:
         self._ticket, self._is_outdated = None, False
         self.asked, self.error, self.was_stopped = project, None, False
         self._ticket = self._runner.submit(self._lane, job)

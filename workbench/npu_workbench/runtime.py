@@ -14,7 +14,7 @@ MACS_WORTH_THREADS = 100_000_000
 """In a smaller graph, waking threads for each op takes longer than they save."""
 
 
-class Session:
+class OnnxSession:
     def __init__(self, model: bytes, may_reorder: bool = False, one_thread: bool = False) -> None:
         """`may_reorder` is faster, for where sums are exact or their last bit does not matter."""
         options = onnxruntime.SessionOptions()

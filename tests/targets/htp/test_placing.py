@@ -11,7 +11,7 @@ from npu_workbench.errors import TargetUnavailable
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.targets.catalog import target_named
 from npu_workbench.targets.htp.process import LibraryError, Process
-from npu_workbench.targets.htp.socs import SOCS, Soc
+from npu_workbench.targets.htp.socs import SOCS, HtpSoc
 from npu_workbench.targets.htp.tools import compile_for
 from tests.compiler.test_opening import check_everywhere
 from tests.support.nets import Net
@@ -104,7 +104,7 @@ def test_a_backend_that_does_not_start_is_no_verdict():
     net = Net((1, 4))
     net.dense(4)
     with pytest.raises(TargetUnavailable, match="did not start"):
-        compile_for(Soc("SM1", 99_999, ""), net.model().SerializeToString(), seconds=60)
+        compile_for(HtpSoc("SM1", 99_999, ""), net.model().SerializeToString(), seconds=60)
 
 
 def test_a_process_that_crashes_or_never_ends_is_reported_and_cleared_away():

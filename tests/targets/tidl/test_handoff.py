@@ -14,7 +14,7 @@ import yaml
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from tests.support import tidl_provider
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net
@@ -106,7 +106,7 @@ def test_the_model_is_float32_with_all_shapes_within_the_tags_limits(tmp_path, t
         assert tensor.elem_type == onnx.TensorProto.FLOAT
         assert all(size.dim_value for size in tensor.shape.dim)
     x = net.rows(1)
-    found = Session(hand_off.files["model.onnx"])({"x": x.astype(np.float32)})
+    found = OnnxSession(hand_off.files["model.onnx"])({"x": x.astype(np.float32)})
     assert sqnr(net.in_onnxruntime()({"x": x})[net.last], found[net.last]) > 50
 
 

@@ -15,7 +15,7 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.tinpu.sites import NpuKind, sites_of
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net
@@ -41,7 +41,7 @@ def assert_round_trip(project, folder):
     reopened = Pipeline(Project(vendor / "model.onnx", project.target))
     assert matched_layers(reopened) == matched_layers(pipeline)
 
-    emulator, session = Emulator(pipeline.program), Session(hand_off.files["model.onnx"])
+    emulator, session = Emulator(pipeline.program), OnnxSession(hand_off.files["model.onnx"])
     samples = pipeline.calibration.first(16)
     saturating = Samples({name: 3 * np.array(rows[:2]) for name, rows in samples.rows.items()})
     ports = pipeline.program.input_buffers
@@ -196,7 +196,7 @@ def test_integer_output_is_warned_about_for_a_regression_only(tmp_path):
     pipeline, hand_off, vendor = handed_over(project, tmp_path)
     assert ["regression" in warning for warning in hand_off.warnings] == [True]
     feed, scale = {"x": net.rows(1)}, hand_off.expectation.output_scales[net.last]
-    steps = Session(hand_off.files["model.onnx"])(feed)[net.last]
+    steps = OnnxSession(hand_off.files["model.onnx"])(feed)[net.last]
     assert steps == np.rint(steps)
     assert steps * scale == Emulator(pipeline.program)(feed)[net.last]
     assert f": {scale}" in (vendor / "README.md").read_text("utf-8")

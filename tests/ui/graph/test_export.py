@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QDesktopServices, QGuiApplication, QImage, qGr
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton
 
 from npu_workbench.errors import InputError
-from npu_workbench.report.graph.jobs import Form
+from npu_workbench.report.graph.jobs import NetronForm
 from npu_workbench_ui.graph.export import PAGE, SLIDE, Framing, export_graph
 from npu_workbench_ui.graph.export_dialog import ExportDialog
 from npu_workbench_ui.graph.parts import tint
@@ -122,18 +122,18 @@ def served(bench, monkeypatch):
 
 
 def test_netron_is_served_the_original_and_the_fixed_model(bench, served):
-    assert served(Form.FIXED) is None
-    assert served(Form.QUANTIZED) is None
+    assert served(NetronForm.FIXED) is None
+    assert served(NetronForm.QUANTIZED) is None
     bench.menu("/stem/relu", "Cut the model here")
-    assert served(Form.ORIGINAL) == two_blocks().model()
-    assert [node.op_type for node in served(Form.FIXED).graph.node] == ["Conv", "Relu"]
+    assert served(NetronForm.ORIGINAL) == two_blocks().model()
+    assert [node.op_type for node in served(NetronForm.FIXED).graph.node] == ["Conv", "Relu"]
 
 
 def test_netron_is_served_the_integer_program(bench, served):
     np.save(bench.folder / "rows.npy", two_blocks().rows())
     bench.open(two_blocks(), calibration=bench.folder / "rows.npy")
     bench.qtbot.waitUntil(lambda: not bench.session.heavy.is_busy, timeout=60_000)
-    model = served(Form.QUANTIZED)
+    model = served(NetronForm.QUANTIZED)
     onnx.checker.check_model(model)
     weights = [t for t in model.graph.initializer if t.name.endswith(":weights")]
     assert [tuple(tensor.dims) for tensor in weights] == [(8, 3, 3, 3), (4, 8, 1, 1)]

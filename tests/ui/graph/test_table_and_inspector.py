@@ -3,7 +3,7 @@ import csv
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
-from npu_workbench_ui.graph.histogram import Histogram
+from npu_workbench_ui.graph.histogram import WeightHistogram
 from tests.report.graphs import residual_chain, two_blocks
 
 
@@ -70,7 +70,7 @@ def test_the_inspector_gives_reason_source_remedy_and_the_extras(bench):
 def test_the_inspector_shows_attributes_and_the_weights_histogram(bench):
     bench.click("/stem/conv")
     assert "strides\n2, 2" in bench.inspector_text
-    (histogram,) = bench.inspector.widget().findChildren(Histogram)
+    (histogram,) = bench.inspector.widget().findChildren(WeightHistogram)
     assert histogram.distribution.counts.sum() == 8 * 3 * 3 * 3
 
 

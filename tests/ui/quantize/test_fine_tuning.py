@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from npu_workbench.quantize.training.records import Regimen
+from npu_workbench.quantize.training.records import TrainingSettings
 from tests.support.nets import Net
 from tests.support.projects import project_of
 
@@ -26,7 +26,7 @@ def pane(user, tmp_path):
 
 def test_weights_are_trained_compared_outdated_and_discarded(user, pane):
     session, quantize = user.session, user.window.quantize
-    user.type(pane.regimen.epochs, 5)
+    user.type(pane.form.epochs, 5)
     user.click(pane.start)
     user.wait_for(lambda: session.project.trained)
     user.wait()
@@ -50,10 +50,10 @@ def test_weights_are_trained_compared_outdated_and_discarded(user, pane):
 
 
 def test_cancelling_keeps_the_project_as_it_was(user, pane):
-    user.session.edit(regimen=Regimen(validation=0.125))  # finer than its box shows
-    user.type(pane.regimen.epochs, 10_000)
+    user.session.edit(training=TrainingSettings(validation=0.125))  # finer than its box shows
+    user.type(pane.form.epochs, 10_000)
     before = user.session.project
-    assert before.regimen == Regimen(epochs=10_000, validation=0.125)
+    assert before.training == TrainingSettings(epochs=10_000, validation=0.125)
     user.click(pane.start)
     user.wait_for(pane.curves.isVisible)
     user.click(pane.cancel)

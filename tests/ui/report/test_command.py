@@ -12,7 +12,7 @@ from npu_workbench.analysis.accuracy import Accuracy, Split
 from npu_workbench.compiler.jobs import fix_all
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.summary import CaptureSummary
-from npu_workbench.live.validation import Latency, Validation
+from npu_workbench.live.validation import StageTime, Validation
 from npu_workbench.progress import silent
 from npu_workbench.project.file import save_project
 from npu_workbench.project.monitoring import SourceKind
@@ -159,7 +159,7 @@ def test_only_a_real_board_under_the_present_settings_settles_accuracy(
 ):
     model, picture, capture = EXAMPLES / "sine/sine.onnx", tmp_path / "p.svg", tmp_path / "c.json"
     accuracy = Accuracy(8, Split(), (Metric("Top-1", "%", 87.5, 100.0),), np.zeros((0, 2)))
-    times = (Latency("infer", 2e-4, 1e-4, 3e-4),)
+    times = (StageTime("infer", 2e-4, 1e-4, 3e-4),)
     result = Validation(HOSTILE, 8, matches, 0.0, None, accuracy, times, basis, True, ())
     summary = CaptureSummary(SourceKind(source), 1.0, Health(State.LATE), None, result)
     capture.write_bytes(encode_capture(summary))

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QDockWidget, QWidget
 from npu_workbench.project.attachments import own_folder
 from npu_workbench_ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
 from npu_workbench_ui.shell.keyboard import FocusRing, give_name, shortcuts_of
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 FAULTY = """
 import sys, threading
@@ -99,7 +99,7 @@ def test_about_has_the_installed_versions(window):
 
 
 def test_a_workers_traceback_can_be_copied_from_the_log(user, qapp):
-    task = Task(user.session.resident, "faulty")
+    task = Job(user.session.resident, "faulty")
     task.start(None, partial(divmod, 1))
     user.wait()
     user.session.complained.emit(f"Cannot read {Path.home() / 'secret.onnx'}")

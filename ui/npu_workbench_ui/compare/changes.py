@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
-from npu_workbench.report.comparison.changes import Change
+from npu_workbench.report.comparison.changes import NodeChange
 from npu_workbench.wording import counted
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.graph.shared import SharedGraph
@@ -74,7 +74,7 @@ class ChangeList(Panel):
                 self.list.setCurrentItem(found)
 
 
-def _items(change: Change, node: int | None) -> list[QTreeWidgetItem]:
+def _items(change: NodeChange, node: int | None) -> list[QTreeWidgetItem]:
     items = []
     for place, difference in enumerate(change.differences):
         item = QTreeWidgetItem(["" if place else change.name, difference.title, str(difference)])

@@ -10,11 +10,11 @@ from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench.project.variants import Variant
 from npu_workbench.report.comparison import plan, running
-from npu_workbench.report.comparison.changes import Change
+from npu_workbench.report.comparison.changes import NodeChange
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.table import Comparison, Row
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 
 class Comparer(QObject):
@@ -33,8 +33,8 @@ class Comparer(QObject):
         """The numbers of the selected rows."""
         self.is_due = False
         """The rows have changed since the last start."""
-        self.task = Task[None](session.heavy, "compare")
-        self.differing = Task[list[Change]](session.resident, "changes")
+        self.task = Job[None](session.heavy, "compare")
+        self.differing = Job[list[NodeChange]](session.resident, "changes")
         self._session = session
         self._contenders: list[plan.Contender] = []
         self._outcomes: list[Outcome] = []
@@ -60,11 +60,11 @@ class Comparer(QObject):
         return (rows[first - 1], rows[second - 1]) if second <= len(rows) else None
 
     @property
-    def changes(self) -> list[Change] | None:
+    def changes(self) -> list[NodeChange] | None:
         """Between the pair, once that is known."""
         return self.differing.result
 
-    def marks(self) -> dict[int, Change] | None:
+    def marks(self) -> dict[int, NodeChange] | None:
         """The changes by the nodes of the open model. None unless it is one of the pair's."""
         pair, project = self.pair, self._session.project
         if pair is None or project is None or self.changes is None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from npu_workbench.report.comparison.judging import Finding
+from npu_workbench.report.comparison.judging import Ruling
 from npu_workbench.report.comparison.plan import can_adopt
 from npu_workbench.report.comparison.readings import FIGURES
 from npu_workbench.report.comparison.table import Row
@@ -18,7 +18,7 @@ from npu_workbench_ui.widgets import FLUSH_RIGHT, button, tooltip
 _NAME, _FIRST_FIGURE = 1, 2
 _USE = "Use"
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_SIGNS = {Finding.MISSED: "✗ ", Finding.NOT_JUDGED: "? "}
+_SIGNS = {Ruling.MISSED: "✗ ", Ruling.NOT_JUDGED: "? "}
 
 
 class RunTable(QTreeWidget):

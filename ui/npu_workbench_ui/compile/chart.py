@@ -22,7 +22,7 @@ _MOST_TICKS = 12
 
 
 @dataclass(frozen=True)
-class Column:
+class StepColumn:
     name: str
     figures: str
     origins: tuple[int, ...]
@@ -41,7 +41,7 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         plot.showGrid(x=False)
         self.name, self.figures = ElidedLabel(), label()
         self._session = session
-        self._columns: Sequence[Column] = ()
+        self._columns: Sequence[StepColumn] = ()
         self._usual, self._top = 0, 1.0
         self._shade = pyqtgraph.BarGraphItem(x=[], height=0, width=1)
         self._shade.setZValue(1)
@@ -49,7 +49,9 @@ class StepChart(pyqtgraph.PlotWidget):  # type: ignore[misc]
         self.scene().sigMouseClicked.connect(self._click)
         session.selection_changed.connect(self._show_selection)
 
-    def show_columns(self, columns: Sequence[Column], usual: int, title: str, top: float) -> None:
+    def show_columns(
+        self, columns: Sequence[StepColumn], usual: int, title: str, top: float
+    ) -> None:
         """Clears the chart. Name and figures are of column `usual` until another is pointed at."""
         plot, theme = self.plotItem, appearance().theme
         self._columns, self._usual, self._top = columns, usual, 1.05 * top or 1.0

@@ -9,7 +9,7 @@ from npu_workbench.compiler.compilation import Budgets, why_no_latency
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.compile.chart import BudgetPane, Column, key_entry
+from npu_workbench_ui.compile.chart import BudgetPane, StepColumn, key_entry
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN, PLACEMENT_MARKS, TIGHT
 from npu_workbench_ui.widgets import STRETCH, ElidedLabel, column, label, row, tooltip
@@ -68,7 +68,7 @@ class LatencyPane(BudgetPane):
         layers = dict(enumerate(latency.layers, start=1))
         top = max(max(one.seconds or 0, one.cpu_seconds or 0) for one in latency.layers)
         scale, unit = (1e-6, "µs") if top < 1e-3 else (1e-3, "ms")
-        columns = [Column(one.name, _figures(one), one.origins) for one in latency.layers]
+        columns = [StepColumn(one.name, _figures(one), one.origins) for one in latency.layers]
         slowest = latency.layers.index(latency.slowest)
         self.chart.show_columns(columns, slowest, f"Time, {unit}", top / scale)
 

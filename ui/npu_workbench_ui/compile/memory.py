@@ -7,7 +7,7 @@ from npu_workbench.compiler.compilation import Budgets
 from npu_workbench.project.project import Project
 from npu_workbench.units import percent_text
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.compile.chart import BudgetPane, Column
+from npu_workbench_ui.compile.chart import BudgetPane, StepColumn
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import ElidedLabel, column, label
@@ -63,7 +63,7 @@ class MemoryPane(BudgetPane):
         top = max(in_use + [block.offset + block.size for block in blocks])
         scale, unit = memory.unit.scaled(top)
         columns = [
-            Column(moment.name, f"{moment.in_use:,} {memory.unit} in use", moment.origins)
+            StepColumn(moment.name, f"{moment.in_use:,} {memory.unit} in use", moment.origins)
             for moment in moments
         ]
         title = f"{'Arena' if blocks else 'Tensors'}, {unit}"

@@ -7,7 +7,7 @@ from typing import Any
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench.targets.options import Option
-from npu_workbench.targets.toolchain import Finding, Review, Standing, Toolchain
+from npu_workbench.targets.toolchain import Finding, Standing, Toolchain, ToolchainReview
 from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT
@@ -24,7 +24,7 @@ _MARKS = {True: "✓ ", False: "✗ ", None: ""}
 class ToolchainPane(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._shown: tuple[Toolchain, Review] | None = None
+        self._shown: tuple[Toolchain, ToolchainReview] | None = None
         self.findings = ScrollingPanel()
         choices = column(OptionForm(session, _version_options))
         choices.setContentsMargins(MARGIN, MARGIN, MARGIN, 0)
@@ -47,7 +47,7 @@ class ToolchainPane(Panel):
             self._shown = toolchain, review
             self.findings.fill(*self._describe(toolchain, review))
 
-    def _describe(self, toolchain: Toolchain, review: Review) -> Iterator[Part]:
+    def _describe(self, toolchain: Toolchain, review: ToolchainReview) -> Iterator[Part]:
         pairing = review.pairing
         verdict = column(
             label(pairing.standing.capitalize(), "strong"),

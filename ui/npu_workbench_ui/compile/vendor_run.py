@@ -13,7 +13,7 @@ from npu_workbench.errors import InputError
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 
 class VendorRun(QObject):
@@ -27,7 +27,7 @@ class VendorRun(QObject):
         self._session = session
         self._folder = Path()
         self._run: ToolRun | None = None
-        self._staging = Task[Invocation](session.heavy, "vendor")
+        self._staging = Job[Invocation](session.heavy, "vendor")
         self._timer = QTimer(self, interval=round(1000 * POLLING_SECONDS))
         self._timer.timeout.connect(self._poll)
         self._staging.changed.connect(self._follow_staging)

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QRubberBand, QToolTip, QWidget
 
-from npu_workbench.report.graph.diagram import Role
+from npu_workbench.report.graph.diagram import BoxRole
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.painting import READABLE, paint_detail, paint_overview
 from npu_workbench_ui.graph.picture import Picture, around, touching
@@ -101,7 +101,7 @@ class Canvas(QWidget):
             if self._zoom_to_fit(bounds) >= _OPENING_ZOOM:
                 self.fit()
             else:
-                ports = (index for index, box in enumerate(boxes) if box.role is Role.PORT)
+                ports = (index for index, box in enumerate(boxes) if box.role is BoxRole.PORT)
                 first = self.picture.area(next(ports, 0))
                 zoom = min(max((self.width() - 2 * WIDE) / bounds.width(), _OPENING_ZOOM), 1)
                 middle = (bounds if bounds.width() * zoom < self.width() else first).center().x()

@@ -12,7 +12,7 @@ from npu_workbench_ui.graph.parts import SMALL, font
 _BARS, _AXIS = 56, 16
 
 
-class Histogram(QWidget):
+class WeightHistogram(QWidget):
     def __init__(self, distribution: Distribution) -> None:
         super().__init__()
         self.distribution = distribution

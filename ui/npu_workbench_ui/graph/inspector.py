@@ -11,18 +11,18 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.model.outline import NodeOutline, TensorOutline
-from npu_workbench.placement.verdicts import Reason, Source, Verdict, worst
+from npu_workbench.placement.verdicts import Citation, Reason, Verdict, worst
 from npu_workbench.report.graph import jobs
 from npu_workbench.report.graph.diagram import Body, Subgraph
-from npu_workbench.report.graph.weights import NodeDetails, Weights
+from npu_workbench.report.graph.weights import NodeDetails, WeightSummary
 from npu_workbench.units import count_text, percent_text
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.histogram import Histogram
+from npu_workbench_ui.graph.histogram import WeightHistogram
 from npu_workbench_ui.graph.measured import compiler_cards
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, PLACEMENT_MARKS, TIGHT
 from npu_workbench_ui.widgets import (
     STRETCH,
@@ -48,7 +48,7 @@ class Inspector(ScrollingPanel):
         super().__init__()
         self._session, self._extra = session, extra
         self._shared, self._imports = SharedGraph.of(session), Imports.of(session)
-        self.details = Task[NodeDetails](session.resident, "describe")
+        self.details = Job[NodeDetails](session.resident, "describe")
         self._described: tuple[Inspection, Body, int] | None = None
         self._summarised: Inspection | None = None
         session.selection_changed.connect(self.refresh)
@@ -175,7 +175,7 @@ def _reason(reason: Reason, role: str) -> QWidget:
     return Panel(column(*parts, margin=GAP, spacing=TIGHT), role)
 
 
-def _source(source: Source) -> QWidget:
+def _source(source: Citation) -> QWidget:
     link = label(wrap=True)
     link.setTextFormat(Qt.TextFormat.RichText)
     link.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
@@ -214,13 +214,13 @@ def _tensor(tensor: TensorOutline) -> QLayout:
     return layout
 
 
-def _weights(weights: Weights) -> QLayout:
+def _weights(weights: WeightSummary) -> QLayout:
     parts: list[Part] = [_tensor(weights.tensor)]
     if weights.values:
         parts.append(label(f"= {weights.values}", "muted", wrap=True))
     facts = []
     if spread := weights.distribution:
-        parts.append(Histogram(spread))
+        parts.append(WeightHistogram(spread))
         facts += [
             ("Mean", f"{spread.mean:.4g}"),
             ("Std. deviation", f"{spread.deviation:.4g}"),

@@ -12,9 +12,9 @@ from npu_workbench.model.outline import NodeOutline
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
 from npu_workbench.report.graph.collapsing import outer_scopes, scopes_of
-from npu_workbench.report.graph.diagram import Box, Role, Subgraph
+from npu_workbench.report.graph.diagram import Box, BoxRole, Subgraph
 from npu_workbench.targets.common import CUT_OUTPUTS
-from npu_workbench.targets.options import LayerNames, Names
+from npu_workbench.targets.options import LayerNames, NameList
 from npu_workbench_ui.graph.parts import TEXT, fitted
 from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.monitor.probing import set_probe, tensor_to_probe
@@ -99,7 +99,7 @@ class _Edits:
             action.setCheckable(True)
             action.setChecked(is_probed)
 
-    def _offer_list(self, title: str, option: Names, entries: Sequence[Sequence[str]]) -> None:
+    def _offer_list(self, title: str, option: NameList, entries: Sequence[Sequence[str]]) -> None:
         """An entry is the name to list, followed by others that would mean the same."""
         editor = ListEditor.of(self._session)
         listed = editor.names(option)
@@ -115,7 +115,7 @@ class _Edits:
         action.setChecked(bool(entries) and not missing)
         action.setEnabled(bool(entries))
 
-    def _setter(self, option: Names, names: Sequence[str]) -> Callable[[], None]:
+    def _setter(self, option: NameList, names: Sequence[str]) -> Callable[[], None]:
         return partial(self._session.change_settings, {option.key: names})
 
 
@@ -124,7 +124,7 @@ def _names(nodes: Iterable[NodeOutline]) -> list[str]:
 
 
 def _offer_for_box(menu: QMenu, viewer: Viewer, box: Box) -> None:
-    if box.role in (Role.NODE, Role.CONSTANT):
+    if box.role in (BoxRole.NODE, BoxRole.CONSTANT):
         _add(menu, "Copy the name", partial(QGuiApplication.clipboard().setText, box.name))
     if box.index is not None:
         for body in box.bodies:
@@ -133,7 +133,7 @@ def _offer_for_box(menu: QMenu, viewer: Viewer, box: Box) -> None:
         _add(menu, "Expand", partial(viewer.expand, box.group))
     if box.subgraph is not None and box.group != (subgraph := Subgraph(box.subgraph)):
         _add(menu, f"Collapse {subgraph.title.lower()}", partial(viewer.collapse, subgraph))
-    for scope in scopes_of(box.name) if box.role is Role.NODE else ():
+    for scope in scopes_of(box.name) if box.role is BoxRole.NODE else ():
         _add(menu, f"Collapse {scope.title}", partial(viewer.collapse, scope))
 
 

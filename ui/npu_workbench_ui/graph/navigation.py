@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npu_workbench.report.graph.diagram import Role
+from npu_workbench.report.graph.diagram import BoxRole
 from npu_workbench_ui.graph.picture import touching
 from npu_workbench_ui.graph.viewer import Viewer
 
@@ -16,7 +16,7 @@ def follow_edge(viewer: Viewer, downwards: bool) -> None:
     places = diagram.geometry.boxes
 
     def remoteness(box: int) -> tuple[bool, float]:
-        is_constant = diagram.boxes[box].role is Role.CONSTANT
+        is_constant = diagram.boxes[box].role is BoxRole.CONSTANT
         return is_constant, float(np.abs(places[box] - places[current]).sum())
 
     if neighbours := diagram.neighbours(current, downwards):

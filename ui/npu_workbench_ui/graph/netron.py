@@ -7,16 +7,16 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu, QWidget
 
 from npu_workbench.report.graph import jobs
-from npu_workbench.report.graph.jobs import Form
+from npu_workbench.report.graph.jobs import NetronForm
 from npu_workbench.targets.common import COMMON_OPTIONS
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.widgets import tooltip
 
 _TITLES = {
-    Form.ORIGINAL: "The original file",
-    Form.FIXED: "With cuts and fixes",
-    Form.QUANTIZED: "The quantized program",
+    NetronForm.ORIGINAL: "The original file",
+    NetronForm.FIXED: "With cuts and fixes",
+    NetronForm.QUANTIZED: "The quantized program",
 }
 _CAUTION = "The model is served to this machine only, but Netron's page contacts outside services."
 
@@ -25,7 +25,7 @@ class NetronLauncher(QObject):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
         self._session = session
-        self.serving = Task[str](session.resident, "netron")
+        self.serving = Job[str](session.resident, "netron")
         self.serving.succeeded.connect(lambda address: QDesktopServices.openUrl(QUrl(address)))
         self.serving.failed.connect(lambda error: session.complained.emit(str(error)))
         self.menu = QMenu("Open in Netron", parent, toolTipsVisible=True)
@@ -38,10 +38,10 @@ class NetronLauncher(QObject):
     def _refresh(self) -> None:
         project = self._session.project
         is_edited = project is not None and any(o.of(project.settings) for o in COMMON_OPTIONS)
-        self.actions[Form.ORIGINAL].setEnabled(project is not None)
-        self.actions[Form.FIXED].setEnabled(is_edited)
-        self.actions[Form.QUANTIZED].setEnabled(self._session.quantization.answers(project))
+        self.actions[NetronForm.ORIGINAL].setEnabled(project is not None)
+        self.actions[NetronForm.FIXED].setEnabled(is_edited)
+        self.actions[NetronForm.QUANTIZED].setEnabled(self._session.quantization.answers(project))
 
-    def _serve(self, form: Form) -> None:
+    def _serve(self, form: NetronForm) -> None:
         if project := self._session.project:
             self.serving.start(project, partial(jobs.serve_in_netron, project, form))

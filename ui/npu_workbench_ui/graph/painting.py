@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from npu_workbench.arrays import Array
-from npu_workbench.report.graph.diagram import Role
+from npu_workbench.report.graph.diagram import BoxRole
 from npu_workbench_ui.graph.parts import BADGE, RADIUS, Parts, curve_path, tint
 from npu_workbench_ui.graph.picture import PLAIN, Picture, rectangle, touching
 from npu_workbench_ui.theme import GREEN, ORANGE, Mark, Theme
@@ -68,11 +68,11 @@ def paint_detail(
 def _paint_box(parts: Parts, picture: Picture, index: int) -> None:
     box, area = picture.diagram.boxes[index], picture.area(index)
     match box.role:
-        case Role.PORT:
+        case BoxRole.PORT:
             return parts.port(box, area)
-        case Role.LINK:
+        case BoxRole.LINK:
             return parts.link(box, area)
-        case Role.CONSTANT:
+        case BoxRole.CONSTANT:
             parts.constant(box, area, picture.shade(index))
         case _:
             parts.node(box, area, picture.shade(index))

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, 
 
 from npu_workbench.arrays import Array
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.report.graph.diagram import Box, Edge, Role
+from npu_workbench.report.graph.diagram import Box, BoxRole, Edge
 from npu_workbench.report.graph.sizes import CROSSING, HEADER, LINE, PADDING
 from npu_workbench_ui.graph.shading import Shade
 from npu_workbench_ui.theme import GREEN, LIGHT, ORANGE, Mark, Theme
@@ -84,7 +84,7 @@ class Parts:
         border = QPen(tint(theme, mark.colour, 0.85), 2 if shade.strength == 1 else 1)
         if box.placement is Placement.CUT:
             border.setStyle(Qt.PenStyle.DashLine)
-        if box.role is Role.GROUP or box.bodies:
+        if box.role is BoxRole.GROUP or box.bodies:
             self.plate(area.translated(4, 4), fill, border)
         self.plate(area, paper, None)
         header = QRectF(area.left(), area.top(), area.width(), HEADER)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from npu_workbench.arrays import Array
 from npu_workbench.quantize.scheme import WIDE_BITS
-from npu_workbench.report.graph.diagram import Box, Diagram, Role
+from npu_workbench.report.graph.diagram import Box, BoxRole, Diagram
 from npu_workbench_ui import theme
 from npu_workbench_ui.graph.shading import Shade, Shading
 from npu_workbench_ui.theme import Mark
@@ -81,7 +81,7 @@ class Picture:
         if box.nodes:
             lines.append(f"{self.shade(index).mark.title}  {self.shading.figure(box)}".strip())
             lines.append(", ".join(badge.title for badge in self.badges(box)))
-        if box.role is Role.LINK:
+        if box.role is BoxRole.LINK:
             lines.append("A long edge. Double-click to go to its other end.")
         elif box.group:
             lines.append("Double-click to expand.")

@@ -11,7 +11,7 @@ from npu_workbench.compiler.results import Inspection
 from npu_workbench.report.graph import jobs
 from npu_workbench.report.graph.diagram import Body, Diagram, View
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 _KEPT_LAYOUTS = 8
 
@@ -34,9 +34,9 @@ class SharedGraph(QObject):
         self.budgets: Budgets | None = None
         """Both only while they answer the project's settings."""
         self._session = session
-        self._layouts: dict[View, Task[Diagram]] = {}
+        self._layouts: dict[View, Job[Diagram]] = {}
         self._spare = [
-            Task[Diagram](session.resident, f"layout {lane}") for lane in range(_KEPT_LAYOUTS)
+            Job[Diagram](session.resident, f"layout {lane}") for lane in range(_KEPT_LAYOUTS)
         ]
         for task in self._spare:
             task.succeeded.connect(self.laid_out)
@@ -52,7 +52,7 @@ class SharedGraph(QObject):
     def of(cls, session: Session) -> "SharedGraph":
         return session.findChild(cls) or cls(session)
 
-    def layout(self, view: View) -> Task[Diagram]:
+    def layout(self, view: View) -> Job[Diagram]:
         """The layout of a view, which is begun if no pane has asked for it lately."""
         task = self._layouts.pop(view, None)
         if task is None:

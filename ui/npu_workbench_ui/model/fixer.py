@@ -7,10 +7,10 @@ from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler import jobs
 from npu_workbench.compiler.fix_results import Fixing, FixOffer, ToolsOffer
-from npu_workbench.compiler.worker import Job
+from npu_workbench.compiler.worker import Work
 from npu_workbench.targets.common import FIXES
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 
 class Fixer(QObject):
@@ -19,9 +19,9 @@ class Fixer(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.search = Task[tuple[FixOffer, ...]](session.resident, "offers")
-        self.fixing = Task[Fixing](session.heavy, "build")
-        self._export = Task[Fixing](session.resident, "export")
+        self.search = Job[tuple[FixOffer, ...]](session.resident, "offers")
+        self.fixing = Job[Fixing](session.heavy, "build")
+        self._export = Job[Fixing](session.resident, "export")
         self._exported = Path()
         # The search would hold up the placement that an edit asks of the same worker.
         session.recipe_changed.connect(self.search.stop)
@@ -92,7 +92,7 @@ class Fixer(QObject):
             self._exported = path
             self._export.start(project, partial(jobs.export_model, project, path))
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Work) -> None:
         assert self._session.project
         self.fixing.start(self._session.project, job)
 

@@ -10,7 +10,7 @@ from npu_workbench.units import byte_text, count_text
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.menus import PlotMenus
-from npu_workbench_ui.monitor.view import SPANS, View
+from npu_workbench_ui.monitor.view import SPANS, ScopeView
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
@@ -24,7 +24,9 @@ _MOST_STEPS = 2**30
 class Transport(Panel):
     snapshot_wanted = Signal()
 
-    def __init__(self, session: Session, capture: Capture, view: View, menus: PlotMenus) -> None:
+    def __init__(
+        self, session: Session, capture: Capture, view: ScopeView, menus: PlotMenus
+    ) -> None:
         self._session, self._capture, self._view = session, capture, view
         self.run = button("Start", self._start_or_stop, icon="power")
         self.pause = button("Pause", lambda: view.pause(not view.is_paused), icon="play-pause")
@@ -94,7 +96,7 @@ class Transport(Panel):
 class TimeBar(QScrollBar):
     """Scrolls through the past while the plots are held."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ScopeView) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.setAccessibleName("Time")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -117,7 +119,7 @@ class TimeBar(QScrollBar):
 
 
 class HealthStrip(Panel):
-    def __init__(self, capture: Capture, view: View) -> None:
+    def __init__(self, capture: Capture, view: ScopeView) -> None:
         self._capture = capture
         self.state, self._device = label(), ElidedLabel("muted")
         names = ("rate", "bytes", "damaged", "lost", "mismatches", "misses", "recorded")

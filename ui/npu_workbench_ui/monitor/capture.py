@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler.results import Step
 from npu_workbench.live import orders
-from npu_workbench.live.history import History
+from npu_workbench.live.history import SignalHistory
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.streaming import stream
 from npu_workbench.live.summary import CaptureSummary, Stopwatch
@@ -18,7 +18,7 @@ from npu_workbench.live.validation import Validation
 from npu_workbench.project.monitoring import Connection, SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 _RATE_SECONDS = 2.0
 
@@ -35,7 +35,7 @@ class Capture(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.stream = Task[None](session.live, "stream")
+        self.stream = Job[None](session.live, "stream")
         self.connection = Connection()
         self._setup: object = None
         self._is_in_view, self._is_wanted = False, True
@@ -115,7 +115,11 @@ class Capture(QObject):
         self.changed.emit()
 
     def _clear(self) -> None:
-        self.history, self.stopwatch, self.status = History(), Stopwatch(), orders.Status()
+        self.history, self.stopwatch, self.status = (
+            SignalHistory(),
+            Stopwatch(),
+            orders.SourceStatus(),
+        )
         self.health: Health | None = None
         self._arrivals: deque[tuple[float, Health]] = deque()
         self.step: Step | None = None

@@ -45,7 +45,7 @@ class Look:
         return colours[index % len(colours)]
 
 
-class Layer(QGraphicsWidget):
+class PlotLayer(QGraphicsWidget):
     def __init__(self, paint: Callable[[QPainter, QRectF], None]) -> None:
         super().__init__()
         self._paint = paint
@@ -79,14 +79,14 @@ class Figure:
         dress(self.item, look.theme)
         self.box = self.item.getViewBox()
         self.box.disableAutoRange()
-        self.key = Layer(self._paint_key)
+        self.key = PlotLayer(self._paint_key)
         self.key.setMinimumHeight(KEY_HEIGHT)
         if not look.is_for_print:
             self.key.setCacheMode(QGraphicsWidget.CacheMode.DeviceCoordinateCache)
         self.item.layout.removeItem(self.item.titleLabel)
         self.item.layout.addItem(self.key, 0, 1)
         self.item.layout.setRowFixedHeight(0, KEY_HEIGHT)
-        self._contents = Layer(self.paint)
+        self._contents = PlotLayer(self.paint)
         self._contents.setParentItem(self.box)
         self._contents.setZValue(-200)  # behind cursors
         self.box.geometryChanged.connect(lambda: self._contents.resize(self.box.size()))

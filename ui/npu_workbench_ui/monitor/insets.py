@@ -21,7 +21,7 @@ _MOST_POINTS, _LONGEST_LABEL = 2000, 30
 _TALLEST_ROW, _FIGURE_WIDTH = 28, 58
 
 
-class Spectrum(Figure):
+class SpectrumPlot(Figure):
     def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:
         super().__init__(plot, frame, look, "Spectrum in dB")
         self.item.setLabel("bottom", "Frequency (Hz)")
@@ -104,7 +104,7 @@ class Scores(Figure):
         paint_bars(painter, area, bars, theme)
 
 
-class Picture(Figure):
+class PicturePlot(Figure):
     def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:
         super().__init__(plot, frame, look, next(iter(plot.channels), "Image"))
         self.image = pyqtgraph.ImageItem(axisOrder="row-major")

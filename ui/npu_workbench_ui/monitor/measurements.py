@@ -15,10 +15,10 @@ from npu_workbench.live.signals import Role
 from npu_workbench.live.streaming import label_stretch
 from npu_workbench.project.monitoring import LARGEST_LEVEL
 from npu_workbench_ui.monitor.fields import NumberBox
-from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,
@@ -38,7 +38,7 @@ _COLUMN_WIDTH, _MOST_ROWS = 92, 32
 
 
 class MeasurementsPane(Panel):
-    def __init__(self, session: Session, view: View) -> None:
+    def __init__(self, session: Session, view: ScopeView) -> None:
         self._view = view
         self.table = flat_list(*_HEADERS)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -84,7 +84,7 @@ class MeasurementsPane(Panel):
 
 
 class StretchBar(Panel):
-    def __init__(self, session: Session, view: View) -> None:
+    def __init__(self, session: Session, view: ScopeView) -> None:
         self._session, self._view = session, view
         self.times = [NumberBox(-LARGEST_LEVEL, LARGEST_LEVEL, "s") for _ in "AB"]
         for index, box in enumerate(self.times):
@@ -103,7 +103,7 @@ class StretchBar(Panel):
         layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
         super().__init__(layout)
         self._folder: Path | None = None
-        self.saving = Task[list[Path]](session.resident, "label")
+        self.saving = Job[list[Path]](session.resident, "label")
         self.saving.succeeded.connect(self._announce)
         self.saving.failed.connect(lambda error: session.complained.emit(str(error)))
         self.label.textChanged.connect(self.refresh)

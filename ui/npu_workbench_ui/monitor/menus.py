@@ -18,11 +18,11 @@ from npu_workbench.live.arranging import choices_for, new_plot
 from npu_workbench.live.streaming import export_csv
 from npu_workbench.project.monitoring import MOST_PLOTS, Plot, PlotKind
 from npu_workbench_ui.monitor.scope import drawing_of
-from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 KINDS = {
     PlotKind.TRACES: "Traces",
@@ -39,10 +39,10 @@ _MOST_LISTED = 12
 
 
 class PlotMenus(QObject):
-    def __init__(self, session: Session, view: View, parent: QWidget) -> None:
+    def __init__(self, session: Session, view: ScopeView, parent: QWidget) -> None:
         super().__init__(parent)
         self._session, self._view, self._parent = session, view, parent
-        self.export = Task[Path](session.resident, "export plot")
+        self.export = Job[Path](session.resident, "export plot")
         self.export.succeeded.connect(self._announce)
         self.export.failed.connect(lambda error: session.complained.emit(str(error)))
 
@@ -106,7 +106,7 @@ class PlotMenus(QObject):
 class _ChannelList(QListWidget):
     """Unlike a menu's own entries, it stays open while several are ticked."""
 
-    def __init__(self, view: View, index: int) -> None:
+    def __init__(self, view: ScopeView, index: int) -> None:
         super().__init__()
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

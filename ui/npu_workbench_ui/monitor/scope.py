@@ -10,8 +10,8 @@ from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter, QResizeEvent
 from npu_workbench.live.framing import Frame
 from npu_workbench.project.monitoring import Plot, PlotKind
 from npu_workbench_ui.monitor.figure import KEY_HEIGHT, Figure, Look
-from npu_workbench_ui.monitor.insets import Picture, Scores, Spectrum, Transfer
-from npu_workbench_ui.monitor.timed import Classes, Spectrogram, TimedFigure, Traces
+from npu_workbench_ui.monitor.insets import PicturePlot, Scores, SpectrumPlot, Transfer
+from npu_workbench_ui.monitor.timed import ClassPlot, Spectrogram, TimedFigure, Traces
 from npu_workbench_ui.plots import drop_index
 from npu_workbench_ui.printing import Drawing
 from npu_workbench_ui.theme import GAP, LIGHT, MARGIN, TIGHT, WIDE
@@ -19,12 +19,12 @@ from npu_workbench_ui.theme import GAP, LIGHT, MARGIN, TIGHT, WIDE
 SLIDE = QSize(1280, 720)
 _FIGURES: dict[PlotKind, Callable[[Plot, Frame, Look], Figure]] = {
     PlotKind.TRACES: Traces,
-    PlotKind.CLASSES: Classes,
+    PlotKind.CLASSES: ClassPlot,
     PlotKind.SPECTROGRAM: Spectrogram,
-    PlotKind.SPECTRUM: Spectrum,
+    PlotKind.SPECTRUM: SpectrumPlot,
     PlotKind.SCORES: Scores,
     PlotKind.TRANSFER: Transfer,
-    PlotKind.IMAGE: Picture,
+    PlotKind.IMAGE: PicturePlot,
 }
 _TIME_AXIS_HEIGHT, _BAND_HEIGHT = 36, 17
 _INSET_SHARE, _PICTURE_SHARE = 0.3, 0.55
@@ -116,7 +116,7 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
     def _place(self) -> None:
         area = QRectF(self.rect()).adjusted(GAP, TIGHT, -MARGIN, -TIGHT)
         timed = self._timed
-        pictures = [figure for figure in self.figures if isinstance(figure, Picture)]
+        pictures = [figure for figure in self.figures if isinstance(figure, PicturePlot)]
         insets = [figure for figure in self.figures if figure not in (*timed, *pictures)]
         if insets:
             width = area.width() * (_INSET_SHARE if timed or pictures else 1)
@@ -156,7 +156,7 @@ def _stack(figures: Sequence[Figure], area: QRectF, footer: float = 0) -> None:
     fixed: dict[Figure, float] = {
         figure: min(KEY_HEIGHT + TIGHT + _BAND_HEIGHT * len(figure.pens), fair)
         for figure in figures
-        if isinstance(figure, Classes)
+        if isinstance(figure, ClassPlot)
     }
     shared = (area.height() - footer - sum(fixed.values())) / max(len(figures) - len(fixed), 1)
     top = area.top()

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QFileDialog
 
 from npu_workbench.live import orders
 from npu_workbench.live.link import PROTOCOLS
-from npu_workbench.live.ports import COMMON_BAUDS, FASTEST_BAUD, Port
+from npu_workbench.live.ports import COMMON_BAUDS, FASTEST_BAUD, SerialPort
 from npu_workbench.live.streaming import find_ports
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench_ui.monitor.capture import Capture
@@ -16,7 +16,7 @@ from npu_workbench_ui.monitor.fields import Fields
 from npu_workbench_ui.monitor.generator import Converters, Generator, Probes
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import ElidedLabel, Panel, ScrollingPanel, button, column, label, row
 
@@ -72,7 +72,7 @@ class SerialForm(Panel):
         self._found = label(role="muted", wrap=True)
         self.search = button("Look for ports", self._search, "link")
         super().__init__(column(fields, self._found, self.search))
-        self._ports = Task[list[Port]](session.resident, "ports")
+        self._ports = Job[list[SerialPort]](session.resident, "ports")
         self._ports.succeeded.connect(self._list)
         self.port.activated.connect(lambda index: self._set_port(self.port.itemData(index)))
         self.port.field.editingFinished.connect(lambda: self._set_port(self.port.currentText()))
@@ -87,7 +87,7 @@ class SerialForm(Panel):
     def _search(self) -> None:
         self._ports.start(None, find_ports)
 
-    def _list(self, ports: list[Port]) -> None:
+    def _list(self, ports: list[SerialPort]) -> None:
         typed = self.port.currentText()
         with QSignalBlocker(self.port):
             self.port.clear()

@@ -95,7 +95,7 @@ class Traces(TimedFigure):
             painter.fillRect(QRectF(x[-1] - 1.5, y[-1] - 1.5, 3, 3), painter.pen().color())
 
 
-class Classes(TimedFigure):
+class ClassPlot(TimedFigure):
     """A band for each channel, with the name of the class wherever there is room for it."""
 
     def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QWidget
 
 from npu_workbench.analysis.latency import latency_text
 from npu_workbench.live.summary import TOTAL, StageTimes
-from npu_workbench.live.validation import Latency
+from npu_workbench.live.validation import StageTime
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import Fields
 from npu_workbench_ui.monitor.insets import paint_bars
-from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, VERMILION, WIDE
@@ -29,9 +29,9 @@ class StageBars(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setMinimumWidth(200)
-        self.latencies: tuple[Latency, ...] = ()
+        self.latencies: tuple[StageTime, ...] = ()
 
-    def show_latencies(self, latencies: tuple[Latency, ...]) -> None:
+    def show_latencies(self, latencies: tuple[StageTime, ...]) -> None:
         self.latencies = latencies
         self.update()
 
@@ -96,7 +96,7 @@ class Histogram(pyqtgraph.PlotWidget):  # type: ignore[misc]
 
 
 class TimingsPane(Placeholder):
-    def __init__(self, session: Session, capture: Capture, view: View) -> None:
+    def __init__(self, session: Session, capture: Capture, view: ScopeView) -> None:
         self._capture = capture
         self.bars, self.histogram = StageBars(), Histogram()
         self.misses, self._basis = label(role="strong", wrap=True), label(role="muted", wrap=True)

@@ -4,7 +4,7 @@ from npu_workbench.live.framing import Frame
 from npu_workbench.live.measuring import Measures, measure
 from npu_workbench.project.monitoring import LARGEST_LEVEL
 from npu_workbench_ui.monitor.fields import Fields, edit_within
-from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import ScrollingPanel, label
 
@@ -12,7 +12,7 @@ _EDGES = {"rising": "Rising", "falling": "Falling", "either": "Either"}
 
 
 class _TriggerFields(Fields):
-    def __init__(self, session: Session, view: View) -> None:
+    def __init__(self, session: Session, view: ScopeView) -> None:
         super().__init__(session, "monitor.trigger")
         self._view = view
 
@@ -32,7 +32,7 @@ def _levels_of(channel: str, frame: Frame) -> Measures | None:
 
 
 class TriggerPane(ScrollingPanel):
-    def __init__(self, session: Session, view: View) -> None:
+    def __init__(self, session: Session, view: ScopeView) -> None:
         self._view, self._fields = view, _TriggerFields(session, view)
         self._fields.choice("channel", "Channel", {"": "None"})
         self._fields.number("level", "Level", tip="Or drag its line in the plot.")

@@ -21,7 +21,7 @@ SPANS = (
 _READING_MS, _READING_SHARE = 250, 0.05
 
 
-class View(QObject):
+class ScopeView(QObject):
     moved = Signal()
     """There is a new frame. Blocks that queue up behind a slow one are drawn once, not each."""
     rearranged = Signal()

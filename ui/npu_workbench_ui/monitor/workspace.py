@@ -19,7 +19,7 @@ from npu_workbench_ui.monitor.source import SourcePane
 from npu_workbench_ui.monitor.timings import TimingsPane
 from npu_workbench_ui.monitor.trigger import TriggerPane
 from npu_workbench_ui.monitor.validation import ValidationPane
-from npu_workbench_ui.monitor.view import View
+from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.printing import Drawing
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import Banner, Panel, Placeholder, button, column
@@ -36,7 +36,7 @@ class MonitorWorkspace(Workspace):
         super().__init__("Monitor", centre := Panel())
         self._has_model = has_model
         self.capture = capture = Capture(session)
-        self.view = view = View(session, capture)
+        self.view = view = ScopeView(session, capture)
         self.menus, self.scope = PlotMenus(session, view, self), Scope()
         self.transport = Transport(session, capture, view, self.menus)
         self.transport.snapshot.setVisible(has_model)

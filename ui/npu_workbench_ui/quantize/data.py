@@ -14,7 +14,7 @@ from npu_workbench_ui.appearance import ThemedIcon
 from npu_workbench_ui.places import home_of
 from npu_workbench_ui.quantize.survey import DataSurvey
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT
 from npu_workbench_ui.widgets import (
     STRETCH,
@@ -62,7 +62,7 @@ class DataPicker(Panel):
         self.setAcceptDrops(True)
 
         self._offered = Path()
-        self._vetting = Task[None](session.resident, f"vet {field}")
+        self._vetting = Job[None](session.resident, f"vet {field}")
         self._vetting.succeeded.connect(lambda: self._survey.choose(self._offered))
         self.clear.clicked.connect(self._forget_offer)
         self.clear.clicked.connect(lambda: self._survey.choose(None))

@@ -7,10 +7,10 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from npu_workbench.compiler.consequences import Demotion, demotions
-from npu_workbench.targets.options import Names
+from npu_workbench.targets.options import NameList
 from npu_workbench.wording import counted
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 _MOST_NAMED = 5
 
@@ -23,7 +23,7 @@ class ListEditor(QObject):
         self._session = session
         self._proposed: dict[str, tuple[str, ...]] = {}
         self._window: QWidget | None = None
-        self._trial = Task[tuple[Demotion, ...]](session.resident, "try lists")
+        self._trial = Job[tuple[Demotion, ...]](session.resident, "try lists")
         self._trial.succeeded.connect(self._decide)
         # The session reports such an error in its own way, once the edit is made.
         self._trial.failed.connect(self._apply)
@@ -34,7 +34,7 @@ class ListEditor(QObject):
     def of(cls, session: Session) -> "ListEditor":
         return session.findChild(cls) or cls(session)
 
-    def names(self, option: Names) -> tuple[str, ...]:
+    def names(self, option: NameList) -> tuple[str, ...]:
         """With the edits that are still on trial, so that quick clicks add up."""
         project = self._session.project
         return option.of({**project.settings, **self._proposed}) if project else ()

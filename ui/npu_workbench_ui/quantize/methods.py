@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from npu_workbench.compiler.training import MethodTable, compare_methods
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,
@@ -30,7 +30,7 @@ _INVITATION = (
 class MethodsPane(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.task = Task[MethodTable](session.heavy, "methods")
+        self.task = Job[MethodTable](session.heavy, "methods")
         self.table, self._note = flat_list(), label(role="muted", wrap=True)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setStretchLastSection(False)

@@ -9,7 +9,7 @@ from npu_workbench_ui.theme import TIGHT
 from npu_workbench_ui.widgets import STRETCH, ComboBox, Panel, label, row
 
 
-class PixelRange(Panel):
+class PixelRangePicker(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
         self.picker = ComboBox()

@@ -9,7 +9,7 @@ from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, InputPreview
 from npu_workbench.project.data_options import options_named_in
 from npu_workbench_ui.quantize.advice import Answers
-from npu_workbench_ui.quantize.pixels import PixelRange
+from npu_workbench_ui.quantize.pixels import PixelRangePicker
 from npu_workbench_ui.quantize.preparation import Preparation
 from npu_workbench_ui.quantize.sample import SamplePair
 from npu_workbench_ui.quantize.survey import FIELDS, DataSurvey
@@ -50,7 +50,7 @@ class DataPane(Placeholder):
         self.complaint, self.notices = Banner("error"), Banner("notice")
         self.wiring_offer, self.answers = WiringOffer(session), Answers(session)
         self.preparation = Preparation(session)
-        self.pixels = PixelRange(session)
+        self.pixels = PixelRangePicker(session)
         self._scroller = ScrollingPanel(self.pixels, self.notices, self.facts, self.preparation)
         top = column(row(self.source, self.number), self.input, self.pair, self.complaint)
         top.addWidget(self.wiring_offer)

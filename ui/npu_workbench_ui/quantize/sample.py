@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph
 from PySide6.QtWidgets import QBoxLayout
 
-from npu_workbench.data.preview import InputPreview, View
+from npu_workbench.data.preview import InputPreview, SampleView
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.theme import TIGHT, WIDE
@@ -13,7 +13,7 @@ from npu_workbench_ui.widgets import ElidedLabel, Panel, column, row
 
 class SamplePair(Panel):
     def __init__(self) -> None:
-        self.raw, self.prepared = SampleView(), SampleView()
+        self.raw, self.prepared = SamplePlot(), SamplePlot()
         self._box = row(self.raw, self.prepared, spacing=TIGHT)
         super().__init__(self._box, role="")
 
@@ -29,7 +29,7 @@ class SamplePair(Panel):
         self.setFixedHeight((9 if is_stacked else 6) * WIDE)
 
 
-class SampleView(Panel):
+class SamplePlot(Panel):
     def __init__(self) -> None:
         self._caption, self._plot = ElidedLabel("muted"), new_plot("")
         self._plot.showLabel("left", False)
@@ -38,10 +38,10 @@ class SampleView(Panel):
         self._canvas = pyqtgraph.PlotWidget(plotItem=self._plot)
         drop_index(self._canvas)
         super().__init__(column(self._caption, self._canvas, spacing=0), role="")
-        self.view: View | None = None
+        self.view: SampleView | None = None
         appearance().changed.connect(self._draw)
 
-    def show_view(self, title: str, view: View) -> None:
+    def show_view(self, title: str, view: SampleView) -> None:
         self.view = view
         ends = dict.fromkeys(f"{end:.4g}" for end in (view.values.min(), view.values.max()))
         self._caption.setText(f"{title}: {' to '.join(ends)}")

@@ -12,7 +12,7 @@ from npu_workbench.compiler import accuracy_jobs
 from npu_workbench.compiler.curve import (
     COST_BASIS,
     Curve,
-    Wish,
+    SearchGoal,
     why_no_search,
     with_lists,
     without_lists,
@@ -22,7 +22,7 @@ from npu_workbench.units import byte_text
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.quantize.charts import Chart, tool_row
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import ORANGE, TIGHT
 from npu_workbench_ui.widgets import (
     Banner,
@@ -35,7 +35,7 @@ from npu_workbench_ui.widgets import (
 )
 
 _WHOLE_CURVE, _FACTOR = "", "factor"
-_WISHES = {
+_GOALS = {
     _WHOLE_CURVE: ("The whole curve", "", 0.0),
     _FACTOR: ("Time at most", " × 8-bit", 1.2),
     "sqnr": ("SQNR at least", " dB", 30.0),
@@ -48,23 +48,23 @@ _INVITATION = "Search for the layers that gain most from 16 bits. Only calibrati
 class SearchPane(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.task = Task[Curve](session.heavy, "build")
+        self.task = Job[Curve](session.heavy, "build")
         self._curve: Curve | None = None
-        self._wish = Wish()
-        self.wishes, self.value, self.points = QComboBox(), QDoubleSpinBox(), ComboBox()
-        for key, (title, _, _) in _WISHES.items():
-            self.wishes.addItem(title, key)
+        self._goal = SearchGoal()
+        self.goals, self.value, self.points = QComboBox(), QDoubleSpinBox(), ComboBox()
+        for key, (title, _, _) in _GOALS.items():
+            self.goals.addItem(title, key)
         self.start, self.stop = button("Search", self.search), button("Cancel", session.cancel)
         self.apply = button("Use these lists", self._apply, "primary")
         self.complaint = Banner("notice")
         self.chart = Chart()
         self.chart.setToolTip(tooltip(COST_BASIS))
         self._placeholder = Placeholder(self.chart)
-        tools = tool_row(self.wishes, self.value, self.start, self.stop, self.points, self.apply)
+        tools = tool_row(self.goals, self.value, self.start, self.stop, self.points, self.apply)
         tools.setStretchFactor(self.points, 100)
         tools.addStretch(1)
         super().__init__(column(tools, self.complaint, self._placeholder, spacing=TIGHT))
-        self.wishes.currentIndexChanged.connect(self._follow_wish)
+        self.goals.currentIndexChanged.connect(self._follow_goal)
         self.points.currentIndexChanged.connect(self._refresh)
         self.chart.clicked.connect(self._pick)
         self.task.updated.connect(self._take)
@@ -76,15 +76,15 @@ class SearchPane(Panel):
         session.opened.connect(self._forget)
         session.reloaded.connect(self._forget)
         appearance().changed.connect(self._refresh)
-        self._follow_wish()
+        self._follow_goal()
         self._refresh()
 
     def search(self) -> None:
         if (project := self._session.project) and self.start.isEnabled():
-            key, value = self.wishes.currentData(), self.value.value()
+            key, value = self.goals.currentData(), self.value.value()
             goal = None if key in (_WHOLE_CURVE, _FACTOR) else Limit(key, value)
-            self._wish, self._curve = Wish(goal, value if key == _FACTOR else None), None
-            self.task.start(project, partial(accuracy_jobs.search, project, self._wish))
+            self._goal, self._curve = SearchGoal(goal, value if key == _FACTOR else None), None
+            self.task.start(project, partial(accuracy_jobs.search, project, self._goal))
 
     @property
     def curve(self) -> Curve | None:
@@ -94,9 +94,9 @@ class SearchPane(Panel):
             return self._curve
         return None
 
-    def _follow_wish(self) -> None:
-        key = self.wishes.currentData()
-        _, unit, first = _WISHES[key]
+    def _follow_goal(self) -> None:
+        key = self.goals.currentData()
+        _, unit, first = _GOALS[key]
         self.value.setVisible(key != _WHOLE_CURVE)
         self.value.setSuffix(unit)
         self.value.setRange(1.01 if key == _FACTOR else 0, 100)
@@ -130,7 +130,7 @@ class SearchPane(Panel):
             self._session.measure()
 
     def _metric(self, metrics: tuple[Metric, ...]) -> Metric:
-        return worst(metrics, self._wish.goal.key if self._wish.goal else "sqnr")
+        return worst(metrics, self._goal.limit.key if self._goal.limit else "sqnr")
 
     def _obstacle(self) -> str:
         project, inspection = self._session.project, self._session.inspection.result
@@ -147,7 +147,9 @@ class SearchPane(Panel):
         self.stop.setVisible(is_running)
         self.points.setVisible(curve is not None)
         self.apply.setVisible(curve is not None)
-        is_missed = curve and self._wish.goal and curve is self.task.result and curve.choice is None
+        is_missed = (
+            curve and self._goal.limit and curve is self.task.result and curve.choice is None
+        )
         self.complaint.say(self.task.error or (is_missed and "No lists meet the goal."))
         self._placeholder.say(
             "" if curve else obstacle or ("Ranking the layers…" if is_running else _INVITATION)
@@ -175,10 +177,10 @@ class SearchPane(Panel):
         ring = {"symbol": "o", "symbolSize": 16, "symbolPen": pyqtgraph.mkPen(ORANGE, width=2)}
         plot.plot(places[[self.points.currentIndex()]], pen=None, symbolBrush=None, **ring)
         dashed = pyqtgraph.mkPen(theme.muted, style=Qt.PenStyle.DashLine)
-        if goal := self._wish.goal:
+        if goal := self._goal.limit:
             plot.addItem(pyqtgraph.InfiniteLine(goal.value, angle=0, pen=dashed))
-        if self._wish.factor:
-            plot.addItem(pyqtgraph.InfiniteLine(self._wish.factor, pen=dashed))
+        if self._goal.factor:
+            plot.addItem(pyqtgraph.InfiniteLine(self._goal.factor, pen=dashed))
 
     def _pick(self, click: QPointF) -> None:
         if curve := self.curve:

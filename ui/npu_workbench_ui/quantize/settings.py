@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import REFINE, Names, Option
+from npu_workbench.targets.options import REFINE, NameList, Option
 from npu_workbench_ui.options import OptionForm, idle_on_target
 from npu_workbench_ui.quantize.advice import Recommendations, Refusal
 from npu_workbench_ui.quantize.data import DataPicker
@@ -83,6 +83,6 @@ def _method_options(project: Project) -> list[Option[Any]]:
     return [
         option
         for option in project.chip.options
-        if not (option.affects_placement or option.affects_output or isinstance(option, Names))
+        if not (option.affects_placement or option.affects_output or isinstance(option, NameList))
         and option not in versions
     ]

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from npu_workbench.compiler.data_jobs import Survey, survey_data
 from npu_workbench.project.data_options import states_range
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 
 FIELDS = ("calibration", "evaluation")
 
@@ -22,7 +22,7 @@ class DataSurvey(QObject):
         """`field` is the project's: one of FIELDS."""
         super().__init__(session, objectName=field)
         self.field, self._session = field, session
-        self._task = Task[Survey](session.resident, f"survey {field}")
+        self._task = Job[Survey](session.resident, f"survey {field}")
         self.index = 0
         self._question: object = None
         self._is_new = False

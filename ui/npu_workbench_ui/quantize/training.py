@@ -13,14 +13,14 @@ from npu_workbench.project.project import Project
 from npu_workbench.quantize.training.records import (
     MOST_EPOCHS,
     History,
-    Regimen,
+    TrainingSettings,
     has_torch,
     torch_advice,
 )
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, MARGIN
 from npu_workbench_ui.widgets import (
     STRETCH,
@@ -74,7 +74,7 @@ class Curves(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         unit = f" ({history.score_unit})" if history.score_unit else ""
         self._score.setLabel("left", history.score_name + unit)
         for plot, line in zip((self._loss, self._score), self._best, strict=True):
-            plot.setXRange(0, history.regimen.epochs)
+            plot.setXRange(0, history.settings.epochs)
             line.setValue(history.best.number)
 
     def _dress(self) -> None:
@@ -100,7 +100,7 @@ def _round_ticks(losses: list[float]) -> list[tuple[float, str]]:
     return [(power + log10(step), f"{step * 10**power:g}") for power in decades for step in steps]
 
 
-class RegimenForm(Panel):
+class TrainingForm(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(fields := form())
         self._session = session
@@ -127,24 +127,24 @@ class RegimenForm(Panel):
     def _edit(self, **change: float) -> None:
         """The other fields stay as they are, since a box may show its own rounded."""
         if project := self._session.project:
-            self._session.edit(regimen=replace(project.regimen, **change))
+            self._session.edit(training=replace(project.training, **change))
 
     def _refresh(self) -> None:
-        regimen = self._session.project.regimen if self._session.project else Regimen()
+        training = self._session.project.training if self._session.project else TrainingSettings()
         with QSignalBlocker(self.epochs), QSignalBlocker(self.rate), QSignalBlocker(self.seed):
-            self.epochs.setValue(regimen.epochs)
-            self.rate.setValue(regimen.learning_rate)
-            self.seed.setValue(regimen.seed)
+            self.epochs.setValue(training.epochs)
+            self.rate.setValue(training.learning_rate)
+            self.seed.setValue(training.seed)
         with QSignalBlocker(self.validation):
-            self.validation.setValue(round(100 * regimen.validation))
+            self.validation.setValue(round(100 * training.validation))
 
 
 class TrainingPane(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.task = Task[Project](session.heavy, "training")
+        self.task = Job[Project](session.heavy, "training")
         self._live: History | None = None
-        self.regimen, self.curves = RegimenForm(session), Curves()
+        self.form, self.curves = TrainingForm(session), Curves()
         self.start = button("Fine-tune", self._start, "primary")
         self.cancel = button("Cancel", session.cancel)
         self.discard = button("Discard", lambda: session.edit(trained=None))
@@ -153,7 +153,7 @@ class TrainingPane(Panel):
         self.summary = label(role="muted", wrap=True)
         self.summary.setContentsMargins(MARGIN, GAP, MARGIN, 0)
         self._placeholder = Placeholder(Panel(column(self.summary, self.curves, spacing=0)))
-        side = ScrollingPanel(row(self.start, self.cancel, self.discard, STRETCH), self.regimen)
+        side = ScrollingPanel(row(self.start, self.cancel, self.discard, STRETCH), self.form)
         side.setFixedWidth(230)
         results = column(self.complaint, self.stale, self._placeholder, spacing=0)
         super().__init__(row(side, results, spacing=0))
@@ -193,7 +193,7 @@ class TrainingPane(Panel):
         self.start.setEnabled(has_data)
         self.cancel.setVisible(is_running)
         self.discard.setVisible(has_weights and not is_running)
-        self.regimen.setEnabled(not is_running)
+        self.form.setEnabled(not is_running)
         self.complaint.say(self.task.error)
         self.stale.say(tuning.stale if tuning and not is_running else "")
         if history:

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtSvg import QSvgRenderer
 
 from npu_workbench.project.reviewing import MOST_SNAPSHOTS
-from npu_workbench.report.blocks import Bars, Figure, Graph, Image, Points, Scatter
+from npu_workbench.report.blocks import Bars, Figure, GraphFigure, Image, Points, Scatter
 from npu_workbench.report.graph.columns import GUTTER, Column, fold_to_height
 from npu_workbench.report.svg import Box, clipped_layers, size_of
 from npu_workbench_ui.graph.colourings import placement_shading
@@ -37,7 +37,7 @@ def drawings_of(figure: Figure) -> list[Drawing]:
             return [scatter_drawing(figure)]
         case Points():
             return [points_drawing(figure)]
-        case Graph():
+        case GraphFigure():
             return _graph_sheets(figure)
         case Image():
             return [svg_drawing(figure.svg, QSizeF(WIDTH, 0.6 * _TALLEST))]
@@ -69,7 +69,7 @@ def _renderers(svg: str) -> list[tuple[Box | None, QSvgRenderer]]:
     return [(clip, QSvgRenderer(layer.encode())) for clip, layer in clipped_layers(svg)]
 
 
-def _graph_sheets(figure: Graph) -> list[Drawing]:
+def _graph_sheets(figure: GraphFigure) -> list[Drawing]:
     """A graph that would be tiny on one page goes on over several."""
     picture = Picture(figure.diagram, placement_shading(figure.basis), figure.title, "")
     columns = _columns(picture)

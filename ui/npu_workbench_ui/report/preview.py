@@ -18,7 +18,7 @@ from npu_workbench_ui.report.typesetting import Pages
 from npu_workbench_ui.report.writing import write_report
 from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import Banner, ElidedLabel, Panel, Placeholder, button, column, row
 
@@ -93,7 +93,7 @@ class ReportPane(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.finding = Task[Findings](session.heavy, "report")
+        self.finding = Job[Findings](session.heavy, "report")
         self.view, self.status, self.complaint = PageView(), ElidedLabel("muted"), Banner("error")
         self.retry = button("Try again", self._find)
         self.placeholder = Placeholder(self.view, self.retry)

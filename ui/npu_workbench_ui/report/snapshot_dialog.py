@@ -19,7 +19,7 @@ from npu_workbench_ui.report.contents import edit_review
 from npu_workbench_ui.report.slides import drawing_of_pane
 from npu_workbench_ui.report.snapshots import thumbnail
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Task
+from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import STRETCH, Banner, ComboBox, button, column, form, row
 from npu_workbench_ui.workspace import Workspace
@@ -82,7 +82,7 @@ class SnapshotDialog(QDialog):
         session, project = self._session, self._session.project
         assert project
         assert session.inspection.result
-        shown: list[Task[Any]] = [session.quantization, session.budgets, session.analysis]
+        shown: list[Job[Any]] = [session.quantization, session.budgets, session.analysis]
         shown += [session.compilation] * (self._workspace.windowTitle() == "Compile")
         if isinstance(pane, GraphPane):
             is_current = pane.is_ready  # It leaves out figures that are stale.

@@ -12,7 +12,7 @@ from npu_workbench_ui.theme import GAP, MARGIN, WIDE
 from npu_workbench_ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row, tooltip
 
 
-class Figure(QWidget):
+class Headline(QWidget):
     def __init__(self, caption: str) -> None:
         super().__init__()
         self.value, self._aside = label("–", "figure"), label(role="muted")
@@ -38,12 +38,12 @@ class Figure(QWidget):
 
 class SummaryStrip(Panel):
     def __init__(self, session: Session) -> None:
-        self.offloaded = Figure("MACs offloaded · predicted")
-        self.subgraphs = Figure("Subgraphs · predicted")
-        self.fallbacks = Figure("Fallback nodes · predicted")
-        self.accuracy = Figure("Accuracy")
-        self.memory = Figure("RAM · estimated")
-        self.latency = Figure("Latency · estimated")
+        self.offloaded = Headline("MACs offloaded · predicted")
+        self.subgraphs = Headline("Subgraphs · predicted")
+        self.fallbacks = Headline("Fallback nodes · predicted")
+        self.accuracy = Headline("Accuracy")
+        self.memory = Headline("RAM · estimated")
+        self.latency = Headline("Latency · estimated")
         placement = (self.offloaded, self.subgraphs, self.fallbacks)
         layout = row(*placement, self.accuracy, self.memory, self.latency, STRETCH, spacing=WIDE)
         layout.setContentsMargins(MARGIN, GAP, MARGIN, GAP)

@@ -11,7 +11,7 @@ from npu_workbench.arrays import Array, Arrays
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.protos import element_type
 from npu_workbench.model.writing import to_onnx
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 _ERROR, _CLEAN = ":added error", ":without error"
 
@@ -24,7 +24,7 @@ class Disturbed:
         joined = [part for part in parts_of(graph) if part.join]
         whole = (t.name for t in graph.outputs if all(part.output != t.name for part in joined))
         self._parts = [*joined, *(Part(name, name, slice(None)) for name in whole)]
-        self._session = Session(_with_inlets(graph, inner), one_thread=True)
+        self._session = OnnxSession(_with_inlets(graph, inner), one_thread=True)
 
     def start(self, feed: Arrays) -> Array:
         """Turn to a sample, and give the power of each part of its outputs."""

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.codegen.memory import Block, MemoryPlan, Size
+from npu_workbench.codegen.memory import ArenaBlock, MemoryPlan, Size
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
@@ -73,7 +73,7 @@ class Memory(Struct, frozen=True):
     flash: Need
     ram: Need
     moments: tuple[Moment, ...]
-    blocks: tuple[Block, ...]
+    blocks: tuple[ArenaBlock, ...]
     """The arena of the generated C. Empty where the figures come from the tensors alone."""
 
     @property

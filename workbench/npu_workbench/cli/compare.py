@@ -17,7 +17,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.project.sources import is_bare_model
 from npu_workbench.project.variants import Variant
 from npu_workbench.report.comparison import plan
-from npu_workbench.report.comparison.changes import Change, changes_between
+from npu_workbench.report.comparison.changes import NodeChange, changes_between
 from npu_workbench.report.comparison.exporting import comparison_record, save_csv
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.readings import FIGURES
@@ -159,7 +159,7 @@ def _run(contenders: Sequence[plan.Contender]) -> Comparison:
     return comparison
 
 
-def _changes(*rows: Row) -> list[Change] | None:
+def _changes(*rows: Row) -> list[NodeChange] | None:
     outcomes = [row.outcome for row in rows if row.outcome and row.outcome.inspection]
     if len(outcomes) < 2:
         return None
@@ -193,7 +193,7 @@ def _echo_comparison(comparison: Comparison) -> None:
         click.echo("\n" + "\n".join(lines))
 
 
-def _echo_changes(first: Row, second: Row, changes: Sequence[Change], most: int | None) -> None:
+def _echo_changes(first: Row, second: Row, changes: Sequence[NodeChange], most: int | None) -> None:
     runs = f"run {first.number} to run {second.number}"
     if not changes:
         click.echo(f"\nNo layer changes from {runs}.")

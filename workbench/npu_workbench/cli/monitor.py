@@ -13,7 +13,7 @@ from npu_workbench.cli.console import echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Command, Request, takes_source
 from npu_workbench.compiler.jobs import pipeline_for
 from npu_workbench.errors import InputError
-from npu_workbench.live.link import PROTOCOLS, Link, open_link
+from npu_workbench.live.link import PROTOCOLS, BoardLink, open_link
 from npu_workbench.live.machines import Machine
 from npu_workbench.live.ports import USUAL_BAUD, list_ports
 from npu_workbench.live.protocols.dap import DapOptions
@@ -127,7 +127,7 @@ def _open(
     machine: Machine | None,
     protocol: str,
     dap: DapOptions,
-) -> tuple[Link, Source]:
+) -> tuple[BoardLink, Source]:
     """The link, and the source that reads through it."""
     if project is None:
         link = open_link(port or "", baud, protocol, dap)
@@ -145,7 +145,7 @@ def _open(
         return link, Compared(link, pipeline)
 
 
-def _blocks(link: Link, source: Source, seconds: float) -> Iterator[Block]:
+def _blocks(link: BoardLink, source: Source, seconds: float) -> Iterator[Block]:
     start = time.monotonic()
     while (elapsed := time.monotonic() - start) < seconds:
         yield (block := source.read(min(_BLOCK_SECONDS, seconds - elapsed)))

@@ -13,9 +13,9 @@ from npu_workbench.compiler import training
 from npu_workbench.compiler.results import Step
 from npu_workbench.errors import InputError
 from npu_workbench.project.file import SUFFIX
-from npu_workbench.quantize.training.records import History, Regimen
+from npu_workbench.quantize.training.records import History, TrainingSettings
 
-_USUAL = Regimen()
+_USUAL = TrainingSettings()
 
 
 @click.command()
@@ -34,7 +34,7 @@ def train(
     labels: Path | None,
     save: Path | None,
     methods: bool,
-    **regimen: float | None,
+    **changes: float | None,
 ) -> None:
     """Fine-tune on the calibration data, starting from Refine, and compile the best epoch.
 
@@ -46,7 +46,7 @@ def train(
         raise InputError(f"--save takes a project file, which ends in {SUFFIX}, not '{save}'.")
     project, keep = request.project(), project_saver(save) if save else None
     require_room(project, output.resolve())  # Better refused now than after the training.
-    project = replace(project, regimen=_amended(project.regimen, regimen))
+    project = replace(project, training=_amended(project.training, changes))
     with stage_progress() as show:
 
         def watch(update: Step | History) -> None:
@@ -64,14 +64,14 @@ def train(
     compile_and_tell(project, output)
 
 
-def _amended(regimen: Regimen, changes: dict[str, float | None]) -> Regimen:
+def _amended(settings: TrainingSettings, changes: dict[str, float | None]) -> TrainingSettings:
     for name, value in changes.items():
         if value is not None:
             try:
-                regimen = msgspec.convert(asdict(regimen) | {name: value}, Regimen)
+                settings = msgspec.convert(asdict(settings) | {name: value}, TrainingSettings)
             except msgspec.ValidationError as error:
                 cause = str(error).partition(" - at")[0].replace("`", "")
                 raise InputError(
                     f"--{name.replace('_', '-')} cannot be {value}. {cause}."
                 ) from error
-    return regimen
+    return settings

@@ -11,7 +11,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.progress import silent
 from npu_workbench.targets.catalog import TARGETS, target_named
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.toolchain import Finding, Review, Toolchain
+from npu_workbench.targets.toolchain import Finding, Toolchain, ToolchainReview
 
 
 @click.command()
@@ -35,7 +35,7 @@ def versions(request: Request, tools: str | None, sdk: str | None) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _review_with_model(request: Request, given: dict[str, str]) -> tuple[Target, Review]:
+def _review_with_model(request: Request, given: dict[str, str]) -> tuple[Target, ToolchainReview]:
     project = request.project()
     toolchain = _toolchain(project.chip)
     project = project.with_settings(given)
@@ -49,7 +49,7 @@ def _toolchain(target: Target) -> Toolchain:
     return target.toolchain
 
 
-def _echo(target: Target, review: Review) -> None:
+def _echo(target: Target, review: ToolchainReview) -> None:
     sdk = f", SDK {review.sdk}" if review.sdk else ""
     click.echo(f"{target.title}, tools {review.tools}{sdk}: {review.pairing.standing}")
     click.echo(review.pairing.explanation)

@@ -7,7 +7,7 @@ import click
 from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, project_saver, takes_source
 from npu_workbench.compiler.accuracy_jobs import search
-from npu_workbench.compiler.curve import COST_BASIS, Curve, Wish, with_lists
+from npu_workbench.compiler.curve import COST_BASIS, Curve, SearchGoal, with_lists
 from npu_workbench.compiler.results import Step
 from npu_workbench.errors import InputError
 from npu_workbench.project.file import SUFFIX
@@ -31,14 +31,14 @@ def widen(
     request: Request, goal: Limit | None, factor: float | None, output: Path | None, as_json: bool
 ) -> None:
     """Choose 16-bit layers, for an accuracy goal or a time budget."""
-    project, wish = request.project(), Wish(goal, factor)
-    if output and wish == Wish():
+    project, wanted = request.project(), SearchGoal(goal, factor)
+    if output and wanted == SearchGoal():
         raise InputError("Give --goal or --mixed-precision-factor to say which lists to save.")
     if output and output.suffix.lower() != SUFFIX:
         raise InputError(f"{output.name} would be a project, so its name must end in {SUFFIX}.")
     keep = project_saver(output) if output else None
     with stage_progress() as show:
-        curve = search(project, wish, lambda news: show(news) if isinstance(news, Step) else None)
+        curve = search(project, wanted, lambda news: show(news) if isinstance(news, Step) else None)
     notify(COST_BASIS)
     if as_json:
         echo_json(curve)

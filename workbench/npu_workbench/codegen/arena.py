@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from npu_workbench.codegen.memory import Block
+from npu_workbench.codegen.memory import ArenaBlock
 from npu_workbench.codegen.schedule import Schedule
 from npu_workbench.codegen.views import Storage
 
@@ -12,7 +12,7 @@ _ALIGNMENT = 4
 Lifetimes = dict[Storage, tuple[int, int]]
 
 
-def plan_arena(schedule: Schedule) -> dict[Storage, Block]:
+def plan_arena(schedule: Schedule) -> dict[Storage, ArenaBlock]:
     """Largest first usually packs best, but running order does on some chains: take the better."""
     lifetimes = _lifetimes(schedule)
     orders = (sorted(lifetimes, key=_cells, reverse=True), list(lifetimes))
@@ -21,7 +21,7 @@ def plan_arena(schedule: Schedule) -> dict[Storage, Block]:
     return {storage: best[storage] for storage in lifetimes}
 
 
-def arena_cells(blocks: Iterable[Block]) -> int:
+def arena_cells(blocks: Iterable[ArenaBlock]) -> int:
     return max(block.offset + block.size for block in blocks)
 
 
@@ -34,8 +34,8 @@ def _lifetimes(schedule: Schedule) -> Lifetimes:
     return lifetimes
 
 
-def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, Block]:
-    blocks: dict[Storage, Block] = {}
+def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, ArenaBlock]:
+    blocks: dict[Storage, ArenaBlock] = {}
     alive: dict[int, list[Storage]] = defaultdict(list)
     for storage in order:
         (first, last), size, offset = lifetimes[storage], _cells(storage), 0
@@ -45,7 +45,7 @@ def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, 
             if offset + size <= rival.offset:
                 break
             offset = max(offset, rival.offset + rival.size)
-        blocks[storage] = Block(storage.tensor, offset, size, first, last)
+        blocks[storage] = ArenaBlock(storage.tensor, offset, size, first, last)
         for step in steps:
             alive[step].append(storage)
     return blocks

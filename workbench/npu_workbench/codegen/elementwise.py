@@ -6,9 +6,9 @@ from math import prod
 import numpy as np
 
 from npu_workbench.codegen.requantizing import add_requantizer
-from npu_workbench.codegen.steps import Step
+from npu_workbench.codegen.steps import CStep
 from npu_workbench.codegen.syntax import literal, plus
-from npu_workbench.codegen.views import Loops, View, strides_along
+from npu_workbench.codegen.views import Loops, TensorView, strides_along
 from npu_workbench.codegen.weights import Packing
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
@@ -19,7 +19,7 @@ ElementwiseOp = (ops.Quantize | ops.Dequantize | ops.Scale | ops.Sum | ops.Produ
 
 
 def write_elementwise(
-    step: Step, op: ElementwiseOp, program: Program, sources: Sequence[View], y: View
+    step: CStep, op: ElementwiseOp, program: Program, sources: Sequence[TensorView], y: TensorView
 ) -> None:
     names = ["x"] if len(sources) == 1 else [f"x{index}" for index in range(len(sources))]
     operands = dict(zip(names, sources, strict=True))
@@ -56,19 +56,19 @@ def write_elementwise(
             _place(step, "x", x, y, int(np.dot(op.before, y.strides)))
 
 
-def write_copy(step: Step, x: View, y: View) -> None:
+def write_copy(step: CStep, x: TensorView, y: TensorView) -> None:
     step.reads("x", x.storage)
     step.writes("y", y.storage)
     _place(step, "x", x, y, 0)
 
 
-def _place(step: Step, name: str, x: View, y: View, start: int) -> None:
+def _place(step: CStep, name: str, x: TensorView, y: TensorView, start: int) -> None:
     loops = Loops(x.shape, y.order, [x.strides, y.strides])
     target, source = loops.index(y.strides, start), loops.index(x.strides)
     step.body += loops.around(f"y[{target}] = {name}[{source}];")
 
 
-def _map(step: Step, x: View, y: View, expression: str) -> None:
+def _map(step: CStep, x: TensorView, y: TensorView, expression: str) -> None:
     """The expression has {} for the index into x."""
     loops = Loops(y.shape, y.order, [x.strides, y.strides])
     value = expression.format(loops.index(x.strides))
@@ -80,7 +80,9 @@ def _centred(element: str, grid: ops.Encoding, ctype: str) -> str:
     return f"({plus(value, -grid.zero_point)})" if grid.zero_point else value
 
 
-def _quantize(step: Step, op: ops.Quantize, grid: ops.Encoding, x: View, y: View) -> None:
+def _quantize(
+    step: CStep, op: ops.Quantize, grid: ops.Encoding, x: TensorView, y: TensorView
+) -> None:
     offsets, gains = np.broadcast_arrays(op.offset, op.gain)
     along = strides_along(op.axis, len(gains), len(y.shape))
     loops = Loops(y.shape, y.order, [x.strides, y.strides, along])
@@ -99,11 +101,11 @@ def _quantize(step: Step, op: ops.Quantize, grid: ops.Encoding, x: View, y: View
 
 
 def _accumulate(
-    step: Step,
+    step: CStep,
     op: ops.Scale | ops.Sum | ops.Product,
     program: Program,
-    operands: dict[str, View],
-    y: View,
+    operands: dict[str, TensorView],
+    y: TensorView,
 ) -> None:
     numbers, rank = op.requantize, len(y.shape)
     count = np.broadcast(numbers.offset, numbers.multiplier, numbers.shift).size
@@ -137,7 +139,7 @@ def _accumulate(
     )
 
 
-def _softmax(step: Step, op: ops.Softmax, x: View, y: View) -> None:
+def _softmax(step: CStep, op: ops.Softmax, x: TensorView, y: TensorView) -> None:
     """Both views have one order, in which the op's axes adjoin."""
     rows = tuple(1 if axis in op.axes else size for axis, size in enumerate(x.shape))
     loops = Loops(rows, x.order, [x.strides])
@@ -150,7 +152,7 @@ def _softmax(step: Step, op: ops.Softmax, x: View, y: View) -> None:
     step.body += loops.around(f"{kernel}({coarse}, {fine}, radix, count, stride, {row});")
 
 
-def _take(step: Step, op: ops.Take, x: View, y: View) -> None:
+def _take(step: CStep, op: ops.Take, x: TensorView, y: TensorView) -> None:
     rank = len(y.shape)
     along = strides_along(op.axis, len(op.indices), rank)
     others = tuple(0 if axis == op.axis % rank else s for axis, s in enumerate(x.strides))

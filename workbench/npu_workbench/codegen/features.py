@@ -8,9 +8,9 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.codegen.memory import Size
 from npu_workbench.codegen.rendering import render
-from npu_workbench.codegen.steps import Table
+from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.syntax import C_TYPES
-from npu_workbench.codegen.views import Storage, View
+from npu_workbench.codegen.views import Storage, TensorView
 from npu_workbench.data.features import SignalPlan, Spectrum
 from npu_workbench.data.preprocessing import CHANNELS_FIRST
 
@@ -21,7 +21,7 @@ _FRAME, _BIN, _CHANNEL = range(3)
 @dataclass(frozen=True)
 class Features:
     files: dict[str, str]
-    tables: list[Table]
+    tables: list[CTable]
     ram: Size
 
 
@@ -34,7 +34,7 @@ def generate_features(plan: SignalPlan, module: str) -> Features:
     if spectrum:
         arrays |= _spectrum_tables(spectrum)
     tables = [
-        Table(name, _FLOAT if values.dtype.kind == "f" else C_TYPES["int32"], values.tolist())
+        CTable(name, _FLOAT if values.dtype.kind == "f" else C_TYPES["int32"], values.tolist())
         for name, values in arrays.items()
     ]
     values = {
@@ -50,13 +50,13 @@ def generate_features(plan: SignalPlan, module: str) -> Features:
     return Features(files, tables, Size(floats * _FLOAT.bytes, floats * _FLOAT.words))
 
 
-def _result(plan: SignalPlan) -> View:
+def _result(plan: SignalPlan) -> TensorView:
     """Frames × bins × channels. Without a spectrum, each time step is a frame with one bin."""
     frames, bins = (plan.spectrum.frames, plan.spectrum.bins) if plan.spectrum else (plan.window, 1)
     plane = (_BIN, _FRAME) if plan.is_frequency_first else (_FRAME, _BIN)
     order = (_CHANNEL, *plane) if plan.layout == CHANNELS_FIRST else (*plane, _CHANNEL)
     shape = (frames, bins, plan.channels)
-    return View(Storage("", _FLOAT, prod(shape)), shape, order)
+    return TensorView(Storage("", _FLOAT, prod(shape)), shape, order)
 
 
 def _has_fft(spectrum: Spectrum) -> bool:

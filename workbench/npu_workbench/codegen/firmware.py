@@ -8,7 +8,7 @@ import numpy as np
 
 from npu_workbench.arrays import Array, Arrays
 from npu_workbench.codegen.rendering import render
-from npu_workbench.codegen.schedule import Port
+from npu_workbench.codegen.schedule import CPort
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.codegen.syntax import string_literal
 from npu_workbench.program.identity import program_hash
@@ -23,7 +23,7 @@ _FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-I.", "-I../c")
 
 
 @dataclass(frozen=True)
-class Build:
+class FirmwareBuild:
     """How a port is built, from within the firmware's folder."""
 
     compiler: str
@@ -34,8 +34,8 @@ class Build:
         return [*_FLAGS, *_CHAIN, f"../c/{module}_nn.c", *self.arguments, "-o", self.product]
 
 
-HOST_BUILD = Build("cc", ("host/port.c",), "firmware.exe")
-QEMU_BUILD = Build(
+HOST_BUILD = FirmwareBuild("cc", ("host/port.c",), "firmware.exe")
+QEMU_BUILD = FirmwareBuild(
     "arm-none-eabi-gcc",
     (
         *("mps2-an386/port.c", "mps2-an386/board.c", "-Tmps2-an386/memory.ld", "-nostartfiles"),
@@ -99,7 +99,7 @@ def flattened(tensors: Arrays, names: Iterable[str]) -> Array:
     return np.concatenate(parts, dtype=np.float32)
 
 
-def _slots(ports: Sequence[Port], roles: Sequence[str]) -> dict[str, _Slot]:
+def _slots(ports: Sequence[CPort], roles: Sequence[str]) -> dict[str, _Slot]:
     starts = accumulate((port.storage.count for port in ports), initial=0)
     return {
         port.buffer.name: _Slot(string_literal(port.buffer.name), role, start, port.storage.count)
@@ -107,6 +107,6 @@ def _slots(ports: Sequence[Port], roles: Sequence[str]) -> dict[str, _Slot]:
     }
 
 
-def _role(port: Port, state: Mapping[str, str]) -> str:
+def _role(port: CPort, state: Mapping[str, str]) -> str:
     is_vector = sum(size != 1 for size in port.buffer.shape) == 1
     return "WB_SCORE" if is_vector and port.buffer.name not in state.values() else "WB_OUTPUT"

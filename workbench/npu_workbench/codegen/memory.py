@@ -9,7 +9,7 @@ class Size(Struct, frozen=True):
     """Where `char` has 16 bits, as on the C28x. An 8-bit value then takes a whole word."""
 
 
-class Block(Struct, frozen=True):
+class ArenaBlock(Struct, frozen=True):
     """A part of the arena. Its offset and size count cells: bytes, or words on the C28x."""
 
     tensor: str
@@ -37,4 +37,4 @@ class MemoryPlan(Struct, frozen=True):
     preprocessing: Size
     """RAM beside the arena, for the spectrum of one frame."""
     steps: tuple[PlannedStep, ...]
-    blocks: tuple[Block, ...]
+    blocks: tuple[ArenaBlock, ...]

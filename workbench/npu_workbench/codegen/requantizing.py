@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.codegen.steps import Step
+from npu_workbench.codegen.steps import CStep
 from npu_workbench.codegen.syntax import C_TYPES, CType
 from npu_workbench.program.ops import Requantize
 
@@ -42,7 +42,9 @@ class Requantizer:
     """The name of the table. The rest of the constants are in the local `output`."""
 
 
-def add_requantizer(step: Step, numbers: Requantize, zero_point: int, channels: int) -> Requantizer:
+def add_requantizer(
+    step: CStep, numbers: Requantize, zero_point: int, channels: int
+) -> Requantizer:
     arithmetic, multiplier, shift = _cheapest(numbers)
     columns = (np.broadcast_to(c, channels).tolist() for c in (numbers.offset, multiplier, shift))
     table = step.records("channels", arithmetic.channel, list(zip(*columns, strict=True)))

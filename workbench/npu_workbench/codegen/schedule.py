@@ -12,16 +12,16 @@ from npu_workbench.arrays import Shape
 from npu_workbench.codegen.coverage import check_coverage
 from npu_workbench.codegen.elementwise import ElementwiseOp, write_copy, write_elementwise
 from npu_workbench.codegen.options import COptions
-from npu_workbench.codegen.steps import Step
+from npu_workbench.codegen.steps import CStep
 from npu_workbench.codegen.syntax import identifier
-from npu_workbench.codegen.views import Storage, View, channels_last, row_major
+from npu_workbench.codegen.views import Storage, TensorView, channels_last, row_major
 from npu_workbench.codegen.windows import WindowOp, write_window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 
 
 @dataclass(frozen=True)
-class Port:
+class CPort:
     """An input or output, as the model declares it or quantized."""
 
     name: str
@@ -31,12 +31,12 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Conversion:
+class PortConversion:
     """The public function between a port of the model and its integers."""
 
-    real: Port
-    quantized: Port
-    step: Step
+    real: CPort
+    quantized: CPort
+    step: CStep
 
     @property
     def is_softmax(self) -> bool:
@@ -45,18 +45,18 @@ class Conversion:
 
 @dataclass(frozen=True)
 class Schedule:
-    inputs: tuple[Port, ...]
-    entries: tuple[Conversion, ...]
+    inputs: tuple[CPort, ...]
+    entries: tuple[PortConversion, ...]
     """One for each input, unless an input is unused or is normalised in two ways."""
-    layers: tuple[Step, ...]
-    exits: tuple[Conversion, ...]
+    layers: tuple[CStep, ...]
+    exits: tuple[PortConversion, ...]
 
     @property
-    def outputs(self) -> tuple[Port, ...]:
+    def outputs(self) -> tuple[CPort, ...]:
         return tuple(conversion.real for conversion in self.exits)
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[CStep, ...]:
         return (*(c.step for c in self.entries), *self.layers, *(c.step for c in self.exits))
 
 
@@ -68,18 +68,18 @@ def schedule_of(program: Program, options: COptions, labels: Sequence[str]) -> S
 class _Scheduler:
     def __init__(self, program: Program, options: COptions, labels: Sequence[str]) -> None:
         self._program, self._options, self._labels = program, options, labels
-        self._views: dict[str, View] = {}
-        self._layers: list[Step] = []
-        self._entries: list[Conversion] = []
-        self._exits: list[Conversion] = []
-        self._inputs: dict[str, Port] = {}
+        self._views: dict[str, TensorView] = {}
+        self._layers: list[CStep] = []
+        self._entries: list[PortConversion] = []
+        self._exits: list[PortConversion] = []
+        self._inputs: dict[str, CPort] = {}
         self._writers = {op.outputs[0]: index for index, op in enumerate(program.ops)}
 
     def run(self) -> Schedule:
         program = self._program
         for buffer in program.input_buffers:
             stem = identifier(buffer.name, _stems(list(self._inputs.values())))
-            self._inputs[buffer.name] = Port(f"in_{stem}", buffer, self._new(buffer).storage)
+            self._inputs[buffer.name] = CPort(f"in_{stem}", buffer, self._new(buffer).storage)
         readers = {name: i for i in reversed(range(len(program.ops))) for name in self._operands(i)}
         for port in self._inputs.values():
             if port.buffer.encoding and port.buffer.name in readers:
@@ -102,15 +102,15 @@ class _Scheduler:
             return self._operands(self._writers[op.inputs[0]])
         return op.inputs
 
-    def _enter(self, index: int, real: Port, integers: Buffer) -> None:
+    def _enter(self, index: int, real: CPort, integers: Buffer) -> None:
         (stem,) = _stems([real])
         if any(entry.real is real for entry in self._entries):
             taken = [*self._inputs.values(), *(entry.quantized for entry in self._entries)]
             stem = identifier(stem, _stems(taken))
         source, view = self._views[real.buffer.name], self._new(integers)
-        quantized = Port(f"in_{stem}", integers, view.storage)
+        quantized = CPort(f"in_{stem}", integers, view.storage)
         step = self._convert(index, real, quantized.name, source, view)
-        self._entries.append(Conversion(real, quantized, step))
+        self._entries.append(PortConversion(real, quantized, step))
 
     def _leave(self, index: int, result: Buffer) -> None:
         name = result.name if result.encoding else self._operands(index)[0]
@@ -118,16 +118,18 @@ class _Scheduler:
         if any(view.storage is each.quantized.storage for each in self._entries + self._exits):
             view = self._copied(index, name, view.order)
         stem = identifier(result.name, _stems([each.real for each in self._exits]))
-        target = View.of(result, view.order)
-        real = Port(f"out_{stem}", result, target.storage)
-        quantized = Port(real.name, self._program.buffers[name], view.storage)
+        target = TensorView.of(result, view.order)
+        real = CPort(f"out_{stem}", result, target.storage)
+        quantized = CPort(real.name, self._program.buffers[name], view.storage)
         step = self._convert(index, real, real.name, view, target)
-        self._exits.append(Conversion(real, quantized, step))
+        self._exits.append(PortConversion(real, quantized, step))
 
-    def _convert(self, index: int, real: Port, name: str, source: View, result: View) -> Step:
+    def _convert(
+        self, index: int, real: CPort, name: str, source: TensorView, result: TensorView
+    ) -> CStep:
         """A port that the model itself declares as quantized is only copied."""
         kind = "Copy" if real.buffer.encoding else type(self._program.ops[index]).__name__
-        step = Step(f"{self._options.module}_{kind.lower()}_{name}", name, index, kind)
+        step = CStep(f"{self._options.module}_{kind.lower()}_{name}", name, index, kind)
         if real.buffer.encoding:
             write_copy(step, source, result)
         else:
@@ -145,7 +147,9 @@ class _Scheduler:
                 return
             case ops.Reshape():
                 storage = self._ordered(index, op.inputs[0], row_major(rank)).storage
-                self._views[result.name] = View(storage, result.shape, row_major(len(result.shape)))
+                self._views[result.name] = TensorView(
+                    storage, result.shape, row_major(len(result.shape))
+                )
                 return
             case ops.Dense() | ops.Softmax(axes=(_, _, *_)):
                 sources = [self._ordered(index, self._operands(index)[0], row_major(rank))]
@@ -155,7 +159,7 @@ class _Scheduler:
         step = self._new_layer(index, type(op).__name__)
         self._write(step, sources, self._new(result, largest.order))
 
-    def _write(self, step: Step, sources: Sequence[View], result: View) -> None:
+    def _write(self, step: CStep, sources: Sequence[TensorView], result: TensorView) -> None:
         op = self._program.ops[step.op]
         if isinstance(op, WindowOp):
             write_window(step, op, self._program, sources[0], result, tuned=self._options.tuned)
@@ -163,32 +167,32 @@ class _Scheduler:
             assert isinstance(op, ElementwiseOp)
             write_elementwise(step, op, self._program, sources, result)
 
-    def _ordered(self, index: int, name: str, order: Shape) -> View:
+    def _ordered(self, index: int, name: str, order: Shape) -> TensorView:
         """A buffer that an op reads, with its axes in this order."""
         view = self._views[name]
         if view.has_order(order):
             return replace(view, order=order)
         return self._copied(index, name, order)
 
-    def _copied(self, index: int, name: str, order: Shape) -> View:
+    def _copied(self, index: int, name: str, order: Shape) -> TensorView:
         """Later readers get the copy too, which frees the original."""
         buffer = self._program.buffers[name]
         original, copy = self._views[buffer.name], self._new(buffer, order)
         write_copy(self._new_layer(index, "Reordered input"), original, copy)
         return copy
 
-    def _new(self, buffer: Buffer, order: Shape = ()) -> View:
-        self._views[buffer.name] = View.of(buffer, order or row_major(len(buffer.shape)))
+    def _new(self, buffer: Buffer, order: Shape = ()) -> TensorView:
+        self._views[buffer.name] = TensorView.of(buffer, order or row_major(len(buffer.shape)))
         return self._views[buffer.name]
 
-    def _new_layer(self, index: int, summary: str) -> Step:
+    def _new_layer(self, index: int, summary: str) -> CStep:
         op = self._program.ops[index]
         tensor = self._program.buffers[op.outputs[0]].tensor
         label = self._labels[op.origins[0]] if self._labels and op.origins else tensor
         tag = f"step{len(self._layers)}"
-        self._layers.append(Step(f"{tag}_{identifier(label)}", tag, index, summary))
+        self._layers.append(CStep(f"{tag}_{identifier(label)}", tag, index, summary))
         return self._layers[-1]
 
 
-def _stems(ports: Sequence[Port]) -> set[str]:
+def _stems(ports: Sequence[CPort]) -> set[str]:
     return {port.name.partition("_")[2] for port in ports}

@@ -14,7 +14,7 @@ from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.schedule import Schedule, schedule_of
 from npu_workbench.codegen.shim import shim_files
-from npu_workbench.codegen.steps import Table
+from npu_workbench.codegen.steps import CTable
 from npu_workbench.data.features import SignalPlan
 from npu_workbench.program.program import Program
 
@@ -109,13 +109,13 @@ def _self_test_files(
     tables = []
     for port in (*schedule.inputs, *schedule.outputs):
         rows = np.array([sample[port.buffer.name] for sample in samples], port.buffer.dtype)
-        tables.append(Table(f"golden_{port.name}", port.storage.ctype, rows.ravel().tolist()))
+        tables.append(CTable(f"golden_{port.name}", port.storage.ctype, rows.ravel().tolist()))
     values = {"module": module, "schedule": schedule, "tables": tables, "count": len(golden)}
     parts = ("golden.h", "selftest.c", "selftest_main.c")
     return {f"{module}_{part}": render(part, **values) for part in parts}
 
 
-def _size_of(tables: Sequence[Table]) -> Size:
+def _size_of(tables: Sequence[CTable]) -> Size:
     return Size(
         bytes=sum(len(table.values) * table.ctype.bytes for table in tables),
         words=sum(len(table.values) * table.ctype.words for table in tables),

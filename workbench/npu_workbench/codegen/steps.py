@@ -9,20 +9,20 @@ from npu_workbench.codegen.syntax import C_TYPES, CType
 from npu_workbench.codegen.views import Storage
 
 
-class Variant(Protocol):
+class KernelVariant(Protocol):
     @property
     def tag(self) -> str: ...
 
 
 @dataclass(frozen=True)
-class Table:
+class CTable:
     name: str
     ctype: CType
     values: Sequence[object]
 
 
 @dataclass(frozen=True)
-class Parameter:
+class CParameter:
     name: str
     storage: Storage
     is_written: bool
@@ -36,7 +36,7 @@ class Kernel:
     """A template in resources/kernels, with the types that it is filled in for."""
 
     template: str
-    variants: dict[str, Variant]
+    variants: dict[str, KernelVariant]
 
     @property
     def name(self) -> str:
@@ -44,16 +44,16 @@ class Kernel:
 
 
 @dataclass
-class Step:
+class CStep:
     name: str
     tag: str
     """Ends the names of its tables."""
     op: int
     """The index of the program's op that this step carries out, or prepares for."""
     summary: str
-    parameters: list[Parameter] = field(default_factory=list)
+    parameters: list[CParameter] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[CTable] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
     """Each stands after those that it calls."""
 
@@ -62,18 +62,18 @@ class Step:
         return f"void {self.name}({', '.join(map(str, self.parameters))})"
 
     def reads(self, name: str, storage: Storage) -> None:
-        self.parameters.append(Parameter(name, storage, is_written=False))
+        self.parameters.append(CParameter(name, storage, is_written=False))
 
     def writes(self, name: str, storage: Storage) -> None:
-        self.parameters.append(Parameter(name, storage, is_written=True))
+        self.parameters.append(CParameter(name, storage, is_written=True))
 
     def table(self, role: str, values: Array) -> str:
         return self.records(role, C_TYPES[values.dtype.name], values.reshape(-1).tolist())
 
     def records(self, role: str, ctype: CType, values: Sequence[object]) -> str:
-        self.tables.append(Table(f"{role}_{self.tag}", ctype, values))
+        self.tables.append(CTable(f"{role}_{self.tag}", ctype, values))
         return self.tables[-1].name
 
-    def kernel(self, template: str, **variants: Variant) -> str:
+    def kernel(self, template: str, **variants: KernelVariant) -> str:
         self.kernels.append(Kernel(template, variants))
         return self.kernels[-1].name

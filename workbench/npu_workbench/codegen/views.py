@@ -19,14 +19,14 @@ class Storage:
 
 
 @dataclass(frozen=True)
-class View:
+class TensorView:
     storage: Storage
     shape: Shape
     order: Shape
     """The axes, from the one that varies slowest in memory to the fastest."""
 
     @classmethod
-    def of(cls, buffer: Buffer, order: Shape) -> "View":
+    def of(cls, buffer: Buffer, order: Shape) -> "TensorView":
         storage = Storage(buffer.tensor, C_TYPES[buffer.dtype], prod(buffer.shape))
         return cls(storage, buffer.shape, order)
 
@@ -40,7 +40,7 @@ class View:
         mine, wanted = ([a for a in each if self.shape[a] > 1] for each in (self.order, order))
         return mine == wanted
 
-    def transposed(self, axes: Shape) -> "View":
+    def transposed(self, axes: Shape) -> "TensorView":
         shape = tuple(self.shape[axis] for axis in axes)
         return replace(self, shape=shape, order=tuple(map(axes.index, self.order)))
 

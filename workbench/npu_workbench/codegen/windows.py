@@ -7,9 +7,9 @@ import numpy as np
 
 from npu_workbench.arrays import Array, Shape
 from npu_workbench.codegen.requantizing import Requantizer, add_requantizer, needs_long_sums
-from npu_workbench.codegen.steps import Step, Variant
+from npu_workbench.codegen.steps import CStep, KernelVariant
 from npu_workbench.codegen.syntax import CType
-from npu_workbench.codegen.views import Storage, View
+from npu_workbench.codegen.views import Storage, TensorView
 from npu_workbench.codegen.weights import Packing
 from npu_workbench.geometry import Window
 from npu_workbench.program import ops
@@ -90,11 +90,11 @@ class _Geometry:
 
 
 def write_window(
-    step: Step, op: WindowOp, program: Program, x: View, y: View, *, tuned: bool
+    step: CStep, op: WindowOp, program: Program, x: TensorView, y: TensorView, *, tuned: bool
 ) -> None:
     geometry = _Geometry.of(op, x.shape, y.shape)
     source, result = program.encoding(op.inputs[0]), program.encoding(op.outputs[0])
-    types: dict[str, Variant] = {"x": x.storage.ctype, "y": y.storage.ctype}
+    types: dict[str, KernelVariant] = {"x": x.storage.ctype, "y": y.storage.ctype}
     step.reads("x", x.storage)
     step.writes("y", y.storage)
     is_tuned = tuned and _suits_dsp(op, source)
@@ -138,11 +138,11 @@ def _suits_dsp(op: WindowOp, source: ops.Encoding) -> bool:
 class _Convolution:
     """Its filters have a row for each output channel, ordered as a patch of the input is."""
 
-    step: Step
+    step: CStep
     geometry: _Geometry
     requantizer: Requantizer
     packing: Packing
-    types: dict[str, Variant]
+    types: dict[str, KernelVariant]
 
     def portable(self, template: str, filters: Array) -> None:
         self.step.kernel("weight", packing=self.packing)
@@ -164,7 +164,7 @@ class _Convolution:
         step.kernel("gather")
         self._call(self._kernel("conv_dsp", block=block), filters, "x, y, patches")
 
-    def _kernel(self, template: str, **more: Variant) -> str:
+    def _kernel(self, template: str, **more: KernelVariant) -> str:
         arithmetic = self.requantizer.arithmetic
         return self.step.kernel(
             template, **self.types, packing=self.packing, arithmetic=arithmetic, **more

@@ -31,12 +31,12 @@ LARGEST_MANIFEST = 2**29
 """Bytes."""
 
 
-class Origin(Struct, frozen=True):
+class FileOrigin(Struct, frozen=True):
     name: str
     sha256: str
 
 
-class Port(Struct, frozen=True):
+class ManifestPort(Struct, frozen=True):
     name: str
     dtype: str
     shape: Shape
@@ -44,7 +44,7 @@ class Port(Struct, frozen=True):
     """How the program holds it inside; None where it stays as it is."""
 
 
-class PlacedNode(Struct, frozen=True):
+class ManifestNode(Struct, frozen=True):
     name: str
     op_type: str
     placement: Placement
@@ -53,7 +53,7 @@ class PlacedNode(Struct, frozen=True):
 class PlacementSummary(Struct, frozen=True):
     basis: str
     subgraphs: int
-    nodes: tuple[PlacedNode, ...]
+    nodes: tuple[ManifestNode, ...]
 
 
 class AccuracySummary(Struct, frozen=True):
@@ -89,12 +89,12 @@ class BudgetSummary(Struct, frozen=True):
 class Manifest(Struct, frozen=True):
     format: int
     versions: dict[str, str]
-    model: Origin
-    calibration: Origin | None
+    model: FileOrigin
+    calibration: FileOrigin | None
     target: str
     settings: dict[str, Value]
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
+    inputs: tuple[ManifestPort, ...]
+    outputs: tuple[ManifestPort, ...]
     placement: PlacementSummary
     accuracy: AccuracySummary | None
     notices: tuple[str, ...]

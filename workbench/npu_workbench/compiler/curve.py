@@ -14,7 +14,7 @@ COST_BASIS = (
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     settings: dict[str, tuple[str, ...]]
     """The target's lists, by their keys."""
     factor: float
@@ -29,7 +29,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Curve:
-    points: tuple[Point, ...]
+    points: tuple[CurvePoint, ...]
     """From no 16-bit layer to the most. Each has the layers of the one before."""
     basis: str
     """The samples that the metrics were emulated on."""
@@ -38,10 +38,10 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Wish:
+class SearchGoal:
     """The cheapest lists that meet a goal, or the best within a factor, or both."""
 
-    goal: Limit | None = None
+    limit: Limit | None = None
     factor: float | None = None
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ def without_lists(project: Project) -> Project:
     return start.with_settings({REFINE.key: False}) if options and is_refined_unasked else start
 
 
-def with_lists(project: Project, point: Point) -> Project:
+def with_lists(project: Project, point: CurvePoint) -> Project:
     return without_lists(project).with_settings(point.settings)
 
 

@@ -7,7 +7,7 @@ from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.inference import Resolver
 from npu_workbench.model.rewrites.adapters import without_opposed_adapters
-from npu_workbench.model.rewrites.edit import Change, Edit
+from npu_workbench.model.rewrites.edit import Edit, Replacement
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.targets.catalog import TARGETS
 
@@ -37,7 +37,7 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FixOutcome:
     fix: Fix
     origin: int | None
     """None if the model has lost the tensor."""
@@ -45,16 +45,16 @@ class Outcome:
     """Each replaced part, before and after. Empty if the rewrite found nothing to do."""
 
 
-def apply(fix: Fix, opened: Graph, network: Graph) -> tuple[Graph, Outcome]:
+def apply(fix: Fix, opened: Graph, network: Graph) -> tuple[Graph, FixOutcome]:
     if (producer := opened.producers.get(fix.tensor)) is None:
-        return network, Outcome(fix, None)
+        return network, FixOutcome(fix, None)
     (origin,) = producer.origins
     resolve = Resolver(opened).resolve
-    changes: list[Change] = []
+    changes: list[Replacement] = []
     for node in network.nodes:
         if origin in node.origins and fix.rewrite.applies(node, network):
             edit = Edit(network, node, resolve)
             changes.append(edit.commit(fix.rewrite.replace(node, edit)))
             network = changes[-1].graph
     excerpts = [(change.before, change.after) for change in changes]
-    return without_opposed_adapters(network), Outcome(fix, origin, excerpts)
+    return without_opposed_adapters(network), FixOutcome(fix, origin, excerpts)

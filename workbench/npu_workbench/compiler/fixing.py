@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from npu_workbench.compiler.fix_results import FixCheck, Fixing
-from npu_workbench.compiler.fixes import Fix, Outcome
+from npu_workbench.compiler.fixes import Fix, FixOutcome
 from npu_workbench.compiler.inspecting import outline_fix
 from npu_workbench.compiler.preparing import Prepared, prepare
 from npu_workbench.compiler.verifying import check, compare
@@ -29,7 +29,7 @@ def add_fixes(project: Project, entries: Sequence[str]) -> Fixing:
     return checked(prepared, prepared.outcomes[known:])
 
 
-def checked(prepared: Prepared, outcomes: Sequence[Outcome]) -> Fixing:
+def checked(prepared: Prepared, outcomes: Sequence[FixOutcome]) -> Fixing:
     checks = [FixCheck(outline_fix(each), check(each)) for each in outcomes if each.excerpts]
     return Fixing(prepared.entries, tuple(checks), _output_difference(prepared))
 

@@ -67,12 +67,12 @@ def macs_of(pipeline: Pipeline) -> int:
 
 def _why_unwanted(pipeline: Pipeline) -> str:
     project, program, key = pipeline.project, pipeline.program, GENERATE_C.key
-    wish = GENERATE_C.of(project.settings)
-    if wish == "never":
+    choice = GENERATE_C.of(project.settings)
+    if choice == "never":
         return f"No C was written, because {key} is never."
     size, macs = program.weight_bytes + _port_values(program), macs_of(pipeline)
     largest = LARGEST_FOR_MICROCONTROLLERS if project.chip.memory else LARGEST_FOR_OTHERS
-    if wish == "always" or (size <= largest and macs <= MOST_MACS):
+    if choice == "always" or (size <= largest and macs <= MOST_MACS):
         return ""
     return (
         f"No C was written for a model this large ({count_text(size)} weights, inputs and "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from npu_workbench.compiler.fix_results import FixOutline
-from npu_workbench.compiler.fixes import Outcome
+from npu_workbench.compiler.fixes import FixOutcome
 from npu_workbench.compiler.preparing import Prepared
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.model.graph import Node
@@ -51,7 +51,7 @@ def _file_verdicts(prepared: Prepared, verdicts: Verdicts) -> tuple[Verdict, ...
     )
 
 
-def outline_fix(outcome: Outcome) -> FixOutline:
+def outline_fix(outcome: FixOutcome) -> FixOutline:
     fix, origin = outcome.fix, outcome.origin
     origins = (origin,) if outcome.excerpts and origin is not None else ()
     return FixOutline(fix.entry, fix.rewrite.title, fix.rewrite.is_exact, origins)

@@ -20,8 +20,8 @@ def manifest_of(
     return bundle.Manifest(
         format=bundle.FORMAT,
         versions={"npu-workbench": __version__} | {n: version(n) for n in ("onnx", "onnxruntime")},
-        model=bundle.Origin(project.model.name, pipeline.prepared.model.digest),
-        calibration=bundle.Origin(data.name, pipeline.calibration.digest) if data else None,
+        model=bundle.FileOrigin(project.model.name, pipeline.prepared.model.digest),
+        calibration=bundle.FileOrigin(data.name, pipeline.calibration.digest) if data else None,
         target=project.target,
         settings=project.effective_settings | pipeline.data.findings,
         inputs=tuple(_port(program, name) for name in program.inputs),
@@ -29,7 +29,9 @@ def manifest_of(
         placement=bundle.PlacementSummary(
             inspection.basis,
             inspection.subgraphs,
-            tuple(bundle.PlacedNode(n.label, n.op_type, verdict.placement) for n, verdict in nodes),
+            tuple(
+                bundle.ManifestNode(n.label, n.op_type, verdict.placement) for n, verdict in nodes
+            ),
         ),
         accuracy=bundle.AccuracySummary(
             "emulated", accuracy.samples, accuracy.is_held_out, accuracy.metrics
@@ -44,9 +46,11 @@ def manifest_of(
     )
 
 
-def _port(program: Program, name: str) -> bundle.Port:
+def _port(program: Program, name: str) -> bundle.ManifestPort:
     buffer, inside = program.buffers[name], program.integer_form(name)
-    return bundle.Port(name, buffer.dtype, buffer.shape, inside.encoding if inside else None)
+    return bundle.ManifestPort(
+        name, buffer.dtype, buffer.shape, inside.encoding if inside else None
+    )
 
 
 def _budgets(program: Program, budgets: Budgets) -> bundle.BudgetSummary:

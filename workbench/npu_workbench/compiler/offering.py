@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from npu_workbench.compiler.fix_results import FixOffer, ToolsOffer
-from npu_workbench.compiler.fixes import Fix, Outcome
+from npu_workbench.compiler.fixes import Fix, FixOutcome
 from npu_workbench.compiler.inspecting import shown_verdicts
 from npu_workbench.compiler.placing import placing_of
 from npu_workbench.compiler.preparing import Prepared
@@ -17,7 +17,7 @@ from npu_workbench.model.graph import Node
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.progress import Tick, ticking
-from npu_workbench.targets.options import Names, Settings
+from npu_workbench.targets.options import NameList, Settings
 
 _LONGEST_CHAIN = 3
 """A rewrite may help only with another: a dense layer as a convolution, then padded."""
@@ -46,7 +46,7 @@ class Trial:
     def refused(self) -> list[int]:
         """The nodes to be helped. A fix must not get round the user's own deny lists."""
         target, nodes = self.prepared.target, self.prepared.model.outlines
-        lists = (each for each in target.options if isinstance(each, Names))
+        lists = (each for each in target.options if isinstance(each, NameList))
         operators = {name for each in lists for name in each.of(self.settings)}
         labels = target.deny_list.of(self.settings) if target.deny_list else ()
         return [
@@ -86,7 +86,7 @@ class Trial:
                 parts[origin].append(node)
         return parts
 
-    def outcomes_since(self, start: "Trial") -> Sequence[Outcome]:
+    def outcomes_since(self, start: "Trial") -> Sequence[FixOutcome]:
         return self.prepared.outcomes[len(start.prepared.outcomes) :]
 
 
@@ -175,7 +175,7 @@ def _one_step_from(trial: Trial, origin: int, rewrites: Sequence[Rewrite]) -> It
                 yield Trial(prepared.with_fix(fix), trial.settings)
 
 
-def _pass(outcomes: Sequence[Outcome]) -> bool:
+def _pass(outcomes: Sequence[FixOutcome]) -> bool:
     try:
         for outcome in outcomes:
             check(outcome)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from npu_workbench.compiler.cache import cache_key
-from npu_workbench.compiler.fixes import Fix, Outcome, apply
+from npu_workbench.compiler.fixes import Fix, FixOutcome, apply
 from npu_workbench.compiler.opening import OpenModel, open_model
 from npu_workbench.errors import unknown_name
 from npu_workbench.model.graph import Graph
@@ -19,7 +19,7 @@ class Prepared:
     model: OpenModel
     network: Graph
     """What is left to run of the model."""
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[FixOutcome, ...]
 
     @property
     def key(self) -> str:
@@ -43,7 +43,7 @@ class Prepared:
         network, outcome = apply(fix, self.model.graph, self.network)
         return replace(self, network=network, outcomes=(*self.outcomes, outcome))
 
-    def _why_idle(self, outcome: Outcome) -> str:
+    def _why_idle(self, outcome: FixOutcome) -> str:
         if outcome.origin is None:
             return str(unknown_name("tensor", outcome.fix.tensor, self.model.graph.producers))
         return "The node does not have the form that it rewrites."
@@ -55,7 +55,7 @@ def prepare(project: Project) -> Prepared:
 
 
 @lru_cache(maxsize=1)
-def _fixed(model: OpenModel, entries: tuple[str, ...]) -> tuple[Graph, tuple[Outcome, ...]]:
+def _fixed(model: OpenModel, entries: tuple[str, ...]) -> tuple[Graph, tuple[FixOutcome, ...]]:
     """Remembered, so that a change of target only has to place the nodes again."""
     network, outcomes = model.graph.pruned(), []
     for entry in entries:

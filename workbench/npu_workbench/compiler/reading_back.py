@@ -8,7 +8,7 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError, file_access
 from npu_workbench.model.graph import Node
 from npu_workbench.placement.verdicts import Placement, Verdict, worst
-from npu_workbench.targets.readback import Observation, Reading, Subject
+from npu_workbench.targets.readback import Observation, Subject, VendorResults
 
 
 def read_back(pipeline: Pipeline) -> ReadBack:
@@ -45,7 +45,7 @@ def read_back(pipeline: Pipeline) -> ReadBack:
     )
 
 
-def _parts_by_origin(reading: Reading) -> dict[int, list[Node]]:
+def _parts_by_origin(reading: VendorResults) -> dict[int, list[Node]]:
     """As in the prediction, a copy that a fix put beside a layer does not speak for the layer."""
     parts = defaultdict(list)
     for node in reading.observed:

@@ -10,8 +10,8 @@ from npu_workbench.analysis.latency import Rates
 from npu_workbench.compiler.analysing import layer_errors
 from npu_workbench.compiler.curve import (
     Curve,
-    Point,
-    Wish,
+    CurvePoint,
+    SearchGoal,
     list_options,
     why_no_search,
     without_lists,
@@ -29,30 +29,33 @@ _POINTS = 8
 
 
 def search_lists(
-    project: Project, wish: Wish, report: Callable[[Step | Curve], None] = silent
+    project: Project, goal: SearchGoal, report: Callable[[Step | Curve], None] = silent
 ) -> Curve:
     """Reports the curve as it grows."""
     if obstacle := why_no_search(project):
         raise InputError(obstacle)
     start = Pipeline(without_lists(project), report, is_trial=True)
-    goal = wish.goal
-    if goal:
-        worst(start.accuracy.metrics, goal.key)  # to refuse a metric that the data cannot give
-    search = _Search(start, wish.factor or inf, report)
+    limit = goal.limit
+    if limit:
+        worst(start.accuracy.metrics, limit.key)  # to refuse a metric that the data cannot give
+    search = _Search(start, goal.factor or inf, report)
     last = len(search.steps) - 1
     # The first layers gain the most, so the points lie closest there.
     for step in (0, *np.geomspace(1, max(last, 1), _POINTS - 1).round()):
         search.point(min(int(step), last))
 
     chosen = None
-    if goal:
+    if limit:
         tried = sorted(search.points)
-        if met := [step for step in tried if goal.is_met(search.points[step].metrics)]:
+        if met := [step for step in tried if limit.is_met(search.points[step].metrics)]:
             after = max((step + 1 for step in tried if step < met[0]), default=0)
             chosen = bisect_left(
-                range(met[0]), True, after, key=lambda step: goal.is_met(search.point(step).metrics)
+                range(met[0]),
+                True,
+                after,
+                key=lambda step: limit.is_met(search.point(step).metrics),
             )
-    elif wish.factor:
+    elif goal.factor:
         chosen = max(search.points, key=lambda s: worst(search.points[s].metrics, "sqnr").merit)
     return search.curve(chosen)
 
@@ -62,7 +65,7 @@ class _Search:
         self, start: Pipeline, most_factor: float, report: Callable[[Step | Curve], None]
     ) -> None:
         self._start, self._report = start, report
-        self.points: dict[int, Point] = {}
+        self.points: dict[int, CurvePoint] = {}
         errors, timing = layer_errors(start), start.project.chip.timing
         report(Step(Aside.SEARCH, 0.0))
         outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
@@ -71,11 +74,11 @@ class _Search:
         self._widener = Widener(layers, start.scheme, rates, errors)
         self.steps = [Lists(), *self._widener.steps(self._keeps_placement, most_factor)]
 
-    def point(self, step: int) -> Point:
+    def point(self, step: int) -> CurvePoint:
         if step not in self.points:
             lists = self.steps[step]
             trial = self._trial(lists)
-            self.points[step] = Point(
+            self.points[step] = CurvePoint(
                 self._settings(lists),
                 self._widener.factor(lists),
                 trial.program.weight_bytes,

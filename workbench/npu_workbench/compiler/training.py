@@ -108,7 +108,7 @@ def _train_into(
         lambda samples: pipeline.quantizer(samples, lambda _: report(Step(Aside.TRAIN, 0))),
         pipeline.scheme,
         lessons.taught,
-        project.regimen,
+        project.training,
         tick=lambda share: report(Step(Aside.TRAIN, share)),
         watch=report,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.compiler.fixes import Outcome
+from npu_workbench.compiler.fixes import FixOutcome
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.writing import float_session
@@ -16,12 +16,12 @@ _ROUNDING = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
 
 
 @dataclass(frozen=True)
-class Difference:
+class Deviation:
     largest: float
     is_rounding: bool
 
 
-def check(outcome: Outcome) -> float:
+def check(outcome: FixOutcome) -> float:
     """The largest difference that a fix makes to its node's result. Raises if it is unfit."""
     try:
         found = [compare(before, after) for before, after in outcome.excerpts]
@@ -35,7 +35,7 @@ def check(outcome: Outcome) -> float:
     return largest
 
 
-def compare(before: Graph, after: Graph) -> Difference:
+def compare(before: Graph, after: Graph) -> Deviation:
     """Run both in onnxruntime on the same seeded random inputs."""
     old, new = float_session(before), float_session(after)
     random = np.random.default_rng(0)
@@ -44,7 +44,7 @@ def compare(before: Graph, after: Graph) -> Difference:
         feeds = {tensor.name: _sample(tensor, random) for tensor in before.inputs}
         results = new(feeds)
         found += [_difference(expected, results[name]) for name, expected in old(feeds).items()]
-    return Difference(max(d.largest for d in found), all(d.is_rounding for d in found))
+    return Deviation(max(d.largest for d in found), all(d.is_rounding for d in found))
 
 
 def _sample(tensor: Tensor, random: np.random.Generator) -> Array:
@@ -55,13 +55,13 @@ def _sample(tensor: Tensor, random: np.random.Generator) -> Array:
     return random.integers(0, 100, tensor.shape).astype(tensor.dtype)
 
 
-def _difference(expected: Array, found: Array) -> Difference:
+def _difference(expected: Array, found: Array) -> Deviation:
     if not isinstance(expected, np.ndarray) or expected.dtype == object:
         raise InputError("Only numeric tensors can be compared.")
     if expected.shape != found.shape:
-        return Difference(np.inf, False)
+        return Deviation(np.inf, False)
     old, new = expected.astype(np.float64), found.astype(np.float64)
     differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
     largest = float(np.nan_to_num(np.abs(old[differs] - new[differs]), nan=np.inf).max(initial=0))
     scale = np.abs(old[np.isfinite(old)]).max(initial=0)
-    return Difference(largest, bool(largest <= _ROUNDING.get(expected.dtype.name, 0) * scale))
+    return Deviation(largest, bool(largest <= _ROUNDING.get(expected.dtype.name, 0) * scale))

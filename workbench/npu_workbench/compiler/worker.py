@@ -25,7 +25,7 @@ from npu_workbench.compiler.warden import Warden
 from npu_workbench.errors import InputError, system_refusal
 
 Report = Callable[[Any], None]
-Job = Callable[["Line"], Any]
+Work = Callable[["Line"], Any]
 """Must pickle: a module's function, or a partial of one."""
 
 _PROGRESS_SECONDS = 0.05
@@ -77,7 +77,7 @@ class Worker:
     `deliver` is called on a background thread.
     """
 
-    def __init__(self, deliver: Callable[[Reply], None], warm_up: Job) -> None:
+    def __init__(self, deliver: Callable[[Reply], None], warm_up: Work) -> None:
         self._deliver, self._warm_up = deliver, warm_up
         self._tickets = itertools.count(1)
         self._child: _Child | None = None
@@ -92,7 +92,7 @@ class Worker:
             self._child.send("warm-up", 0, self._warm_up)
         return self._child
 
-    def submit(self, lane: str, job: Job) -> int:
+    def submit(self, lane: str, job: Work) -> int:
         ticket = next(self._tickets)
         self.start().send(lane, ticket, job)
         return ticket
@@ -129,7 +129,7 @@ class _Child:
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def send(self, lane: str, ticket: int, job: Job) -> None:
+    def send(self, lane: str, ticket: int, job: Work) -> None:
         with self._lock:
             self._latest[lane] = ticket
             with suppress(OSError):
@@ -190,7 +190,7 @@ def _serve(pipe: Connection, scratch: str) -> None:
     if scratch:
         os.environ.update(TMPDIR=scratch, TMP=scratch, TEMP=scratch)
     gc.set_threshold(10_000)  # A large graph is many objects, and none of them is garbage.
-    waiting: dict[str, tuple[int, Job]] = {}
+    waiting: dict[str, tuple[int, Work]] = {}
     inboxes: dict[str, tuple[int, deque[object]]] = {}
     arrival = threading.Condition()
 
@@ -223,7 +223,7 @@ def _serve(pipe: Connection, scratch: str) -> None:
 
 
 def _run(
-    job: Job,
+    job: Work,
     pipe: Connection,
     lane: str,
     ticket: int,

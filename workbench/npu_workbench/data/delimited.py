@@ -39,7 +39,7 @@ _TERMINAL_TIME = re.compile(rf"\A(?:{_CLOCK} -?> |\[{_CLOCK}\] +)")
 _LONE_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+([eE][-+]?[0-9]+)?)?")
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     line: int
     cells: list[str]
     """Stripped, and without the empty ones at the end."""
@@ -70,7 +70,7 @@ class Delimited:
             raise _not_text(path)
         return cls(path, _delimiter_in(lines, decimal, path), encoding)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[CellRow]:
         """All but the empty ones."""
         with _lines_of(self.path, self.encoding) as file:
             lines = map(str.strip, file) if self.delimiter == " " else file
@@ -92,7 +92,7 @@ class Delimited:
                     if self.delimiter == " " and not cells[0]:
                         del cells[0]
                 if cells:
-                    yield Row(reader.line_num, cells, is_comment)
+                    yield CellRow(reader.line_num, cells, is_comment)
 
     def decimal_in(self, cells: Iterable[tuple[int, str]]) -> str:
         """Told by the first cell, given with its line, that can be read in only one way."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from npu_workbench.arrays import Array
 from npu_workbench.data import labels
-from npu_workbench.data.images import Canvas, read_images
+from npu_workbench.data.images import Raster, read_images
 from npu_workbench.data.kinds import RANDOM, DataKind, data_files, kind_of
 from npu_workbench.data.noise import RANDOM_NOTICE, random_readings
 from npu_workbench.data.pixels import expects_levels
@@ -87,7 +87,7 @@ def unranged_pictures(
         if kinds.get(port.name) is DataKind.IMAGES and np.dtype(port.dtype).kind == "f":
             reading = read_samples(path, ports, steps, is_labelled=False).readings[port.name]
             if not reading.profile.has_counts:
-                return port.name, Canvas.of(port, steps.layout).channels
+                return port.name, Raster.of(port, steps.layout).channels
     return None
 
 

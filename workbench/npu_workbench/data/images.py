@@ -32,14 +32,14 @@ _NEARLY_WHITE = 224
 
 
 @dataclass(frozen=True)
-class Canvas:
+class Raster:
     height: int
     width: int
     channels: int
     layout: str
 
     @classmethod
-    def of(cls, port: Port, layout: str) -> "Canvas":
+    def of(cls, port: Port, layout: str) -> "Raster":
         sizes = port.shape
         while len(sizes) > 3 and sizes[0] == 1:
             sizes = sizes[1:]
@@ -57,7 +57,7 @@ class Canvas:
 
 
 def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
-    canvas = Canvas.of(port, steps.layout)
+    canvas = Raster.of(port, steps.layout)
     normalize = Normalization.of(steps, canvas.channels)
     bits, has_counts, notices = _depth_of(files, port, steps)
 
@@ -175,7 +175,7 @@ def _on_ground(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(ground, image)
 
 
-def _fitted(image: Image.Image, canvas: Canvas, steps: Preprocessing) -> Image.Image:
+def _fitted(image: Image.Image, canvas: Raster, steps: Preprocessing) -> Image.Image:
     resampling = Image.Resampling[steps.interpolation.upper()]
     size = (canvas.width, canvas.height)
     ratios = (image.width / canvas.width, image.height / canvas.height)

@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number
+from npu_workbench.data.delimited import PROBED_ROWS, CellRow, Delimited, is_number
 from npu_workbench.data.kinds import SUFFIXES, DataKind, kind_of
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.data.tables import LABEL_NAME, label_in, pick_columns
@@ -184,7 +184,7 @@ def _label_table(
     return np.array([labels[place] for place in range(len(files))])
 
 
-def _name_apart(row: Row) -> Row:
+def _name_apart(row: CellRow) -> CellRow:
     """A line such as "cat.png 3" has a file and its label, with nothing but spaces between."""
     name, _, label = row.cells[0].rpartition(" ")
     if len(row.cells) == 1 and not _names_a_file(name.strip()):
@@ -216,7 +216,7 @@ def _places_by_name(folder: Path, files: Sequence[Path]) -> dict[str, int]:
     return {name: place for name, place in names if uses[name] == 1}
 
 
-def _file_column(rows: Sequence[Row], places: dict[str, int]) -> int | None:
+def _file_column(rows: Sequence[CellRow], places: dict[str, int]) -> int | None:
     width = max((len(row.cells) for row in rows[-PROBED_ROWS:]), default=0)
     named = {(at, _folded(cell)) for row in rows for at, cell in enumerate(row.cells)}
     counts = Counter(at for at, name in named if name in places)
@@ -230,13 +230,13 @@ def _file_column(rows: Sequence[Row], places: dict[str, int]) -> int | None:
     return best if width > 1 and counts[best] else None
 
 
-def _is_index(rows: Sequence[Row], column: int) -> bool:
+def _is_index(rows: Sequence[CellRow], column: int) -> bool:
     cells = [row.cell(column) for row in rows if row.cell(column).isdecimal()]
     return cells == list(map(str, range(len(cells))))
 
 
 def _first_labelled_row(
-    rows: Sequence[Row], key: int | None, places: dict[str, int], steps: Preprocessing
+    rows: Sequence[CellRow], key: int | None, places: dict[str, int], steps: Preprocessing
 ) -> int:
     """What stands above it is a title or the header."""
     wanted = steps.label_column.casefold()

@@ -16,7 +16,7 @@ _MOST_CLASSES = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class SampleView:
     values: Array
     """A picture is height × width, with or without 3 colours. Curves are points × channels."""
     is_picture: bool
@@ -29,9 +29,9 @@ class InputPreview:
     name: str
     method: str
     """What is done to the data, with all that was inferred."""
-    before: View | None
+    before: SampleView | None
     """None for data that is taken as it is."""
-    after: View
+    after: SampleView
     """In the model's units and channel order."""
     low: float
     high: float
@@ -86,7 +86,7 @@ def _input(name: str, reading: Reading, index: int, scanned: list[int]) -> Input
     )
 
 
-def _view(sample: Array) -> View:
+def _view(sample: Array) -> SampleView:
     """The shortest axis is taken for the channels."""
     values = np.atleast_1d(np.squeeze(sample))
     if values.ndim == 3 and min(values.shape) in (3, 4):
@@ -96,10 +96,10 @@ def _view(sample: Array) -> View:
     is_picture = values.ndim == 3 or min(values.shape) > _MOST_CURVES
     if is_picture:
         stride = -(-max(values.shape) // _LONGEST_SIDE)
-        return View(values[::stride, ::stride].astype(np.float32), True, stride)
+        return SampleView(values[::stride, ::stride].astype(np.float32), True, stride)
     curves = values.T if values.shape[0] < values.shape[1] else values
     stride = -(-len(curves) // _MOST_POINTS)
-    return View(curves[::stride].astype(np.float32), False, stride)
+    return SampleView(curves[::stride].astype(np.float32), False, stride)
 
 
 def _label_text(label: Array, classes: tuple[str, ...]) -> str:

@@ -22,7 +22,7 @@ _BLOCK = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class Track:
     path: Path
     channels: tuple[str, ...]
     length: int
@@ -44,13 +44,13 @@ def read_tables(
     # One table is in memory at a time, however many the folder has.
     table_in = lru_cache(1)(lambda path: read_table(path, steps, prefix, known))
 
-    def recording(path: Path) -> Recording:
+    def recording(path: Path) -> Track:
         def read(start: int, length: int) -> Array:
             return table_in(path).values[start : start + length]
 
         table = table_in(path)
         length, rate = len(table.values), steps.sample_rate or steps.like.sample_rate
-        return Recording(
+        return Track(
             path, table.names, length, rate, read, table.labels, table.notices, table.has_header
         )
 
@@ -67,7 +67,7 @@ def sample_rate_of(audio: Path) -> int:
 
 
 def _windows(
-    recordings: Sequence[Recording], port: Port, steps: Preprocessing, pads: bool = False
+    recordings: Sequence[Track], port: Port, steps: Preprocessing, pads: bool = False
 ) -> Reading:
     """With `pads`, silence fills a clip up to one window. A sensor has no such neutral value."""
     first = recordings[0]
@@ -117,7 +117,7 @@ def _windows(
     )
 
 
-def _check_alike(first: Recording, other: Recording) -> None:
+def _check_alike(first: Track, other: Track) -> None:
     if other.sample_rate != first.sample_rate:
         raise InputError(
             f"{first.path.name} is sampled at {first.sample_rate} Hz and {other.path.name} at "
@@ -136,7 +136,7 @@ def _listed(channels: Sequence[str]) -> str:
     return ", ".join(channels if len(channels) <= 8 else [*channels[:3], "…", channels[-1]])
 
 
-def _window_labels(recordings: Sequence[Recording], plan: SignalPlan) -> Array | None:
+def _window_labels(recordings: Sequence[Track], plan: SignalPlan) -> Array | None:
     """A window has the label of its last step."""
     columns = [each.labels for each in recordings if each.labels is not None]
     ends = slice(plan.window - 1, None, plan.hop)
@@ -144,7 +144,7 @@ def _window_labels(recordings: Sequence[Recording], plan: SignalPlan) -> Array |
 
 
 def _notices(
-    recordings: Sequence[Recording], counts: Sequence[int], plan: SignalPlan
+    recordings: Sequence[Track], counts: Sequence[int], plan: SignalPlan
 ) -> tuple[str, ...]:
     notices = list(dict.fromkeys(notice for each in recordings for notice in each.notices))[:5]
     if short := [
@@ -169,7 +169,7 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
             ) from error
 
 
-def _sound_in(path: Path, port: Port, steps: Preprocessing) -> Recording:
+def _sound_in(path: Path, port: Port, steps: Preprocessing) -> Track:
     with _opened(path) as sound:
         count, length, rate = sound.channels, sound.frames, sound.samplerate
         if sound.subtype in ("FLOAT", "DOUBLE"):
@@ -193,8 +193,8 @@ def _sound_in(path: Path, port: Port, steps: Preprocessing) -> Recording:
 
     if is_mixed:
         notice = f"Audio of {count} channels is averaged into one. columns=1 takes the first."
-        return Recording(path, (names[0],), length, rate, read, notices=(notice,))
-    return Recording(path, tuple(names[index] for index in chosen), length, rate, read)
+        return Track(path, (names[0],), length, rate, read, notices=(notice,))
+    return Track(path, tuple(names[index] for index in chosen), length, rate, read)
 
 
 def _check_finite(sound: soundfile.SoundFile, path: Path) -> None:

@@ -13,7 +13,7 @@ from statistics import median_high
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number, number_from
+from npu_workbench.data.delimited import PROBED_ROWS, CellRow, Delimited, is_number, number_from
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.wording import abridged, some_of
@@ -37,7 +37,7 @@ _UNIT = re.compile(r"[(\[].*[)\]]|")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     names: tuple[str, ...]
     values: Array
     labels: Array | None
@@ -49,12 +49,12 @@ class Table:
 @dataclass(frozen=True)
 class _Outline:
     source: Delimited
-    header: Row | None
+    header: CellRow | None
     first_line: int
     numeric: list[int]
     """The columns that hold numbers."""
     width: int
-    probed: list[Row]
+    probed: list[CellRow]
     """Some rows of the body."""
 
     @property
@@ -62,7 +62,7 @@ class _Outline:
         cells = (self.header.cell(at) if self.header else "" for at in range(self.width))
         return [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
 
-    def body(self) -> Iterator[Row]:
+    def body(self) -> Iterator[CellRow]:
         for row in self.source.rows():
             # Logs that were joined end to end repeat their header.
             is_header = self.header is not None and row.cells == self.header.cells
@@ -80,7 +80,7 @@ class _Outline:
 
 def read_table(
     path: Path, steps: Preprocessing, prefix: str = "", known: Sequence[str] = ()
-) -> Table:
+) -> DataTable:
     """`known` are the columns that the calibration data had."""
     outline = _outline_of(Delimited.of(path, steps.decimal))
     names = outline.names
@@ -115,7 +115,7 @@ def read_table(
     values = np.frombuffer(numbers).reshape(-1, len(columns))
     chosen = tuple(names[at] for at in columns)
     notices, has_header = _constant_columns(chosen, values), outline.header is not None
-    return Table(chosen, values, np.array(labels) if labels else None, notices, has_header)
+    return DataTable(chosen, values, np.array(labels) if labels else None, notices, has_header)
 
 
 def pick_columns(wanted: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
@@ -134,7 +134,7 @@ def pick_columns(wanted: Sequence[str], names: Sequence[str], path: Path) -> lis
     return picked
 
 
-def label_in(row: Row, column: int, decimal: str, path: Path) -> str:
+def label_in(row: CellRow, column: int, decimal: str, path: Path) -> str:
     cell = row.cell(column)
     number = number_from(cell, decimal)
     if not cell or (_GAP.fullmatch(cell) and cell.lower() != "none") or not isfinite(number or 0):
@@ -155,7 +155,7 @@ def _outline_of(source: Delimited) -> _Outline:
         found = f": line {later[0].line} has '{later[0].cells[-1][:40]}'" if later else ""
         raise InputError(f"{source.path.name} has no rows of numbers{found}.")
 
-    def numbers_in(row: Row) -> int:
+    def numbers_in(row: CellRow) -> int:
         return 0 if row.is_comment else sum(is_number(row.cell(at)) for at in numeric)
 
     # One row of numbers may be a note above the header, such as the sample rate; two are data.
@@ -174,7 +174,7 @@ def _is_quantity(cell: str) -> bool:
     return is_number(cell) or is_number(_AFFIXES.sub("", cell))
 
 
-def _is_numbered_header(rows: Sequence[Row]) -> bool:
+def _is_numbered_header(rows: Sequence[CellRow]) -> bool:
     """Whether the first row is what pandas writes above unnamed columns: 0, 1, 2 and so on."""
     first = rows[0].cells
     counted = list(map(str, range(len(first))))
@@ -184,22 +184,22 @@ def _is_numbered_header(rows: Sequence[Row]) -> bool:
     )
 
 
-def _has_gaps(row: Row, numeric: Sequence[int]) -> bool:
+def _has_gaps(row: CellRow, numeric: Sequence[int]) -> bool:
     """A dash does not count, since a row of units has one where there is no unit."""
     return any(_GAP.fullmatch(row.cell(at).strip("-–—")) for at in numeric)
 
 
-def _header_among(rows: Sequence[Row], numeric: Sequence[int]) -> Row | None:
+def _header_among(rows: Sequence[CellRow], numeric: Sequence[int]) -> CellRow | None:
     """Titles stand above it and units below."""
 
-    def names_columns(row: Row) -> bool:
+    def names_columns(row: CellRow) -> bool:
         # An index column has no name, nor has one that a stray delimiter made.
         named = [at for at in numeric if at < max(len(row.cells), 2)]
         cells = [row.cell(at) for at in named if at or row.cells[0]]
         is_text = all(cell and not is_number(cell) and not _GAP.fullmatch(cell) for cell in cells)
         return is_text and not all(map(_UNIT.fullmatch, cells))
 
-    def has_usual_name(row: Row) -> bool:
+    def has_usual_name(row: CellRow) -> bool:
         return any(_COUNTER_NAME.fullmatch(c) or LABEL_NAME.fullmatch(c) for c in row.cells)
 
     candidates = list(filter(names_columns, rows))[-2:]
@@ -269,7 +269,7 @@ def _counts(column: int, outline: _Outline, has_others: bool) -> bool:
     return True
 
 
-def _bad_cell(row: Row, column: int, name: str, decimal: str, path: Path) -> InputError:
+def _bad_cell(row: CellRow, column: int, name: str, decimal: str, path: Path) -> InputError:
     cell = row.cell(column)
     if not cell:
         cause = "is empty"

@@ -14,7 +14,7 @@ from npu_workbench.model.protos import element_type
 from npu_workbench.program.ops import OLDEST_OPSET
 
 
-class Draft:
+class GraphDraft:
     def __init__(self, opset: int = OLDEST_OPSET) -> None:
         self._model = helper.make_model(helper.make_graph([], "program", [], []), ir_version=7)
         self._graph = self._model.graph

@@ -11,13 +11,13 @@ from functools import reduce
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.emulator.draft import Draft
+from npu_workbench.emulator.draft import GraphDraft
 
 FLOAT32_EXACT = 2**24
 
 
 def weighted_sum(
-    draft: Draft, x: str, reach: int, weights: Array, apply: Callable[[str, Array], str]
+    draft: GraphDraft, x: str, reach: int, weights: Array, apply: Callable[[str, Array], str]
 ) -> tuple[str, type[np.floating]]:
     """`apply(x, weights)` for |x| <= reach, and its type. Weights are output channel first."""
     if _gain(weights) * reach < FLOAT32_EXACT:
@@ -49,7 +49,7 @@ def _weight_digits(weights: Array, bits: int) -> list[tuple[int, Array]]:
     return [(1 << shift, signs * (magnitudes >> shift & (1 << bits) - 1)) for shift in shifts]
 
 
-def _input_digits(draft: Draft, x: str, reach: int, base: int) -> list[tuple[int, str]]:
+def _input_digits(draft: GraphDraft, x: str, reach: int, base: int) -> list[tuple[int, str]]:
     digits, place = [], 1
     while reach > base:
         upper = draft.node("Floor", draft.node("Mul", x, draft.constant(1 / base, np.float32)))

@@ -11,12 +11,12 @@ from typing import Any, assert_never
 import numpy as np
 
 from npu_workbench.arrays import Array, Arrays, along
-from npu_workbench.emulator.draft import Draft
+from npu_workbench.emulator.draft import GraphDraft
 from npu_workbench.emulator.exact import FLOAT32_EXACT, weighted_sum
 from npu_workbench.geometry import Window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
-from npu_workbench.runtime import MACS_WORTH_THREADS, Session
+from npu_workbench.runtime import MACS_WORTH_THREADS, OnnxSession
 
 Precision = type[np.floating]
 
@@ -31,7 +31,7 @@ class Emulator:
         is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
         is_light = is_exact and _multiply_accumulates(program) < MACS_WORTH_THREADS
         model = Lowering(program).model(self._results)
-        self._session = Session(model, may_reorder=is_exact, one_thread=is_light)
+        self._session = OnnxSession(model, may_reorder=is_exact, one_thread=is_light)
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         results = self._session.by_position([inputs[name] for name in self._inputs])
@@ -41,7 +41,7 @@ class Emulator:
 class Lowering:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._draft = Draft()
+        self._draft = GraphDraft()
 
     def model(self, results: Sequence[str]) -> bytes:
         draft = self._draft

@@ -9,7 +9,7 @@ from npu_workbench.arrays import Array, Arrays, Shape, along
 from npu_workbench.geometry import Window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 Index = tuple[int | slice, ...]
 
@@ -21,7 +21,7 @@ class Reference:
         self._program = program
         self._results = (*program.outputs, *probes)
         self._sessions = {
-            op.outputs: Session(op.model.tobytes())
+            op.outputs: OnnxSession(op.model.tobytes())
             for op in program.ops
             if isinstance(op, ops.Float)
         }

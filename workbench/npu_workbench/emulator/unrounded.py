@@ -8,7 +8,7 @@ from npu_workbench.arrays import Array, along
 from npu_workbench.emulator.fast import Lowering
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 WeightedOp = ops.Conv | ops.ConvTranspose | ops.Dense | ops.Scale
 
@@ -18,7 +18,7 @@ class Unrounded:
 
     def __init__(self, program: Program, weighted: Sequence[WeightedOp]) -> None:
         self._steps = [op.requantize for op in weighted]
-        self._session = Session(_Sums(program).of(weighted)) if weighted else None
+        self._session = OnnxSession(_Sums(program).of(weighted)) if weighted else None
 
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         sums = self._session.by_position(inputs) if self._session else []

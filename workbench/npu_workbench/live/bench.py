@@ -36,10 +36,10 @@ class _Cancelled(Exception):
     pass
 
 
-class Bench:
+class Acquisition:
     def __init__(self, project: Project, line: Line) -> None:
         self._line, self._backlog = line, Backlog()
-        self._status = orders.Status()
+        self._status = orders.SourceStatus()
         self._recorder: Recorder | None = None
         self._is_held = False
         self._deferred: list[object] = []
@@ -135,7 +135,7 @@ class Bench:
         in_data = pipeline.evaluation.classes if pipeline and pipeline.has_data else ()
         self._status = replace(self._status, classes=in_data or project.preprocessing.classes)
 
-    def _current_status(self) -> orders.Status:
+    def _current_status(self) -> orders.SourceStatus:
         status = replace(self._status, unplotted=self._backlog.dropped)
         if recorder := self._recorder:
             status = replace(status, recording=recorder.path, recorded_rows=recorder.rows)

@@ -94,7 +94,7 @@ class _Lane:
         self.count = added.stop
 
 
-class History:
+class SignalHistory:
     def __init__(self) -> None:
         self.past = Past()
         self._lanes: dict[tuple[Channel, ...], _Lane] = {}

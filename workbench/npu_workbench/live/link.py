@@ -27,19 +27,19 @@ _STEP_SECONDS = 0.01
 
 def open_link(
     port: str, baud: int = USUAL_BAUD, protocol: str = "workbench", dap: DapOptions | None = None
-) -> "Link":
+) -> "BoardLink":
     """Returns at once. A port that cannot be opened is tried again, and the blocks say why."""
     match protocol:
         case "workbench":
-            return Link(port, baud, WorkbenchDecoder())
+            return BoardLink(port, baud, WorkbenchDecoder())
         case "text":
-            return Link(port, baud, TextDecoder())
+            return BoardLink(port, baud, TextDecoder())
         case "dap":
-            return Link(port, baud, DapDecoder(dap))
+            return BoardLink(port, baud, DapDecoder(dap))
     raise unknown_name("protocol", protocol, PROTOCOLS)
 
 
-class Link:
+class BoardLink:
     def __init__(self, port: str, baud: int, decoder: Decoder) -> None:
         self._port, self._baud, self._decoder = port.strip(), baud, decoder
         check_port(self._port, baud)

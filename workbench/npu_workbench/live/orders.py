@@ -59,7 +59,7 @@ Order = Taken | Adjust | Hold | Send | Record | Plug | Compare | Validate
 
 
 @dataclass(frozen=True)
-class Status:
+class SourceStatus:
     """Two that differ only in their counts are equal."""
 
     classes: tuple[str, ...] = ()
@@ -78,7 +78,7 @@ class Status:
 @dataclass(frozen=True, eq=False)
 class Delivery:
     block: Block
-    status: Status
+    status: SourceStatus
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,15 @@ _WRITE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Port:
+class SerialPort:
     name: str
     description: str
 
 
-def list_ports() -> list[Port]:
+def list_ports() -> list[SerialPort]:
     """USB ports first, as that is where boards are."""
     found = sorted(comports(), key=lambda port: (port.vid is None, port))
-    return [Port(p.device, "" if p.description == "n/a" else p.description) for p in found]
+    return [SerialPort(p.device, "" if p.description == "n/a" else p.description) for p in found]
 
 
 def is_url(port: str) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.data.delimited import PROBED_ROWS, Delimited, Row, is_number, number_from
+from npu_workbench.data.delimited import PROBED_ROWS, CellRow, Delimited, is_number, number_from
 from npu_workbench.data.preprocessing import AUTO
 from npu_workbench.data.samples import Port
 from npu_workbench.errors import InputError, file_access, unknown_name
@@ -99,7 +99,7 @@ class Recording:
         described = [channel.name for group in groups for channel in group]
         return groups if sorted(described) == sorted(self.names[1:]) else []
 
-    def _apparent_groups(self, rows: Sequence[Row]) -> Groups:
+    def _apparent_groups(self, rows: Sequence[CellRow]) -> Groups:
         """Columns that are filled in the same rows were sampled together."""
         groups: dict[object, list[Channel]] = {}
         for column, name in zip(self._columns[1:], self.names[1:], strict=True):
@@ -213,12 +213,12 @@ def _table(path: Path) -> Delimited:
     return Delimited(path, ",") if is_ours else Delimited.of(path, AUTO)
 
 
-def _time_columns(row: Row) -> list[int]:
+def _time_columns(row: CellRow) -> list[int]:
     titles = (TIME, f"{TIME} (s)", f"{TIME} [s]")
     return [column for column, cell in enumerate(row.cells) if cell.casefold() in titles]
 
 
-def _is_notes(column: int, header: Row, rows: Sequence[Row]) -> bool:
+def _is_notes(column: int, header: CellRow, rows: Sequence[CellRow]) -> bool:
     """A column without a name, or with words and no number."""
     cells = [cell for row in rows if (cell := row.cell(column))]
     return not header.cells[column] or (bool(cells) and not any(map(is_number, cells)))

@@ -15,7 +15,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.writing import float_session, to_onnx
 from npu_workbench.program.program import Program
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 _LARGEST_STACKED_INPUT = 64
 """With more values, an inference takes long enough for the cost of a call not to matter."""
@@ -91,7 +91,7 @@ def float_stack(network: Graph, probes: Sequence[str], wires: Mapping[str, str])
         del model.graph.value_info[:]
         for port in (*model.graph.input, *model.graph.output):
             port.type.tensor_type.ClearField("shape")
-        return Session(model.SerializeToString(), one_thread=True)
+        return OnnxSession(model.SerializeToString(), one_thread=True)
 
     return Stack(float_session(graph), stacked, network.inputs, wires)
 

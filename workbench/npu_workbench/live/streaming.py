@@ -8,7 +8,7 @@ from npu_workbench.compiler.worker import Line, Report
 from npu_workbench.data.state import fixed_values
 from npu_workbench.live.framing import Frame
 from npu_workbench.live.history import Past
-from npu_workbench.live.ports import Port, list_ports
+from npu_workbench.live.ports import SerialPort, list_ports
 from npu_workbench.live.stretches import save_stretch
 from npu_workbench.live.tabling import write_csv
 from npu_workbench.project.monitoring import Plot
@@ -17,14 +17,14 @@ from npu_workbench.project.project import NO_MODEL, Project
 
 def stream(project: Project, line: Line) -> NoReturn:
     """Takes and reports what live/orders.py lists, and Steps while the program is made."""
-    from npu_workbench.live.bench import Bench
+    from npu_workbench.live.bench import Acquisition
 
-    bench = Bench(project, line)
-    with closing(bench.source):
-        bench.run()
+    acquisition = Acquisition(project, line)
+    with closing(acquisition.source):
+        acquisition.run()
 
 
-def find_ports(_: Report) -> list[Port]:
+def find_ports(_: Report) -> list[SerialPort]:
     return list_ports()
 
 

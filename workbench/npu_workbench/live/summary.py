@@ -6,7 +6,7 @@ import numpy as np
 
 from npu_workbench.arrays import Array
 from npu_workbench.live.signals import INFER, Health, Timings
-from npu_workbench.live.validation import Latency, Validation
+from npu_workbench.live.validation import StageTime, Validation
 from npu_workbench.project.monitoring import SourceKind
 
 _KEPT_ROWS = 10_000
@@ -23,7 +23,7 @@ class Deadline:
 
 @dataclass(frozen=True, eq=False)
 class StageTimes:
-    latencies: tuple[Latency, ...]
+    latencies: tuple[StageTime, ...]
     """Of the latest inferences: each stage, and last their total."""
     durations: Array
     """Of the same inferences: the seconds that the deadline is about."""
@@ -81,7 +81,7 @@ class Stopwatch:
             return None
         columns = [*zip(self._latest.stages, self._rows.T, strict=True), (TOTAL, self._rows.sum(1))]
         latencies = tuple(
-            Latency(stage, float(np.median(column)), float(column.min()), float(column.max()))
+            StageTime(stage, float(np.median(column)), float(column.min()), float(column.max()))
             for stage, column in columns
         )
         durations, basis = self._durations(self._rows), self._latest.basis

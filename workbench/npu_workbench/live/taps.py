@@ -23,7 +23,7 @@ _LONGEST_WAVEFORM = 2**14
 _LEADERS = 8
 
 
-class Form(Enum):
+class TapForm(Enum):
     ELEMENTS = auto()
     WAVEFORM = auto()
     PICTURE = auto()
@@ -46,23 +46,23 @@ class Tap:
         sizes, size = squeezed(shape), prod(shape) if min(shape, default=1) > 0 else None
         self._size = min(size or MOST_ELEMENTS, MOST_ELEMENTS)
         if size is None or size <= MOST_ELEMENTS or role is Role.PROBE:
-            self.form = Form.ELEMENTS
+            self.form = TapForm.ELEMENTS
         elif role is Role.SCORE:
-            self.form = Form.RANKING
+            self.form = TapForm.RANKING
         elif is_picture(shape):
-            self.form = Form.PICTURE
+            self.form = TapForm.PICTURE
         elif size <= _LONGEST_WAVEFORM and (len(sizes) == 1 or role is Role.INPUT):
-            self.form = Form.WAVEFORM
+            self.form = TapForm.WAVEFORM
         else:
-            self.form = Form.ELEMENTS
-        self._has_picture = self.form is not Form.RANKING and is_picture(shape)
+            self.form = TapForm.ELEMENTS
+        self._has_picture = self.form is not TapForm.RANKING and is_picture(shape)
         names = {
-            Form.ELEMENTS: element_names(name, self._size),
-            Form.WAVEFORM: [name],
-            Form.PICTURE: [f"{name} mean"],
-            Form.RANKING: [f"{name} best score"],
+            TapForm.ELEMENTS: element_names(name, self._size),
+            TapForm.WAVEFORM: [name],
+            TapForm.PICTURE: [f"{name} mean"],
+            TapForm.RANKING: [f"{name} best score"],
         }[self.form]
-        role = Role.OUTPUT if self.form is Form.RANKING else role
+        role = Role.OUTPUT if self.form is TapForm.RANKING else role
         self._channels = tuple(Channel(n, "", role, Origin.EMULATOR, n) for n in names)
 
     def show(self, shown: Shown, times: Array, period: float, rows: Array) -> None:
@@ -82,7 +82,7 @@ class Tap:
             names = [f"{each.name} (error)" for each in self._channels]
             with np.errstate(all="ignore"):
                 error = found - expected
-                if self.form is Form.PICTURE:  # The errors of its pixels would cancel in a mean.
+                if self.form is TapForm.PICTURE:  # The errors of its pixels would cancel in a mean.
                     squares = np.square(emulated.astype(np.float32) - in_float)
                     error = np.sqrt(self._points(times, period, squares)[1])
                     names = [f"{self.name} (RMS error)"]
@@ -98,7 +98,7 @@ class Tap:
                 shown.traces.append(
                     Trace((winner_channel(self.name, origin),), times, winners[:, None])
                 )
-        if self.form is Form.RANKING and not shown.leaders:
+        if self.form is TapForm.RANKING and not shown.leaders:
             scores = emulated[-1].ravel()
             best = np.argsort(-scores.astype(float), kind="stable")[:_LEADERS]
             shown.leaders = dict(zip(best.tolist(), scores[best].tolist(), strict=True))
@@ -115,14 +115,14 @@ class Tap:
     def _points(self, times: Array, period: float, rows: Array) -> tuple[Array, Array]:
         flat = rows.reshape(len(rows), -1)
         match self.form:
-            case Form.WAVEFORM:
+            case TapForm.WAVEFORM:
                 times = instants_before(times, period / flat.shape[1], flat.shape[1])
                 values = flat.reshape(-1, 1)
-            case Form.PICTURE:
+            case TapForm.PICTURE:
                 values = flat.mean(axis=1, keepdims=True, dtype=np.float32)
-            case Form.RANKING:
+            case TapForm.RANKING:
                 values = flat.max(axis=1, keepdims=True)
-            case Form.ELEMENTS:
+            case TapForm.ELEMENTS:
                 values = np.full((len(flat), self._size), np.nan, np.float32)
                 values[:, : flat.shape[1]] = flat[:, : self._size]
         return times, values.astype(np.float32, copy=False)

@@ -13,13 +13,13 @@ from npu_workbench.compiler.generating import trial_samples
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.errors import InputError
 from npu_workbench.live.flat import tensors_in
-from npu_workbench.live.link import Link
+from npu_workbench.live.link import BoardLink
 from npu_workbench.live.ports import USUAL_BAUD
 from npu_workbench.live.protocols.frames import Description
 from npu_workbench.live.protocols.workbench import Result, WorkbenchDecoder
 from npu_workbench.live.signals import Role, State
 from npu_workbench.live.twin import Twin
-from npu_workbench.live.validation import Latency, Validation
+from npu_workbench.live.validation import StageTime, Validation
 from npu_workbench.progress import Tick, silent
 
 _CONNECT_SECONDS = 5.0
@@ -79,7 +79,7 @@ class _Board:
 
     def __init__(self, port: str, baud: int) -> None:
         self._decoder, self._baud = WorkbenchDecoder(streams=False), baud
-        self._link = Link(port, baud, self._decoder)
+        self._link = BoardLink(port, baud, self._decoder)
         self._number = secrets.randbits(31)  # Unlike any that an earlier run left unanswered.
 
     def description(self) -> Description:
@@ -115,10 +115,10 @@ class _Board:
         self._link.close()
 
 
-def _latencies(stages: tuple[str, ...], seconds: Array) -> tuple[Latency, ...]:
+def _latencies(stages: tuple[str, ...], seconds: Array) -> tuple[StageTime, ...]:
     columns = [*zip(stages, seconds.T, strict=True), ("total", seconds.sum(axis=1))]
     return tuple(
-        Latency(stage, float(np.median(column)), float(column.min()), float(column.max()))
+        StageTime(stage, float(np.median(column)), float(column.min()), float(column.max()))
         for stage, column in columns
         if column.any()
     )

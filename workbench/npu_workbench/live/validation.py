@@ -5,7 +5,7 @@ from msgspec import Struct
 from npu_workbench.analysis.accuracy import Accuracy
 
 
-class Latency(Struct, frozen=True):
+class StageTime(Struct, frozen=True):
     """In seconds."""
 
     stage: str
@@ -23,7 +23,7 @@ class Validation(Struct, frozen=True):
     first_mismatch: int | None
     accuracy: Accuracy
     """Of the board's own outputs."""
-    latencies: tuple[Latency, ...]
+    latencies: tuple[StageTime, ...]
     """Each stage that ran, and last their total."""
     basis: str
     """What the latencies are worth, such as "measured on the board"."""

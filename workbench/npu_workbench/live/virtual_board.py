@@ -20,7 +20,7 @@ from npu_workbench.errors import InputError, file_access
 from npu_workbench.installation import module_command
 from npu_workbench.live import cable
 from npu_workbench.live.feeding import Feeder
-from npu_workbench.live.link import Link
+from npu_workbench.live.link import BoardLink
 from npu_workbench.live.machines import Machine
 from npu_workbench.live.ports import USUAL_BAUD
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
@@ -82,7 +82,7 @@ class VirtualBoard:
         raise InputError("The virtual board has stopped. Start it again.")
 
 
-class VirtualLink(Link):
+class VirtualLink(BoardLink):
     """A source that has a virtual board of its own, and takes it along when it closes."""
 
     def __init__(self, pipeline: Pipeline, machine: Machine = Machine.HOST) -> None:

@@ -11,7 +11,7 @@ from onnx import external_data_helper
 from npu_workbench.disk import file_digest, read_whole
 from npu_workbench.errors import InputError
 from npu_workbench.model.foreign import conversion_advice
-from npu_workbench.model.survey import Survey, too_deep
+from npu_workbench.model.survey import ProtoSurvey, too_deep
 
 LARGEST_MODEL = 2**31
 """Bytes. Protobuf reads no more."""
@@ -33,7 +33,7 @@ class ModelFile:
 def read_model(path: Path) -> ModelFile:
     data = read_whole(path, LARGEST_MODEL, "a model")
     proto = _parse(data, path)
-    weight_paths = _load_external_weights(Survey(proto, path.name).external, path)
+    weight_paths = _load_external_weights(ProtoSurvey(proto, path.name).external, path)
     digest = hashlib.sha256(data)
     for weight_path in weight_paths:
         digest.update(bytes.fromhex(file_digest(weight_path)))

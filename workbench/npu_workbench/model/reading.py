@@ -27,7 +27,7 @@ Scope = ChainMap[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedModel:
     graph: Graph
     notices: tuple[str, ...]
     cut: Cut
@@ -35,7 +35,7 @@ class Reading:
 
 def read_graph(
     model: onnx.ModelProto, chosen_shapes: Mapping[str, Shape], cut_outputs: Sequence[str] = ()
-) -> Reading:
+) -> ParsedModel:
     """Nodes behind a cut stay in the graph, but need not be valid."""
     cut = plan_cut(model.graph, cut_outputs)
     declared = {
@@ -59,7 +59,7 @@ def read_graph(
     for name in cut.outputs:
         if graph.tensors[name].is_constant:
             raise InputError(f"Cannot cut at '{name}': it is a constant.")
-    return Reading(graph, shapes.notices + cut.notices, cut)
+    return ParsedModel(graph, shapes.notices + cut.notices, cut)
 
 
 def _read_within_limit(

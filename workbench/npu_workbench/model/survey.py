@@ -21,7 +21,7 @@ class _Extent:
     depth: int
 
 
-class Survey:
+class ProtoSurvey:
     """Raises InputError for a model that is beyond the limits, or that carries compiled code."""
 
     def __init__(self, model: onnx.ModelProto, name: str) -> None:

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.protos import node_proto, value_info
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 
 # Before this version every initializer had to be listed as an input too.
 _OLDEST_IR_VERSION = 4
@@ -45,10 +45,10 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     )
 
 
-def float_session(graph: Graph, probes: Iterable[Tensor] = ()) -> Session:
+def float_session(graph: Graph, probes: Iterable[Tensor] = ()) -> OnnxSession:
     """The graph in onnxruntime, giving the probed tensors after its outputs."""
     outputs = {tensor.name: tensor for tensor in (*graph.outputs, *probes)}
-    return Session(to_onnx(replace(graph, outputs=tuple(outputs.values()))).SerializeToString())
+    return OnnxSession(to_onnx(replace(graph, outputs=tuple(outputs.values()))).SerializeToString())
 
 
 def _clear_repeated_names(nodes: list[onnx.NodeProto]) -> None:

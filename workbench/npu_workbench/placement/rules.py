@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from npu_workbench.placement.verdicts import Placement, Reason, Source, Verdict, worst
+from npu_workbench.placement.verdicts import Citation, Placement, Reason, Verdict, worst
 
 Site = TypeVar("Site")
 """What a family's rules look at: a node or layer, with the device and the settings."""
@@ -22,7 +22,7 @@ class Rule(Generic[Site]):
     """What is accepted, as a sentence."""
     breach: Callable[[Site], str | None]
     """What was found instead, as a sentence; None if the limit holds."""
-    source: Source
+    source: Citation
     remedy: str
     outcome: Placement | None
     """Where a node in breach goes. None only warns."""
@@ -46,7 +46,7 @@ class Rule(Generic[Site]):
 
 
 @dataclass(frozen=True)
-class Table:
+class RuleTable:
     """Facts that a family's operator page shows ahead of its rules."""
 
     title: str
@@ -58,7 +58,7 @@ class Table:
 class Rulebook(Generic[Site]):
     def __init__(self, family: str) -> None:
         self.family = family
-        self.tables: list[Table] = []
+        self.tables: list[RuleTable] = []
         self.rules: list[Rule[Site]] = []
         self._by_subject: dict[str, list[Rule[Site]]] = defaultdict(list)
 
@@ -66,7 +66,7 @@ class Rulebook(Generic[Site]):
         self,
         *subjects: str,
         limit: str,
-        source: Source,
+        source: Citation,
         remedy: str,
         outcome: Placement | None = Placement.FALLBACK,
         devices: Iterable[str] | None = None,

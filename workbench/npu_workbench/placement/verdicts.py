@@ -30,7 +30,7 @@ _SEVERITIES = {placement: severity for severity, placement in enumerate(Placemen
 
 
 @dataclass(frozen=True)
-class Source:
+class Citation:
     """A public document or repository."""
 
     title: str
@@ -44,7 +44,7 @@ class Source:
 class Reason:
     rule: str
     message: str
-    source: Source
+    source: Citation
     remedy: str
 
 

@@ -10,7 +10,7 @@ from npu_workbench.targets.catalog import target_named
 
 
 @dataclass(frozen=True)
-class Layer:
+class PortLayer:
     name: str
     size: Shape
     dtype: str
@@ -23,8 +23,8 @@ class Properties:
     target: str
     version: str | None
     """The accelerator's generation, or the release of the vendor's tools that was compiled for."""
-    inputs: tuple[Layer, ...]
-    outputs: tuple[Layer, ...]
+    inputs: tuple[PortLayer, ...]
+    outputs: tuple[PortLayer, ...]
 
     @property
     def input_count(self) -> int:
@@ -46,10 +46,10 @@ def properties_of(bundle: Bundle) -> Properties:
     )
 
 
-def _layer(program: Program, name: str) -> Layer:
+def _layer(program: Program, name: str) -> PortLayer:
     port = program.buffers[name]
     encoding = (program.integer_form(name) or port).encoding or _probability_grid(program, name)
-    return Layer(name, port.shape, encoding.dtype if encoding else port.dtype, encoding)
+    return PortLayer(name, port.shape, encoding.dtype if encoding else port.dtype, encoding)
 
 
 def _probability_grid(program: Program, name: str) -> ops.Encoding | None:

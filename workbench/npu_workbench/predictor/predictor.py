@@ -15,7 +15,7 @@ from npu_workbench.compiler.bundle import read_bundle
 from npu_workbench.errors import InputError
 from npu_workbench.predictor.layers import Properties, properties_of
 from npu_workbench.predictor.ranges import encodings_of, parse_ranges
-from npu_workbench.predictor.running import Encodings, Run
+from npu_workbench.predictor.running import Encodings, LockedModel
 from npu_workbench.targets.catalog import target_named
 from npu_workbench.targets.enpu.performance import FPS, FTRT_RATIO, PRIORITY
 from npu_workbench.targets.options import Flag, Option, Settings
@@ -49,7 +49,7 @@ class Predictor:
         priority: int = 3,
         real_time: bool = True,
     ) -> None:
-        self._run: Run | None = None
+        self._run: LockedModel | None = None
         self._is_built = False
         self.bundle = bundle
         self.input_quantization_range: Any = input_quantization_range
@@ -71,7 +71,7 @@ class Predictor:
 
     def predict(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
         """One output comes back as an array of the layer's size, several as a tuple."""
-        run = self._run or Run(self._program, self._properties, *self._encodings())
+        run = self._run or LockedModel(self._program, self._properties, *self._encodings())
         outputs = run(inputs)
         self._run = run
         return outputs[0] if len(outputs) == 1 else tuple(outputs)

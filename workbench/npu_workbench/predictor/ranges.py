@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from npu_workbench.errors import InputError
-from npu_workbench.predictor.layers import Layer
+from npu_workbench.predictor.layers import PortLayer
 from npu_workbench.program.ops import Encoding
 from npu_workbench.wording import counted
 
@@ -32,7 +32,7 @@ def parse_ranges(name: str, value: object) -> Ranges | None:
 
 
 def encodings_of(
-    name: str, ranges: Ranges | None, layers: Sequence[Layer]
+    name: str, ranges: Ranges | None, layers: Sequence[PortLayer]
 ) -> list[Encoding | None]:
     """For each layer, the encoding of its range. A layer that is not quantized has none."""
     if ranges is None:

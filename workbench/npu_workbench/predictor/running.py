@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from npu_workbench.arrays import Array, along
 from npu_workbench.emulator.fast import Emulator
 from npu_workbench.errors import InputError
-from npu_workbench.predictor.layers import Layer, Properties
+from npu_workbench.predictor.layers import PortLayer, Properties
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.wording import counted
@@ -19,7 +19,7 @@ Encodings = Sequence[ops.Encoding | None]
 """One for each layer, or None where the bundle's own holds."""
 
 
-class Run:
+class LockedModel:
     """It keeps nothing from one call to the next, so that clones and threads may share it."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Run:
         rows = zip(outputs, self._properties.outputs, self._output_encodings, strict=True)
         return [_real(values, encoding or layer.encoding) for values, layer, encoding in rows]
 
-    def _feed(self, layer: Layer, values: Array, encoding: ops.Encoding | None) -> Array:
+    def _feed(self, layer: PortLayer, values: Array, encoding: ops.Encoding | None) -> Array:
         port = self._program.buffers[layer.name]
         if values.dtype.name in _FLOATS and (encoding := encoding or port.encoding):
             values = encoding.nearest(values)
@@ -70,7 +70,7 @@ class Run:
         centred = values.astype(np.float64) - self._program.encoding(step.outputs[0]).zero_point
         return np.asarray((centred + 0.5) / gain - offset, np.float32)
 
-    def _stored(self, layer: Layer, results: dict[str, Array]) -> Array:
+    def _stored(self, layer: PortLayer, results: dict[str, Array]) -> Array:
         values = results[self._probes.get(layer.name, layer.name)]
         if layer.encoding and values.dtype.name in _FLOATS:
             return layer.encoding.nearest(values)
@@ -83,7 +83,7 @@ def _real(values: Array, encoding: ops.Encoding | None) -> Array:
     return (values.astype(np.float32) - encoding.zero_point) * np.float32(encoding.scale)
 
 
-def _fitted(layer: Layer, given: ArrayLike) -> Array:
+def _fitted(layer: PortLayer, given: ArrayLike) -> Array:
     values = np.asarray(given)
     takes_floats = layer.encoding is not None or layer.dtype in _FLOATS
     types = dict.fromkeys((layer.dtype, *(_FLOATS if takes_floats else ())))

@@ -14,8 +14,8 @@ from npu_workbench.data.preprocessing import (
     NO_LABELS,
     Preprocessing,
 )
-from npu_workbench.project.option_kinds import Assignments, Classes, Number, Numbers, Text
-from npu_workbench.targets.options import Choice, Count, Names, Option, Settings
+from npu_workbench.project.option_kinds import Assignments, ClassNames, Numbers, Real, Text
+from npu_workbench.targets.options import Choice, Count, NameList, Option, Settings
 
 _USUAL = Preprocessing()
 _LONGEST_WINDOW = 2**24
@@ -37,9 +37,9 @@ def _size(key: str, label: str, help: str, most: int = _LONGEST_WINDOW) -> Count
     return Count(key=key, label=label, help=help, default=0, least=0, most=most, least_means="auto")
 
 
-def _number(key: str, label: str, help: str, least: float, most: float) -> Number:
+def _number(key: str, label: str, help: str, least: float, most: float) -> Real:
     default = getattr(_USUAL, key)
-    return Number(key=key, label=label, help=help, default=default, least=least, most=most)
+    return Real(key=key, label=label, help=help, default=default, least=least, most=most)
 
 
 _IMAGES = (
@@ -78,7 +78,7 @@ _DECIMAL = _choice(
     {AUTO: "from the file", "point": "1.5", "comma": "1,5"},
 )
 _SIGNALS = (
-    Names(
+    NameList(
         key="columns",
         label="Columns",
         help="The channels, by name or by number from 1. Without any, every column of numbers "
@@ -177,7 +177,7 @@ _RANDOM = (
     _number("random_low", "Lowest value", "In the units of the model's input.", -1e30, 1e30),
     _number("random_high", "Highest value", "In the units of the model's input.", -1e30, 1e30),
 )
-CLASSES = Classes(
+CLASSES = ClassNames(
     key="classes",
     label="Classes",
     help="Their names in the order of the model's outputs, or a file that lists them. Without any, "

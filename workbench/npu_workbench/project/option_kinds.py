@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from npu_workbench.data.preprocessing import number_in
-from npu_workbench.targets.options import Names, Option
+from npu_workbench.targets.options import NameList, Option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,7 @@ class Text(Option[str]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Number(Option[float]):
+class Real(Option[float]):
     least: float
     most: float
 
@@ -51,7 +51,7 @@ class Numbers(Option[tuple[str, ...]]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classes(Names):
+class ClassNames(NameList):
     """A name's place is its number, so one that comes twice stays twice."""
 
     def _convert(self, value: object) -> tuple[str, ...]:

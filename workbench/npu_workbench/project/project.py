@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from npu_workbench.arrays import Shape
@@ -19,7 +19,7 @@ from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS, preprocess
 from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
 from npu_workbench.project.reviewing import Review
 from npu_workbench.project.variants import Variant
-from npu_workbench.quantize.training.records import Regimen
+from npu_workbench.quantize.training.records import TrainingSettings
 from npu_workbench.targets.advice import Conflict
 from npu_workbench.targets.catalog import option_named, target_named
 from npu_workbench.targets.options import Option, Value
@@ -74,7 +74,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     """Only what the user has chosen, for the data, this target or any other."""
     trained: Path | None = None
     """Fine-tuned weights: an attachment."""
-    regimen: Regimen = Regimen()
+    training: TrainingSettings = field(default=TrainingSettings(), name="regimen")
     stimulus: Stimulus = Stimulus()
     monitor: Monitoring = Monitoring()
     review: Review = Review()
@@ -96,7 +96,7 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return replace(
             self,
             results=(),
-            regimen=Regimen(),
+            training=TrainingSettings(),
             stimulus=Stimulus(),
             monitor=Monitoring(),
             review=Review(),

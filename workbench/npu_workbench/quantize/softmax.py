@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from npu_workbench.arrays import Array, Shape
-from npu_workbench.emulator.draft import Draft
+from npu_workbench.emulator.draft import GraphDraft
 from npu_workbench.model.graph import Node
 from npu_workbench.model.operators import axis_of
 from npu_workbench.program import ops
@@ -33,7 +33,7 @@ def _decay(distances: Array) -> Array:
 
 
 def _model(table: Array, scale: float, axes: Shape, opset: int) -> Array:
-    draft = Draft(max(opset, ops.OLDEST_OPSET))
+    draft = GraphDraft(max(opset, ops.OLDEST_OPSET))
     x, along = draft.input("float32"), draft.constant(axes, np.int64)
     if opset >= _OPSET_WITH_AXES_INPUT:
         largest = draft.node("ReduceMax", x, along)

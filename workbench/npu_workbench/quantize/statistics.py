@@ -15,7 +15,7 @@ from npu_workbench.model.operators import clip_bounds, multiply_accumulates
 from npu_workbench.model.writing import to_onnx
 from npu_workbench.progress import Tick, silent
 from npu_workbench.quantize.scheme import Calibration
-from npu_workbench.runtime import MACS_WORTH_THREADS, Session
+from npu_workbench.runtime import MACS_WORTH_THREADS, OnnxSession
 
 Range = tuple[float, float]
 _HISTOGRAM_BINS = 1024
@@ -128,12 +128,12 @@ def _clamps(graph: Graph, watched: Sequence[Tensor]) -> dict[str, tuple[str, Ran
     }
 
 
-def _probing_session(graph: Graph, probes: Sequence[Tensor]) -> Session:
+def _probing_session(graph: Graph, probes: Sequence[Tensor]) -> OnnxSession:
     model = to_onnx(replace(graph, outputs=tuple(probes) or graph.outputs))
     is_light = sum(map(multiply_accumulates, graph.nodes)) < MACS_WORTH_THREADS
     # The optimizer infers shapes in branches that are never taken, and fails where they clash.
     is_flat = not any(node.bodies for node in graph.nodes)
-    return Session(model.SerializeToString(), may_reorder=is_flat, one_thread=is_light)
+    return OnnxSession(model.SerializeToString(), may_reorder=is_flat, one_thread=is_light)
 
 
 def _frame_ranges(values: Array, tail: float) -> tuple[float, ...]:

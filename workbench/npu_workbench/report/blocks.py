@@ -148,7 +148,7 @@ class Points(_Tagged, frozen=True):
     points: tuple[Point, ...]
 
 
-class Graph(_Tagged, frozen=True):
+class GraphFigure(_Tagged, frozen=True, tag="graph"):
     title: str
     basis: str
     diagram: Diagram
@@ -161,7 +161,7 @@ class Image(_Tagged, frozen=True):
     """Shapes and text alone: it has been through `safe_svg`."""
 
 
-Figure = Bars | Scatter | Points | Graph | Image
+Figure = Bars | Scatter | Points | GraphFigure | Image
 Block = Paragraph | Table | Figure
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from npu_workbench.errors import InputError, check_format, file_access
 from npu_workbench.live.protocols.frames import ON_THE_BOARD
 from npu_workbench.live.summary import CaptureSummary
-from npu_workbench.live.validation import Latency, Validation
+from npu_workbench.live.validation import StageTime, Validation
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.tasks.metrics import Metric
 
@@ -17,7 +17,7 @@ _LARGEST_FILE = 2**20
 
 
 class Stages(Struct, frozen=True):
-    latencies: tuple[Latency, ...]
+    latencies: tuple[StageTime, ...]
     basis: str
 
     @property
@@ -45,7 +45,7 @@ class BoardResult(Struct, frozen=True):
         return f"{self.exact_matches:,} of {self.samples:,} samples equal the emulator."
 
 
-class Capture(Struct, frozen=True, kw_only=True):
+class SavedCapture(Struct, frozen=True, kw_only=True):
     format: int
     source: SourceKind
     device: str
@@ -74,7 +74,7 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 def encode_capture(summary: CaptureSummary) -> bytes:
     health, times = summary.health, summary.stage_times
-    capture = Capture(
+    capture = SavedCapture(
         format=FORMAT,
         source=summary.source,
         device=health.device,
@@ -106,13 +106,13 @@ def _result_of(validation: Validation) -> BoardResult:
     )
 
 
-def read_capture(path: Path) -> Capture:
+def read_capture(path: Path) -> SavedCapture:
     with file_access("read", path):
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{path.name} is missing, or larger than {_LARGEST_FILE >> 20} MiB.")
         content = path.read_bytes()
     try:
         check_format(path, msgspec.json.decode(content, type=dict).get("format"), FORMAT)
-        return msgspec.json.decode(content, type=Capture)
+        return msgspec.json.decode(content, type=SavedCapture)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is damaged: {error}.") from error

@@ -9,7 +9,7 @@ import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from npu_workbench.disk import suffix_among
-from npu_workbench.report.blocks import Figure, Graph, Report
+from npu_workbench.report.blocks import Figure, GraphFigure, Report
 from npu_workbench.report.graph.diagram import Diagram
 from npu_workbench.report.svg import safe_svg
 from npu_workbench_resources import FOLDER
@@ -54,7 +54,7 @@ def as_json(report: Report) -> bytes:
 
 
 def _plain(block: object) -> object:
-    if isinstance(block, Graph):
+    if isinstance(block, GraphFigure):
         return {
             "type": "graph",
             "title": block.title,

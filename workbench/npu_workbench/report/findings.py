@@ -16,7 +16,7 @@ from npu_workbench.compiler.worker import Report
 from npu_workbench.project.project import Project
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.graph.diagram import Diagram
-from npu_workbench.targets.toolchain import Review
+from npu_workbench.targets.toolchain import ToolchainReview
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Findings:
         return self.quantization.accuracy if self.quantization else None
 
     @property
-    def pairing(self) -> Review | None:
+    def pairing(self) -> ToolchainReview | None:
         toolchain = self.project.chip.toolchain
         return toolchain.review(self.project.settings, self.inspection.facts) if toolchain else None
 

@@ -9,7 +9,7 @@ from npu_workbench.compiler.compilation import Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import OpenPoint, Tone
 from npu_workbench.report.capture import BoardResult
-from npu_workbench.report.comparison.judging import Finding, Judgement
+from npu_workbench.report.comparison.judging import Judgement, Ruling
 from npu_workbench.report.findings import Findings
 from npu_workbench.wording import counted
 
@@ -22,7 +22,7 @@ def open_points(
 ) -> tuple[OpenPoint, ...]:
     found = [*_of_checks(findings), *_of_placement(findings), *_of_data(findings)]
     found += _of_vendor(findings)
-    found += [(Tone.BAD, each.message) for each in judgements if each.finding is not Finding.MET]
+    found += [(Tone.BAD, each.message) for each in judgements if each.finding is not Ruling.MET]
     if on_board is None:
         found.append((Tone.PLAIN, "The model has not been validated on a board."))
     elif not on_board.has_passed:

@@ -14,7 +14,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.writing import float_session
 from npu_workbench.program.program import Program
 from npu_workbench.progress import Tick, silent
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.handoff import (
     MODEL,
     Baseline,
@@ -104,7 +104,7 @@ def _in_order(results: Iterable[Arrays]) -> Results:
 def _handed_over(
     model: bytes, expectation: Expectation, program: Program, samples: Samples, tick: Tick
 ) -> Results:
-    session = Session(model)
+    session = OnnxSession(model)
     scales = [expectation.output_scales.get(name) for name in program.outputs]
     for feed in samples.feeds(program.input_buffers, tick):
         outputs = zip(session.by_position(list(feed.values())), scales, strict=True)

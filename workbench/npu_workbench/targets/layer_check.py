@@ -16,7 +16,7 @@ from npu_workbench.model.protos import captured_names
 from npu_workbench.program.program import Buffer
 from npu_workbench.progress import Tick
 from npu_workbench.quantize.qdq_export import float_reads
-from npu_workbench.runtime import Session
+from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.handoff import MODEL, Handover, Rounding, SameLayers
 
 _GIVEN = ":as emulated"
@@ -63,7 +63,7 @@ def layer_gaps(
         if name not in rounded and network.tensors[name].is_float
     }
     spared = float_reads(network, program)
-    session = Session(_cut_open(model, {each.name for each in rounded.values()}, spared))
+    session = OnnxSession(_cut_open(model, {each.name for each in rounded.values()}, spared))
     buffers = {name: holders[name] for name in rounded} | {n: program.buffers[n] for n in ends}
     emulator = Emulator(program, [b.name for b in buffers.values() if b.name not in program.inputs])
     ports = [port.name for port in model.graph.input][: len(program.inputs)]

@@ -111,7 +111,7 @@ class Choice(Option[Kind]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Names(Option[tuple[str, ...]]):
+class NameList(Option[tuple[str, ...]]):
     default: tuple[str, ...] = ()
 
     @property
@@ -125,7 +125,7 @@ class Names(Option[tuple[str, ...]]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LayerNames(Names):
+class LayerNames(NameList):
     """A list that the window shows as a column of check boxes, one per layer."""
 
     needs_weights: bool = False

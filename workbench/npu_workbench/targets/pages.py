@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from npu_workbench.placement.rules import Rule, Rulebook, Table
-from npu_workbench.placement.verdicts import Source
+from npu_workbench.placement.rules import Rule, Rulebook, RuleTable
+from npu_workbench.placement.verdicts import Citation
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
 
@@ -48,7 +48,7 @@ def _blocks(book: Rulebook[Any], targets: Sequence[Target]) -> Iterator[str]:
     yield "\n".join(f"{n}. [{each.title}]({each.url})" for n, each in enumerate(sources, 1))
 
 
-def _rule_tables(rules: Iterable[Rule[Any]], sources: Sequence[Source]) -> Iterator[Table]:
+def _rule_tables(rules: Iterable[Rule[Any]], sources: Sequence[Citation]) -> Iterator[RuleTable]:
     """One table for each set of subjects, after the rules that have none."""
     groups: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for rule in rules:
@@ -59,9 +59,9 @@ def _rule_tables(rules: Iterable[Rule[Any]], sources: Sequence[Source]) -> Itera
         listed = ", ".join(subjects)
         if len(subjects) > _MOST_SUBJECTS_IN_A_TITLE:
             title = f"{subjects[0]} and {len(subjects) - 1} others"
-            yield Table(title, _RULE_HEADER, tuple(rows), f"For {listed}.")
+            yield RuleTable(title, _RULE_HEADER, tuple(rows), f"For {listed}.")
         else:
-            yield Table(listed or "General rules", _RULE_HEADER, tuple(rows))
+            yield RuleTable(listed or "General rules", _RULE_HEADER, tuple(rows))
 
 
 def _limit(rule: Rule[Any]) -> str:

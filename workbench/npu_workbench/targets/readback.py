@@ -58,7 +58,7 @@ class LayerTime(Struct, frozen=True):
 
 
 @dataclass
-class Reading:
+class VendorResults:
     files: list[Path] = field(default_factory=list)
     """Those that had something to tell."""
     observed: dict[Node, Observation] = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Reading:
 class Reader:
     accepts: str
     """What the user can import, to follow the word "Import"."""
-    read: Callable[[Sequence[Path], Subject], Reading]
+    read: Callable[[Sequence[Path], Subject], VendorResults]
 
 
 def of_another_model(path: Path, cause: str) -> InputError:

@@ -18,7 +18,7 @@ from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.targets.advice import USE_REFINE, Change, Conflict, foreign_values
 from npu_workbench.targets.c_settings import portable_c
 from npu_workbench.targets.handoff import HandOff, Handover
-from npu_workbench.targets.options import Names, Option, Settings
+from npu_workbench.targets.options import NameList, Option, Settings
 from npu_workbench.targets.readback import Reader
 from npu_workbench.targets.toolchain import Toolchain
 
@@ -74,7 +74,7 @@ class Target:
     """What `place` applies. The operator pages are written from it."""
     notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()
     """What the user should know about the network as a whole, beside the verdicts."""
-    deny_list: Names | None = None
+    deny_list: NameList | None = None
     """The option that keeps nodes off the accelerator, by their labels."""
     fixes: tuple[Rewrite, ...] = ()
     """The rewrites that can bring a node within the rules."""

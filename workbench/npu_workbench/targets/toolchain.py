@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from npu_workbench.placement.verdicts import Source
+from npu_workbench.placement.verdicts import Citation
 from npu_workbench.targets.options import Choice, Settings
 
 
@@ -61,7 +61,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Review:
+class ToolchainReview:
     """All that a toolchain panel shows. It is documented, not measured."""
 
     tools: str
@@ -75,7 +75,7 @@ class Review:
     loaders: tuple[Finding, ...]
     """Which runtimes can load the compiled model."""
     notes: tuple[str, ...]
-    source: Source
+    source: Citation
 
     @property
     def passes(self) -> bool:
@@ -87,4 +87,4 @@ class Review:
 class Toolchain:
     tools: Version
     sdk: Version
-    review: Callable[[Settings, ModelFacts | None], Review]
+    review: Callable[[Settings, ModelFacts | None], ToolchainReview]

@@ -10,10 +10,10 @@ from npu_workbench.live.protocols.dap_data import InferenceValues, Rows, SensorS
 from npu_workbench.live.protocols.dap_frames import (
     FORMATS,
     LONGEST_WHOLE_PAYLOAD,
-    Code,
-    Deframer,
-    Frame,
-    Model,
+    DapCode,
+    DapDeframer,
+    DapFrame,
+    DapModel,
     Sensor,
     command,
 )
@@ -24,7 +24,7 @@ _REPLY_SECONDS = 0.5
 _STALLED_SECONDS = 3.0
 _ATTEMPTS = 2
 _ACQUISITION, _LIVE_PREVIEW = 1, 2
-_LISTS = (Code.SENSORS, Code.MODELS, Code.INFERENCE_VALUES, Code.PROPERTIES)
+_LISTS = (DapCode.SENSORS, DapCode.MODELS, DapCode.INFERENCE_VALUES, DapCode.PROPERTIES)
 _ERRORS = {0xE1: "a bad start byte", 0xE2: "a bad end byte", 0xE3: "a bad CRC"}
 _TEST_PATTERN = bytes(high + low for high in (0xA0, 0xB0, 0xC0, 0xD0) for low in range(1, 5))
 
@@ -59,21 +59,21 @@ class DapDecoder(Decoder):
     def __init__(self, options: DapOptions | None = None) -> None:
         super().__init__()
         self._options = options or DapOptions()
-        self._deframer = Deframer()
+        self._deframer = DapDeframer()
         self._conversation: Steps = self._converse()
         self._now = self._heard = self._latest = 0.0
-        self._replies: list[Frame] = []
+        self._replies: list[DapFrame] = []
         self._stream: SensorStream | None = None
         self._values: InferenceValues | None = None
         self._data_lane: Lane | None = None
 
     def connect(self, now: float, may_be_midway: bool = False) -> None:
-        self._deframer, self._conversation = Deframer(), self._converse()
+        self._deframer, self._conversation = DapDeframer(), self._converse()
         self._stream = self._values = None
 
     def disconnect(self) -> None:
         self._stop_decoding()
-        self._outgoing += command(Code.STOP)
+        self._outgoing += command(DapCode.STOP)
 
     def feed(self, data: bytes, now: float) -> None:
         self._now = now
@@ -99,13 +99,15 @@ class DapDecoder(Decoder):
     def _session(self) -> Steps:
         options = self._options
         yield from self._stop()
-        (capabilities,) = yield from self._ask(Code.CAPABILITIES)
+        (capabilities,) = yield from self._ask(DapCode.CAPABILITIES)
         self.device = plain_text(capabilities[4:])
-        sensors = yield from self._ask(Code.SENSORS)
-        properties = yield from self._ask(Code.PROPERTIES, is_optional=True)
-        values = yield from self._ask(Code.INFERENCE_VALUES, is_optional=not options.live_preview)
+        sensors = yield from self._ask(DapCode.SENSORS)
+        properties = yield from self._ask(DapCode.PROPERTIES, is_optional=True)
+        values = yield from self._ask(
+            DapCode.INFERENCE_VALUES, is_optional=not options.live_preview
+        )
         if options.live_preview:
-            models = yield from self._ask(Code.MODELS, is_optional=True)
+            models = yield from self._ask(DapCode.MODELS, is_optional=True)
             yield from self._preview(values, models)
         else:
             sensor = _sensor(sensors, options.sensor)
@@ -119,14 +121,14 @@ class DapDecoder(Decoder):
                 element = np.dtype(FORMATS[item[0]])
                 samples = min(self._options.samples, 256**element.itemsize // 2 - 1)
                 value = np.array([samples], element).tobytes()
-                yield from self._ask(Code.WRITE, bytes([index]) + value)
-                yield from self._ask(Code.READ, bytes([index]), is_optional=True)
+                yield from self._ask(DapCode.WRITE, bytes([index]) + value)
+                yield from self._ask(DapCode.READ, bytes([index]), is_optional=True)
                 return samples
         return None
 
     def _capture(self, sensor: Sensor, samples: int | None) -> Steps:
         options = self._options
-        yield from self._ask(Code.CONFIGURE, bytes([_ACQUISITION, 0, options.sensor]))
+        yield from self._ask(DapCode.CONFIGURE, bytes([_ACQUISITION, 0, options.sensor]))
         while not self.has_ended:
             start = max(self._now, self._latest + 1e-6)
             stream = self._stream = SensorStream(sensor, options.is_signed, start)
@@ -148,18 +150,20 @@ class DapDecoder(Decoder):
         if not values or not all(item and item[0] in FORMATS for item in values):
             raise _Failure("The board lists no inference values that can be plotted.")
         try:
-            classes = msgspec.json.decode(models[options.model], type=Model).class_id_to_name
+            classes = msgspec.json.decode(models[options.model], type=DapModel).class_id_to_name
         except (IndexError, ValueError, msgspec.DecodeError):
             classes = {}
         self._values = InferenceValues(values, classes)
         self._data_lane = self._lane(self._values.channels)
-        yield from self._ask(Code.CONFIGURE, bytes([_LIVE_PREVIEW, options.model, options.sensor]))
+        yield from self._ask(
+            DapCode.CONFIGURE, bytes([_LIVE_PREVIEW, options.model, options.sensor])
+        )
         yield from self._start()
         yield from self._wait_for_quiet(_STALLED_SECONDS)
 
     def _start(self) -> Steps:
         """Sent once and not waited for, as the data itself shows whether it was heard."""
-        self._outgoing += command(Code.START)
+        self._outgoing += command(DapCode.START)
         self._heard = self._now
         yield
 
@@ -169,16 +173,16 @@ class DapDecoder(Decoder):
         asked = None
         while asked is None or not self._is_quiet(_QUIET_SECONDS):
             if asked is None or self._now - asked > _STALLED_SECONDS:
-                self._outgoing += command(Code.STOP)
+                self._outgoing += command(DapCode.STOP)
                 asked = self._heard = self._now
             yield
-        self._deframer = Deframer()
+        self._deframer = DapDeframer()
 
     def _ask(
-        self, code: Code, payload: bytes = b"", is_optional: bool = False
+        self, code: DapCode, payload: bytes = b"", is_optional: bool = False
     ) -> Generator[None, None, list[bytes]]:
         """The reply, or the items of a list."""
-        codes = (code, Code.WRITE) if code is Code.READ else (code,)  # As the MSPM0 answers.
+        codes = (code, DapCode.WRITE) if code is DapCode.READ else (code,)  # As the MSPM0 answers.
         for _ in range(1 if is_optional else _ATTEMPTS):
             self._replies.clear()
             self._outgoing += command(code, payload)
@@ -209,26 +213,26 @@ class DapDecoder(Decoder):
         self._stream = self._values = None
         self.interrupt()
 
-    def _read(self, frame: Frame | None) -> None:
+    def _read(self, frame: DapFrame | None) -> None:
         if frame is None:
             self._take_samples()
             self._add([None])
             return
         self.understood += 1
-        if frame.code == Code.SENSOR_DATA and self._stream:
+        if frame.code == DapCode.SENSOR_DATA and self._stream:
             if frame.payload == _TEST_PATTERN:
                 self.notice("pattern", "The board sends TI's fixed test bytes, not a signal.")
                 whole = len(_TEST_PATTERN) - len(_TEST_PATTERN) % self._stream.row_bytes
-                frame = Frame(frame.code, frame.payload[:whole], is_piece=True)
+                frame = DapFrame(frame.code, frame.payload[:whole], is_piece=True)
             self._stream.read(frame)
-        elif frame.code == Code.INFERENCE_DATA and self._values:
+        elif frame.code == DapCode.INFERENCE_DATA and self._values:
             row, time = self._values.read(frame.payload), max(self._now, self._latest + 1e-6)
             self._add([None if row is None else Rows(np.array([time]), row[None])])
-        elif frame.code == Code.LOG:
+        elif frame.code == DapCode.LOG:
             self._lines.append(plain_text(frame.payload, LONGEST_LINE))
-        elif frame.code == Code.ERROR:
+        elif frame.code == DapCode.ERROR:
             self._lines.append(f"The board reports {_error_text(frame.payload)}.")
-        elif frame.code < Code.SENSOR_DATA:
+        elif frame.code < DapCode.SENSOR_DATA:
             self._replies = [*self._replies[-255:], frame]
 
     def _take_samples(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_workbench.arrays import Array
-from npu_workbench.live.protocols.dap_frames import FORMATS, Frame, Sensor
+from npu_workbench.live.protocols.dap_frames import FORMATS, DapFrame, Sensor
 from npu_workbench.live.protocols.decoder import plain_text
 from npu_workbench.live.signals import Channel, Role, unique_names
 
@@ -45,7 +45,7 @@ class SensorStream:
         self._runs: list[tuple[int, bytearray] | None] = []
         """Unbroken samples, each after how many were lost. They are converted together."""
 
-    def read(self, frame: Frame) -> None:
+    def read(self, frame: DapFrame) -> None:
         if frame.is_piece:
             data = self._rest + frame.payload
             whole = len(data) - len(data) % self.row_bytes

@@ -21,7 +21,7 @@ LONGEST_WHOLE_PAYLOAD = 4096
 _LONGEST_ERROR_TEXT = 200
 
 
-class Code(IntEnum):
+class DapCode(IntEnum):
     ERROR = 0x00
     CAPABILITIES = 0x01
     SENSORS = 0x02
@@ -40,7 +40,7 @@ class Code(IntEnum):
     LOG = 0x16
 
 
-_CODES = frozenset(Code)
+_CODES = frozenset(DapCode)
 
 
 class Sensor(Struct, frozen=True, rename="camel"):
@@ -52,23 +52,23 @@ class Sensor(Struct, frozen=True, rename="camel"):
     sequence_numbers: bool = False
 
 
-class Model(Struct, frozen=True, rename="camel"):
+class DapModel(Struct, frozen=True, rename="camel"):
     class_id_to_name: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
-class Frame:
+class DapFrame:
     code: int
     payload: bytes
     is_piece: bool = False
     """Part of a capture that comes as one long frame."""
 
 
-def command(code: Code, payload: bytes = b"") -> bytes:
+def command(code: DapCode, payload: bytes = b"") -> bytes:
     return bytes([START, code, len(payload), *payload, END])
 
 
-class Deframer:
+class DapDeframer:
     """There is no escaping, so a frame is cut by its length and then checked by its last byte."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Deframer:
     def is_in_capture(self) -> bool:
         return self._remaining is not None
 
-    def feed(self, data: bytes) -> Iterator[Frame | None]:
+    def feed(self, data: bytes) -> Iterator[DapFrame | None]:
         """None stands for a stretch of bytes that is no frame."""
         buffer = self._buffer
         buffer += data
@@ -92,7 +92,7 @@ class Deframer:
                 piece = bytes(buffer[: self._remaining])
                 del buffer[: len(piece)]
                 self._remaining -= len(piece)
-                yield Frame(Code.SENSOR_DATA, piece, is_piece=True)
+                yield DapFrame(DapCode.SENSOR_DATA, piece, is_piece=True)
                 continue
             if self._remaining == 0:
                 self._remaining = None
@@ -114,12 +114,12 @@ class Deframer:
                 following = buffer.find(START, 1)
                 yield from self._drift(len(buffer) if following < 0 else following)
                 continue
-            frame = Frame(buffer[1], bytes(buffer[bounds.start : bounds.stop]))
+            frame = DapFrame(buffer[1], bytes(buffer[bounds.start : bounds.stop]))
             del buffer[: bounds.stop + 1]
             self._is_adrift = False
             yield frame
 
-    def give_up(self) -> Iterator[Frame | None]:
+    def give_up(self) -> Iterator[DapFrame | None]:
         """The line is silent, so what looks like an unfinished frame may hide whole ones."""
         if self.is_in_capture:
             self._remaining = None
@@ -135,13 +135,13 @@ class Deframer:
             yield None
 
     def _starts_capture(self, bounds: range) -> bool:
-        return self._buffer[1] == Code.SENSOR_DATA and len(bounds) == self.capture_length
+        return self._buffer[1] == DapCode.SENSOR_DATA and len(bounds) == self.capture_length
 
     def _payload_bounds(self) -> range | None:
         buffer = self._buffer
         if buffer[0] != START or buffer[1] not in _CODES:
             return None
-        if buffer[1] == Code.ERROR and buffer[2] != 2:  # The C28x library sends bare text.
+        if buffer[1] == DapCode.ERROR and buffer[2] != 2:  # The C28x library sends bare text.
             end = next((i for i in range(2, _LONGEST_ERROR_TEXT) if buffer[i] >= 0x80), None)
             return None if end is None else range(2, end)
         if buffer[2] < 0x80:
@@ -151,6 +151,6 @@ class Deframer:
         else:
             start, length = 5, (buffer[2] & 0x3F) << 16 | buffer[3] << 8 | buffer[4]
         bounds = range(start, start + length)
-        is_sensor = buffer[1] == Code.SENSOR_DATA
+        is_sensor = buffer[1] == DapCode.SENSOR_DATA
         longest = self.longest_sensor_payload if is_sensor else LONGEST_WHOLE_PAYLOAD
         return bounds if length <= longest or self._starts_capture(bounds) else None

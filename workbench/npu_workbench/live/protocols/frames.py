@@ -28,7 +28,7 @@ _BASES = (
 )
 
 
-class Kind(IntEnum):
+class MessageKind(IntEnum):
     DESCRIPTION = 1
     SAMPLE = 2
     RESULT = 3
@@ -70,11 +70,11 @@ def frame(message: bytes) -> bytes:
 
 def hello(streams: bool) -> bytes:
     """The leading zero ends whatever noise the board has taken for the start of a request."""
-    return b"\0" + frame(bytes([Kind.HELLO, streams]))
+    return b"\0" + frame(bytes([MessageKind.HELLO, streams]))
 
 
 def run_request(number: int, inputs: bytes) -> bytes:
-    return b"\0" + frame(struct.pack("<BI", Kind.RUN, number) + inputs)
+    return b"\0" + frame(struct.pack("<BI", MessageKind.RUN, number) + inputs)
 
 
 class Deframer:

@@ -8,7 +8,7 @@ import numpy as np
 from npu_workbench.arrays import Array
 from npu_workbench.live.protocols import frames
 from npu_workbench.live.protocols.decoder import LONGEST_LINE, Decoder, plain_text
-from npu_workbench.live.protocols.frames import HEADER, Description, Kind, Signal
+from npu_workbench.live.protocols.frames import HEADER, Description, MessageKind, Signal
 from npu_workbench.live.signals import (
     MOST_ELEMENTS,
     Block,
@@ -104,17 +104,17 @@ class WorkbenchDecoder(Decoder):
         if ticks < self._ticks:
             self._start_afresh()
         self._ticks = ticks
-        if kind == Kind.SAMPLE and self.description:
+        if kind == MessageKind.SAMPLE and self.description:
             self._read_sample(message, number)
-        elif kind == Kind.SAMPLE:
+        elif kind == MessageKind.SAMPLE:
             self._early.append(message)
             if len(self._early) * len(message) > _MOST_EARLY_BYTES:
                 self._drop_early()
-        elif kind == Kind.DESCRIPTION:
+        elif kind == MessageKind.DESCRIPTION:
             self._read_description(message[HEADER.size :], number)
-        elif kind == Kind.RESULT and self.description:
+        elif kind == MessageKind.RESULT and self.description:
             self._read_result(message[HEADER.size :], number, self.description)
-        elif kind == Kind.TEXT:
+        elif kind == MessageKind.TEXT:
             self._lines.append(plain_text(message[HEADER.size :], LONGEST_LINE))
 
     def _start_afresh(self) -> None:

@@ -21,7 +21,7 @@ _PLUMBING = frozenset({"Reshape", "Transpose", "Pad", "Slice"})
 
 
 @dataclass(frozen=True)
-class Change:
+class Replacement:
     graph: Graph
     before: Graph
     """The replaced nodes alone, which may run even if the model does not."""
@@ -93,7 +93,7 @@ class Edit:
     def old_result(self) -> Tensor:
         return self._old[-1].output
 
-    def commit(self, results: Results) -> Change:
+    def commit(self, results: Results) -> Replacement:
         """Put the new nodes in the graph, writing the old tensors."""
         results = [results] if isinstance(results, Tensor) else results
         for result, old in zip(results, self._old[-1].writes, strict=True):
@@ -108,7 +108,7 @@ class Edit:
             replace(self._graph.excerpt(part), outputs=self._old[-1].writes)
             for part in (self._old, self._new)
         )
-        return Change(replace(self._graph, nodes=tuple(nodes)), before, after)
+        return Replacement(replace(self._graph, nodes=tuple(nodes)), before, after)
 
     def _write_as(self, result: Tensor, old: Tensor) -> None:
         if (result.shape, result.dtype) != (old.shape, old.dtype):

@@ -19,7 +19,7 @@ from npu_workbench.errors import file_access
 from npu_workbench.program.program import Buffer, Program
 
 
-class Replay:
+class Activations:
     def __init__(self, samples: Samples) -> None:
         self._samples = samples
         self._ops_done = 0

@@ -16,7 +16,7 @@ from npu_workbench.quantize.lowering import lower_weighted, normalises_an_input
 from npu_workbench.quantize.plan import Plan
 from npu_workbench.quantize.refine.equalising import equalise
 from npu_workbench.quantize.refine.patches import Moments, measure_patches
-from npu_workbench.quantize.refine.replay import Replay
+from npu_workbench.quantize.refine.replay import Activations
 from npu_workbench.quantize.refine.rounding import Limits, round_layer
 
 _EQUALISING_SHARE = 0.1
@@ -51,7 +51,7 @@ class _Walk:
     def __init__(self, plan: Plan, factors: Mapping[str, ChannelFactors], samples: Samples) -> None:
         self._plan, self._factors, self._count = plan, factors, len(samples)
         self.quantized, self._float = plan.builder(), plan.builder()
-        self._quantized_replay, self._float_replay = Replay(samples), Replay(samples)
+        self._quantized_replay, self._float_replay = Activations(samples), Activations(samples)
 
     def close(self) -> None:
         self._quantized_replay.close()

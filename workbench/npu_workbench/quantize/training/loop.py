@@ -15,7 +15,7 @@ from npu_workbench.progress import Tick
 from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.training.lessons import Lessons
 from npu_workbench.quantize.training.network import TrainedNetwork
-from npu_workbench.quantize.training.records import Epoch, History, Regimen
+from npu_workbench.quantize.training.records import Epoch, History, TrainingSettings
 
 FEWEST_SAMPLES = 10
 _BATCHES_AN_EPOCH = 16
@@ -28,7 +28,7 @@ def fine_tune(
     quantize: Callable[[Samples], Program],
     scheme: Scheme,
     samples: Samples,
-    regimen: Regimen,
+    settings: TrainingSettings,
     tick: Tick,
     watch: Callable[[History], None],
 ) -> tuple[Program, History]:
@@ -39,17 +39,17 @@ def fine_tune(
         )
     # Sums that are split over threads would make the result depend on the number of cores.
     torch.set_num_threads(1)
-    torch.manual_seed(regimen.seed)
+    torch.manual_seed(settings.seed)
     order = torch.randperm(len(samples))
-    held_out, taught = order.tensor_split([max(round(regimen.validation * len(samples)), 1)])
+    held_out, taught = order.tensor_split([max(round(settings.validation * len(samples)), 1)])
     start = quantize(_chosen(samples, taught[: scheme.calibration.frames].tolist()))
     network = TrainedNetwork(start, scheme)
     lessons = Lessons(graph, start, network, samples, lambda _: tick(0))
     size = min(max(len(taught) // _BATCHES_AN_EPOCH, _BATCH_SIZES[0]), _BATCH_SIZES[1])
-    steps = regimen.epochs * len(torch.split(taught, size))
+    steps = settings.epochs * len(torch.split(taught, size))
     optimiser = torch.optim.Adam(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, regimen.learning_rate, steps + 1, pct_start=_WARM_UP_SHARE, cycle_momentum=False
+        optimiser, settings.learning_rate, steps + 1, pct_start=_WARM_UP_SHARE, cycle_momentum=False
     )
 
     def learn(rows: Tensor) -> float:
@@ -69,10 +69,15 @@ def fine_tune(
         return loss / len(rows), lessons.score(torch.cat(answers), rows)
 
     history = History(
-        regimen, lessons.teacher, lessons.score_name, lessons.score_unit, len(taught), len(held_out)
+        settings,
+        lessons.teacher,
+        lessons.score_name,
+        lessons.score_unit,
+        len(taught),
+        len(held_out),
     )
     best = start
-    for number in range(regimen.epochs + 1):
+    for number in range(settings.epochs + 1):
         if number:
             shuffled = taught[torch.randperm(len(taught))]
             loss = sum(map(learn, torch.split(shuffled, size))) / len(taught)

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from npu_workbench.installation import how_to_install
 
@@ -18,7 +18,7 @@ def torch_advice() -> str:
     return f"Fine-tuning needs PyTorch. {how_to_install('train')}"
 
 
-class Regimen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class TrainingSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     epochs: Annotated[int, Meta(ge=1, le=MOST_EPOCHS)] = 60
     learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.01
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
@@ -36,7 +36,7 @@ class Epoch(Struct, frozen=True):
 
 
 class History(Struct, frozen=True):
-    regimen: Regimen
+    settings: TrainingSettings = field(name="regimen")
     teacher: str
     """What was learnt from, as the end of the sentence "It learnt from"."""
     score_name: str

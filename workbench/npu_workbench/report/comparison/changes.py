@@ -43,7 +43,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Change:
+class NodeChange:
     name: str
     op_type: str
     before: int | None
@@ -53,7 +53,7 @@ class Change:
     """The weightiest first."""
 
 
-def changes_between(first: Outcome, second: Outcome) -> list[Change]:
+def changes_between(first: Outcome, second: Outcome) -> list[NodeChange]:
     """In the first file's order, followed by the nodes that only the second has."""
     if first.inspection is None or second.inspection is None:
         return []
@@ -71,10 +71,10 @@ def changes_between(first: Outcome, second: Outcome) -> list[Change]:
             ]
             found += _error_difference(first, index, second, other)
         if found:
-            changes.append(Change(node.label, node.op_type, index, other, tuple(found)))
+            changes.append(NodeChange(node.label, node.op_type, index, other, tuple(found)))
     added = (Difference(Aspect.PRESENCE, "absent", "present"),)
     for index in sorted(set(range(len(new))) - set(partners.values())):
-        changes.append(Change(new[index].label, new[index].op_type, None, index, added))
+        changes.append(NodeChange(new[index].label, new[index].op_type, None, index, added))
     return changes
 
 

@@ -5,13 +5,15 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from npu_workbench.report.comparison.changes import Change
-from npu_workbench.report.comparison.readings import FIGURES, Reading
+from npu_workbench.report.comparison.changes import NodeChange
+from npu_workbench.report.comparison.readings import FIGURES, Measure
 from npu_workbench.report.comparison.table import Comparison, Row
 from npu_workbench.report.spreadsheet import Field, save_table, table_text
 
 
-def comparison_record(comparison: Comparison, changes: Sequence[Change] | None) -> dict[str, Any]:
+def comparison_record(
+    comparison: Comparison, changes: Sequence[NodeChange] | None
+) -> dict[str, Any]:
     return {
         "passes": all(row.passes for row in comparison.rows),
         "runs": list(map(_run, comparison.rows)),
@@ -67,7 +69,7 @@ def _run(row: Row) -> dict[str, Any]:
     }
 
 
-def _figure(key: str, reading: Reading) -> dict[str, Any]:
+def _figure(key: str, reading: Measure) -> dict[str, Any]:
     value = reading.value
     return {
         "value": value if value is not None and isfinite(value) else None,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from npu_workbench.project.limits import QUANTITIES, Limits
-from npu_workbench.report.comparison.readings import Reading, Readings
+from npu_workbench.report.comparison.readings import Measure, Measures
 
 
-class Finding(StrEnum):
+class Ruling(StrEnum):
     MET = "met"
     MISSED = "missed"
     NOT_JUDGED = "not judged"
@@ -17,21 +17,21 @@ class Finding(StrEnum):
 class Judgement:
     key: str
     limit: float
-    finding: Finding
+    finding: Ruling
     message: str
 
 
-def judge(limits: Limits, readings: Readings) -> tuple[Judgement, ...]:
+def judge(limits: Limits, readings: Measures) -> tuple[Judgement, ...]:
     return tuple(_judge(key, limit, readings[key]) for key, limit in limits.items())
 
 
-def _judge(key: str, limit: float, reading: Reading) -> Judgement:
+def _judge(key: str, limit: float, reading: Measure) -> Judgement:
     quantity, value = QUANTITIES[key], reading.value
     bound = f"{quantity.side} {quantity.text(limit)}"
 
     def not_judged(why: str) -> Judgement:
         message = f"{quantity.title} cannot be held to {bound}. {why}"
-        return Judgement(key, limit, Finding.NOT_JUDGED, message)
+        return Judgement(key, limit, Ruling.NOT_JUDGED, message)
 
     if value is None:
         return not_judged("It has no finite value." if reading.basis else reading.detail)
@@ -44,4 +44,4 @@ def _judge(key: str, limit: float, reading: Reading) -> Judgement:
     shown = quantity.text(value) if quantity.unit == "bytes" else reading.text
     verb = "meets" if is_met else "misses"
     message = f"{quantity.title} is {shown} ({reading.basis}), which {verb} the limit of {bound}."
-    return Judgement(key, limit, Finding.MET if is_met else Finding.MISSED, message)
+    return Judgement(key, limit, Ruling.MET if is_met else Ruling.MISSED, message)

@@ -22,7 +22,7 @@ FIGURES = {**QUANTITIES, CPU_LATENCY: Quantity("CPU alone", "ms")}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measure:
     value: float | None = None
     """In the unit of its quantity. An SQNR without any noise is infinite."""
     text: str = "–"
@@ -36,14 +36,14 @@ class Reading:
     """It was calibrated or scored on random data."""
 
 
-Readings = dict[str, Reading]
-_Found = Iterator[tuple[str, Reading]]
+Measures = dict[str, Measure]
+_Found = Iterator[tuple[str, Measure]]
 
 
-def readings_of(outcome: Outcome) -> Readings:
+def readings_of(outcome: Outcome) -> Measures:
     """Every figure has one."""
     lack = "The run failed." if outcome.failure else "There is no calibration data."
-    readings = dict.fromkeys(FIGURES, Reading(detail=lack))
+    readings = dict.fromkeys(FIGURES, Measure(detail=lack))
     if outcome.inspection:
         readings.update(_placement(outcome.inspection))
     if outcome.quantization:
@@ -66,25 +66,25 @@ def axis_unit(cost: str, largest: float) -> tuple[float, str]:
 def _placement(inspection: Inspection) -> _Found:
     basis, share = inspection.basis, inspection.offloaded_share
     if share is None:
-        yield "offload", Reading(detail="The model has no MACs.")
+        yield "offload", Measure(detail="The model has no MACs.")
     else:
         detail = "The share of MACs on the accelerator."
-        yield "offload", Reading(round(100 * share, 10), percent_text(share), basis, detail)
-    yield "subgraphs", Reading(inspection.subgraphs, f"{inspection.subgraphs:,}", basis)
+        yield "offload", Measure(round(100 * share, 10), percent_text(share), basis, detail)
+    yield "subgraphs", Measure(inspection.subgraphs, f"{inspection.subgraphs:,}", basis)
     refused = inspection.count(Placement.FALLBACK) + inspection.count(Placement.BLOCKED)
     detail = f"Nodes that fall back or are blocked, of {len(inspection.nodes):,}."
-    yield "fallbacks", Reading(refused, f"{refused:,}", basis, detail)
+    yield "fallbacks", Measure(refused, f"{refused:,}", basis, detail)
 
 
 def _accuracy(accuracy: Accuracy | None, is_noise: bool) -> _Found:
     if accuracy is None:
-        yield from dict.fromkeys(TITLES, Reading(detail="There is no data to score on.")).items()
+        yield from dict.fromkeys(TITLES, Measure(detail="There is no data to score on.")).items()
         return
     is_random = accuracy.is_random or is_noise
     found = dict.fromkeys(metric.key for metric in accuracy.metrics)
     for key in TITLES:
         if key not in found:
-            yield key, Reading(detail=f"This model and data give only {', '.join(found)}.")
+            yield key, Measure(detail=f"This model and data give only {', '.join(found)}.")
             continue
         metric = worst(accuracy.metrics, key)
         details = (
@@ -92,7 +92,7 @@ def _accuracy(accuracy: Accuracy | None, is_noise: bool) -> _Found:
             metric.interval_text and f"95 % interval: {metric.interval_text}.",
             metric.float_text and f"In float: {metric.float_text}.",
         )
-        reading = Reading(
+        reading = Measure(
             inf if metric.is_exact else metric.quantized,
             metric.quantized_text,
             "emulated" + ", random data" * is_random,
@@ -108,18 +108,18 @@ def _memory(memory: Memory) -> _Found:
     for key, need in (("ram", memory.ram), ("flash", memory.flash)):
         size = need.used * (2 if memory.unit is Unit.WORDS else 1)
         detail = f"{memory.unit.text(need.used)}. {memory.basis}"
-        yield key, Reading(size, byte_text(size), "estimated", detail)
+        yield key, Measure(size, byte_text(size), "estimated", detail)
 
 
 def _latency(latency: Latency | None, why_none: str) -> _Found:
     if latency is None:
-        yield from dict.fromkeys(("latency", CPU_LATENCY), Reading(detail=why_none)).items()
+        yield from dict.fromkeys(("latency", CPU_LATENCY), Measure(detail=why_none)).items()
         return
     detail = " ".join((f"{str(latency.error).capitalize()}.", *latency.notes))
     is_partial = latency.untimed > 0
     for key, seconds in (("latency", latency.seconds), (CPU_LATENCY, latency.cpu_seconds)):
         if seconds is None:
-            yield key, Reading(detail="No timings are published for these layers on the CPU.")
+            yield key, Measure(detail="No timings are published for these layers on the CPU.")
         else:
             text = "≥ " * is_partial + latency_text(seconds)
-            yield key, Reading(1e3 * seconds, text, "estimated", detail, is_partial=is_partial)
+            yield key, Measure(1e3 * seconds, text, "estimated", detail, is_partial=is_partial)

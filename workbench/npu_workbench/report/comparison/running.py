@@ -10,7 +10,7 @@ from npu_workbench.compiler.results import Step
 from npu_workbench.compiler.worker import Report
 from npu_workbench.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.report.comparison.changes import Change, changes_between
+from npu_workbench.report.comparison.changes import NodeChange, changes_between
 from npu_workbench.report.comparison.outcome import Outcome
 
 
@@ -56,7 +56,7 @@ def run(project: Project, report: Callable[[Step], None]) -> Outcome:
     return outcome
 
 
-def find_changes(first: Outcome, second: Outcome, _: Report) -> list[Change]:
+def find_changes(first: Outcome, second: Outcome, _: Report) -> list[NodeChange]:
     return changes_between(first, second)
 
 

@@ -8,15 +8,15 @@ from math import isfinite
 
 from npu_workbench.compiler.accuracy_check import accuracy_limits, check_accuracy
 from npu_workbench.compiler.compilation import Status
-from npu_workbench.report.comparison.judging import Finding, Judgement, judge
+from npu_workbench.report.comparison.judging import Judgement, Ruling, judge
 from npu_workbench.report.comparison.outcome import Outcome
 from npu_workbench.report.comparison.plan import Contender, names_of
 from npu_workbench.report.comparison.readings import (
     COSTS,
     CPU_LATENCY,
     FIGURES,
-    Reading,
-    Readings,
+    Measure,
+    Measures,
     readings_of,
 )
 from npu_workbench.tasks.metrics import TITLES
@@ -31,9 +31,9 @@ class Row:
     """None until it has run."""
 
     @cached_property
-    def readings(self) -> Readings:
+    def readings(self) -> Measures:
         if self.outcome is None:
-            return dict.fromkeys(FIGURES, Reading(detail="It has not run."))
+            return dict.fromkeys(FIGURES, Measure(detail="It has not run."))
         return readings_of(self.outcome)
 
     @cached_property
@@ -45,7 +45,7 @@ class Row:
         """A failure is complaint enough for the limits that it leaves unjudged."""
         if self.outcome is None:
             return []
-        told = {Finding.MISSED} if self.outcome.failure else {Finding.MISSED, Finding.NOT_JUDGED}
+        told = {Ruling.MISSED} if self.outcome.failure else {Ruling.MISSED, Ruling.NOT_JUDGED}
         return (
             self.outcome.problems
             + self._ruin
@@ -78,9 +78,9 @@ class Row:
         if self._ruin:
             return "loses accuracy"
         findings = {each.finding for each in self.judgements}
-        if Finding.MISSED in findings:
+        if Ruling.MISSED in findings:
             return "misses a limit"
-        if Finding.NOT_JUDGED in findings:
+        if Ruling.NOT_JUDGED in findings:
             return "not judged"
         return "meets limits" if findings else "fits" if self.outcome.budgets else "placed"
 

@@ -9,26 +9,26 @@ from msgspec.structs import replace
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.graph.diagram import (
     Box,
+    BoxRole,
     Chosen,
     Content,
     Edge,
     Group,
-    Role,
-    Scope,
+    NameScope,
     Subgraph,
 )
 
 
-def scopes_of(name: str) -> list[Scope]:
+def scopes_of(name: str) -> list[NameScope]:
     """The scopes around a name, innermost first. Dots separate only where no slash does."""
     first = name.partition(";")[0]  # TensorFlow Lite joins the names of what it fused.
     separators = re.finditer("(?<=[^/])/" if "/" in first else r"(?<=[^.])\.", first)
-    return [Scope(first[: match.end()]) for match in separators][::-1]
+    return [NameScope(first[: match.end()]) for match in separators][::-1]
 
 
-def outer_scopes(boxes: Sequence[Box]) -> list[Scope]:
+def outer_scopes(boxes: Sequence[Box]) -> list[NameScope]:
     """The widest scopes that hold several nodes, short of one that holds most of the graph."""
-    nested = [scopes_of(box.name)[::-1] for box in boxes if box.role is Role.NODE]
+    nested = [scopes_of(box.name)[::-1] for box in boxes if box.role is BoxRole.NODE]
     sizes = Counter(scope for scopes in nested for scope in scopes)
     widest = (next((s for s in scopes if sizes[s] <= len(nested) / 2), None) for scopes in nested)
     return [scope for scope in dict.fromkeys(widest) if scope and sizes[scope] > 1]
@@ -49,7 +49,7 @@ def _holds(group: Group, box: Box) -> bool:
     match group:
         case Subgraph(number):
             return box.subgraph == number
-        case Scope(prefix):
+        case NameScope(prefix):
             return bool(box.nodes) and box.name.startswith(prefix)
         case Chosen(nodes):
             return not nodes.isdisjoint(box.nodes)
@@ -112,7 +112,7 @@ class _Contraction:
         pending = list(chosen)
         while pending:
             for feeder in self._next_to(pending.pop(), self._before) - chosen:
-                is_constant = self._content.boxes[feeder].role is Role.CONSTANT
+                is_constant = self._content.boxes[feeder].role is BoxRole.CONSTANT
                 if is_constant and self._next_to(feeder, self._after) <= chosen:
                     chosen.add(feeder)
                     pending.append(feeder)
@@ -125,11 +125,11 @@ def _summary(group: Group, boxes: Sequence[Box]) -> Box:
     placement = max(counts, key=lambda each: each.severity)
     subgraphs = {box.subgraph for box in boxes if box.placement is Placement.ACCELERATOR}
     is_one_subgraph = placement is Placement.ACCELERATOR and len(subgraphs) == 1
-    operators = Counter(box.title for box in boxes if box.role is Role.NODE)
+    operators = Counter(box.title for box in boxes if box.role is BoxRole.NODE)
     commonest = [f"{count} {title}" for title, count in operators.most_common(2)]
     nodes = tuple(dict.fromkeys(node for box in boxes for node in box.nodes))
     return Box(
-        Role.GROUP,
+        BoxRole.GROUP,
         group.title,
         ", ".join(commonest + ["…"] * (len(operators) > len(commonest))),
         ", ".join((f"{max(len(nodes), len(boxes))} nodes", *refusals)),

@@ -15,7 +15,7 @@ from npu_workbench.model.layers import Layer
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.model.prequantized import own_widths
 from npu_workbench.placement.verdicts import Placement, Verdict, Verdicts, worst
-from npu_workbench.report.graph.diagram import Body, Box, Content, Edge, Role
+from npu_workbench.report.graph.diagram import Body, Box, BoxRole, Content, Edge
 from npu_workbench.targets.target import Candidate
 from npu_workbench.units import byte_text
 
@@ -127,7 +127,7 @@ def _starts_pair(node: Node, network: Graph) -> bool:
 def _node_box(node: Node, outline: NodeOutline, verdict: Verdict, origin: int) -> Box:
     is_constant = node.is_constant and not node.bodies
     return Box(
-        Role.CONSTANT if is_constant else Role.NODE,
+        BoxRole.CONSTANT if is_constant else BoxRole.NODE,
         node.op_type,
         outline.label,
         _constant_text(node.output) if is_constant else outline.detail,
@@ -147,7 +147,7 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
     outlines = [NodeOutline.of(node) for node in nodes]
     origins = tuple(dict.fromkeys(origin for node in nodes for origin in node.origins))
     return Box(
-        Role.NODE,
+        BoxRole.NODE,
         _layer_title([node.op_type for node in nodes]),
         outlines[0].label,
         outlines[0].detail,
@@ -227,13 +227,13 @@ def _connected(
 
 
 def _port(tensor: Tensor, direction: str, writes: tuple[str, ...]) -> Box:
-    return Box(Role.PORT, tensor.name, direction, tensor_text(tensor), tensors=writes)
+    return Box(BoxRole.PORT, tensor.name, direction, tensor_text(tensor), tensors=writes)
 
 
 def _crossing(source: Box, target: Box, tensor: Tensor) -> str:
     """The tensor's size at the width that the accelerator holds it in."""
     for accelerated, other in ((source, target), (target, source)):
-        is_on_cpu = other.role is Role.PORT or other.placement in _ON_CPU
+        is_on_cpu = other.role is BoxRole.PORT or other.placement in _ON_CPU
         if accelerated.placement is Placement.ACCELERATOR and is_on_cpu:
             if not (tensor.is_static and tensor.dtype):
                 return "? B"

@@ -29,7 +29,7 @@ class Subgraph:
 
 
 @dataclass(frozen=True)
-class Scope:
+class NameScope:
     prefix: str
     """With its closing separator, so that layer1/ does not take in layer10/."""
 
@@ -47,7 +47,7 @@ class Chosen:
         return "Group"
 
 
-Group = Subgraph | Scope | Chosen
+Group = Subgraph | NameScope | Chosen
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class View:
     collapsed: tuple[Group, ...] = ()
 
 
-class Role(Enum):
+class BoxRole(Enum):
     NODE = auto()
     CONSTANT = auto()
     PORT = auto()
@@ -71,7 +71,7 @@ class Role(Enum):
 
 
 class Box(Struct, frozen=True, gc=False):
-    role: Role
+    role: BoxRole
     title: str
     name: str = ""
     detail: str = ""
@@ -175,6 +175,6 @@ class Diagram(Content):
         partial: list[int] = []
         for index, box in enumerate(self.boxes if wanted else ()):
             words = "\n".join(("", box.title, box.name, *box.tensors, "")).casefold()
-            if wanted in words and box.role is not Role.LINK:
+            if wanted in words and box.role is not BoxRole.LINK:
                 (whole if f"\n{wanted}\n" in words else partial).append(index)
         return whole + partial

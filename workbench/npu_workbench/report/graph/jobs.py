@@ -19,7 +19,7 @@ from npu_workbench.report.graph.diagram import Body, Diagram, View
 from npu_workbench.report.graph.weights import NodeDetails, details_of
 
 
-class Form(StrEnum):
+class NetronForm(StrEnum):
     ORIGINAL = "original"
     FIXED = "fixed"
     QUANTIZED = "quantized"
@@ -45,23 +45,23 @@ def describe(project: Project, body: Body, index: int, _: Report) -> NodeDetails
     return details_of(node_at(body_at(open_model(project).graph, body), index))
 
 
-def serve_in_netron(project: Project, form: Form, report: Report) -> str:
+def serve_in_netron(project: Project, form: NetronForm, report: Report) -> str:
     """The address of the page."""
     from npu_workbench.report.graph.serving import serve
 
     return serve(_encoded(project, form, report), f"{project.model.stem}-{form}.onnx")
 
 
-def _encoded(project: Project, form: Form, report: Report) -> bytes:
+def _encoded(project: Project, form: NetronForm, report: Report) -> bytes:
     from npu_workbench.model.file import read_model
     from npu_workbench.report.graph.program_model import program_model
 
     match form:
-        case Form.ORIGINAL:
+        case NetronForm.ORIGINAL:
             return read_model(project.model).proto.SerializeToString()  # with its external weights
-        case Form.FIXED:
+        case NetronForm.FIXED:
             with TemporaryDirectory() as folder:
                 export_model(project, path := Path(folder, "fixed.onnx"), report)
                 return path.read_bytes()
-        case Form.QUANTIZED:
+        case NetronForm.QUANTIZED:
             return program_model(pipeline_for(project, report).program).SerializeToString()

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from npu_workbench.arrays import Array
-from npu_workbench.report.graph.diagram import Box, Content, Edge, Role
+from npu_workbench.report.graph.diagram import Box, BoxRole, Content, Edge
 
 _LONGEST_EDGE = 32
 """In rows."""
@@ -40,7 +40,7 @@ def edges_passing(count: int, ends: Array) -> Array:
 
 def _cut_costs(boxes: Sequence[Box], ranks: Sequence[int], passing: Array) -> Array:
     """The links that a cut at each box would take, and more if it may be off the main flow."""
-    runs = np.array([box.role in (Role.NODE, Role.GROUP) for box in boxes])
+    runs = np.array([box.role in (BoxRole.NODE, BoxRole.GROUP) for box in boxes])
     has_rivals = np.bincount(ranks, runs)[list(ranks)] > 1
     return np.where(runs, passing + 4 * (has_rivals & (passing > 0)), np.inf)
 
@@ -73,10 +73,10 @@ def _linked(boxes: Sequence[Box], whole: Sequence[Edge], broken: Sequence[Edge])
     for old, box in enumerate(boxes):
         for edge in arriving[old]:
             edges.append(replace(edge, source=len(linked), target=moved[old]))
-            linked.append(Box(Role.LINK, f"↑ {edge.tensor}", far_ends=(moved[edge.source],)))
+            linked.append(Box(BoxRole.LINK, f"↑ {edge.tensor}", far_ends=(moved[edge.source],)))
         linked.append(box)
         for tensor, uses in leaving[old].items():
             edges.append(replace(uses[0], source=moved[old], target=len(linked), crossing=""))
             readers = tuple(moved[use.target] for use in uses)
-            linked.append(Box(Role.LINK, f"↓ {tensor}", far_ends=readers))
+            linked.append(Box(BoxRole.LINK, f"↓ {tensor}", far_ends=readers))
     return Content(linked, sorted(edges, key=lambda edge: edge.target))

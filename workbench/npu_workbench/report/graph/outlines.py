@@ -13,7 +13,7 @@ from math import inf
 import numpy as np
 
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.report.graph.diagram import Content, Geometry, Outlines, Role, Subgraph
+from npu_workbench.report.graph.diagram import BoxRole, Content, Geometry, Outlines, Subgraph
 
 _MARGIN = 10
 
@@ -103,11 +103,11 @@ def _members(content: Content) -> list[int | None]:
     members = [box.subgraph for box in content.boxes]
     for edge in reversed(content.edges):
         source = content.boxes[edge.source]
-        is_idle = source.role is Role.LINK or source.placement is Placement.FOLDED
+        is_idle = source.role is BoxRole.LINK or source.placement is Placement.FOLDED
         if is_idle and members[edge.source] is None:
             members[edge.source] = members[edge.target]
     for edge in content.edges:
-        if content.boxes[edge.target].role is Role.LINK:
+        if content.boxes[edge.target].role is BoxRole.LINK:
             members[edge.target] = members[edge.source]
     return [
         None if isinstance(box.group, Subgraph) else member

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from npu_workbench.report.graph.diagram import Content, Role
+from npu_workbench.report.graph.diagram import BoxRole, Content
 
 
 def ranks_of(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
@@ -37,7 +37,7 @@ def in_reading_order(content: Content) -> tuple[Content, list[int]]:
     ranks = ranks_of(len(content.boxes), ((edge.source, edge.target) for edge in content.edges))
     needed_at: dict[int, int] = {}
     for edge in sorted(content.edges, key=lambda edge: -ranks[edge.source]):
-        if content.boxes[edge.source].role is Role.CONSTANT:
+        if content.boxes[edge.source].role is BoxRole.CONSTANT:
             rank = needed_at.get(edge.target, ranks[edge.target])
             needed_at[edge.source] = min(rank, needed_at.get(edge.source, rank))
     order = sorted(range(len(ranks)), key=lambda box: (needed_at.get(box, ranks[box]), ranks[box]))

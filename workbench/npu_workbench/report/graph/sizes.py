@@ -6,7 +6,7 @@ Fonts are unknown here, so widths suit a wide one. The window elides what still 
 from collections.abc import Iterator
 from math import ceil
 
-from npu_workbench.report.graph.diagram import Box, Content, Role
+from npu_workbench.report.graph.diagram import Box, BoxRole, Content
 
 Size = tuple[int, int]
 
@@ -22,11 +22,11 @@ _STEP = 20
 def box_size(box: Box) -> Size:
     detail = len(box.detail) * _LETTER
     match box.role:
-        case Role.LINK:
+        case BoxRole.LINK:
             return _width(min(len(box.title) * _LETTER, _WIDEST_NAME)), HEADER
-        case Role.CONSTANT:
+        case BoxRole.CONSTANT:
             return _width(min(max((len(box.title) + 2) * _LETTER, detail), 140)), 2 * LINE + 4
-        case Role.PORT:
+        case BoxRole.PORT:
             return _width(max(len(box.title) * _BOLD_LETTER, detail) + PADDING), HEADER + LINE + 2
     name = min(len(box.name) * _LETTER, _WIDEST_NAME)
     width = _width(max((len(box.title) + 2) * _BOLD_LETTER, name, detail, 100))
@@ -39,7 +39,7 @@ def label_sizes(content: Content) -> Iterator[Size]:
     for edge in content.edges:
         source, target = content.boxes[edge.source], content.boxes[edge.target]
         key, crossing = (edge.source, edge.tensor), (edge.source, edge.tensor, target.subgraph)
-        is_told = source.role in (Role.CONSTANT, Role.PORT) or target.role is Role.PORT
+        is_told = source.role in (BoxRole.CONSTANT, BoxRole.PORT) or target.role is BoxRole.PORT
         width = ceil((len(edge.text) * _LETTER + PADDING) / 10) * 10
         if edge.crossing and crossing not in marked:
             marked.add(crossing)

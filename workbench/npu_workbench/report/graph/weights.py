@@ -28,7 +28,7 @@ class Distribution:
 
 
 @dataclass(frozen=True)
-class Weights:
+class WeightSummary:
     tensor: TensorOutline
     values: str
     """All of them, if they are few or all alike."""
@@ -39,7 +39,7 @@ class Weights:
 @dataclass(frozen=True)
 class NodeDetails:
     node: NodeOutline
-    weights: tuple[Weights, ...]
+    weights: tuple[WeightSummary, ...]
 
 
 def details_of(node: Node) -> NodeDetails:
@@ -62,17 +62,17 @@ def _channel_axis(node: Node, name: str) -> int | None:
     return axes.get(node.op) if name == node.input(1).name and node.input(1).rank > 1 else None
 
 
-def _weights(tensor: TensorOutline, value: Array, channel_axis: int | None) -> Weights:
+def _weights(tensor: TensorOutline, value: Array, channel_axis: int | None) -> WeightSummary:
     if value.size <= _LISTED:
         numbers = value.reshape(-1).tolist()
         listed = ", ".join(f"{n:.6g}" if isinstance(n, float) else str(n) for n in numbers)
-        return Weights(tensor, listed, 0, None)
+        return WeightSummary(tensor, listed, 0, None)
     finite = value[np.isfinite(value)].astype(np.float64)
     if finite.size == 0:
-        return Weights(tensor, "", value.size, None)
+        return WeightSummary(tensor, "", value.size, None)
     low, high = float(finite.min()), float(finite.max())
     if low == high and finite.size == value.size:
-        return Weights(tensor, f"all {low:.6g}", 0, None)
+        return WeightSummary(tensor, f"all {low:.6g}", 0, None)
     bins = ((finite - low) / (high - low or 1) * _BINS).astype(np.intp).clip(max=_BINS - 1)
     distribution = Distribution(
         low,
@@ -83,7 +83,7 @@ def _weights(tensor: TensorOutline, value: Array, channel_axis: int | None) -> W
         np.bincount(bins, minlength=_BINS),
         _spread(value, channel_axis) if finite.size == value.size else None,
     )
-    return Weights(tensor, "", value.size - finite.size, distribution)
+    return WeightSummary(tensor, "", value.size - finite.size, distribution)
 
 
 def _spread(value: Array, axis: int | None) -> float | None:

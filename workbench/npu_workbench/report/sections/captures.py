@@ -11,7 +11,7 @@ from npu_workbench.errors import InputError
 from npu_workbench.project.monitoring import SourceKind
 from npu_workbench.project.reviewing import MOST_SNAPSHOTS, Snapshot
 from npu_workbench.report.blocks import Badge, Block, Image, Number, Paragraph, Table, Tone, facts
-from npu_workbench.report.capture import BoardResult, Capture, Stages, read_capture
+from npu_workbench.report.capture import BoardResult, SavedCapture, Stages, read_capture
 from npu_workbench.report.conditions import conditions_of, why_dated
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.accuracy import metrics_table
@@ -34,7 +34,7 @@ class Shot:
     snapshot: Snapshot
     dated: str
     """Why it does not show the project as it is now. Empty if it does."""
-    capture: Capture | None = None
+    capture: SavedCapture | None = None
     unread: str = ""
     """Why a snapshot of Monitor has no capture."""
 
@@ -74,7 +74,7 @@ def of_monitor(shots: Sequence[Shot]) -> Iterator[Block]:
             yield replace(table, basis=_labelled(table.basis, shot))
 
 
-def _basis(capture: Capture) -> str:
+def _basis(capture: SavedCapture) -> str:
     stages = capture.stages
     if capture.source is SourceKind.RECORDING:
         return "replayed"
@@ -86,7 +86,7 @@ def _labelled(basis: str, shot: Shot) -> str:
     return ", ".join(filter(None, (basis, "other settings" if shot.dated else "")))
 
 
-def _tables(capture: Capture) -> Iterator[Table]:
+def _tables(capture: SavedCapture) -> Iterator[Table]:
     faults = f"{capture.lost_samples:,} lost, {counted(capture.damaged_frames, 'damaged frame')}"
     compared = f"{capture.mismatches:,} of {counted(capture.compared, 'inference')} differ"
     missed = f"missed by {capture.misses:,} of {counted(capture.inferences, 'inference')}"

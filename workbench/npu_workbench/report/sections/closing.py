@@ -22,7 +22,7 @@ _LABELS = (
 )
 
 
-class Quantity(StrEnum):
+class Measurable(StrEnum):
     ACCURACY = "Accuracy"
     LATENCY = "Latency"
 
@@ -72,15 +72,15 @@ def _command(project: Project) -> str:
     return shlex.join([*words, "-o", "report.pdf"])
 
 
-def on_hardware(findings: Findings, shots: Sequence[Shot]) -> dict[Quantity, str]:
+def on_hardware(findings: Findings, shots: Sequence[Shot]) -> dict[Measurable, str]:
     """What a board has shown under the present settings, and of what."""
     measured = {}
     if findings.read_back and findings.read_back.times:
-        measured[Quantity.LATENCY] = "the accelerator's layers"
+        measured[Measurable.LATENCY] = "the accelerator's layers"
     for result in filter(None, (shot.on_hardware for shot in shots)):
-        measured[Quantity.ACCURACY] = result.data
+        measured[Measurable.ACCURACY] = result.data
         if result.stages.latencies:
-            measured[Quantity.LATENCY] = "the firmware's stages"
+            measured[Measurable.LATENCY] = "the firmware's stages"
     return measured
 
 
@@ -108,12 +108,12 @@ def _gaps(findings: Findings) -> Iterator[tuple[str, str, str]]:
     if not is_placement_confirmed(findings) and findings.project.chip.hand_off:
         yield "Placement", "Predicted", "Compile the hand-off with the vendor's tools."
     yield (
-        Quantity.ACCURACY,
+        Measurable.ACCURACY,
         "Emulated" if findings.accuracy else unknown,
         "Run the evaluation data on a board, and compare with the emulator.",
     )
     yield (
-        Quantity.LATENCY,
+        Measurable.LATENCY,
         "Estimated" if budgets and budgets.latency else unknown,
         "Time an inference on a board, with its pre- and postprocessing.",
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from npu_workbench.analysis.latency import latency_text
 from npu_workbench.compiler.compilation import Status
 from npu_workbench.report.blocks import Badge, Block, Link, Names, Paragraph, Table, Tone, facts
-from npu_workbench.report.comparison.judging import Finding, Judgement
+from npu_workbench.report.comparison.judging import Judgement, Ruling
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.accuracy import MOST_LAYERS
 from npu_workbench.report.sections.budgets import time_cells
@@ -16,9 +16,9 @@ _TONES = {
     Status.PASSED: Tone.GOOD,
     Status.WARNING: Tone.CAUTION,
     Status.FAILED: Tone.BAD,
-    Finding.MET: Tone.GOOD,
-    Finding.NOT_JUDGED: Tone.CAUTION,
-    Finding.MISSED: Tone.BAD,
+    Ruling.MET: Tone.GOOD,
+    Ruling.NOT_JUDGED: Tone.CAUTION,
+    Ruling.MISSED: Tone.BAD,
     Standing.VALIDATED: Tone.GOOD,
     Standing.PATCH_NEEDED: Tone.CAUTION,
     Standing.NOT_VALIDATED: Tone.BAD,
@@ -28,7 +28,7 @@ _LOADS = {True: Badge("Loads it", Tone.GOOD), False: Badge("Does not", Tone.PLAI
 _UNCHECKED = Badge("Not checked", Tone.PLAIN)
 
 
-def _badge(state: Status | Standing | Finding) -> Badge:
+def _badge(state: Status | Standing | Ruling) -> Badge:
     return Badge(state.capitalize(), _TONES.get(state, Tone.PLAIN))
 
 

@@ -12,7 +12,7 @@ from npu_workbench.report.blocks import (
     Bars,
     Block,
     Cell,
-    Graph,
+    GraphFigure,
     Link,
     Names,
     Number,
@@ -39,17 +39,17 @@ def graph(findings: Findings) -> Iterator[Block]:
     yield from (Paragraph(notice, is_aside=True) for notice in inspection.notices)
     overview = findings.overview
     if overview and not overview.view.collapsed:
-        yield Graph(_EVERY_LAYER, inspection.basis, overview)
+        yield GraphFigure(_EVERY_LAYER, inspection.basis, overview)
         return
     if overview:
-        yield Graph("The graph, with a box for each subgraph", inspection.basis, overview)
+        yield GraphFigure("The graph, with a box for each subgraph", inspection.basis, overview)
     yield from _macs_by_layer(inspection)
 
 
 def whole_graph(findings: Findings) -> Iterator[Block]:
     """Nothing where the overview has every layer."""
     if findings.whole_graph:
-        yield Graph(_EVERY_LAYER, findings.inspection.basis, findings.whole_graph)
+        yield GraphFigure(_EVERY_LAYER, findings.inspection.basis, findings.whole_graph)
     elif findings.overview is None or findings.overview.view.collapsed:
         yield Paragraph(
             "The layers are too many to print. A snapshot shows any part of the graph, and the "

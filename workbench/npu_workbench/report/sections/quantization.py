@@ -8,8 +8,7 @@ from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.blocks import Block, Code, Names, Number, Paragraph, Row, Table, facts
 from npu_workbench.report.conditions import changed_settings
 from npu_workbench.report.findings import Findings
-from npu_workbench.targets.options import LayerNames, setting_text
-from npu_workbench.targets.options import Names as NameList
+from npu_workbench.targets.options import LayerNames, NameList, setting_text
 from npu_workbench.units import byte_text
 
 NO_DATA = "The project has no calibration data, so the model is not quantized"

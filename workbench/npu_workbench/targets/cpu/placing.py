@@ -7,15 +7,15 @@ from npu_workbench.model.integer_form import integer_form
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.model.operators import NO_OPS
 from npu_workbench.model.qdq_form import Conversion, is_qdq, qdq_form
-from npu_workbench.placement.rules import Rulebook, Table
-from npu_workbench.placement.verdicts import Placement, Source, Verdict, Verdicts
+from npu_workbench.placement.rules import Rulebook, RuleTable
+from npu_workbench.placement.verdicts import Citation, Placement, Verdict, Verdicts
 from npu_workbench.targets.target import Candidate
 
-ONNX_OPERATORS = Source("ONNX operators", "https://onnx.ai/onnx/operators/")
+ONNX_OPERATORS = Citation("ONNX operators", "https://onnx.ai/onnx/operators/")
 
 BOOK = Rulebook[Layer]("cpu")
 BOOK.tables.append(
-    Table(
+    RuleTable(
         "Layers with an integer form",
         ("Kind",),
         tuple((kind,) for kind in Kind if kind is not Kind.OTHER),

@@ -1,7 +1,7 @@
 """Which ONNX operators the eNPU's backend has, and since when."""
 
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.placement.rules import Table
+from npu_workbench.placement.rules import RuleTable
 
 LISTED = {
     "Conv": "Conv2d, DepthWiseConv2d",
@@ -50,7 +50,7 @@ ADDED_IN = {
 }
 REWRITTEN = frozenset({"HardSigmoid", "Reciprocal"})
 
-TABLE = Table(
+TABLE = RuleTable(
     "Operators",
     ("ONNX", "In the backend"),
     tuple(

@@ -20,7 +20,7 @@ def place(device: str, candidate: Candidate) -> Verdicts:
     verdicts: dict[Node, Verdict] = {}
     for node, operation in operations(graph).items():
         own_ports = tuple(tensor for tensor in node.reads + node.writes if tensor.name in ports)
-        site = rules.Site(node, operation, own_ports, _activation_bits(node, candidate))
+        site = rules.EnpuSite(node, operation, own_ports, _activation_bits(node, candidate))
         verdicts[node] = _verdict(site, device)
 
     if blocked := [node for node, v in verdicts.items() if v.placement is Placement.BLOCKED]:
@@ -30,7 +30,7 @@ def place(device: str, candidate: Candidate) -> Verdicts:
     return numbered(verdicts, consecutive_runs(running, verdicts))
 
 
-def _verdict(site: rules.Site, device: str) -> Verdict:
+def _verdict(site: rules.EnpuSite, device: str) -> Verdict:
     node = site.node
     if node.op in NO_OPS:
         verdict = judge(site, device, [rules.batch])

@@ -20,7 +20,7 @@ _TRY_THE_SDK = "Try your SDK's converter, or express it with listed operators."
 
 
 @dataclass(frozen=True)
-class Site:
+class EnpuSite:
     node: Node
     operation: str
     ports: tuple[Tensor, ...]
@@ -28,7 +28,7 @@ class Site:
     activation_bits: int
 
 
-BOOK = Rulebook[Site]("enpu")
+BOOK = Rulebook[EnpuSite]("enpu")
 BOOK.tables.append(operators.TABLE)
 
 
@@ -42,7 +42,7 @@ def is_one_sample(tensor: Tensor) -> bool:
     remedy=_OTHER_OPERATORS,
     outcome=Placement.BLOCKED,
 )
-def operator(site: Site) -> str | None:
+def operator(site: EnpuSite) -> str | None:
     lists = (operators.LISTED, operators.ANNOUNCED, operators.ADDED_IN, operators.REWRITTEN)
     is_known = any(site.operation in each for each in lists)
     return None if is_known else f"The eNPU has no {site.operation}."
@@ -55,7 +55,7 @@ def operator(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading="The release notes of SDK 2.23.1 and 2.24.1 announce it all the same.",
 )
-def announced_operator(site: Site) -> str | None:
+def announced_operator(site: EnpuSite) -> str | None:
     is_announced = site.operation in operators.ANNOUNCED
     return f"{site.operation} is not in the table of SDK 2.25." if is_announced else None
 
@@ -68,7 +68,7 @@ def announced_operator(site: Site) -> str | None:
     devices=["enpu-v5"],
     other_reading="A newer one may compile it for v5, within limits that are not published.",
 )
-def later_operator(site: Site) -> str | None:
+def later_operator(site: EnpuSite) -> str | None:
     return _added_later(site)
 
 
@@ -80,11 +80,11 @@ def later_operator(site: Site) -> str | None:
     devices=["enpu-v6"],
     other_reading="It is not in the only public table, so its limits are unknown.",
 )
-def unpublished_limits(site: Site) -> str | None:
+def unpublished_limits(site: EnpuSite) -> str | None:
     return _added_later(site)
 
 
-def _added_later(site: Site) -> str | None:
+def _added_later(site: EnpuSite) -> str | None:
     release = operators.ADDED_IN.get(site.operation)
     return f"{site.operation} is in SDK {release} and later." if release else None
 
@@ -96,7 +96,7 @@ def _added_later(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading="ExecuTorch rewrites it into other operators for v6, and so may your converter.",
 )
-def rewritten_operator(site: Site) -> str | None:
+def rewritten_operator(site: EnpuSite) -> str | None:
     return f"The eNPU has no {site.operation}." if site.operation in operators.REWRITTEN else None
 
 
@@ -106,7 +106,7 @@ def rewritten_operator(site: Site) -> str | None:
     remedy="Export the model with static shapes.",
     outcome=Placement.BLOCKED,
 )
-def static_shapes(site: Site) -> str | None:
+def static_shapes(site: EnpuSite) -> str | None:
     return None if site.node.is_static else "A shape here is known only at run time."
 
 
@@ -116,7 +116,7 @@ def static_shapes(site: Site) -> str | None:
     remedy="Merge neighbouring axes.",
     outcome=Placement.BLOCKED,
 )
-def rank(site: Site) -> str | None:
+def rank(site: EnpuSite) -> str | None:
     found = max((tensor.rank for tensor in site.node.reads + site.node.writes), default=0)
     is_inside_one_op = site.operation == operators.CHANNEL_SHUFFLE
     return f"A tensor has {found} axes." if found > MOST_AXES and not is_inside_one_op else None
@@ -128,7 +128,7 @@ def rank(site: Site) -> str | None:
     remedy="Run one sample at a time, or put an axis of size 1 in front.",
     outcome=Placement.BLOCKED,
 )
-def batch(site: Site) -> str | None:
+def batch(site: EnpuSite) -> str | None:
     port = next((tensor for tensor in site.ports if not is_one_sample(tensor)), None)
     return f"'{port.name}' is {shape_text(port.shape)}." if port else None
 
@@ -140,7 +140,7 @@ def batch(site: Site) -> str | None:
     remedy="Keep indices and flags out of the arithmetic.",
     outcome=Placement.BLOCKED,
 )
-def element_type(site: Site) -> str | None:
+def element_type(site: EnpuSite) -> str | None:
     node = site.node
     tensors = (
         (node.inputs[0],) if node.op in ("ArgMax", "ArgMin") else (node.inputs[0], node.output)
@@ -159,7 +159,7 @@ def element_type(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def narrow_activations(site: Site) -> str | None:
+def narrow_activations(site: EnpuSite) -> str | None:
     return f"Its input has {site.activation_bits} bits." if site.activation_bits > 8 else None
 
 
@@ -171,7 +171,7 @@ def narrow_activations(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def matrix_operands(site: Site) -> str | None:
+def matrix_operands(site: EnpuSite) -> str | None:
     odd = (t for t in site.node.inputs if t.rank < 2 or t.shape[:-2] not in ((), (1,)))
     return next((f"An operand is {shape_text(tensor.shape)}." for tensor in odd), None)
 
@@ -184,7 +184,7 @@ def matrix_operands(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def ceil_mode(site: Site) -> str | None:
+def ceil_mode(site: EnpuSite) -> str | None:
     return "Its ceil_mode is 1." if site.node.argument("ceil_mode") else None
 
 
@@ -196,7 +196,7 @@ def ceil_mode(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def valid_with_pads(site: Site) -> str | None:
+def valid_with_pads(site: EnpuSite) -> str | None:
     node = site.node
     has_both = node.argument("auto_pad") == "VALID" and any(node.argument("pads", ()))
     return "It has both." if has_both and not node.argument("count_include_pad") else None
@@ -210,7 +210,7 @@ def valid_with_pads(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def pad_mode(site: Site) -> str | None:
+def pad_mode(site: EnpuSite) -> str | None:
     mode = site.node.argument("mode", "constant")
     before, after = site.node.inputs[0].shape, site.node.output.shape
     if mode == "constant" or (mode == "edge" and len(before) == 4 and before[:2] == after[:2]):
@@ -227,7 +227,7 @@ def pad_mode(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def scalar(site: Site) -> str | None:
+def scalar(site: EnpuSite) -> str | None:
     node = site.node
     tensors = node.inputs if node.op == "Gather" else (node.inputs[0], node.output)
     return next((f"'{tensor.name}' is a scalar." for tensor in tensors if not tensor.rank), None)
@@ -241,7 +241,7 @@ def scalar(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def resize_mode(site: Site) -> str | None:
+def resize_mode(site: EnpuSite) -> str | None:
     if (mode := site.node.argument("mode")) == "cubic":
         return f"The mode is {mode}."
     coordinates = site.node.argument("coordinate_transformation_mode", "half_pixel")
@@ -257,7 +257,7 @@ def resize_mode(site: Site) -> str | None:
     outcome=Placement.BLOCKED,
     other_reading=_RELAXED,
 )
-def resize_factor(site: Site) -> str | None:
+def resize_factor(site: EnpuSite) -> str | None:
     before, after = site.node.inputs[0].shape, site.node.output.shape
     factor = max(after[-1] // max(before[-1], 1), 1)
     if after == (*before[:2], *(size * factor for size in before[2:])):

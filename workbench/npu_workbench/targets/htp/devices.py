@@ -8,23 +8,23 @@ from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.htp.limits import COMPILE_SECONDS
 from npu_workbench.targets.htp.scheme import QUANTIZATION_OPTIONS, htp_scheme
-from npu_workbench.targets.htp.socs import SOCS, Soc
+from npu_workbench.targets.htp.socs import SOCS, HtpSoc
 from npu_workbench.targets.target import Candidate, Target
 
 
-def _place(soc: Soc, candidate: Candidate) -> Verdicts:
+def _place(soc: HtpSoc, candidate: Candidate) -> Verdicts:
     from npu_workbench.targets.htp.placing import place
 
     return place(soc, candidate.graph, candidate.settings)
 
 
-def _hand_off(soc: Soc, handover: Handover) -> HandOff:
+def _hand_off(soc: HtpSoc, handover: Handover) -> HandOff:
     from npu_workbench.targets.htp.handing import hand_off
 
     return hand_off(soc, handover)
 
 
-def _emulator(soc: Soc, files: Mapping[str, bytes]) -> Engine:
+def _emulator(soc: HtpSoc, files: Mapping[str, bytes]) -> Engine:
     from npu_workbench.targets.htp.tools import QnnEmulator
 
     return QnnEmulator(soc, files)

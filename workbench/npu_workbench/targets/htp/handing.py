@@ -14,7 +14,7 @@ from npu_workbench.targets.htp.models import quantized_model
 from npu_workbench.targets.htp.naming import before_optimising, labelled
 from npu_workbench.targets.htp.placing import place
 from npu_workbench.targets.htp.process import LibraryError
-from npu_workbench.targets.htp.socs import Soc
+from npu_workbench.targets.htp.socs import HtpSoc
 from npu_workbench.targets.htp.tools import compile_for
 from npu_workbench.targets.layer_check import QDQ_LAYERS
 
@@ -38,7 +38,7 @@ To run it on Qualcomm's emulator:
 """
 
 
-def hand_off(soc: Soc, handover: Handover) -> HandOff:
+def hand_off(soc: HtpSoc, handover: Handover) -> HandOff:
     network, settings = handover.network, handover.settings
     model = quantized_model(labelled(network), handover.program)
     try:

@@ -14,7 +14,7 @@ from npu_workbench.targets.htp.limits import COMPILE_SECONDS
 from npu_workbench.targets.htp.models import stand_in
 from npu_workbench.targets.htp.naming import in_users_words, marked, node_named, nodes_in
 from npu_workbench.targets.htp.process import LibraryError
-from npu_workbench.targets.htp.socs import Soc
+from npu_workbench.targets.htp.socs import HtpSoc
 from npu_workbench.targets.htp.tools import compile_for, require_library
 from npu_workbench.targets.options import Settings
 
@@ -22,13 +22,13 @@ _UNKNOWN_OPERATOR = re.compile(r"(\S+):(\S+)\(-?\d+\) is not a registered functi
 _REJECTED_IN_NHWC = re.compile(r"failed for node `(\S+_token_\d+)`")
 
 
-def place(soc: Soc, network: Graph, settings: Settings) -> Verdicts:
+def place(soc: HtpSoc, network: Graph, settings: Settings) -> Verdicts:
     require_library()
     return _ask(soc, network, ACTIVATION_BITS.of(settings), COMPILE_SECONDS.of(settings))
 
 
 @lru_cache(maxsize=4)
-def _ask(soc: Soc, network: Graph, activation_bits: int, seconds: int) -> Verdicts:
+def _ask(soc: HtpSoc, network: Graph, activation_bits: int, seconds: int) -> Verdicts:
     """Where the compiler throws, it is asked again without the nodes that made it."""
     verdicts: dict[Node, Verdict] = {}
     named = marked(network)

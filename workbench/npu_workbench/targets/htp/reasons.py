@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.placement.verdicts import Placement, Reason, Source, Verdict
+from npu_workbench.placement.verdicts import Citation, Placement, Reason, Verdict
 
-COMPILER = Source(
+COMPILER = Citation(
     "Qualcomm's compiler in onnxruntime-qnn, run on this computer",
     "https://github.com/onnxruntime/onnxruntime-qnn",
 )

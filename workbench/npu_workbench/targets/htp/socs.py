@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Soc:
+class HtpSoc:
     name: str
     soc_model: int
     """Qualcomm's number. Given a name that it does not know, the library picks another chip."""
@@ -12,8 +12,8 @@ class Soc:
 
 
 SOCS = (
-    Soc("SM8550", 43, "v73"),
-    Soc("SM8650", 57, "v75"),
-    Soc("SM8750", 69, "v79"),
-    Soc("SM8850", 87, "v81"),
+    HtpSoc("SM8550", 43, "v73"),
+    HtpSoc("SM8650", 57, "v75"),
+    HtpSoc("SM8750", 69, "v79"),
+    HtpSoc("SM8850", 87, "v81"),
 )

@@ -12,7 +12,7 @@ from npu_workbench.targets.htp import library
 from npu_workbench.targets.htp.library import CONTEXT_BINARIES, CONTEXT_MODEL, Assignment
 from npu_workbench.targets.htp.limits import COMPILE_SECONDS
 from npu_workbench.targets.htp.process import LibraryError, Process
-from npu_workbench.targets.htp.socs import Soc
+from npu_workbench.targets.htp.socs import HtpSoc
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def require_library() -> None:
         )
 
 
-def compile_for(soc: Soc, model: bytes, seconds: int) -> Compiled:
+def compile_for(soc: HtpSoc, model: bytes, seconds: int) -> Compiled:
     require_library()
     with closing(Process()) as process:
         (process.folder / library.MODEL).write_bytes(model)
@@ -55,7 +55,7 @@ def compile_for(soc: Soc, model: bytes, seconds: int) -> Compiled:
 class QnnEmulator:
     """Runs the context binary on Qualcomm's emulator, and the nodes that fall back on the CPU."""
 
-    def __init__(self, soc: Soc, files: Mapping[str, bytes]) -> None:
+    def __init__(self, soc: HtpSoc, files: Mapping[str, bytes]) -> None:
         require_library()
         if CONTEXT_MODEL not in files:
             raise InputError("There is no context binary for Qualcomm's emulator to run.")

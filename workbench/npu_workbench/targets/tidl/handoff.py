@@ -11,7 +11,7 @@ from npu_workbench.model.qdq_form import is_qdq
 from npu_workbench.targets.handoff import MODEL, README, Build, HandOff, Handover
 from npu_workbench.targets.handoff_files import as_yaml, frames_of, plain_name, rendered
 from npu_workbench.targets.options import Value
-from npu_workbench.targets.tidl.handoff_model import Model, model_for_tidl
+from npu_workbench.targets.tidl.handoff_model import TidlModel, model_for_tidl
 from npu_workbench.targets.tidl.options import FRAMES, PREQUANTIZED, REFINE, quantization_options
 from npu_workbench.targets.tidl.placement_options import MOST_NODES, PLACEMENT_OPTIONS
 from npu_workbench.targets.tidl.releases import LINE_11_02, line_of, tools_option
@@ -69,7 +69,9 @@ def _as_npz(frame: Arrays) -> bytes:
     return buffer.getvalue()
 
 
-def _compile_options(soc: Soc, handover: Handover, model: Model, frames: int) -> dict[str, Value]:
+def _compile_options(
+    soc: Soc, handover: Handover, model: TidlModel, frames: int
+) -> dict[str, Value]:
     options = (*quantization_options(soc.has_asymmetric_quantization), *PLACEMENT_OPTIONS)
     values = {each.key: each.of(handover.settings) for each in options if each is not REFINE}
     values |= {**model.lists, FRAMES.key: frames}

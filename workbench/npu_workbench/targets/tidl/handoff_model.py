@@ -34,14 +34,14 @@ _SEPARATOR = re.compile(r"[,\s]")
 
 
 @dataclass(frozen=True)
-class Model:
+class TidlModel:
     encoded: bytes
     lists: Lists
     expectation: Expectation | SameLayers
     warnings: tuple[str, ...]
 
 
-def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> Model:
+def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     network, scheme = handover.network, handover.precision.scheme
     candidate = Candidate.of(handover)
     refused = {node for node, each in place(soc, candidate).items() if each.placement.is_refusal}
@@ -68,7 +68,9 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> Model:
     ]
     lists = {key: tuple(renamed.get(name, name) for name in names) for key, names in lists.items()}
     encoded = shape_inference.infer_shapes(model).SerializeToString()
-    return Model(encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings))
+    return TidlModel(
+        encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings)
+    )
 
 
 def _within_limits(model: onnx.ModelProto, tag: str) -> tuple[onnx.ModelProto, list[str]]:

@@ -6,7 +6,7 @@ from functools import cache
 
 from npu_workbench.errors import InputError, unknown_name
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.targets.options import Names, Settings
+from npu_workbench.targets.options import NameList, Settings
 from npu_workbench.targets.tidl.layer_table import LATER_OPERATORS, LAYERS
 from npu_workbench.targets.tidl.placement_options import (
     ALLOWED_NODES,
@@ -17,7 +17,7 @@ from npu_workbench.targets.tidl.placement_options import (
 
 
 @dataclass(frozen=True)
-class Lists:
+class NodeLists:
     denied_nodes: frozenset[str]
     denied_types: frozenset[str]
     allowed_nodes: frozenset[str]
@@ -29,12 +29,12 @@ class Lists:
         return bool(self.allowed_nodes) and node.label not in self.allowed_nodes
 
 
-def read_lists(settings: Settings, graph: Graph) -> Lists:
+def read_lists(settings: Settings, graph: Graph) -> NodeLists:
     labels = {node.label for node in graph.nodes}
     operators = {node.op_type for node in graph.nodes} | LAYERS.keys() | LATER_OPERATORS
     operators |= _onnx_operators()
 
-    def names(option: Names, kind: str, known: Collection[str]) -> frozenset[str]:
+    def names(option: NameList, kind: str, known: Collection[str]) -> frozenset[str]:
         for name in option.of(settings):
             if name not in known:
                 cause = unknown_name(kind, name, sorted(known))
@@ -42,7 +42,7 @@ def read_lists(settings: Settings, graph: Graph) -> Lists:
                 raise InputError(f"{option.key}: {cause}{aside}")
         return frozenset(option.of(settings))
 
-    lists = Lists(
+    lists = NodeLists(
         names(DENIED_NODES, "node", labels),
         names(DENIED_TYPES, "operator", operators) | names(OLD_DENIED_TYPES, "operator", operators),
         names(ALLOWED_NODES, "node", labels),

@@ -17,17 +17,17 @@ _MOST_PRODUCERS = 4
 
 
 @dataclass(frozen=True)
-class Step:
+class PatternStep:
     """An operator, and the steps that must be among the producers of its inputs."""
 
     op: str
-    before: tuple["Step", ...] = ()
+    before: tuple["PatternStep", ...] = ()
 
 
 @dataclass(frozen=True)
 class Pattern:
     name: str
-    last: Step
+    last: PatternStep
     operators: tuple[str, ...]
     """One for each node: a step that two branches share is counted once."""
     condition: str = ""
@@ -57,7 +57,7 @@ def find_blocks(graph: Graph) -> list[Block]:
     return blocks
 
 
-def _walks(step: Step, node: Node, graph: Graph) -> Iterator[Block]:
+def _walks(step: PatternStep, node: Node, graph: Graph) -> Iterator[Block]:
     """Each way to find the step at this node, producers first."""
     if node.op == step.op and node.is_static:
         names = dict.fromkeys(tensor.name for tensor in node.variables)
@@ -66,7 +66,9 @@ def _walks(step: Step, node: Node, graph: Graph) -> Iterator[Block]:
             yield from ((*found, node) for found in _assignments(step.before, producers, graph))
 
 
-def _assignments(steps: Sequence[Step], nodes: Sequence[Node], graph: Graph) -> Iterator[Block]:
+def _assignments(
+    steps: Sequence[PatternStep], nodes: Sequence[Node], graph: Graph
+) -> Iterator[Block]:
     if not steps:
         yield ()
         return
@@ -83,9 +85,9 @@ def _is_closed(block: Block, graph: Graph) -> bool:
     return not is_output and all(reader in block for reader in readers)
 
 
-def _chain(*operators: str, after: tuple[Step, ...] = ()) -> Step:
+def _chain(*operators: str, after: tuple[PatternStep, ...] = ()) -> PatternStep:
     for op in operators:
-        after = (Step(op, after),)
+        after = (PatternStep(op, after),)
     return after[0]
 
 

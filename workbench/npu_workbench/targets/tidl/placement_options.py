@@ -1,6 +1,6 @@
 """The settings that decide what TIDL offloads, with TI's keys and defaults."""
 
-from npu_workbench.targets.options import Choice, Count, Names, Settings
+from npu_workbench.targets.options import Choice, Count, NameList, Settings
 from npu_workbench.targets.tidl.options import PREQUANTIZED
 
 _USUAL_NODES, _USUAL_QDQ_NODES = 864, 2048
@@ -24,25 +24,25 @@ MOST_NODES = Count(
     most=100_000,
     affects_placement=True,
 )
-DENIED_NODES = Names(
+DENIED_NODES = NameList(
     key="deny_list:layer_name",
     label="Denied nodes",
     help="These nodes stay on the Arm cores. A node without a name answers to its first output.",
     affects_placement=True,
 )
-DENIED_TYPES = Names(
+DENIED_TYPES = NameList(
     key="deny_list:layer_type",
     label="Denied operators",
     help="Nodes of these operator types stay on the Arm cores.",
     affects_placement=True,
 )
-OLD_DENIED_TYPES = Names(
+OLD_DENIED_TYPES = NameList(
     key="deny_list",
     label="Denied operators (old key)",
     help=f"What older configurations call {DENIED_TYPES.key}.",
     affects_placement=True,
 )
-ALLOWED_NODES = Names(
+ALLOWED_NODES = NameList(
     key="allow_list:layer_name",
     label="Allowed nodes",
     help="Only these nodes may be offloaded, if they meet the rules. It excludes the deny lists.",

@@ -14,7 +14,7 @@ from npu_workbench.targets.tidl.patterns import find_blocks
 from npu_workbench.targets.tidl.releases import rules_line
 from npu_workbench.targets.tidl.rules import general
 from npu_workbench.targets.tidl.rules.book import BOOK
-from npu_workbench.targets.tidl.site import Import, Site
+from npu_workbench.targets.tidl.site import Import, TidlSite
 from npu_workbench.targets.tidl.socs import Soc
 
 
@@ -34,19 +34,19 @@ def place(soc: Soc, candidate: Candidate) -> Verdicts:
     return dict(_of_originals(partition(run, blocks, verdicts), optimized.originals, run))
 
 
-def _own_rules(node: Node) -> list[Rule[Site]]:
+def _own_rules(node: Node) -> list[Rule[TidlSite]]:
     # The limits of an operator are about sizes, and mean nothing without them.
     limits = BOOK.about(node.op) if general.has_sizes(node) else []
     return [*general.FOR_EVERY_NODE, *limits]
 
 
-def _fused_rules(node: Node) -> list[Rule[Site]]:
+def _fused_rules(node: Node) -> list[Rule[TidlSite]]:
     warnings = (rule for rule in BOOK.about(node.op) if rule.outcome is None)
     return [general.denied_in_vain, *warnings]
 
 
-def _judge(node: Node, run: Import, rules: Sequence[Rule[Site]]) -> Verdict:
-    return judge(Site(node, run), run.device, rules, run.line)
+def _judge(node: Node, run: Import, rules: Sequence[Rule[TidlSite]]) -> Verdict:
+    return judge(TidlSite(node, run), run.device, rules, run.line)
 
 
 def _of_originals(

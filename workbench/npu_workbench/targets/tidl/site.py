@@ -10,7 +10,7 @@ from npu_workbench.model.layers import Layer
 from npu_workbench.model.operators import window_of
 from npu_workbench.targets.options import Settings
 from npu_workbench.targets.target import Candidate
-from npu_workbench.targets.tidl.lists import Lists
+from npu_workbench.targets.tidl.lists import NodeLists
 from npu_workbench.targets.tidl.options import PREQUANTIZED
 
 W, H, C = -1, -2, -3
@@ -28,7 +28,7 @@ class Import:
     """As onnxruntime hands it over."""
     device: str
     line: str
-    lists: Lists
+    lists: NodeLists
 
     @property
     def settings(self) -> Settings:
@@ -55,7 +55,7 @@ class Import:
 
 
 @dataclass(frozen=True)
-class Site:
+class TidlSite:
     node: Node
     run: Import
 

@@ -15,7 +15,7 @@ from npu_workbench.targets.tidl.releases import (
 )
 from npu_workbench.targets.tidl.socs import AM67A, Soc
 from npu_workbench.targets.tidl.sources import COMPATIBILITY
-from npu_workbench.targets.toolchain import Finding, ModelFacts, Review, Toolchain
+from npu_workbench.targets.toolchain import Finding, ModelFacts, Toolchain, ToolchainReview
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ def toolchain_of(soc: Soc) -> Toolchain:
     return Toolchain(tools_option(soc), sdk_option(soc), partial(review, soc))
 
 
-def review(soc: Soc, settings: Settings, model: ModelFacts | None) -> Review:
+def review(soc: Soc, settings: Settings, model: ModelFacts | None) -> ToolchainReview:
     tag, sdk = tools_option(soc).of(settings), sdk_option(soc).of(settings)
-    return Review(
+    return ToolchainReview(
         tools=tag,
         sdk=sdk,
         pairing=pair(soc, tag, sdk),

@@ -1,15 +1,15 @@
 """All of the NPU's rules, as the operator page lists them."""
 
-from npu_workbench.placement.rules import Rulebook, Table
+from npu_workbench.placement.rules import Rulebook, RuleTable
 from npu_workbench.targets.tinpu.cpu_steps import CPU_STEPS
 from npu_workbench.targets.tinpu.patterns import PATTERNS
 from npu_workbench.targets.tinpu.rules import LIMITS
-from npu_workbench.targets.tinpu.sites import NpuKind, Site
+from npu_workbench.targets.tinpu.sites import NpuKind, NpuSite
 
-BOOK = Rulebook[Site]("tinpu")
+BOOK = Rulebook[NpuSite]("tinpu")
 BOOK.rules += CPU_STEPS.rules + PATTERNS.rules + LIMITS.rules
 BOOK.tables.append(
-    Table(
+    RuleTable(
         "Kinds of layer",
         ("Kind", "Layer"),
         (

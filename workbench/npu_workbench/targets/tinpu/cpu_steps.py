@@ -4,10 +4,10 @@ from npu_workbench.model.integer_form import Normalisation, OutputScaling
 from npu_workbench.model.layers import Kind
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tinpu.patterns import EXPORT_AGAIN
-from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, Form, Site, npu_kind
+from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, Form, NpuSite, npu_kind
 from npu_workbench.targets.tinpu.sources import C2000WARE, COMPILER_GUIDE
 
-CPU_STEPS = Rulebook[Site]("tinpu")
+CPU_STEPS = Rulebook[NpuSite]("tinpu")
 
 
 @CPU_STEPS.rule(
@@ -17,7 +17,7 @@ CPU_STEPS = Rulebook[Site]("tinpu")
     remedy="Give the layer this shape in the model itself, and no such step is needed.",
     outcome=None,
 )
-def channel_copy(site: Site) -> str | None:
+def channel_copy(site: NpuSite) -> str | None:
     found = f"A {site.layer.head.op} fits the channels where the NPU's work begins or ends."
     return found if site.is_copy else None
 
@@ -28,7 +28,7 @@ def channel_copy(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def qdq(site: Site) -> str | None:
+def qdq(site: NpuSite) -> str | None:
     return "The model is in QDQ form." if site.form is Form.QDQ else None
 
 
@@ -38,7 +38,7 @@ def qdq(site: Site) -> str | None:
     remedy="Nothing is wrong: every NPU model starts with this step. With skip_normalize=true it "
     "moves from TI's library to your own code.",
 )
-def input_normalisation(site: Site) -> str | None:
+def input_normalisation(site: NpuSite) -> str | None:
     is_scaling = site.form is Form.FLOAT and site.layer.kind is Kind.SCALE
     if is_scaling or isinstance(site.layer, Normalisation):
         return None if site.source.name in site.graph.producers else "This normalises an input."
@@ -50,7 +50,7 @@ def input_normalisation(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="Nothing is wrong. A model exported with output_int=true has no such step.",
 )
-def output_scaling(site: Site) -> str | None:
+def output_scaling(site: NpuSite) -> str | None:
     return "This dequantizes an output." if isinstance(site.layer, OutputScaling) else None
 
 
@@ -60,7 +60,7 @@ def output_scaling(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def integer_pattern(site: Site) -> str | None:
+def integer_pattern(site: NpuSite) -> str | None:
     is_float = site.form is Form.INTEGER and not site.kind and npu_kind(site.layer)
     return f"This {site.layer.head.op} computes in float." if is_float else None
 
@@ -72,7 +72,7 @@ def integer_pattern(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="End the branch with such a convolution, or accept the CPU's time for the sum.",
 )
-def residual(site: Site) -> str | None:
+def residual(site: NpuSite) -> str | None:
     return "This sum is no part of a PWCONVRES." if site.layer.kind is Kind.SUM else None
 
 
@@ -81,7 +81,7 @@ def residual(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="Drop the padding, or count it (count_include_pad=1), and retrain.",
 )
-def average_count(site: Site) -> str | None:
+def average_count(site: NpuSite) -> str | None:
     head = site.layer.head
     is_padded = head.op == "AveragePool" and head.is_static and any(site.window.pads)
     return "Windows at the edge count fewer values." if is_padded and not site.kind else None
@@ -92,5 +92,5 @@ def average_count(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="Build the network from those layers, or accept the CPU's time for this one.",
 )
-def layer_kind(site: Site) -> str | None:
+def layer_kind(site: NpuSite) -> str | None:
     return None if site.kind else f"This {site.layer.head.op} matches none of the NPU's patterns."

@@ -26,7 +26,7 @@ _RARELY_A_STEP_APART = 40
 
 
 @dataclass(frozen=True)
-class Model:
+class NpuModel:
     encoded: bytes
     expectation: Expectation
     warnings: tuple[str, ...]
@@ -36,14 +36,14 @@ class Model:
         return bool(self.expectation.output_scales)
 
 
-def model_for_ti(handover: Handover) -> Model:
+def model_for_ti(handover: Handover) -> NpuModel:
     if is_qdq(handover.network):
         warning = (
             "The model is in QDQ form and is handed on as it is. TI's compiler turns that into "
             "code for the CPU; open the float model to use the NPU."
         )
         encoded = to_onnx(handover.network).SerializeToString()
-        model = Model(encoded, Expectation(Baseline.FLOAT), (warning,))
+        model = NpuModel(encoded, Expectation(Baseline.FLOAT), (warning,))
     elif layers := integer_form(handover.network):
         model = _handed_on(handover, layers)
     else:
@@ -59,7 +59,7 @@ def is_regression(network: Graph, samples: Samples | None) -> bool:
     )
 
 
-def _exported(handover: Handover) -> Model:
+def _exported(handover: Handover) -> NpuModel:
     program = handover.program
     labels = {t.name: layer.head.label for layer in handover.layers for t in layer.outputs}
     scales = _output_scales(program) if OUTPUT_INT.of(handover.settings) else {}
@@ -83,17 +83,17 @@ def _exported(handover: Handover) -> Model:
     warnings = tuple(text.format(some_of(names)) for text, names in findings.items() if names)
     least = _RARELY_A_STEP_APART if inexact else None
     expectation = Expectation(Baseline.EMULATOR, least, output_scales=scales)
-    return Model(model.SerializeToString(), expectation, warnings)
+    return NpuModel(model.SerializeToString(), expectation, warnings)
 
 
-def _handed_on(handover: Handover, layers: Iterable[Layer]) -> Model:
+def _handed_on(handover: Handover, layers: Iterable[Layer]) -> NpuModel:
     """An export of TI's wrapper keeps its nodes. Only the output scales may go."""
     network = handover.network
     scales: dict[str, float] = {}
     if OUTPUT_INT.of(handover.settings):
         network, scales = _without_output_scales(network, layers)
     expectation = Expectation(Baseline.EMULATOR, output_scales=scales)
-    return Model(to_onnx(network).SerializeToString(), expectation, ())
+    return NpuModel(to_onnx(network).SerializeToString(), expectation, ())
 
 
 def _without_output_scales(
@@ -121,7 +121,7 @@ def _output_scales(program: Program) -> Mapping[str, float]:
     return scales if len(scales) == len(program.outputs) else {}
 
 
-def _about_outputs(handover: Handover, model: Model) -> Iterator[str]:
+def _about_outputs(handover: Handover, model: NpuModel) -> Iterator[str]:
     if model.output_int and is_regression(handover.network, handover.calibration):
         yield (
             f"{OUTPUT_INT.key} is set, but this looks like a regression model. TI's library will "

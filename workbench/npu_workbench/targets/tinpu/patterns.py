@@ -5,7 +5,7 @@ from math import inf
 from npu_workbench.model.integer_form import IntegerLayer
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.tinpu.sites import Form, NpuKind, Site
+from npu_workbench.targets.tinpu.sites import Form, NpuKind, NpuSite
 from npu_workbench.targets.tinpu.sources import COMPILER_GUIDE, DAB_CONTROL, FOX_RED, STOPCALE
 
 LONGEST_SHIFT = 31
@@ -14,7 +14,7 @@ WIDE_OFFSET_BITS, NARROW_OFFSET_BITS = 24, 16
 ACTIVATION_SPANS = frozenset({(0, 255), (-128, 127), (0, 15), (-8, 7), (0, 3), (-2, 1)})
 WRAPPER_SPAN = (-255, 255)
 
-PATTERNS = Rulebook[Site]("tinpu")
+PATTERNS = Rulebook[NpuSite]("tinpu")
 
 _RESCALING = tuple(kind for kind in NpuKind if kind is not NpuKind.MAXPOOL)
 _WEIGHTED = tuple(kind for kind in _RESCALING if kind is not NpuKind.AVGPOOL)
@@ -28,7 +28,7 @@ EXPORT_AGAIN = "Open the float model and let the workbench quantize it."
     source=COMPILER_GUIDE,
     remedy="Run one sample at a time.",
 )
-def batch(site: Site) -> str | None:
+def batch(site: NpuSite) -> str | None:
     shape = site.source.shape
     samples = site.source.size // shape[-1] if site.kind is NpuKind.FC else shape[0]
     return f"It reads {samples} samples at once." if samples > 1 else None
@@ -40,7 +40,7 @@ def batch(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="Shape a time series as 1×C×T×1, with k×1 kernels.",
 )
-def layout(site: Site) -> str | None:
+def layout(site: NpuSite) -> str | None:
     is_flat = site.form is Form.INTEGER and site.source.rank != 4
     return f"The input has {site.source.rank} axes." if is_flat else None
 
@@ -52,7 +52,7 @@ def layout(site: Site) -> str | None:
     remedy="TI's wrapper gives the input normalisation rank-4 constants, which broadcast the "
     "input to four axes. Shape them 1×N, or use 1×1 convolutions.",
 )
-def dense_rank(site: Site) -> str | None:
+def dense_rank(site: NpuSite) -> str | None:
     is_broadcast = site.form is Form.INTEGER and site.source.rank != 2
     return f"The input has rank {site.source.rank}." if is_broadcast else None
 
@@ -63,7 +63,7 @@ def dense_rank(site: Site) -> str | None:
     source=DAB_CONTROL,
     remedy="Widen the first layer with zero weights instead.",
 )
-def pad_between_dense(site: Site) -> str | None:
+def pad_between_dense(site: NpuSite) -> str | None:
     producers = site.graph.producers
     pad = node = producers.get(site.source.name)
     if not pad or pad.op != "Pad":
@@ -79,7 +79,7 @@ def pad_between_dense(site: Site) -> str | None:
     source=FOX_RED,
     remedy="Double the scale, or the weights and the offset, and shift by 1.",
 )
-def zero_shift(site: Site) -> str | None:
+def zero_shift(site: NpuSite) -> str | None:
     return "The shift is 0." if site.rescale and not site.rescale.shift.any() else None
 
 
@@ -89,7 +89,7 @@ def zero_shift(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def long_shift(site: Site) -> str | None:
+def long_shift(site: NpuSite) -> str | None:
     longest = int(site.rescale.shift.max()) if site.rescale else 0
     return f"A channel shifts by {longest}." if longest > LONGEST_SHIFT else None
 
@@ -100,7 +100,7 @@ def long_shift(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def weight_range(site: Site) -> str | None:
+def weight_range(site: NpuSite) -> str | None:
     return f"The weights need {site.weight_bits} bits." if site.weight_bits > 8 else None
 
 
@@ -110,7 +110,7 @@ def weight_range(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def scale_range(site: Site) -> str | None:
+def scale_range(site: NpuSite) -> str | None:
     largest = int(site.rescale.scale.max()) if site.rescale else 1
     only_shifts = site.kind is not NpuKind.AVGPOOL and site.weight_bits >= 8
     is_within = largest <= (1 if only_shifts else LARGEST_SCALE)
@@ -124,7 +124,7 @@ def scale_range(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy=EXPORT_AGAIN,
 )
-def offset_range(site: Site) -> str | None:
+def offset_range(site: NpuSite) -> str | None:
     if not site.rescale:
         return None
     bits = WIDE_OFFSET_BITS if site.rescale.scale.max() <= 1 else NARROW_OFFSET_BITS
@@ -139,7 +139,7 @@ def offset_range(site: Site) -> str | None:
     source=COMPILER_GUIDE,
     remedy="Clip to −128 … 127 or 0 … 255.",
 )
-def clip_range(site: Site) -> str | None:
+def clip_range(site: NpuSite) -> str | None:
     last = site.last
     if isinstance(last, IntegerLayer) and last.span not in ACTIVATION_SPANS | {WRAPPER_SPAN}:
         return f"It clips to {last.span[0]} … {last.span[1]}."
@@ -154,7 +154,7 @@ def clip_range(site: Site) -> str | None:
     remedy="Clip to −128 … 127, or end the layer with a ReLU.",
     other_reading="The clip was never confirmed as the cause.",
 )
-def wide_clip(site: Site) -> str | None:
+def wide_clip(site: NpuSite) -> str | None:
     is_wide = isinstance(site.last, IntegerLayer) and site.last.span == WRAPPER_SPAN
     return f"It clips to ±{WRAPPER_SPAN[1]}." if is_wide else None
 
@@ -168,7 +168,7 @@ def wide_clip(site: Site) -> str | None:
     other_reading="The arithmetic is the same, but no report says whether the compiler "
     "recognises this spelling.",
 )
-def simplified(site: Site) -> str | None:
+def simplified(site: NpuSite) -> str | None:
     head = site.layer.head
     if site.rescale and site.rescale.is_merged:
         return "One Mul holds both the scale and the shift."
@@ -184,7 +184,7 @@ def simplified(site: Site) -> str | None:
     remedy="Train with a plain ReLU, or look for this layer in the compiler's report.",
     outcome=None,
 )
-def bounded_activation(site: Site) -> str | None:
+def bounded_activation(site: NpuSite) -> str | None:
     low, high = site.last.bounds
     is_plain = site.form is not Form.FLOAT or (low in (0, -inf) and high == inf)
     return None if is_plain else f"It clips to {low:g} … {high:g}."
@@ -197,6 +197,6 @@ def bounded_activation(site: Site) -> str | None:
     remedy="Swap the operands, or use compiler 2.1.3.",
     outcome=None,
 )
-def residual_order(site: Site) -> str | None:
+def residual_order(site: NpuSite) -> str | None:
     is_second = site.form is Form.INTEGER and site.last.inputs[0].name != site.layer.name
     return "The convolution is the second operand." if is_second else None

@@ -11,7 +11,7 @@ from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tinpu.cpu_steps import CPU_STEPS, channel_copy
 from npu_workbench.targets.tinpu.patterns import PATTERNS
 from npu_workbench.targets.tinpu.rules import LIMITS, soft
-from npu_workbench.targets.tinpu.sites import Site, sites_of
+from npu_workbench.targets.tinpu.sites import NpuSite, sites_of
 
 
 def place(device: str, candidate: Candidate) -> Verdicts:
@@ -21,7 +21,7 @@ def place(device: str, candidate: Candidate) -> Verdicts:
     return numbered(verdicts, consecutive_runs(verdicts, verdicts))
 
 
-def _verdict(site: Site, device: str) -> Verdict:
+def _verdict(site: NpuSite, device: str) -> Verdict:
     if site.layer.head.op in RESHAPES | NO_OPS:
         return Verdict(Placement.FOLDED)
     if site.is_copy:

@@ -4,7 +4,7 @@ from math import prod
 
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.tinpu.sites import TYPE, NpuKind, Site
+from npu_workbench.targets.tinpu.sites import TYPE, NpuKind, NpuSite
 from npu_workbench.targets.tinpu.sources import (
     C2000WARE,
     COMPILER_GUIDE,
@@ -21,7 +21,7 @@ SMALLEST_GLOBAL_AREA = 3
 FEWEST_FEATURES = {8: 16, 4: 8}
 MOST_FEATURES = 2032
 
-LIMITS = Rulebook[Site]("tinpu")
+LIMITS = Rulebook[NpuSite]("tinpu")
 
 _POINTWISE = (NpuKind.PWCONV, NpuKind.PWCONVRES)
 _CONVOLUTIONS = (NpuKind.FCONV, NpuKind.GCONV, NpuKind.DWCONV, *_POINTWISE)
@@ -40,7 +40,7 @@ _UNKNOWN = "No source says what the compiler does with anything else."
     remedy=f"Set {TYPE.key}=hard to use the NPU.",
     outcome=Placement.SOFTWARE,
 )
-def soft(site: Site) -> str | None:
+def soft(site: NpuSite) -> str | None:
     is_soft = TYPE.of(site.candidate.settings) == "soft"
     return f"The setting is {TYPE.key}=soft." if is_soft else None
 
@@ -52,7 +52,7 @@ def soft(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Pad the channels with zeros.",
 )
-def output_channels(site: Site) -> str | None:
+def output_channels(site: NpuSite) -> str | None:
     channels = site.layer.head.output.shape[1]
     return f"The output has {channels}." if channels % CHANNEL_MULTIPLE else None
 
@@ -64,7 +64,7 @@ def output_channels(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Pad the channels with zeros.",
 )
-def input_channels(site: Site) -> str | None:
+def input_channels(site: NpuSite) -> str | None:
     channels = site.source.shape[1]
     return f"The input has {channels}." if channels % CHANNEL_MULTIPLE else None
 
@@ -77,7 +77,7 @@ def input_channels(site: Site) -> str | None:
     remedy="Use one group, with zero weights between the former groups.",
     other_reading=_UNKNOWN,
 )
-def groups(site: Site) -> str | None:
+def groups(site: NpuSite) -> str | None:
     count = site.layer.head.argument("group", 1)
     return f"It has {count} groups." if count > 1 else None
 
@@ -92,7 +92,7 @@ def groups(site: Site) -> str | None:
     remedy="Fill the gaps of a kernel with zero weights, or use a stride.",
     other_reading=_UNKNOWN,
 )
-def dilation(site: Site) -> str | None:
+def dilation(site: NpuSite) -> str | None:
     return f"The window is {site.window}." if site.window.reach != site.window.kernel else None
 
 
@@ -102,7 +102,7 @@ def dilation(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Lay the long side along the height.",
 )
-def first_kernel_width(site: Site) -> str | None:
+def first_kernel_width(site: NpuSite) -> str | None:
     return _kernel_if(site, site.kernel[1] > WIDEST_FIRST_KERNEL)
 
 
@@ -114,7 +114,7 @@ def first_kernel_width(site: Site) -> str | None:
     remedy="Use compiler 2.1.0 or later, and look for this layer in its report.",
     outcome=None,
 )
-def first_padded_stride(site: Site) -> str | None:
+def first_padded_stride(site: NpuSite) -> str | None:
     is_both = max(site.strides) > 1 and any(site.window.pads)
     return f"The kernel is {site.window}, with padding." if is_both else None
 
@@ -125,7 +125,7 @@ def first_padded_stride(site: Site) -> str | None:
     source=GUIDELINES,
     remedy=_SMALLER_KERNELS,
 )
-def kernel_height(site: Site) -> str | None:
+def kernel_height(site: NpuSite) -> str | None:
     height, width = site.kernel
     return _kernel_if(site, height > LARGEST_KERNEL_SIDE and width > 1)
 
@@ -137,7 +137,7 @@ def kernel_height(site: Site) -> str | None:
     remedy=_SMALLER_KERNELS,
     other_reading="Another leaves one side free if the other is 1.",
 )
-def column_kernel(site: Site) -> str | None:
+def column_kernel(site: NpuSite) -> str | None:
     height, width = site.kernel
     return _kernel_if(site, height > LARGEST_KERNEL_SIDE and width == 1)
 
@@ -150,7 +150,7 @@ def column_kernel(site: Site) -> str | None:
     remedy=_SMALLER_KERNELS,
     other_reading="Another allows any width.",
 )
-def kernel_width(site: Site) -> str | None:
+def kernel_width(site: NpuSite) -> str | None:
     height, width = site.kernel
     return _kernel_if(site, 1 < height <= LARGEST_KERNEL_SIDE < width)
 
@@ -161,7 +161,7 @@ def kernel_width(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Use a listed stride, followed by a pool.",
 )
-def strides(site: Site) -> str | None:
+def strides(site: NpuSite) -> str | None:
     return None if site.strides in GENERIC_STRIDES else f"The strides are {site.strides}."
 
 
@@ -173,7 +173,7 @@ def strides(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Lay the long side along the height, or work in several steps.",
 )
-def depthwise_width(site: Site) -> str | None:
+def depthwise_width(site: NpuSite) -> str | None:
     is_exempt = site.kind is NpuKind.AVGPOOL and site.is_global
     return _kernel_if(site, site.kernel[1] > LARGEST_KERNEL_SIDE and not is_exempt)
 
@@ -184,7 +184,7 @@ def depthwise_width(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Give the stride to a neighbouring layer, or extend the kernel with zeros.",
 )
-def pointwise_stride(site: Site) -> str | None:
+def pointwise_stride(site: NpuSite) -> str | None:
     return _kernel_if(site, max(site.strides) > 1)
 
 
@@ -196,7 +196,7 @@ def pointwise_stride(site: Site) -> str | None:
     remedy="Use compiler 2.1.3, and look for this layer in its report.",
     other_reading="Release 2.1.3 mends that; the limits that then apply are not known here.",
 )
-def transposed(_: Site) -> str:
+def transposed(_: NpuSite) -> str:
     return "This is a transposed convolution."
 
 
@@ -209,7 +209,7 @@ def transposed(_: Site) -> str:
     outcome=Placement.SOFTWARE,
     devices=["f28p55x"],
 )
-def dense_in_software(_: Site) -> str:
+def dense_in_software(_: NpuSite) -> str:
     return "This is a dense layer."
 
 
@@ -221,7 +221,7 @@ def dense_in_software(_: Site) -> str:
     remedy=_AS_CONVOLUTION,
     devices=_WITH_DENSE_HARDWARE,
 )
-def dense_features(site: Site) -> str | None:
+def dense_features(site: NpuSite) -> str | None:
     features, bits = site.source.shape[-1], site.weight_bits
     is_short = features < FEWEST_FEATURES.get(bits, 0)
     return f"It takes {features}, with {bits}-bit weights." if is_short else None
@@ -234,7 +234,7 @@ def dense_features(site: Site) -> str | None:
     remedy=_AS_CONVOLUTION,
     devices=_WITH_DENSE_HARDWARE,
 )
-def dense_weights(site: Site) -> str | None:
+def dense_weights(site: NpuSite) -> str | None:
     return "The weights have 2 bits." if site.weight_bits == 2 else None
 
 
@@ -246,7 +246,7 @@ def dense_weights(site: Site) -> str | None:
     outcome=None,
     devices=_WITH_DENSE_HARDWARE,
 )
-def long_dense(site: Site) -> str | None:
+def long_dense(site: NpuSite) -> str | None:
     features = site.source.shape[-1]
     return f"It takes {features} features." if features > MOST_FEATURES else None
 
@@ -257,7 +257,7 @@ def long_dense(site: Site) -> str | None:
     source=GUIDELINES,
     remedy="Drop a pool over one value, and leave one over two to the next layer's weights.",
 )
-def global_area(site: Site) -> str | None:
+def global_area(site: NpuSite) -> str | None:
     area = prod(site.kernel)
     return f"It covers {area}." if site.is_global and area < SMALLEST_GLOBAL_AREA else None
 
@@ -268,7 +268,7 @@ def global_area(site: Site) -> str | None:
     source=GUIDELINES,
     remedy=_SMALLER_POOLS,
 )
-def pool_size(site: Site) -> str | None:
+def pool_size(site: NpuSite) -> str | None:
     return _kernel_if(site, min(site.kernel) > LARGEST_POOL_SIDE)
 
 
@@ -280,10 +280,10 @@ def pool_size(site: Site) -> str | None:
     remedy=_SMALLER_POOLS,
     other_reading="Another leaves one side free, yet calls 128×2 invalid.",
 )
-def pool_side(site: Site) -> str | None:
+def pool_side(site: NpuSite) -> str | None:
     is_long = min(site.kernel) <= LARGEST_POOL_SIDE < max(site.kernel)
     return _kernel_if(site, is_long and site.kernel[1] > 1)
 
 
-def _kernel_if(site: Site, is_breach: bool) -> str | None:
+def _kernel_if(site: NpuSite, is_breach: bool) -> str | None:
     return f"The window is {site.window}." if is_breach else None

@@ -47,7 +47,7 @@ class Form(Enum):
 
 
 @dataclass(frozen=True)
-class Site:
+class NpuSite:
     layer: Layer
     kind: NpuKind | None
     form: Form
@@ -105,16 +105,16 @@ class Site:
         return self.window.kernel == self.source.shape[2:] and not any(self.window.pads)
 
 
-def sites_of(candidate: Candidate) -> list[Site]:
+def sites_of(candidate: Candidate) -> list[NpuSite]:
     """In running order."""
     if is_qdq(candidate.graph):
-        return [Site(layer, None, Form.QDQ, candidate) for layer in candidate.layers]
+        return [NpuSite(layer, None, Form.QDQ, candidate) for layer in candidate.layers]
     exported = integer_form(candidate.graph)
     form = Form.INTEGER if exported else Form.FLOAT
-    sites: dict[str, Site] = {}
+    sites: dict[str, NpuSite] = {}
     for layer in exported or candidate.layers:
         is_matched = form is Form.FLOAT or isinstance(layer, IntegerLayer)
-        site = Site(layer, npu_kind(layer) if is_matched else None, form, candidate)
+        site = NpuSite(layer, npu_kind(layer) if is_matched else None, form, candidate)
         operands = (sites[tensor.name] for tensor in layer.inputs if tensor.name in sites)
         if is_matched and (branch := next((s for s in operands if _takes_in(s, layer)), None)):
             site = replace(sites.pop(branch.layer.name), kind=NpuKind.PWCONVRES, residual=layer)
@@ -141,7 +141,7 @@ def npu_kind(layer: Layer) -> NpuKind | None:
     return None
 
 
-def _takes_in(site: Site, total: Layer) -> bool:
+def _takes_in(site: NpuSite, total: Layer) -> bool:
     """Whether a layer and the sum after it are one PWCONVRES."""
     branch = site.layer
     if site.kind is not NpuKind.PWCONV or not residual_of(branch, total, site.graph):
@@ -151,7 +151,7 @@ def _takes_in(site: Site, total: Layer) -> bool:
     return not branch.is_clamped
 
 
-def _with_copies_marked(sites: list[Site]) -> list[Site]:
+def _with_copies_marked(sites: list[NpuSite]) -> list[NpuSite]:
     """Mark the Pads ahead of the NPU's layers, and the Slices behind, that only fit channels."""
     computed: set[str] = set()
     for site in sites:
@@ -162,7 +162,7 @@ def _with_copies_marked(sites: list[Site]) -> list[Site]:
         if site.kind or any(tensor.name in needed for tensor in site.last.outputs):
             needed.update(tensor.name for node in site.nodes for tensor in node.variables)
 
-    def is_at_an_end(site: Site) -> bool:
+    def is_at_an_end(site: NpuSite) -> bool:
         ends = (site.layer.head.op, site.layer.name in computed, site.layer.name in needed)
         return ends in (("Pad", False, True), ("Slice", True, False))
 
@@ -171,7 +171,7 @@ def _with_copies_marked(sites: list[Site]) -> list[Site]:
     ]
 
 
-def _changes_channels(site: Site) -> bool:
+def _changes_channels(site: NpuSite) -> bool:
     if site.layer.kind is not Kind.MOVE:
         return False
     before, after = site.source.shape, site.layer.output.shape

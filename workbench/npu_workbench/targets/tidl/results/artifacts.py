@@ -11,9 +11,9 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.graph import QUANTIZERS, Node
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reading, of_another_model
+from npu_workbench.targets.readback import Observation, VendorResults, of_another_model
 from npu_workbench.targets.result_files import ResultFile, has_content, read_text
-from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.targets.tidl.results.names import ResultNames
 from npu_workbench.wording import some_of
 
 ALLOWED_NODES = "allowedNode.txt"
@@ -27,7 +27,7 @@ _LAYER_LINE = re.compile(r"(\d{1,9}) -?\d+ (?:-?\d+ (?=\S))?(.*)")
 
 
 @dataclass(frozen=True)
-class Subgraph:
+class CompiledSubgraph:
     name: str
     members: frozenset[int]
     """Indices into the graph as onnxruntime optimized it."""
@@ -45,7 +45,7 @@ class _Seen:
 @dataclass(frozen=True)
 class Artifacts:
     folder: Path
-    subgraphs: tuple[Subgraph, ...]
+    subgraphs: tuple[CompiledSubgraph, ...]
 
     @classmethod
     def of(cls, allowed: ResultFile) -> "Artifacts":
@@ -57,7 +57,7 @@ class Artifacts:
             return tuple(filter(None, told.get(key, "").split(",")))
 
         subgraphs = (
-            Subgraph(
+            CompiledSubgraph(
                 told.get(f"{number}:subGraphName", f"subgraph_{number}"),
                 members,
                 listed(f"{number}:inDataNames"),
@@ -72,7 +72,7 @@ class Artifacts:
         places = (self.folder / "tempDir" / name, self.folder / name)
         return next((path for path in places if path.is_file()), None)
 
-    def layers(self, subgraph: Subgraph) -> dict[int, str]:
+    def layers(self, subgraph: CompiledSubgraph) -> dict[int, str]:
         """The tensor that each of the compiled layers writes, by the layer's number."""
         path = self.side_file(f"{subgraph.name}{_BINARIES[0]}.layer_info.txt")
         lines = read_text(path).splitlines() if path else []
@@ -80,7 +80,7 @@ class Artifacts:
         return {int(row[1]): row[2] for row in rows}
 
 
-def read_artifacts(artifacts: Artifacts, names: Names, reading: Reading) -> None:
+def read_artifacts(artifacts: Artifacts, names: ResultNames, reading: VendorResults) -> None:
     reading.subgraphs = len(artifacts.subgraphs)
     by_ports = _by_ports(artifacts, names)
     if graph := artifacts.side_file(_GRAPH):
@@ -132,7 +132,7 @@ def _reason(diagnosis: str) -> str:
 
 
 def _by_name(
-    artifacts: Artifacts, nodes: Mapping[int, _Seen], names: Names, reading: Reading
+    artifacts: Artifacts, nodes: Mapping[int, _Seen], names: ResultNames, reading: VendorResults
 ) -> dict[Node, Observation]:
     homes = {index: n for n, each in enumerate(artifacts.subgraphs) for index in each.members}
     if homes.keys() - nodes.keys():
@@ -176,7 +176,7 @@ def _check_same_model(
         raise of_another_model(folder, f"it lacks {listed}")
 
 
-def _by_ports(artifacts: Artifacts, names: Names) -> dict[Node, Observation] | None:
+def _by_ports(artifacts: Artifacts, names: ResultNames) -> dict[Node, Observation] | None:
     """A subgraph is whatever lies between its inputs and outputs. None if those are not known."""
     observed = dict.fromkeys(names.network.nodes, Observation(Placement.FALLBACK))
     for number, subgraph in enumerate(artifacts.subgraphs):
@@ -193,7 +193,7 @@ def _by_ports(artifacts: Artifacts, names: Names) -> dict[Node, Observation] | N
     return names.with_merged({node: observed[node] for node in names.expected})
 
 
-def _check_binaries(artifacts: Artifacts, reading: Reading) -> None:
+def _check_binaries(artifacts: Artifacts, reading: VendorResults) -> None:
     wanted = (each.name + ending for each in artifacts.subgraphs for ending in _BINARIES)
     if missing := [name for name in wanted if not has_content(artifacts.folder / name)]:
         reading.fail(

@@ -10,10 +10,10 @@ from npu_workbench.data.delimited import number_from
 from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Node
 from npu_workbench.model.operators import CONVOLUTIONS
-from npu_workbench.targets.readback import LayerTime, Reading, of_another_model
+from npu_workbench.targets.readback import LayerTime, VendorResults, of_another_model
 from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tidl.results.artifacts import Artifacts
-from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.targets.tidl.results.names import ResultNames
 
 HEADER = re.compile(r"""[,;\t][ "]*Layer Cycles\b|^[ "]*Layer Cycles[ "]*[,;\t]""", re.I | re.M)
 _TOTAL = re.compile(r"Sum of Layer Cycles\W*([0-9]{1,18})\W*$", re.I)
@@ -24,7 +24,11 @@ Table = dict[int, int]
 
 
 def read_cycles(
-    files: Sequence[ResultFile], artifacts: Artifacts, names: Names, clock: float, reading: Reading
+    files: Sequence[ResultFile],
+    artifacts: Artifacts,
+    names: ResultNames,
+    clock: float,
+    reading: VendorResults,
 ) -> None:
     layers = [artifacts.layers(subgraph) for subgraph in artifacts.subgraphs]
     if not any(layers):
@@ -51,7 +55,7 @@ def read_cycles(
         reading.warn(f"There are no cycles for {', '.join(untimed)}, so the total is too low.")
 
 
-def _tables(file: ResultFile, reading: Reading) -> Iterator[Table]:
+def _tables(file: ResultFile, reading: VendorResults) -> Iterator[Table]:
     lines = list(enumerate(file.lines, 1))
     starts = [index for index, (_, line) in enumerate(lines) if HEADER.search(line)]
     for start, end in zip(starts, [*starts[1:], None], strict=False):
@@ -61,7 +65,7 @@ def _tables(file: ResultFile, reading: Reading) -> Iterator[Table]:
             raise InputError(f"{file.path.name} is not a table: {error}.") from error
 
 
-def _table(file: ResultFile, lines: Sequence[tuple[int, str]], reading: Reading) -> Table:
+def _table(file: ResultFile, lines: Sequence[tuple[int, str]], reading: VendorResults) -> Table:
     first, heading = lines[0]
     delimiter = max(",;\t", key=heading.count)
 
@@ -100,7 +104,7 @@ def _whole(cell: str) -> int | None:
 
 
 def _nodes_by_layer(
-    layers: Mapping[int, str], subgraph: int, names: Names, reading: Reading
+    layers: Mapping[int, str], subgraph: int, names: ResultNames, reading: VendorResults
 ) -> dict[int, list[Node]]:
     """A layer is named after its output, and holds what lies between that and other layers."""
     tensors = {number: names.tensor(name) for number, name in layers.items()}

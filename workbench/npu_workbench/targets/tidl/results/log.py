@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reading, Subject, of_another_model
+from npu_workbench.targets.readback import Observation, Subject, VendorResults, of_another_model
 from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tidl.options import REFINE
-from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.targets.tidl.results.names import ResultNames
 from npu_workbench.wording import some_of
 
 _VERSIONS = ("TIDL Tools Version", "C7x Firmware Version", "Runtime Version")
@@ -28,7 +28,7 @@ class _Summary:
     total: int
 
 
-def read_log(log: ResultFile, subject: Subject, names: Names, reading: Reading) -> None:
+def read_log(log: ResultFile, subject: Subject, names: ResultNames, reading: VendorResults) -> None:
     rows = [_cells(line) for line in log.lines]
     reading.facts |= {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in _VERSIONS}
     errors = dict.fromkeys(
@@ -94,7 +94,7 @@ def _refusals(rows: list[list[str]]) -> list[list[str]]:
     return refused
 
 
-def _check_count(log: ResultFile, total: int, subject: Subject, names: Names) -> None:
+def _check_count(log: ResultFile, total: int, subject: Subject, names: ResultNames) -> None:
     """onnxruntime may merge more than we expect it to, as with MatMul and Add."""
     expected = len(names.expected)
     most = expected * (_NODES_PER_QDQ_NODE if REFINE.of(subject.settings) else 1.25) + 2

@@ -13,7 +13,7 @@ _ADDED_ENDING = re.compile(
 """By onnxruntime, by TIDL beside its format conversions, and by our QDQ hand-off."""
 
 
-class Names:
+class ResultNames:
     def __init__(self, network: Graph) -> None:
         self.network = network
         self._originals = optimize(network).originals

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from npu_workbench.errors import InputError
-from npu_workbench.targets.readback import Reader, Reading, Subject
+from npu_workbench.targets.readback import Reader, Subject, VendorResults
 from npu_workbench.targets.result_files import FileKind, find_results
 from npu_workbench.targets.tidl.results.artifacts import ALLOWED_NODES, Artifacts, read_artifacts
 from npu_workbench.targets.tidl.results.cycles import HEADER, read_cycles
 from npu_workbench.targets.tidl.results.log import read_log
-from npu_workbench.targets.tidl.results.names import Names
+from npu_workbench.targets.tidl.results.names import ResultNames
 from npu_workbench.targets.toolchain import Version
 
 _ACCEPTS = "TIDL's artifacts folder, its compile log, or a board's CSV of cycles by layer"
@@ -31,10 +31,12 @@ def reader_for(tools: Version, clock: float) -> Reader:
     return Reader(_ACCEPTS, partial(_read, tools, clock))
 
 
-def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject) -> Reading:
+def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject) -> VendorResults:
     found = find_results(paths, (_ARTIFACTS, _LOG, _CYCLES), _ACCEPTS)
-    reading = Reading(list(dict.fromkeys(file.path for each in found.values() for file in each)))
-    names = Names(subject.network)
+    reading = VendorResults(
+        list(dict.fromkeys(file.path for each in found.values() for file in each))
+    )
+    names = ResultNames(subject.network)
     for log in found[_LOG]:
         read_log(log, subject, names, reading)
     used, wanted = reading.facts.get("TIDL Tools Version"), tools.of(subject.settings)

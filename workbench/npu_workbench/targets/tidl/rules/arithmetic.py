@@ -7,13 +7,13 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.layer_table import ELEMENT_WISE
 from npu_workbench.targets.tidl.placement_options import DATA_CONVERSION
 from npu_workbench.targets.tidl.releases import LINE_11_00
-from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, C, Import, Site, W, varying_axes
+from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, C, Import, TidlSite, W, varying_axes
 from npu_workbench.targets.tidl.socs import TDA4VM
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _NEVER_NEGATIVE = frozenset({"Relu", "Sigmoid", "HardSigmoid", "Softmax"})
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -22,7 +22,7 @@ RULES = Rulebook[Site]("tidl")
     source=OPERATORS,
     remedy="Chain nodes of two inputs.",
 )
-def two_operands(site: Site) -> str | None:
+def two_operands(site: TidlSite) -> str | None:
     return None if len(site.node.inputs) == 2 else f"It has {len(site.node.inputs)} inputs."
 
 
@@ -33,7 +33,7 @@ def two_operands(site: Site) -> str | None:
     remedy="Expand the constant to the whole plane.",
     other_reading="The importer's code passes other broadcasts too.",
 )
-def vector_axis(site: Site) -> str | None:
+def vector_axis(site: TidlSite) -> str | None:
     for constant in _constants(site):
         if len(axes := varying_axes(constant)) == 1 and not axes <= {C, W}:
             return f"The constant is {shape_text(constant.shape)}."
@@ -47,7 +47,7 @@ def vector_axis(site: Site) -> str | None:
     remedy="Compute in float, or cut the model before its integer arithmetic.",
     other_reading=NO_SUCH_LIMIT,
 )
-def float_constant(site: Site) -> str | None:
+def float_constant(site: TidlSite) -> str | None:
     odd = [constant.dtype for constant in _constants(site) if not constant.is_float]
     return f"The constant is {odd[0]}." if odd else None
 
@@ -59,7 +59,7 @@ def float_constant(site: Site) -> str | None:
     remedy="Multiply by -1 and add, or use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
-def sub_operand(site: Site) -> str | None:
+def sub_operand(site: TidlSite) -> str | None:
     has_one = any(len(varying_axes(constant)) <= 1 for constant in _constants(site))
     return None if has_one else "Neither operand is such a constant."
 
@@ -70,7 +70,7 @@ def sub_operand(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Shift the values so that the range holds zero.",
 )
-def clip_range(site: Site) -> str | None:
+def clip_range(site: TidlSite) -> str | None:
     if (bounds := clip_bounds(site.node)) is None:
         return "Its bounds are computed at run time."
     return None if bounds[0] <= 0 < bounds[1] else f"It clips to {bounds[0]:g} … {bounds[1]:g}."
@@ -82,7 +82,7 @@ def clip_range(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Write it as Relu(x) − slope·Relu(−x).",
 )
-def prelu_slope(site: Site) -> str | None:
+def prelu_slope(site: TidlSite) -> str | None:
     slope = site.node.inputs[1]
     if not varying_axes(slope) <= {C}:
         return f"The slope is {shape_text(slope.shape)}."
@@ -95,7 +95,7 @@ def prelu_slope(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Write it as Exp(exponent·Log(x)).",
 )
-def pow_exponent(site: Site) -> str | None:
+def pow_exponent(site: TidlSite) -> str | None:
     count = site.node.inputs[1].size
     return f"It has {count} exponents." if count > 1 else site.computed(1)
 
@@ -106,7 +106,7 @@ def pow_exponent(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Keep one type throughout the model.",
 )
-def cast_position(site: Site) -> str | None:
+def cast_position(site: TidlSite) -> str | None:
     ends = {tensor.name for tensor in site.run.graph.inputs + site.run.graph.outputs}
     is_inside = ends.isdisjoint((site.source.name, site.node.output.name))
     return "It is inside the model." if is_inside else None
@@ -119,7 +119,7 @@ def cast_position(site: Site) -> str | None:
     remedy=f"Set {DATA_CONVERSION.key} to 3.",
     other_reading=NO_SUCH_LIMIT,
 )
-def cast_conversion(site: Site) -> str | None:
+def cast_conversion(site: TidlSite) -> str | None:
     return None if DATA_CONVERSION.of(site.run.settings) else f"{DATA_CONVERSION.key} is 0."
 
 
@@ -129,7 +129,7 @@ def cast_conversion(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Multiply alpha into the weights and beta into the bias.",
 )
-def gemm_form(site: Site) -> str | None:
+def gemm_form(site: TidlSite) -> str | None:
     return site.unless(alpha=1, beta=1, transA=0)
 
 
@@ -139,7 +139,7 @@ def gemm_form(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Use MatMul and Add. If the weights are dequantized, declare the model pre-quantized.",
 )
-def gemm_operands(site: Site) -> str | None:
+def gemm_operands(site: TidlSite) -> str | None:
     count = sum(not site.run.is_stored(tensor) for tensor in site.node.reads)
     return f"It has {count}." if count > 1 else None
 
@@ -150,7 +150,7 @@ def gemm_operands(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Expand the bias to one row, or add it in a node of its own.",
 )
-def gemm_bias(site: Site) -> str | None:
+def gemm_bias(site: TidlSite) -> str | None:
     bias, width = site.node.input(2), site.node.output.shape[W]
     if not bias.name or bias.shape in ((width,), (1, width)):
         return None
@@ -163,7 +163,7 @@ def gemm_bias(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Make it a column, and reshape the result.",
 )
-def matmul_vector(site: Site) -> str | None:
+def matmul_vector(site: TidlSite) -> str | None:
     return "It is a vector." if site.node.inputs[1].rank < 2 else None
 
 
@@ -173,7 +173,7 @@ def matmul_vector(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Quantize the result as a signed type.",
 )
-def matmul_unsigned_result(site: Site) -> str | None:
+def matmul_unsigned_result(site: TidlSite) -> str | None:
     # In a float model, signs are settled only by calibration, after placement.
     reader = site.run.graph.sole_consumer(site.node.output)
     if not reader or reader.op != "QuantizeLinear" or not reader.output.dtype.startswith("uint"):
@@ -190,12 +190,12 @@ def matmul_unsigned_result(site: Site) -> str | None:
     devices=[TDA4VM.name],
     other_reading="The importer's code lifts this from firmware 10_00_07_00 on.",
 )
-def matmul_mixed_signs(site: Site) -> str | None:
+def matmul_mixed_signs(site: TidlSite) -> str | None:
     signs = {_is_unsigned(tensor, site.run) for tensor in site.node.variables}
     return "One operand is unsigned and the other is not." if len(signs) > 1 else None
 
 
-def _constants(site: Site) -> list[Tensor]:
+def _constants(site: TidlSite) -> list[Tensor]:
     return [tensor for tensor in site.node.inputs if tensor.is_constant]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from npu_workbench.placement.rules import Rulebook, Table
+from npu_workbench.placement.rules import Rulebook, RuleTable
 from npu_workbench.targets.tidl.layer_table import (
     LATER_OPERATORS,
     LAYERS,
@@ -24,7 +24,7 @@ from npu_workbench.targets.tidl.rules import (
     subgraphs,
 )
 
-_OPERATORS = Table(
+_OPERATORS = RuleTable(
     "Operators",
     ("Operator", "TIDL layer", "Tools"),
     tuple(
@@ -37,7 +37,7 @@ _OPERATORS = Table(
     "which only the importer's code has: "
     f"{', '.join(sorted(UNDOCUMENTED_OPERATORS | LATER_OPERATORS))}.",
 )
-_PATTERNS = Table(
+_PATTERNS = RuleTable(
     "Fused patterns",
     ("Pattern", "Nodes", "Condition"),
     tuple((each.name, ", ".join(each.operators), each.condition) for each in PATTERNS),

@@ -5,7 +5,7 @@ from npu_workbench.model.operators import CONVOLUTIONS, is_depthwise
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.options import TENSOR_BITS
 from npu_workbench.targets.tidl.releases import LINE_11_00
-from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, Site, W
+from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, TidlSite, W
 from npu_workbench.targets.tidl.socs import LARGE_MMA, SMALL_MMA
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
@@ -23,7 +23,7 @@ _CROP = "Crop the kernel's outer columns, which only ever see padding."
 _RESIZE_INSTEAD = "Use a Resize and a Conv instead, and retrain."
 _EIGHT_BITS_ONLY = "ConvTranspose has no 16-bit form."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 def form_of(window: Window) -> str:
@@ -37,7 +37,7 @@ def form_of(window: Window) -> str:
     source=OPERATORS,
     remedy="Store the weights in the model. If they are dequantized, declare it pre-quantized.",
 )
-def constant_weights(site: Site) -> str | None:
+def constant_weights(site: TidlSite) -> str | None:
     return site.computed(1, 2)
 
 
@@ -47,7 +47,7 @@ def constant_weights(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Convolve at the smaller stride, and subsample with a 1×1 MaxPool.",
 )
-def conv_equal_strides(site: Site) -> str | None:
+def conv_equal_strides(site: TidlSite) -> str | None:
     return f"The kernel is {site.window}." if len(set(site.window.strides[:2])) > 1 else None
 
 
@@ -57,7 +57,7 @@ def conv_equal_strides(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Convolve at a smaller stride and subsample, or stack smaller kernels.",
 )
-def conv_stride(site: Site) -> str | None:
+def conv_stride(site: TidlSite) -> str | None:
     is_refused = _table_bans(site.window) and not _is_patch(site)
     return f"The kernel is {site.window}." if is_refused else None
 
@@ -69,7 +69,7 @@ def conv_stride(site: Site) -> str | None:
     remedy="Compile to find out, or write it as SpaceToDepth and a 1×1 Conv.",
     other_reading="The importer's code takes any N×N patches at stride N.",
 )
-def conv_patch_stride(site: Site) -> str | None:
+def conv_patch_stride(site: TidlSite) -> str | None:
     is_disputed = _table_bans(site.window) and _is_patch(site)
     return f"The kernel is {site.window}." if is_disputed else None
 
@@ -82,7 +82,7 @@ def conv_patch_stride(site: Site) -> str | None:
     remedy=_USE_A_LISTED_KERNEL,
     other_reading="That is the importer's list; TI's operator table does not rule this out.",
 )
-def conv_kernel(site: Site) -> str | None:
+def conv_kernel(site: TidlSite) -> str | None:
     window = _planar(site.window)
     if len(set(window.strides)) > 1 or _table_bans(window):
         return None  # The table's own rules say so.
@@ -96,7 +96,7 @@ def conv_kernel(site: Site) -> str | None:
     source=OPERATORS,
     remedy=_USE_A_LISTED_KERNEL,
 )
-def depthwise_kernel(site: Site) -> str | None:
+def depthwise_kernel(site: TidlSite) -> str | None:
     is_refused = _depthwise_form(site) not in (None, "1×1 s1", *_DEPTHWISE)
     return f"The depthwise kernel is {site.window}." if is_refused else None
 
@@ -108,7 +108,7 @@ def depthwise_kernel(site: Site) -> str | None:
     remedy="Write it as a Mul and an Add by a constant for each channel.",
     other_reading="The importer's code takes it.",
 )
-def depthwise_pointwise(site: Site) -> str | None:
+def depthwise_pointwise(site: TidlSite) -> str | None:
     return "The depthwise kernel is 1×1 s1." if _depthwise_form(site) == "1×1 s1" else None
 
 
@@ -119,7 +119,7 @@ def depthwise_pointwise(site: Site) -> str | None:
     remedy="Zero-extend the kernel to 3×3, or use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
-def depthwise_row(site: Site) -> str | None:
+def depthwise_row(site: TidlSite) -> str | None:
     return "The depthwise kernel is 1×3 s1." if _depthwise_form(site) == "1×3 s1" else None
 
 
@@ -131,7 +131,7 @@ def depthwise_row(site: Site) -> str | None:
     other_reading="That looks like a misprint: later tables and the importer's code have it.",
     tools=[LINE_11_00],
 )
-def depthwise_five(site: Site) -> str | None:
+def depthwise_five(site: TidlSite) -> str | None:
     return "The depthwise kernel is 5×5 s1." if _depthwise_form(site) == "5×5 s1" else None
 
 
@@ -143,7 +143,7 @@ def depthwise_five(site: Site) -> str | None:
     remedy="Use a smaller dilation.",
     other_reading=NO_SUCH_LIMIT,
 )
-def depthwise_pad(site: Site) -> str | None:
+def depthwise_pad(site: TidlSite) -> str | None:
     if not is_depthwise(site.node):
         return None
     width = _SMALL_MMA_WIDTH if site.run.device in SMALL_MMA else _LARGE_MMA_WIDTH
@@ -158,7 +158,7 @@ def depthwise_pad(site: Site) -> str | None:
     remedy="Convolve at stride 1, and subsample with 1×1 MaxPools.",
     devices=SMALL_MMA,
 )
-def conv_stride_three(site: Site) -> str | None:
+def conv_stride_three(site: TidlSite) -> str | None:
     return f"The kernel is {site.window}." if form_of(site.window) == "3×3 s3" else None
 
 
@@ -169,7 +169,7 @@ def conv_stride_three(site: Site) -> str | None:
     remedy=_CROP,
     devices=SMALL_MMA,
 )
-def conv_pad_width(site: Site) -> str | None:
+def conv_pad_width(site: TidlSite) -> str | None:
     pad, width = _width_pad(site), site.source.shape[W]
     return f"It pads a width of {width} by {pad}." if pad > width else None
 
@@ -182,7 +182,7 @@ def conv_pad_width(site: Site) -> str | None:
     devices=LARGE_MMA,
     tools=[LINE_11_00],
 )
-def conv_pad_width_everywhere(site: Site) -> str | None:
+def conv_pad_width_everywhere(site: TidlSite) -> str | None:
     return conv_pad_width.breach(site)
 
 
@@ -192,7 +192,7 @@ def conv_pad_width_everywhere(site: Site) -> str | None:
     source=OPERATORS,
     remedy=_RESIZE_INSTEAD,
 )
-def deconv_kernel(site: Site) -> str | None:
+def deconv_kernel(site: TidlSite) -> str | None:
     is_known = str(site.window) in _TRANSPOSED or _is_fourfold(site.window)
     return None if is_known else f"The kernel is {site.window}."
 
@@ -204,7 +204,7 @@ def deconv_kernel(site: Site) -> str | None:
     remedy=_RESIZE_INSTEAD,
     other_reading="The importer's code also takes 5×5 s4 with pads of 1.",
 )
-def deconv_fourfold(site: Site) -> str | None:
+def deconv_fourfold(site: TidlSite) -> str | None:
     return f"The kernel is {site.window}." if _is_fourfold(site.window) else None
 
 
@@ -215,7 +215,7 @@ def deconv_fourfold(site: Site) -> str | None:
     remedy="Use that padding, and crop or pad the result.",
     other_reading=NO_SUCH_LIMIT,
 )
-def deconv_pads(site: Site) -> str | None:
+def deconv_pads(site: TidlSite) -> str | None:
     wanted, pads = _TRANSPOSED_PADS.get(str(site.window)), site.window.pads_before
     return None if wanted is None or set(pads) == {wanted} else f"The pads are {pads}."
 
@@ -227,7 +227,7 @@ def deconv_pads(site: Site) -> str | None:
     remedy="Use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
-def deconv_early_forms(site: Site) -> str | None:
+def deconv_early_forms(site: TidlSite) -> str | None:
     return "The kernel is 3×3." if site.window.kernel == (3, 3) else site.unless(group=1)
 
 
@@ -238,7 +238,7 @@ def deconv_early_forms(site: Site) -> str | None:
     remedy=f"Set {TENSOR_BITS.key} to 8, and widen single layers.",
     devices=SMALL_MMA,
 )
-def deconv_bits(site: Site) -> str | None:
+def deconv_bits(site: TidlSite) -> str | None:
     return f"{TENSOR_BITS.key} is 16." if TENSOR_BITS.of(site.run.settings) == 16 else None
 
 
@@ -250,7 +250,7 @@ def deconv_bits(site: Site) -> str | None:
     devices=SMALL_MMA,
     other_reading=f"The importer's code looks only at {TENSOR_BITS.key}.",
 )
-def deconv_widened(site: Site) -> str | None:
+def deconv_widened(site: TidlSite) -> str | None:
     is_widened = site.bits > TENSOR_BITS.of(site.run.settings)
     return "The 16-bit lists widen it." if is_widened else None
 
@@ -261,7 +261,7 @@ def deconv_widened(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Use that kernel, and retrain.",
 )
-def deform_kernel(site: Site) -> str | None:
+def deform_kernel(site: TidlSite) -> str | None:
     if (kernel := site.node.inputs[1].shape[2:]) != (3, 3):
         return f"The kernel is {'×'.join(map(str, kernel))}."
     return site.unless(strides=(1, 1))
@@ -287,18 +287,18 @@ def _table_bans(window: Window) -> bool:
     return window.strides == (2, 2) and min(window.kernel) > 7
 
 
-def _is_patch(site: Site) -> bool:
+def _is_patch(site: TidlSite) -> bool:
     window, side = site.window, site.window.kernel[0]
     is_square = window.kernel == window.strides == (side, side) and side >= 3
     is_plain = not (any(window.pads) or window.is_dilated) and site.node.argument("group", 1) == 1
     return is_square and is_plain and not any(size % side for size in site.source.shape[2:])
 
 
-def _depthwise_form(site: Site) -> str | None:
+def _depthwise_form(site: TidlSite) -> str | None:
     return form_of(_planar(site.window)) if is_depthwise(site.node) else None
 
 
-def _width_pad(site: Site) -> int:
+def _width_pad(site: TidlSite) -> int:
     return max(site.window.pads_before[W], site.window.pads_after[W])
 
 

@@ -15,7 +15,7 @@ from npu_workbench.targets.tidl.layer_table import (
 )
 from npu_workbench.targets.tidl.placement_options import ALLOWED_NODES, DENIED_NODES, DENIED_TYPES
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
-from npu_workbench.targets.tidl.site import MOST_AXES, Site, varying_axes
+from npu_workbench.targets.tidl.site import MOST_AXES, TidlSite, varying_axes
 from npu_workbench.targets.tidl.sources import (
     COMPILATION,
     IMPORTER,
@@ -29,7 +29,7 @@ MOST_LONG_AXES = 4
 _LISTED_ONLY = "Only the operators in TI's table are offloaded."
 _REEXPRESS = "Express it with supported operators, or cut the model here."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 def has_sizes(node: Node) -> bool:
@@ -41,7 +41,7 @@ def has_sizes(node: Node) -> bool:
     source=COMPILATION,
     remedy=f"Add it to {ALLOWED_NODES.key}, or clear that list.",
 )
-def allow_list(site: Site) -> str | None:
+def allow_list(site: TidlSite) -> str | None:
     return "It is not on the allow list." if site.run.lists.omits(site.node) else None
 
 
@@ -50,7 +50,7 @@ def allow_list(site: Site) -> str | None:
     source=COMPILATION,
     remedy=f"Take it off {DENIED_NODES.key}, or its operator off {DENIED_TYPES.key}.",
 )
-def deny_list(site: Site) -> str | None:
+def deny_list(site: TidlSite) -> str | None:
     return "It is on a deny list." if site.run.lists.denies(site.node) else None
 
 
@@ -61,7 +61,7 @@ def deny_list(site: Site) -> str | None:
     "cut the model before it.",
     outcome=None,
 )
-def denied_in_vain(site: Site) -> str | None:
+def denied_in_vain(site: TidlSite) -> str | None:
     return "It is on a deny list, to no effect." if site.run.lists.denies(site.node) else None
 
 
@@ -71,7 +71,7 @@ def denied_in_vain(site: Site) -> str | None:
     source=OPTIMIZER,
     remedy="Bring that node onto the accelerator.",
 )
-def merged(site: Site) -> str | None:
+def merged(site: TidlSite) -> str | None:
     return f"It is part of {site.node.op_type} '{site.node.label}', which falls back."
 
 
@@ -80,7 +80,7 @@ def merged(site: Site) -> str | None:
     source=IMPORTER,
     remedy="Cut the model before this node, or export it with static shapes.",
 )
-def static_shapes(site: Site) -> str | None:
+def static_shapes(site: TidlSite) -> str | None:
     if has_sizes(site.node):
         return None
     return "A tensor here is empty." if site.node.is_static else "A shape here is not known."
@@ -91,13 +91,13 @@ def static_shapes(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Merge neighbouring axes before this node.",
 )
-def rank(site: Site) -> str | None:
+def rank(site: TidlSite) -> str | None:
     found = max(tensor.rank for tensor in (site.source, *site.node.inputs, *site.node.outputs))
     return f"A tensor has {found} axes." if found > MOST_AXES else None
 
 
 @RULES.rule(limit=_LISTED_ONLY, source=OPERATORS, remedy=_REEXPRESS)
-def operator(site: Site) -> str | None:
+def operator(site: TidlSite) -> str | None:
     node = site.node
     if node.op in LAYERS or node.op in NO_OPS:
         return None
@@ -114,7 +114,7 @@ def operator(site: Site) -> str | None:
     other_reading="The importer's code takes both by themselves.",
     tools=[LINE_11_02],
 )
-def undocumented_operator(site: Site) -> str | None:
+def undocumented_operator(site: TidlSite) -> str | None:
     return f"{site.node.op} stands alone." if site.node.op in UNDOCUMENTED_OPERATORS else None
 
 
@@ -126,7 +126,7 @@ def undocumented_operator(site: Site) -> str | None:
     "which release ships that is not known.",
     tools=[LINE_11_02],
 )
-def later_operator(site: Site) -> str | None:
+def later_operator(site: TidlSite) -> str | None:
     return f"{site.node.op} is not in the table." if _later_importer_takes(site.node) else None
 
 
@@ -148,7 +148,7 @@ FOR_EVERY_NODE = (
     remedy="Use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
-def newer_operator(site: Site) -> str | None:
+def newer_operator(site: TidlSite) -> str | None:
     return f"Tools 11_00 have no layer for {site.node.op}."
 
 
@@ -158,7 +158,7 @@ def newer_operator(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Make the node's input the model's output.",
 )
-def idle_node(site: Site) -> str | None:
+def idle_node(site: TidlSite) -> str | None:
     return "It stays, because of what it writes."
 
 
@@ -174,7 +174,7 @@ def idle_node(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Merge the leading axes before this node.",
 )
-def long_axes(site: Site) -> str | None:
+def long_axes(site: TidlSite) -> str | None:
     found = len(varying_axes(site.source))
     return f"The input has {found} such axes." if found > MOST_LONG_AXES else None
 

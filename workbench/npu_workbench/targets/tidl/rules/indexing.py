@@ -8,14 +8,14 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.layer_table import SCATTERS
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, Site, W, varying_axes
+from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, TidlSite, W, varying_axes
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _SLICES = ("Slice", "Split")
 _ONLY_FOR_TFLITE = "The importer's code for 11_02 asks this only of TFLite models."
 _LEADING_ONES = "All axes before the gathered one have size 1."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -24,7 +24,7 @@ RULES = Rulebook[Site]("tidl")
     source=OPERATORS,
     remedy="Export the model with static shapes.",
 )
-def slice_bounds(site: Site) -> str | None:
+def slice_bounds(site: TidlSite) -> str | None:
     return site.computed(1, 2, 3, 4)
 
 
@@ -35,7 +35,7 @@ def slice_bounds(site: Site) -> str | None:
     remedy="Use one Slice for each axis.",
     other_reading=NO_SUCH_LIMIT,
 )
-def slice_axes(site: Site) -> str | None:
+def slice_axes(site: TidlSite) -> str | None:
     count = len(_sliced_axes(site))
     return f"It names {count} axes." if count > 1 else None
 
@@ -46,7 +46,7 @@ def slice_axes(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Use Gather, or a strided 1×1 MaxPool.",
 )
-def slice_step(site: Site) -> str | None:
+def slice_step(site: TidlSite) -> str | None:
     steps = site.node.argument("steps") or ()
     return f"The steps are {list(steps)}." if any(step != 1 for step in steps) else None
 
@@ -57,7 +57,7 @@ def slice_step(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Merge two of the axes first.",
 )
-def slice_batch(site: Site) -> str | None:
+def slice_batch(site: TidlSite) -> str | None:
     return "It cuts that axis." if -MOST_AXES in _sliced_axes(site) else None
 
 
@@ -69,7 +69,7 @@ def slice_batch(site: Site) -> str | None:
     other_reading=_ONLY_FOR_TFLITE,
     tools=[LINE_11_02],
 )
-def slice_input(site: Site) -> str | None:
+def slice_input(site: TidlSite) -> str | None:
     shape = site.source.shape
     return None if len(shape) == 4 and shape[0] == 1 else f"The input is {shape_text(shape)}."
 
@@ -82,7 +82,7 @@ def slice_input(site: Site) -> str | None:
     other_reading=_ONLY_FOR_TFLITE,
     tools=[LINE_11_00],
 )
-def slice_early_input(site: Site) -> str | None:
+def slice_early_input(site: TidlSite) -> str | None:
     shape = site.source.shape
     return None if shape[:C] in ((), (1,)) else f"The input is {shape_text(shape)}."
 
@@ -93,7 +93,7 @@ def slice_early_input(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Flatten the indices and reshape the result. Look up embeddings before the model.",
 )
-def gather_operands(site: Site) -> str | None:
+def gather_operands(site: TidlSite) -> str | None:
     data, indices = site.node.inputs
     if data.is_constant:
         return "The data is a constant."
@@ -108,7 +108,7 @@ def gather_operands(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Transpose that axis to the front, and back afterwards.",
 )
-def gather_axis(site: Site) -> str | None:
+def gather_axis(site: TidlSite) -> str | None:
     return None if _gathers_a_range(site) else _leading_sizes(site)
 
 
@@ -119,7 +119,7 @@ def gather_axis(site: Site) -> str | None:
     remedy="Use a Slice: the indices are consecutive.",
     other_reading="The importer's code waives this for consecutive constant indices.",
 )
-def gather_range(site: Site) -> str | None:
+def gather_range(site: TidlSite) -> str | None:
     return _leading_sizes(site) if _gathers_a_range(site) else None
 
 
@@ -129,7 +129,7 @@ def gather_range(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Scatter each channel into zeros, and add the data afterwards.",
 )
-def scatter_operands(site: Site) -> str | None:
+def scatter_operands(site: TidlSite) -> str | None:
     data, _, updates = site.node.inputs
     if data.is_constant and data.contents.any():
         return "The constant data is not zero."
@@ -142,7 +142,7 @@ def scatter_operands(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Transpose that axis to the end, or use ScatterND, which can add.",
 )
-def scatter_elements_form(site: Site) -> str | None:
+def scatter_elements_form(site: TidlSite) -> str | None:
     return off_axis(site, W) or site.unless(reduction="none")
 
 
@@ -153,14 +153,14 @@ def scatter_elements_form(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Give the data a last axis of size 1. To multiply, scatter the factors and use Mul.",
 )
-def scatter_nd_form(site: Site) -> str | None:
+def scatter_nd_form(site: TidlSite) -> str | None:
     if site.node.argument("reduction") == "mul":
         return "Its reduction is mul."
     entries, rank = site.node.inputs[1].shape[-1], site.source.rank
     return f"An index has {entries} entries for {rank} axes." if entries >= rank else None
 
 
-def _sliced_axes(site: Site) -> list[int]:
+def _sliced_axes(site: TidlSite) -> list[int]:
     node, rank = site.node, site.source.rank
     if node.op == "Split":
         return [axis_of(node)]
@@ -168,12 +168,12 @@ def _sliced_axes(site: Site) -> list[int]:
     return [axis % rank - rank for axis in axes or ()]
 
 
-def _leading_sizes(site: Site) -> str | None:
+def _leading_sizes(site: TidlSite) -> str | None:
     leading = site.source.shape[: axis_of(site.node)]
     return f"They are {shape_text(leading)}." if any(size > 1 for size in leading) else None
 
 
-def _gathers_a_range(site: Site) -> bool:
+def _gathers_a_range(site: TidlSite) -> bool:
     indices = site.node.inputs[1]
     if not indices.is_constant or axis_of(site.node) < C:
         return False

@@ -5,7 +5,7 @@ from npu_workbench.model.operators import CONVOLUTIONS, POOLS
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.layer_table import ELEMENT_WISE
 from npu_workbench.targets.tidl.options import PREQUANTIZED
-from npu_workbench.targets.tidl.site import Site
+from npu_workbench.targets.tidl.site import TidlSite
 from npu_workbench.targets.tidl.sources import OPERATORS, QUANTIZATION
 
 _WEIGHTED = (*CONVOLUTIONS, "Gemm", "MatMul")
@@ -13,7 +13,7 @@ _REQUANTIZE = "Quantize the float model again with these settings, or let TIDL c
 _AXIS_ONE = "The axis is 1, except for weights."
 _PER_TENSOR = "Quantize activations per tensor, and leave the axis out."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -22,12 +22,12 @@ RULES = Rulebook[Site]("tidl")
     source=OPERATORS,
     remedy=f"Set {PREQUANTIZED.key} to 1.",
 )
-def prequantized(site: Site) -> str | None:
+def prequantized(site: TidlSite) -> str | None:
     return None if site.run.is_prequantized else f"{PREQUANTIZED.key} is 0."
 
 
 @RULES.rule("QuantizeLinear", limit=_AXIS_ONE, source=OPERATORS, remedy=_PER_TENSOR)
-def quantize_axis(site: Site) -> str | None:
+def quantize_axis(site: TidlSite) -> str | None:
     return site.unless(axis=1)
 
 
@@ -38,7 +38,7 @@ def quantize_axis(site: Site) -> str | None:
     remedy=_PER_TENSOR,
     other_reading="The importer's code only warns.",
 )
-def dequantize_axis(site: Site) -> str | None:
+def dequantize_axis(site: TidlSite) -> str | None:
     return None if site.node.is_constant else site.unless(axis=1)
 
 
@@ -49,7 +49,7 @@ def dequantize_axis(site: Site) -> str | None:
     remedy=_REQUANTIZE,
     outcome=None,
 )
-def qdq_bits(site: Site) -> str | None:
+def qdq_bits(site: TidlSite) -> str | None:
     dtype = site.node.output.dtype
     return None if dtype in ("int8", "uint8") else f"It quantizes to {dtype}."
 
@@ -61,7 +61,7 @@ def qdq_bits(site: Site) -> str | None:
     remedy=_REQUANTIZE,
     outcome=None,
 )
-def qdq_input(site: Site) -> str | None:
+def qdq_input(site: TidlSite) -> str | None:
     if site.source.name in site.run.graph.producers or site.source.is_constant:
         return None
     if site.node.inputs[1].size > 1:
@@ -76,7 +76,7 @@ def qdq_input(site: Site) -> str | None:
     remedy=_REQUANTIZE,
     outcome=None,
 )
-def qdq_weights(site: Site) -> str | None:
+def qdq_weights(site: TidlSite) -> str | None:
     for tensor in site.node.inputs:
         dequantizer = site.run.producer(tensor, "DequantizeLinear")
         if dequantizer and tensor.is_constant and _has_zero_point(dequantizer):
@@ -95,7 +95,7 @@ def qdq_weights(site: Site) -> str | None:
     remedy=_REQUANTIZE,
     outcome=None,
 )
-def qdq_result(site: Site) -> str | None:
+def qdq_result(site: TidlSite) -> str | None:
     node, run = site.node, site.run
     if not run.is_prequantized or not run.producer(site.source, "DequantizeLinear"):
         return None

@@ -5,15 +5,15 @@ from npu_workbench.model.operators import axis_of, reduced_axes
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.layer_table import ARG_OPS
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, Site, W
+from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _MOVE_THE_AXIS = "Transpose that axis into place, and back afterwards."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
-def off_axis(site: Site, *allowed: int) -> str | None:
+def off_axis(site: TidlSite, *allowed: int) -> str | None:
     axis = axis_of(site.node)
     return None if axis in allowed else f"The axis is {axis}."
 
@@ -24,7 +24,7 @@ def off_axis(site: Site, *allowed: int) -> str | None:
     source=OPERATORS,
     remedy=_MOVE_THE_AXIS,
 )
-def softmax_axis(site: Site) -> str | None:
+def softmax_axis(site: TidlSite) -> str | None:
     return off_axis(site, W, H)
 
 
@@ -34,7 +34,7 @@ def softmax_axis(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Export the model in evaluation mode.",
 )
-def batch_norm_form(site: Site) -> str | None:
+def batch_norm_form(site: TidlSite) -> str | None:
     return site.unless(training_mode=0) or site.computed(1, 2, 3, 4)
 
 
@@ -45,7 +45,7 @@ def batch_norm_form(site: Site) -> str | None:
     remedy="Merge the trailing axes around this node.",
     other_reading=f"The importer's code takes {MOST_AXES}.",
 )
-def batch_norm_rank(site: Site) -> str | None:
+def batch_norm_rank(site: TidlSite) -> str | None:
     return f"It has {MOST_AXES}." if site.source.rank == MOST_AXES else None
 
 
@@ -55,7 +55,7 @@ def batch_norm_rank(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Merge the normalized axes into one.",
 )
-def layer_norm_axis(site: Site) -> str | None:
+def layer_norm_axis(site: TidlSite) -> str | None:
     return off_axis(site, W)
 
 
@@ -65,7 +65,7 @@ def layer_norm_axis(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Store them as vectors, or apply them in a Mul and an Add.",
 )
-def layer_norm_vectors(site: Site) -> str | None:
+def layer_norm_vectors(site: TidlSite) -> str | None:
     odd = [t for t in site.node.reads[1:] if not t.rank or t.shape[:-1] not in ((), (1,))]
     return f"'{odd[0].name}' is {shape_text(odd[0].shape)}." if odd else None
 
@@ -76,7 +76,7 @@ def layer_norm_vectors(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Give the input a batch, a channel and a spatial axis.",
 )
-def instance_norm_form(site: Site) -> str | None:
+def instance_norm_form(site: TidlSite) -> str | None:
     shape, vectors = site.source.shape, site.node.inputs[1:]
     if len(shape) >= 3 and all(vector.shape == shape[1:2] for vector in vectors):
         return None
@@ -90,7 +90,7 @@ def instance_norm_form(site: Site) -> str | None:
     source=OPERATORS,
     remedy=_MOVE_THE_AXIS,
 )
-def extreme_axis(site: Site) -> str | None:
+def extreme_axis(site: TidlSite) -> str | None:
     return None if reduced_axes(site.node) == (H,) else _reduces(site)
 
 
@@ -102,7 +102,7 @@ def extreme_axis(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Keep the axis, and reshape afterwards.",
 )
-def keepdims(site: Site) -> str | None:
+def keepdims(site: TidlSite) -> str | None:
     return site.unless(keepdims=1)
 
 
@@ -115,7 +115,7 @@ def keepdims(site: Site) -> str | None:
     other_reading=NO_SUCH_LIMIT,
     tools=[LINE_11_02],
 )
-def reduction_axes(site: Site) -> str | None:
+def reduction_axes(site: TidlSite) -> str | None:
     return None if len(reduced_axes(site.node) or ()) == 1 else _reduces(site)
 
 
@@ -125,7 +125,7 @@ def reduction_axes(site: Site) -> str | None:
     source=OPERATORS,
     remedy=_MOVE_THE_AXIS,
 )
-def arg_axis(site: Site) -> str | None:
+def arg_axis(site: TidlSite) -> str | None:
     return off_axis(site, C)
 
 
@@ -136,7 +136,7 @@ def arg_axis(site: Site) -> str | None:
     remedy="Take the first of equal values.",
     other_reading="The importer's code takes 1 from firmware 11_00_07_00 on.",
 )
-def arg_last_index(site: Site) -> str | None:
+def arg_last_index(site: TidlSite) -> str | None:
     return site.unless(select_last_index=0)
 
 
@@ -146,7 +146,7 @@ def arg_last_index(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Sort, fix K, and transpose the axis to the end.",
 )
-def topk_form(site: Site) -> str | None:
+def topk_form(site: TidlSite) -> str | None:
     findings = (site.unless(sorted=1), site.computed(1), off_axis(site, W, H))
     return " ".join(filter(None, findings)) or None
 
@@ -158,11 +158,11 @@ def topk_form(site: Site) -> str | None:
     remedy="Transpose that axis to the height, or use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
-def topk_width(site: Site) -> str | None:
+def topk_width(site: TidlSite) -> str | None:
     return f"The axis is {W}." if axis_of(site.node) == W else None
 
 
-def _reduces(site: Site) -> str:
+def _reduces(site: TidlSite) -> str:
     if (axes := reduced_axes(site.node)) is None:
         return "Its axes are computed at run time."
     return f"It reduces the axes {list(axes)}."

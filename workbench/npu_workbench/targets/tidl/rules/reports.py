@@ -3,11 +3,11 @@
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.options import WIDE_OUTPUTS
-from npu_workbench.targets.tidl.site import Site
+from npu_workbench.targets.tidl.site import TidlSite
 from npu_workbench.targets.tidl.socs import AM62A, AM67A
 from npu_workbench.targets.tidl.sources import AM62A_REPORT, AM67A_REPORT, OPERATORS
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -19,7 +19,7 @@ RULES = Rulebook[Site]("tidl")
     outcome=None,
     devices=[AM62A.name],
 )
-def table_activation(site: Site) -> str | None:
+def table_activation(site: TidlSite) -> str | None:
     return f"{site.node.op} runs at 8 bits." if site.bits == 8 else None
 
 
@@ -31,7 +31,7 @@ def table_activation(site: Site) -> str | None:
     outcome=None,
     devices=[AM62A.name],
 )
-def attention(site: Site) -> str | None:
+def attention(site: TidlSite) -> str | None:
     is_attention = len(site.node.variables) == 2 and site.run.producer(site.source, "Softmax")
     return "It applies attention weights." if is_attention else None
 
@@ -45,7 +45,7 @@ def attention(site: Site) -> str | None:
     outcome=None,
     devices=[AM67A.name],
 )
-def half_precision(site: Site) -> str | None:
+def half_precision(site: TidlSite) -> str | None:
     is_half = any(tensor.is_constant and tensor.dtype == "float16" for tensor in site.node.inputs)
     return "Its weights are float16." if is_half else None
 
@@ -57,7 +57,7 @@ def half_precision(site: Site) -> str | None:
     remedy="Sample bilinearly, or compare the outputs on the board.",
     outcome=None,
 )
-def grid_sample_rounding(site: Site) -> str | None:
+def grid_sample_rounding(site: TidlSite) -> str | None:
     return "Its mode is nearest." if site.node.argument("mode") == "nearest" else None
 
 
@@ -68,5 +68,5 @@ def grid_sample_rounding(site: Site) -> str | None:
     remedy="Do not rely on the order of ties.",
     outcome=None,
 )
-def topk_ties(site: Site) -> str | None:
+def topk_ties(site: TidlSite) -> str | None:
     return "It sorts quantized values, among which ties are common."

@@ -4,7 +4,7 @@ from math import log2
 
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.layer_table import RESIZES
-from npu_workbench.targets.tidl.site import H, Site
+from npu_workbench.targets.tidl.site import H, TidlSite
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
 
 LARGEST_STEP = 4
@@ -15,7 +15,7 @@ _SAMPLINGS = (
 )
 _RESAMPLE = "Export it with one of these modes. In PyTorch: align_corners=False."
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -24,7 +24,7 @@ RULES = Rulebook[Site]("tidl")
     source=OPERATORS,
     remedy="Choose an input size that makes the factor a power of two, or resize after the model.",
 )
-def resize_scale(site: Site) -> str | None:
+def resize_scale(site: TidlSite) -> str | None:
     if computed := site.computed(1, 2, 3):
         return computed
     scales = _scales(site)
@@ -41,7 +41,7 @@ def resize_scale(site: Site) -> str | None:
     remedy="If time is short, resize less, or after the model.",
     outcome=None,
 )
-def resize_steps(site: Site) -> str | None:
+def resize_steps(site: TidlSite) -> str | None:
     scale = max(_scales(site), default=1)
     return f"The scale is {scale:g}." if scale > LARGEST_STEP else None
 
@@ -52,12 +52,12 @@ def resize_steps(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Export it without these options.",
 )
-def resize_options(site: Site) -> str | None:
+def resize_options(site: TidlSite) -> str | None:
     return site.unless(antialias=0, exclude_outside=0, keep_aspect_ratio_policy="stretch")
 
 
 @RULES.rule(*RESIZES, limit=_SAMPLINGS, source=OPERATORS, remedy=_RESAMPLE)
-def resize_sampling(site: Site) -> str | None:
+def resize_sampling(site: TidlSite) -> str | None:
     return None if _is_tolerated(site) else _undocumented_sampling(site)
 
 
@@ -69,7 +69,7 @@ def resize_sampling(site: Site) -> str | None:
     other_reading="The importer's code passes round_prefer_floor and align_corners with a "
     "warning; the latter may then give other numbers.",
 )
-def resize_tolerated_sampling(site: Site) -> str | None:
+def resize_tolerated_sampling(site: TidlSite) -> str | None:
     return _undocumented_sampling(site) if _is_tolerated(site) else None
 
 
@@ -79,7 +79,7 @@ def resize_tolerated_sampling(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Use these modes, and clip the grid to stand in for a border.",
 )
-def grid_sample_form(site: Site) -> str | None:
+def grid_sample_form(site: TidlSite) -> str | None:
     if site.source.rank != 4:
         return f"It samples {site.source.rank - 2} axes."
     if (mode := site.node.argument("mode", "linear")) not in ("nearest", "linear", "bilinear"):
@@ -87,7 +87,7 @@ def grid_sample_form(site: Site) -> str | None:
     return site.unless(padding_mode="zeros")
 
 
-def _scales(site: Site) -> tuple[float, ...]:
+def _scales(site: TidlSite) -> tuple[float, ...]:
     """As stated if they are, since a size that is rounded down can hide an odd factor."""
     stated = site.node.argument("scales") or ()
     sizes = zip(site.node.output.shape, site.source.shape, strict=True)
@@ -98,7 +98,7 @@ def _is_power_of_two(scale: float) -> bool:
     return scale >= 1 and log2(scale).is_integer()
 
 
-def _sampling(site: Site) -> tuple[str, str]:
+def _sampling(site: TidlSite) -> tuple[str, str]:
     """The coordinate mode, then the interpolation: a rounding mode stands for nearest."""
     node = site.node
     coordinates, rounding = "asymmetric", "floor"
@@ -109,7 +109,7 @@ def _sampling(site: Site) -> tuple[str, str]:
     return coordinates, rounding if mode == "nearest" else mode
 
 
-def _undocumented_sampling(site: Site) -> str | None:
+def _undocumented_sampling(site: TidlSite) -> str | None:
     coordinates, interpolation = _sampling(site)
     if coordinates == "pytorch_half_pixel" and 1 in site.node.output.shape[H:]:
         return "It samples pytorch_half_pixel to a single row or column."
@@ -119,7 +119,7 @@ def _undocumented_sampling(site: Site) -> str | None:
     return f"It has {coordinates} with {interpolation}."
 
 
-def _is_tolerated(site: Site) -> bool:
+def _is_tolerated(site: TidlSite) -> bool:
     coordinates, interpolation = _sampling(site)
     if coordinates == "align_corners":
         return interpolation != "cubic"

@@ -4,12 +4,12 @@ from npu_workbench.arrays import shape_text
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.releases import LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, Site, W
+from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
 
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
 
-RULES = Rulebook[Site]("tidl")
+RULES = Rulebook[TidlSite]("tidl")
 
 
 @RULES.rule(
@@ -18,7 +18,7 @@ RULES = Rulebook[Site]("tidl")
     source=OPERATORS,
     remedy="Transpose that axis to the channels, and back afterwards.",
 )
-def concat_axis(site: Site) -> str | None:
+def concat_axis(site: TidlSite) -> str | None:
     return off_axis(site, W, H, C)
 
 
@@ -29,7 +29,7 @@ def concat_axis(site: Site) -> str | None:
     remedy="Join the constants beforehand, or use one Concat for each.",
     other_reading=NO_SUCH_LIMIT,
 )
-def concat_constants(site: Site) -> str | None:
+def concat_constants(site: TidlSite) -> str | None:
     count = sum(tensor.is_constant for tensor in site.node.inputs)
     return f"It has {count} constant inputs." if count > 1 else None
 
@@ -41,7 +41,7 @@ def concat_constants(site: Site) -> str | None:
     remedy="Join the values as floats, or cut the model here.",
     other_reading=NO_SUCH_LIMIT,
 )
-def concat_type(site: Site) -> str | None:
+def concat_type(site: TidlSite) -> str | None:
     is_known = site.source.is_float or site.source.dtype in _NARROW_INTEGERS
     return None if is_known else f"The type is {site.source.dtype}."
 
@@ -53,7 +53,7 @@ def concat_type(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Export the model with static shapes.",
 )
-def constant_shape(site: Site) -> str | None:
+def constant_shape(site: TidlSite) -> str | None:
     return site.computed(1)
 
 
@@ -64,7 +64,7 @@ def constant_shape(site: Site) -> str | None:
     remedy="Remove the attribute, which changes nothing for a shape without zeros.",
     other_reading="The importer's code passes 1 if the shape has no 0.",
 )
-def reshape_allowzero(site: Site) -> str | None:
+def reshape_allowzero(site: TidlSite) -> str | None:
     return site.unless(allowzero=0)
 
 
@@ -75,7 +75,7 @@ def reshape_allowzero(site: Site) -> str | None:
     remedy="Name the axes, or use Reshape.",
     other_reading=NO_SUCH_LIMIT,
 )
-def squeeze_axes(site: Site) -> str | None:
+def squeeze_axes(site: TidlSite) -> str | None:
     return None if site.node.argument("axes") else "It has no constant axes."
 
 
@@ -87,7 +87,7 @@ def squeeze_axes(site: Site) -> str | None:
     other_reading="The importer's code spares some cases in which it can merge axes.",
     tools=[LINE_11_02],
 )
-def transpose_width(site: Site) -> str | None:
+def transpose_width(site: TidlSite) -> str | None:
     rank = site.source.rank
     order = site.node.argument("perm") or tuple(reversed(range(rank)))
     moves_far = rank > 4 and order.index(rank - 1) + MOST_AXES - rank < 2
@@ -100,7 +100,7 @@ def transpose_width(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Pad with zeros and retrain, or build the border with Slice and Concat.",
 )
-def pad_value(site: Site) -> str | None:
+def pad_value(site: TidlSite) -> str | None:
     return site.unless(mode="constant", value=0)
 
 
@@ -110,7 +110,7 @@ def pad_value(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Concatenate zeros instead, or transpose the axis to the end.",
 )
-def pad_axes(site: Site) -> str | None:
+def pad_axes(site: TidlSite) -> str | None:
     rank = site.source.rank
     pads, axes = site.node.argument("pads", ()), site.node.argument("axes", range(rank))
     if pads is None or axes is None:
@@ -126,7 +126,7 @@ def pad_axes(site: Site) -> str | None:
     source=OPERATORS,
     remedy="Pad the input to a multiple of the block.",
 )
-def whole_blocks(site: Site) -> str | None:
+def whole_blocks(site: TidlSite) -> str | None:
     block, shape = site.node.argument("blocksize"), site.source.shape
     sizes, divisor = (
         (shape[2:], block) if site.node.op == "SpaceToDepth" else (shape[1:2], block**2)

@@ -7,7 +7,7 @@ from math import prod
 
 from npu_workbench.arrays import Shape, shape_text
 from npu_workbench.model.graph import Tensor
-from npu_workbench.targets.readback import Reading, Subject, of_another_model
+from npu_workbench.targets.readback import Subject, VendorResults, of_another_model
 from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tinpu.scheme import OUTPUT_INT, SKIP_NORMALIZE
 
@@ -32,7 +32,7 @@ def is_soft(header: ResultFile) -> bool:
     return "_SOFT" in MODE.findall(header.text)
 
 
-def read_header(header: ResultFile, subject: Subject, reading: Reading) -> None:
+def read_header(header: ResultFile, subject: Subject, reading: VendorResults) -> None:
     """Shapes and types are given only in a comment."""
     before, _, after = header.text.partition("Outputs:")
     inputs, outputs = _ports(before), _ports(after)
@@ -50,7 +50,7 @@ def read_header(header: ResultFile, subject: Subject, reading: Reading) -> None:
     _check_outputs(outputs, subject, reading)
 
 
-def _check_outputs(outputs: Sequence[_Port], subject: Subject, reading: Reading) -> None:
+def _check_outputs(outputs: Sequence[_Port], subject: Subject, reading: VendorResults) -> None:
     from npu_workbench.targets.tinpu.handoff_model import is_regression
 
     are_integers = _are_integers(outputs, subject.network.outputs)

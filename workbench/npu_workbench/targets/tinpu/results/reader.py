@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reader, Reading, Subject
+from npu_workbench.targets.readback import Observation, Reader, Subject, VendorResults
 from npu_workbench.targets.result_files import FileKind, ResultFile, find_results, has_content
 from npu_workbench.targets.tinpu.results.header import MODE, is_soft, read_header
 from npu_workbench.targets.tinpu.results.report import has_report, read_report
@@ -27,10 +27,10 @@ def reader_for(is_c28x: bool) -> Reader:
     return Reader(_ACCEPTS, partial(_read, is_c28x))
 
 
-def _read(is_c28x: bool, paths: Sequence[Path], subject: Subject) -> Reading:
+def _read(is_c28x: bool, paths: Sequence[Path], subject: Subject) -> VendorResults:
     found = find_results(paths, (_LOG, _HEADER), _ACCEPTS)
     log, header = (next(iter(found[kind]), None) for kind in (_LOG, _HEADER))
-    reading = Reading([file.path for file in (log, header) if file])
+    reading = VendorResults([file.path for file in (log, header) if file])
     if header:
         read_header(header, subject, reading)
     if is_soft(header) if header else log and "type=soft" in log.text:
@@ -43,7 +43,7 @@ def _read(is_c28x: bool, paths: Sequence[Path], subject: Subject) -> Reading:
     return reading
 
 
-def _read_soft_build(subject: Subject, reading: Reading) -> None:
+def _read_soft_build(subject: Subject, reading: VendorResults) -> None:
     """Such a build has no report, so all that it tells is that the NPU is unused."""
     reading.facts["Built for"] = "the CPU only"
     in_library = Observation(Placement.SOFTWARE, "The library was built for the CPU only.")
@@ -58,7 +58,7 @@ def _read_soft_build(subject: Subject, reading: Reading) -> None:
 
 
 def _read_hard_build(
-    log: ResultFile | None, subject: Subject, is_c28x: bool, reading: Reading
+    log: ResultFile | None, subject: Subject, is_c28x: bool, reading: VendorResults
 ) -> None:
     if TYPE.of(subject.settings) == "soft":
         reading.warn(f"The project has {TYPE.key}=soft, but this is no soft build.")
@@ -73,14 +73,14 @@ def _read_hard_build(
         reading.warn("The library was built for the NPU, but no layer runs on it.")
 
 
-def _read_sizes(log: ResultFile, is_c28x: bool, reading: Reading) -> None:
+def _read_sizes(log: ResultFile, is_c28x: bool, reading: VendorResults) -> None:
     sizes = {name: f"{size} {unit}" for name, size, unit in _SIZE.findall(log.text)}
     reading.facts |= sizes
     if is_c28x and any(size.endswith("bytes") for size in sizes.values()):
         reading.facts["Units"] = "before 2.1.3, the compiler's bytes are 16-bit words"
 
 
-def _check_library(file: ResultFile | None, reading: Reading) -> None:
+def _check_library(file: ResultFile | None, reading: VendorResults) -> None:
     """Only in a folder: a file by itself may have been copied anywhere."""
     if file is None or file.folder is None:
         return

@@ -13,9 +13,9 @@ from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import Kind
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reading, Subject, of_another_model
+from npu_workbench.targets.readback import Observation, Subject, VendorResults, of_another_model
 from npu_workbench.targets.result_files import ResultFile
-from npu_workbench.targets.tinpu.sites import NpuKind, Site, npu_kind
+from npu_workbench.targets.tinpu.sites import NpuKind, NpuSite, npu_kind
 
 _SPELLINGS = {
     "convolutions": ("Conv", "FCONV", "GCONV", "DWCONV", "PWCONV", "PWCONVRES", "conv1d", "conv2d"),
@@ -65,7 +65,11 @@ def has_report(log: ResultFile) -> bool:
 
 
 def read_report(
-    log: ResultFile, sites: Sequence[Site], subject: Subject, is_c28x: bool, reading: Reading
+    log: ResultFile,
+    sites: Sequence[NpuSite],
+    subject: Subject,
+    is_c28x: bool,
+    reading: VendorResults,
 ) -> None:
     ordered = _as_tvm_visits(sites, subject)
     rows = _rows_of(ordered, log, reading) if has_report(log) else {}
@@ -89,17 +93,17 @@ def read_report(
         reading.warn(f"The compiler left a layer on the CPU, and it is not clear which: {reason}")
 
 
-def _family(site: Site) -> str | None:
+def _family(site: NpuSite) -> str | None:
     return _FAMILIES.get(site.layer.head.op)
 
 
-def _computes_on_cpu(site: Site, subject: Subject) -> bool:
+def _computes_on_cpu(site: NpuSite, subject: Subject) -> bool:
     """The NPU has no layer for it, and it is more than a change of shape."""
     predicted = subject.predicted.get(site.layer.head)
     return not _family(site) and predicted is not None and predicted.placement.is_refusal
 
 
-def _offloaded(site: Site, row: _Row, is_c28x: bool) -> dict[Node, Observation]:
+def _offloaded(site: NpuSite, row: _Row, is_c28x: bool) -> dict[Node, Observation]:
     if is_c28x and row.operator == NpuKind.FC:
         return dict.fromkeys(site.nodes, Observation(Placement.SOFTWARE, _IN_LIBRARY))
     inside = site.nodes if row.operator == NpuKind.PWCONVRES else site.layer.nodes
@@ -109,7 +113,7 @@ def _offloaded(site: Site, row: _Row, is_c28x: bool) -> dict[Node, Observation]:
     }
 
 
-def _as_tvm_visits(sites: Sequence[Site], subject: Subject) -> list[Site]:
+def _as_tvm_visits(sites: Sequence[NpuSite], subject: Subject) -> list[NpuSite]:
     """Depth first from the outputs, each after its operands in their order."""
     writers = {t.name: site for site in sites for node in site.nodes for t in node.writes}
     waiting = [(tensor.name, False) for tensor in reversed(subject.network.outputs)]
@@ -126,7 +130,7 @@ def _as_tvm_visits(sites: Sequence[Site], subject: Subject) -> list[Site]:
     return ordered
 
 
-def _rows_of(sites: Sequence[Site], log: ResultFile, reading: Reading) -> dict[Node, _Row]:
+def _rows_of(sites: Sequence[NpuSite], log: ResultFile, reading: VendorResults) -> dict[Node, _Row]:
     """Each site's row, by its head."""
     view = log.text.rpartition(_VIEW)[2]
     if not re.search(r"\bOutput\b", view):
@@ -153,7 +157,7 @@ def _rows_of(sites: Sequence[Site], log: ResultFile, reading: Reading) -> dict[N
     return paired
 
 
-def _check_kind(site: Site, row: _Row, log: ResultFile) -> None:
+def _check_kind(site: NpuSite, row: _Row, log: ResultFile) -> None:
     kind = npu_kind(site.layer)
     is_comparable = row.is_offloaded and kind not in (None, NpuKind.DWCONV)
     if is_comparable and (kind in _POINTWISE) != (row.operator in _POINTWISE):
@@ -176,7 +180,7 @@ def _refusals(log: ResultFile) -> Iterator[_Refusal]:
             yield _Refusal(_FAMILIES[found[1]], tuple(channels), reason)
 
 
-def _is_about(refusal: _Refusal, site: Site) -> bool:
+def _is_about(refusal: _Refusal, site: NpuSite) -> bool:
     if refusal.family != _family(site):
         return False
     ends = (site.source, site.layer.output)
