@@ -11,11 +11,11 @@ import yaml
 from msgspec.structs import replace
 from PIL import Image
 
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.files import read_samples
-from npu_workbench.live.emulated import EmulatedSource
+from npu_workbench.data.readers.files import read_samples
+from npu_workbench.live.sources.emulator import EmulatedSource
 from npu_workbench.project.sources import examples, open_source
-from npu_workbench.runtime import OnnxSession
 from npu_workbench_resources import EXAMPLES
 from tests.targets.latency.published import f28p55x_rows
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from hatchling.builders.wheel import WheelBuilder
 
-from npu_workbench.runtime import OnnxSession
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench_resources import EXAMPLES
 from npu_workbench_resources.examples.sine.train import write_example
 

@@ -27,6 +27,6 @@ def test_no_workspace_needs_onnx():
 
 
 def test_the_command_line_needs_no_qt():
-    loaded = modules_after("import npu_workbench.cli.main, npu_workbench.compiler.bundling")
+    loaded = modules_after("import npu_workbench.cli.main, npu_workbench.compiler.bundle.writer")
     assert "onnxruntime" in loaded
     assert "PySide6" not in loaded

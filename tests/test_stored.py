@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from npu_workbench.compare.plan import own_contenders
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.live.replay import read_stretch
+from npu_workbench.live.sources.replay import read_stretch
 from npu_workbench.project.file import load_project, save_project
-from npu_workbench.report.comparison.plan import own_contenders
 from npu_workbench.report.conditions import conditions_of
 
 STORED = Path(__file__).parent / "stored" / "0.1.0"

@@ -14,7 +14,7 @@ from notices import GNU_TEXTS, NOTICES
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImageReader
 
-from npu_workbench.installation import DISTRIBUTION
+from npu_workbench.base.installation import DISTRIBUTION
 from npu_workbench_resources import FOLDER, LOGO
 
 HERE = Path(__file__).resolve().parent

@@ -5,7 +5,7 @@ import os
 import runpy
 import sys
 
-from npu_workbench.installation import RUN_MODULE
+from npu_workbench.base.installation import RUN_MODULE
 
 
 def restore_environment() -> None:

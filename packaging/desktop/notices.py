@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
-from npu_workbench.installation import DISTRIBUTION, component_of
+from npu_workbench.base.installation import DISTRIBUTION, component_of
 
 NOTICES = "THIRD-PARTY-NOTICES.txt"
 GNU_TEXTS = ("LGPL-3", "GPL-3")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from npu_workbench.analysis.accuracy import Split, measure_accuracy
+from npu_workbench.analysis.accuracy.score import Split, measure_accuracy
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.samples import Samples
-from npu_workbench.errors import InputError
 from npu_workbench.tasks.estimates import area_under_curve, proportion, ratio
 from npu_workbench.tasks.metrics import Limit, worst
 

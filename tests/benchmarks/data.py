@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from npu_workbench.data.files import read_samples
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.model.graph import Tensor
 from tests.benchmarks.measuring import cost_of, heading, row
 

@@ -12,9 +12,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.model.reading import read_graph
-from npu_workbench.model.writing import to_onnx
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.model.onnx.reader import read_graph
+from npu_workbench.model.onnx.writer import to_onnx
 from tests.benchmarks.measuring import heading, row
 from tests.support.photos import photo_rows
 from tests.support.projects import quantized

@@ -21,7 +21,7 @@ from npu_workbench_ui.application import start_qt
 from npu_workbench_ui.shell.window import MainWindow
 from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.measuring import heading, row
-from tests.report.graphs import residual_chain, transformer
+from tests.diagram.graphs import residual_chain, transformer
 from tests.support.nets import Net
 
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend/test/data/light"

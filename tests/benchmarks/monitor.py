@@ -17,16 +17,16 @@ import numpy as np
 import pyqtgraph
 from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
 
-from npu_workbench.live.framing import Frame
-from npu_workbench.live.history import SignalHistory
+from npu_workbench.live.scope.frames import Frame
+from npu_workbench.live.scope.history import SignalHistory
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
-from npu_workbench.project.monitoring import Connection, Plot, PlotKind, SourceKind
+from npu_workbench.project.monitor import Connection, Plot, PlotKind, SourceKind
 from npu_workbench.project.sources import open_source
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.application import start_qt
 from npu_workbench_ui.monitor.fields import edit_within
-from npu_workbench_ui.monitor.figure import Look
-from npu_workbench_ui.monitor.scope import Scope
+from npu_workbench_ui.monitor.plots.figure import Look
+from npu_workbench_ui.monitor.plots.scope import Scope
 from npu_workbench_ui.shell.window import MainWindow
 from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.link import send

@@ -6,17 +6,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from npu_workbench.api import models
+from npu_workbench.base.progress import silent
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import generate_c
-from npu_workbench.compiler import jobs
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.replay import read_stretch
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
-from npu_workbench.progress import silent
+from npu_workbench.live.sources.replay import read_stretch
 from npu_workbench.project.project import Project
 from tests.benchmarks.measuring import cost_of, heading, row
-from tests.report.graphs import residual_chain, transformer
+from tests.diagram.graphs import residual_chain, transformer
 from tests.support.nets import Net
 
 CHANNELS = tuple(Channel(f"channel {number}") for number in range(8))
@@ -83,15 +83,15 @@ def check(project):
 
 
 def offer_fixes(project):
-    jobs.offer_fixes(project, silent)
+    models.offer_fixes(project, silent)
 
 
 def fix_all(project):
-    jobs.fix_all(project, silent)
+    models.fix_all(project, silent)
 
 
 def quantize(project):
-    jobs.quantize(project, silent)
+    models.quantize(project, silent)
 
 
 def generate(project):

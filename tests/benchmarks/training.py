@@ -11,8 +11,8 @@ from time import perf_counter
 import numpy as np
 from msgspec.structs import replace
 
+from npu_workbench.api.accuracy import train
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.training import train
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.training.records import TrainingSettings
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.project import Project
-from npu_workbench.project.variants import Variant
+from npu_workbench.project.review import Variant
 from tests.support.nets import Net
 
 

@@ -5,13 +5,13 @@ import shutil
 import numpy as np
 import pytest
 
-from npu_workbench.compiler.bundle import read_bundle
-from npu_workbench.compiler.jobs import fix_all
-from npu_workbench.disk import file_digest
+from npu_workbench.api.models import fix_all
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.progress import silent
+from npu_workbench.base.runtime import OnnxSession
+from npu_workbench.compiler.bundle.manifest import read_bundle
 from npu_workbench.program import ops
-from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import OnnxSession
 from tests.support.projects import sqnr
 
 TYPE_4 = ["advanced_options:quantization_scale_type=4", "advanced_options:bias_calibration=0"]

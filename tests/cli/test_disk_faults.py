@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from npu_workbench.disk import replacing
-from npu_workbench.errors import InputError
+from npu_workbench.base.disk import replacing
+from npu_workbench.base.errors import InputError
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.replay import Recording
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
+from npu_workbench.live.sources.replay import Recording
 from npu_workbench.project.file import save_project
 from npu_workbench.project.sources import open_source
 from tests.support.faults import contents, room_for, wait_until

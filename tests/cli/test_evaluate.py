@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from npu_workbench.compiler.curve import SearchGoal
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.searching import search_lists
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.file import load_project
+from npu_workbench.tuning.curve import SearchGoal
+from npu_workbench.tuning.search import search_lists
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net
 from tests.support.projects import project_of

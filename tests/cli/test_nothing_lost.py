@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from npu_workbench.api.models import compile_into
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.progress import Stage, Step
 from npu_workbench.cli.source import project_saver
-from npu_workbench.compiler.bundle import read_bundle
-from npu_workbench.compiler.jobs import compile_into
-from npu_workbench.compiler.results import Stage, Step
+from npu_workbench.compiler.bundle.manifest import read_bundle
 from npu_workbench.data.outputs import write_outputs
-from npu_workbench.disk import file_digest
 from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
 from tests.support.nets import linear

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.compiler import training
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.model.writing import float_session
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.project.file import load_project
+from npu_workbench.tuning import training
 from tests.support.classifiers import keyword_spotter
 from tests.support.nets import Net
 from tests.support.projects import sqnr

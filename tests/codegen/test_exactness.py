@@ -10,8 +10,8 @@ from npu_workbench.codegen.host import CEngine, run_self_test
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import generate_c
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.emulator.reference import Reference
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.reference import Reference
 from npu_workbench.project.project import Project
 from tests.codegen.programs import every_layer, random_programs, with_vectors
 from tests.codegen.toolchains import golden_vectors

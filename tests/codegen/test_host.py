@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.codegen import host
 from npu_workbench.codegen.host import CFailure, HostProgram, NoCompiler, find_compiler
-from npu_workbench.errors import InputError
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from itertools import combinations, islice
 import numpy as np
 import pytest
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.codegen.coverage import NotCovered
 from npu_workbench.codegen.host import HostProgram, run_self_test
 from npu_workbench.codegen.options import COptions, TvmShim
@@ -16,8 +17,7 @@ from npu_workbench.codegen.syntax import identifier
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import plan_signal
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.errors import InputError
+from npu_workbench.engines.emulator import Emulator
 from tests.codegen.programs import every_layer, random_programs, with_vectors
 from tests.codegen.toolchains import STRICT, call, require, write_files
 from tests.support.nets import Net

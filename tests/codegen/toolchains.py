@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from npu_workbench.codegen.sources import GoldenVector
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench_resources import FOLDER
 from tests.support.tools import not_installed
 

@@ -1,8 +1,8 @@
 import pytest
 
 from npu_workbench.compiler.budgeting import budgets_of
-from npu_workbench.compiler.generating import generate
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.stages.code import generate
 from npu_workbench.project.sources import open_source
 from tests.codegen.toolchains import CORTEX_M4, call, require, write_files
 from tests.support.nets import Net

@@ -2,17 +2,17 @@ import json
 
 import pytest
 
-from npu_workbench.compiler import bundling
-from npu_workbench.compiler.bundle import read_bundle
-from npu_workbench.compiler.folder import recover_folder
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Stage
+from npu_workbench.compiler.bundle import writer
+from npu_workbench.compiler.bundle.folder import recover_folder
+from npu_workbench.compiler.bundle.manifest import read_bundle
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.results import Stage
-from npu_workbench.errors import InputError
 from npu_workbench.project.sources import open_source
 
 
 def compile_sine(folder, target="f28p55x"):
-    return bundling.compile_bundle(Pipeline(open_source("example:sine", target)), folder)
+    return writer.compile_bundle(Pipeline(open_source("example:sine", target)), folder)
 
 
 def contents(folder):
@@ -52,7 +52,7 @@ def test_a_full_disk_leaves_the_previous_bundle(bundle, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(bundle.parent)
-    monkeypatch.setattr(bundling, "save_record", fail)
+    monkeypatch.setattr(writer, "save_record", fail)
     with pytest.raises(InputError, match="No space left"):
         compile_sine(bundle, "am67a")
     assert contents(bundle.parent) == before
@@ -68,7 +68,7 @@ def test_cancelling_at_any_late_stage_leaves_the_previous_bundle(bundle):
                 raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
-            bundling.compile_bundle(Pipeline(project, cancel), bundle)
+            writer.compile_bundle(Pipeline(project, cancel), bundle)
         assert contents(bundle.parent) == before
 
 

@@ -4,19 +4,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from npu_workbench.compiler import checks, generating
-from npu_workbench.compiler.bundle import read_manifest
-from npu_workbench.compiler.bundling import compile_bundle
-from npu_workbench.compiler.compilation import Status
-from npu_workbench.compiler.handing_over import HAND_OFF
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler import checks
+from npu_workbench.compiler.bundle.manifest import read_manifest
+from npu_workbench.compiler.bundle.writer import compile_bundle
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.disk import file_digest
-from npu_workbench.errors import InputError
+from npu_workbench.compiler.results import Status
+from npu_workbench.compiler.stages import code
+from npu_workbench.compiler.stages.handoff import HAND_OFF
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
+from npu_workbench.settings.options import Choice, Count, Flag
 from npu_workbench.targets.catalog import TARGETS
-from npu_workbench.targets.handoff import MODEL, Baseline, Build, Expectation, HandOff
-from npu_workbench.targets.options import Choice, Count, Flag
+from npu_workbench.targets.vendor.handoff import MODEL, Baseline, Build, Expectation, HandOff
 from tests.codegen.toolchains import require
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -63,7 +64,7 @@ def test_c_that_differs_from_the_emulator_fails(compiled, net, tmp_path, monkeyp
     project = project_of(net, tmp_path, "cortex-m4")
     assert compiled(project)[checks.C_CODE].status is Status.PASSED
 
-    def one_value_off(program, emulator=generating.Emulator):
+    def one_value_off(program, emulator=code.Emulator):
         def run(feed):
             outputs = {name: array.copy() for name, array in emulator(program)(feed).items()}
             outputs[program.outputs[0]].flat[-1] += 1
@@ -71,7 +72,7 @@ def test_c_that_differs_from_the_emulator_fails(compiled, net, tmp_path, monkeyp
 
         return run
 
-    monkeypatch.setattr(generating, "Emulator", one_value_off)
+    monkeypatch.setattr(code, "Emulator", one_value_off)
     assert compiled(project)[checks.C_CODE].status is Status.FAILED
 
 

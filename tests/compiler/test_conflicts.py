@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.cli.check import check
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.errors import InputError
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.targets.catalog import TARGETS
 from tests.support.nets import Net

@@ -8,14 +8,14 @@ import pytest
 import soundfile
 from PIL import Image
 
-from npu_workbench.compiler.data_jobs import data_kinds, preview_data
+from npu_workbench.api.data import data_kinds, preview_data
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import silent
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.kinds import RANDOM, DataKind
-from npu_workbench.errors import InputError
-from npu_workbench.model.writing import float_session
-from npu_workbench.progress import silent
+from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import OnnxSession
 from tests.support.nets import Net
 
 WIRING = {"feedback": "total=sum_out"}
@@ -106,7 +106,7 @@ def test_a_preview_of_a_signal_leaves_out_state(adder):
 
 def test_naming_the_jobs_imports_no_decoder():
     heavy = {"onnx", "onnxruntime", "PIL", "soundfile"}
-    code = f"import sys, npu_workbench.compiler.data_jobs; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, npu_workbench.api.data; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from npu_workbench.base.progress import Stage
 from npu_workbench.compiler import cache
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.results import Stage
 from npu_workbench.program import ops
 from tests.support.nets import Net
 from tests.support.projects import project_of

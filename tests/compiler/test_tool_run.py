@@ -6,10 +6,9 @@ import time
 
 import pytest
 
-from npu_workbench.compiler.tool_locations import save_locations, saved_locations
-from npu_workbench.compiler.tool_run import Invocation, ToolRun
-from npu_workbench.errors import InputError
-from npu_workbench.targets.handoff import Build
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.vendor.tools import Invocation, ToolRun, save_locations, saved_locations
+from npu_workbench.targets.vendor.handoff import Build
 from tests.support.faults import is_alive, wait_until_gone
 from tests.support.projects import project_of
 from tests.support.vendor_results import NEVER_ENDS, TVMC, stand_in, vision_net

@@ -5,9 +5,9 @@ import pytest
 import soundfile
 from PIL import Image
 
-from npu_workbench.data.files import profile_of, read_samples
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers.files import profile_of, read_samples
 from npu_workbench.model.graph import Tensor
 
 ROWS = [[-6.5, 8.25, 1.5], [7.25, 7.5, -8.5], [-8.75, -3.25, 7.75]]

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from npu_workbench.data import tensors
-from npu_workbench.data.files import read_samples
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.outputs import write_outputs
 from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.data.readers import tensors
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.data.rows import LazyRows
-from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Tensor
 
 IMAGE = Tensor("image", "float32", (1, 3, 4, 1))

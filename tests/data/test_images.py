@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from npu_workbench.data import images
-from npu_workbench.data.files import read_samples
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers import images
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.model.graph import Tensor
 
 PIXELS = np.arange(2 * 5 * 3, dtype=np.uint8).reshape(2, 5, 3) * 8

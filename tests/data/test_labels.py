@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from npu_workbench.data.files import read_samples
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.model.graph import Tensor
 
 PORTS = [Tensor("x", "float32", (1, 2))]

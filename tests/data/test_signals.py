@@ -3,9 +3,9 @@ import pytest
 import soundfile
 from onnx import TensorProto
 
-from npu_workbench.data.files import read_samples
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.model.graph import Tensor
 from tests.support.nets import Net
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.data.tables import read_table
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers.tables import read_table
 
 CLEAN = "time,x,y\n0,1.5,-2\n1,1234.25,4\n2,0.125,6\n"
 VALUES = [[1.5, -2], [1234.25, 4], [0.125, 6]]

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.data.wiring import LikelyWiring, likely_wiring
+from npu_workbench.data.state import LikelyWiring, likely_wiring
 from npu_workbench.program.program import Buffer
 
 

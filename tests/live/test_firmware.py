@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.live.comparing import Compared
-from npu_workbench.live.labelling import save_labelled_inputs
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.replay import read_inputs
 from npu_workbench.live.signals import Role
-from npu_workbench.live.validating import validate_on_board
-from npu_workbench.live.virtual_board import VirtualBoard, VirtualLink
+from npu_workbench.live.sources.comparison import Compared
+from npu_workbench.live.sources.replay import read_inputs
+from npu_workbench.live.sources.validator import validate_on_board
+from npu_workbench.live.sources.virtual_board import VirtualBoard, VirtualLink
+from npu_workbench.live.takes import save_labelled_inputs
 from npu_workbench.project.project import Stimulus, Waveform
 from npu_workbench_resources import FOLDER
 from tests.codegen.toolchains import SANITIZED, STRICT, call, require, write_files

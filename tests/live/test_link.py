@@ -11,7 +11,7 @@ import serial
 from serial import rfc2217
 from serial.tools.list_ports_common import ListPortInfo
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.live import link as link_module
 from npu_workbench.live import ports
 from npu_workbench.live.link import PROTOCOLS, open_link

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.live import history
 from npu_workbench.live.backlog import Backlog
-from npu_workbench.live.emulated import EmulatedSource
-from npu_workbench.live.generator import convert
-from npu_workbench.live.history import Series, SignalHistory
-from npu_workbench.live.measuring import envelope, measure, spectrum
+from npu_workbench.live.scope import history
+from npu_workbench.live.scope.history import Series, SignalHistory
+from npu_workbench.live.scope.measurements import envelope, measure, spectrum
+from npu_workbench.live.scope.summary import Stopwatch
 from npu_workbench.live.signals import Block, Channel, Health, State, Timings, Trace
-from npu_workbench.live.summary import Stopwatch
-from npu_workbench.project.monitoring import Converter
+from npu_workbench.live.sources.emulator import EmulatedSource
+from npu_workbench.live.sources.generator import convert
+from npu_workbench.project.monitor import Converter
 from npu_workbench.project.project import Project
 from tests.support.boards import columns
 

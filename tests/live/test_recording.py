@@ -3,12 +3,12 @@ import csv
 import numpy as np
 import pytest
 
-from npu_workbench.data.files import read_samples
-from npu_workbench.errors import InputError
-from npu_workbench.live.labelling import save_labelled
+from npu_workbench.base.errors import InputError
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.live.recording import Recorder, channels_file
-from npu_workbench.live.replay import Replay, read_stretch
 from npu_workbench.live.signals import Block, Channel, Health, Role, State, Trace
+from npu_workbench.live.sources.replay import Replay, read_stretch
+from npu_workbench.live.takes import save_labelled
 from npu_workbench.program.program import Buffer
 from tests.support.boards import columns, read_until
 

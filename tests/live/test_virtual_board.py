@@ -11,18 +11,17 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.errors import InputError
-from npu_workbench.live import comparing
-from npu_workbench.live.comparing import Compared
 from npu_workbench.live.link import open_link
-from npu_workbench.live.machines import Machine
+from npu_workbench.live.orders import Machine
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.signals import State
-from npu_workbench.live.twin import Twin
-from npu_workbench.live.validating import validate_on_board
-from npu_workbench.live.virtual_board import VirtualBoard, VirtualLink
-from npu_workbench.program.identity import program_hash
+from npu_workbench.live.sources import comparison
+from npu_workbench.live.sources.comparison import Compared, Twin
+from npu_workbench.live.sources.validator import validate_on_board
+from npu_workbench.live.sources.virtual_board import VirtualBoard, VirtualLink
+from npu_workbench.program.program import program_hash
 from npu_workbench.project.project import Stimulus
 from npu_workbench.project.sources import open_source
 from tests.codegen.toolchains import require
@@ -134,7 +133,7 @@ def test_a_board_with_other_sizes_is_shown_but_not_compared(sine):
 
 
 def test_a_slow_emulator_skips_samples_and_says_so(sine, monkeypatch):
-    monkeypatch.setattr(comparing, "_BUDGET_SECONDS", -1)
+    monkeypatch.setattr(comparison, "_BUDGET_SECONDS", -1)
     health = Compared(Canned(description() + sample(0) + sample(1)), sine).read(0).health
     assert health.compared == 1
     assert "slower than the board" in health.notices[1]

@@ -2,11 +2,11 @@ import numpy as np
 import onnx
 import pytest
 
-from npu_workbench.errors import InputError
-from npu_workbench.model.file import read_model
+from npu_workbench.base.errors import InputError
 from npu_workbench.model.inputs import ShapesNeeded, fix_input_shapes
 from npu_workbench.model.layers import Kind, fuse
-from npu_workbench.model.reading import read_graph
+from npu_workbench.model.onnx.file import read_model
+from npu_workbench.model.onnx.reader import read_graph
 from tests.support.nets import Net
 
 

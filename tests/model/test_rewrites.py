@@ -6,9 +6,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from npu_workbench.compiler.fixes import Fix, apply
+from npu_workbench.compiler.fixes.entries import Fix, apply
+from npu_workbench.model.onnx.writer import float_session, to_onnx
 from npu_workbench.model.operators import window_of
-from npu_workbench.model.writing import float_session, to_onnx
 from npu_workbench.targets.catalog import TARGETS
 from tests.support.nets import Net
 

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from npu_workbench import Predictor
-from npu_workbench.compiler.bundling import compile_bundle
+from npu_workbench.compiler.bundle.writer import compile_bundle
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.emulator.reference import Reference
-from npu_workbench.predictor.layers import PortLayer
-from npu_workbench.predictor.ranges import encodings_of
+from npu_workbench.engines.reference import Reference
+from npu_workbench.predictor.layers import PortLayer, encodings_of
 from npu_workbench.program.ops import Encoding
 from npu_workbench.project.project import Project
 from npu_workbench.targets.catalog import target_named

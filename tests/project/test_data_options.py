@@ -2,9 +2,9 @@ from dataclasses import fields
 
 import pytest
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.kinds import RANDOM, DataKind
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError
 from npu_workbench.project.data_options import DATA_OPTIONS, groups_for, preprocessing_of
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.project import Project

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.document import Document
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.project import Project, Stimulus, Waveform, parse_shape

@@ -2,7 +2,7 @@ from msgspec.structs import replace
 
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.project.project import Project
-from npu_workbench.project.relocating import missing_files, relocated
+from npu_workbench.project.relocation import missing_files, relocated
 
 
 def test_files_that_moved_together_are_found_together(tmp_path):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from npu_workbench.base.progress import silent
 from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.progress import silent
-from npu_workbench.quantize.scales import encoding_for
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.quantize.lower.scales import encoding_for
 from npu_workbench.quantize.scheme import Calibration, Scheme
 from npu_workbench.quantize.statistics import collect_statistics
 from tests.support.nets import Net

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from npu_workbench.targets.cpu.scheme import cpu_scheme
+from npu_workbench.targets.cpu.devices import cpu_scheme
 from npu_workbench.targets.enpu.scheme import enpu_scheme
 from npu_workbench.targets.tinpu.scheme import tinpu_scheme
 from tests.support.classifiers import keyword_spotter, mobilenet_v1, resnet_8

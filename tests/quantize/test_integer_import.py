@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.emulator.reference import Reference
-from npu_workbench.model.prequantized import is_prequantized
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.reference import Reference
+from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.program import ops
-from npu_workbench.quantize.prequantized import adopt
+from npu_workbench.quantize.exchange.prequantized import adopt
 from npu_workbench.targets.catalog import target_named
 from tests.support.integer_nets import INT8, UINT8, WIDE, IntegerNet, cnn1d, res1d
 from tests.support.nets import Net

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.program import ops
 from npu_workbench.quantize.scheme import REFINING, Calibration
 from npu_workbench.targets.tinpu.scheme import tinpu_scheme

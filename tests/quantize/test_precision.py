@@ -1,6 +1,6 @@
 import pytest
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.model.layers import fuse
 from npu_workbench.quantize.precision import plan_precision, symmetric_tensors
 from npu_workbench.targets.catalog import target_named

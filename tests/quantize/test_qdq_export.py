@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from msgspec import structs
 from onnx import numpy_helper
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.model.writing import float_session
+from npu_workbench.base.runtime import OnnxSession
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.program import ops
-from npu_workbench.quantize.qdq_export import export_qdq
-from npu_workbench.quantize.rounded import rounded_network
+from npu_workbench.quantize.exchange.qdq_export import export_qdq
+from npu_workbench.quantize.exchange.rounded import rounded_network
 from npu_workbench.quantize.scheme import REFINING, Calibration
-from npu_workbench.runtime import OnnxSession
 from tests.support.nets import Net
 from tests.support.projects import quantized, sqnr
 from tests.support.random_nets import random_net

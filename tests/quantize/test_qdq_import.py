@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from onnxruntime import quantization
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.emulator.reference import Reference
-from npu_workbench.model.prequantized import is_prequantized
+from npu_workbench.base.runtime import OnnxSession
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.reference import Reference
+from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.program import ops
-from npu_workbench.quantize.prequantized import adopt
-from npu_workbench.runtime import OnnxSession
+from npu_workbench.quantize.exchange.prequantized import adopt
 from npu_workbench.targets.catalog import target_named
 from tests.support.nets import Net
 from tests.support.placing import graph_in

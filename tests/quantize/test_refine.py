@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npu_workbench.archive import load_record, save_record
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.base.archive import load_record, save_record
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.affine import affine_of
 from npu_workbench.model.layers import WEIGHTED, fuse
 from npu_workbench.program import ops

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.emulator.reference import Reference
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.reference import Reference
 from npu_workbench.program import ops
 from tests.support.nets import Net
 from tests.support.projects import program_of

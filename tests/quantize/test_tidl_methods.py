@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.targets.tidl import options
 from npu_workbench.targets.tidl.scheme import idle_quantization_settings, tidl_scheme

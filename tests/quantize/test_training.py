@@ -5,10 +5,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from npu_workbench.emulator.reference import Reference
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
+from npu_workbench.engines.reference import Reference
 from npu_workbench.program import ops
-from npu_workbench.quantize.scales import largest_offset, weight_range
+from npu_workbench.quantize.lower.scales import largest_offset, weight_range
 from tests.support.nets import Net
 from tests.support.projects import program_of
 from tests.support.random_nets import random_net

@@ -2,7 +2,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.report.svg import LARGEST_FILE, read_svg, safe_svg
 from tests.support.reports import FOREIGN_SVG
 

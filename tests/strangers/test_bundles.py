@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.archive import load_record, save_record
+from npu_workbench.base.archive import load_record, save_record
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.trained import FORMAT, Basis, Trained
-from npu_workbench.disk import file_digest
-from npu_workbench.errors import InputError
+from npu_workbench.compiler.stages.weights import FORMAT, Basis, Trained
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program

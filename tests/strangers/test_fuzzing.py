@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from tests.support.fuzzing import READERS
 
 TRIALS = int(os.environ.get("NPU_WORKBENCH_TRIALS", "60"))

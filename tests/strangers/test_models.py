@@ -10,11 +10,10 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from npu_workbench.errors import InputError
-from npu_workbench.model import inference
-from npu_workbench.model.file import read_model
-from npu_workbench.model.reading import read_graph
-from npu_workbench.model.survey import DEEPEST_NESTING
+from npu_workbench.base.errors import InputError
+from npu_workbench.model.onnx import inference
+from npu_workbench.model.onnx.file import DEEPEST_NESTING, read_model
+from npu_workbench.model.onnx.reader import read_graph
 from tests.support.nets import Net
 
 

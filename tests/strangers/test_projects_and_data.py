@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from npu_workbench.data import kinds, tensors
-from npu_workbench.data.files import read_samples
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
+from npu_workbench.data import kinds
+from npu_workbench.data.readers import tensors
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.model.graph import Tensor
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.sources import open_source

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.compiler.preparing import prepare
+from npu_workbench.base.runtime import OnnxSession
+from npu_workbench.compiler.stages.network import prepare
 from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import OnnxSession
 from tests.support.photos import photo_labels, photo_rows
 from tests.support.projects import quantized, sqnr
 

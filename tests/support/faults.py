@@ -7,9 +7,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from npu_workbench.compiler.jobs import compile_into, pipeline_for
-from npu_workbench.compiler.results import Stage
-from npu_workbench.progress import silent
+from npu_workbench.api.models import compile_into, pipeline_for
+from npu_workbench.base.progress import Stage, silent
 from npu_workbench.project.sources import open_source
 
 PATIENCE_SECONDS = 120
@@ -46,7 +45,7 @@ def descendants(process):
 
 def compile_held(stage, flag, project, folder, report):
     """A job that makes the file `flag` in the given stage, and goes on once that is removed."""
-    from npu_workbench.compiler import bundling
+    from npu_workbench.compiler.bundle import writer
 
     def hold():
         flag.touch()
@@ -58,8 +57,8 @@ def compile_held(stage, flag, project, folder, report):
             hold()
 
     if stage is Stage.BUNDLE:  # with the draft half written
-        manifest_of = bundling.manifest_of
-        bundling.manifest_of = lambda *parts: hold() or manifest_of(*parts)
+        manifest_of = writer.manifest_of
+        writer.manifest_of = lambda *parts: hold() or manifest_of(*parts)
     return compile_into(project, folder, watch)
 
 
@@ -85,7 +84,7 @@ def contents(folder):
 
 def hog_with_a_board(report):
     """A job that starts a virtual board, and then holds the interpreter as a library may."""
-    from npu_workbench.live.virtual_board import VirtualLink
+    from npu_workbench.live.sources.virtual_board import VirtualLink
 
     link = VirtualLink(pipeline_for(open_source("example:sine", None), silent))
     wait_until(lambda: link.read(0.05).health.samples)

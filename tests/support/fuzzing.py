@@ -15,21 +15,21 @@ from cobs import cobs
 from msgspec.structs import replace
 from PIL import Image
 
-from npu_workbench.archive import load_record, save_record
+from npu_workbench.base.archive import load_record, save_record
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import generate_c
-from npu_workbench.compiler.bundle import read_manifest
-from npu_workbench.compiler.bundling import compile_bundle
+from npu_workbench.compiler.bundle.manifest import read_manifest
+from npu_workbench.compiler.bundle.writer import compile_bundle
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.reading_back import read_back
-from npu_workbench.data.files import read_samples
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.emulator.reference import Reference
+from npu_workbench.compiler.vendor.readback import read_back
+from npu_workbench.data.readers.files import read_samples
+from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.reference import Reference
 from npu_workbench.live.protocols.dap import DapDecoder
 from npu_workbench.live.protocols.text import TextDecoder
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.recording import Recorder, channels_file
-from npu_workbench.live.replay import Replay, read_stretch
+from npu_workbench.live.sources.replay import Replay, read_stretch
 from npu_workbench.model.graph import Tensor
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program

@@ -1,8 +1,8 @@
 """A project's vendor folder, written out."""
 
-from npu_workbench.compiler.handing_over import hand_over
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.targets.handoff import HandOff
+from npu_workbench.compiler.stages.handoff import hand_over
+from npu_workbench.targets.vendor.handoff import HandOff
 
 HOSTILE = "a \"b\", 'c' */ ../$(touch x) `d` #: {e}\n模型"
 

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from npu_workbench.model.reading import read_graph
-from npu_workbench.runtime import OnnxSession
+from npu_workbench.base.runtime import OnnxSession
+from npu_workbench.model.onnx.reader import read_graph
 
 
 class Net:

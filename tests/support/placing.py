@@ -2,7 +2,7 @@
 
 import onnx
 
-from npu_workbench.model.reading import read_graph
+from npu_workbench.model.onnx.reader import read_graph
 from npu_workbench.targets.catalog import target_named
 
 

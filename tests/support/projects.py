@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from npu_workbench.base.progress import silent
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.layers import fuse
-from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.precision import plan_precision
 from npu_workbench.quantize.quantizer import quantize

@@ -1,7 +1,7 @@
 """Every kind of arithmetic that a target asks for, without its calibration passes."""
 
 from npu_workbench.quantize.scheme import Scheme, always
-from npu_workbench.targets.cpu.scheme import cpu_scheme
+from npu_workbench.targets.cpu.devices import cpu_scheme
 from npu_workbench.targets.enpu.scheme import enpu_scheme
 from npu_workbench.targets.tidl.scheme import tidl_scheme
 from npu_workbench.targets.tinpu.scheme import tinpu_scheme

@@ -7,9 +7,9 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from npu_workbench.compiler.compilation import Status
-from npu_workbench.compiler.handing_over import check_handed_over
-from npu_workbench.progress import silent
+from npu_workbench.base.progress import silent
+from npu_workbench.compiler.results import Status
+from npu_workbench.compiler.stages.handoff import check_handed_over
 from tests.support.handoffs import handed_over
 from tests.support.nets import Net
 from tests.support.projects import project_of

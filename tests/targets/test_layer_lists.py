@@ -2,8 +2,8 @@ import ast
 
 import pytest
 
-from npu_workbench.errors import InputError
-from npu_workbench.targets.layer_lists import lists_as_text, lists_in_text
+from npu_workbench.base.errors import InputError
+from npu_workbench.settings.layer_lists import lists_as_text, lists_in_text
 from npu_workbench.targets.tidl.options import WIDE_OUTPUTS, WIDE_WEIGHTS
 
 WEIGHTS, OUTPUTS = WIDE_WEIGHTS.key, WIDE_OUTPUTS.key

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from npu_workbench.model.reading import read_graph
+from npu_workbench.model.onnx.reader import read_graph
 from npu_workbench.placement.verdicts import Placement
 from tests.support.placing import place
 

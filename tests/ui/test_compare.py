@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF
 
 from npu_workbench.project.file import save_project
 from npu_workbench.project.project import Project
-from npu_workbench.project.variants import Variant
+from npu_workbench.project.review import Variant
 from npu_workbench.targets.catalog import target_named
 from tests.support.nets import Net
 

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QPushButton, QTabBar
 
 from npu_workbench.compiler import checks
-from npu_workbench.compiler.bundle import read_manifest
+from npu_workbench.compiler.bundle.manifest import read_manifest
 from npu_workbench.project.file import save_project
 from tests.support.nets import Net
 from tests.support.projects import project_of

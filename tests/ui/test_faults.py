@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
-from npu_workbench.archive import save_record
-from npu_workbench.compiler.results import Stage
+from npu_workbench.base.archive import save_record
+from npu_workbench.base.progress import Stage
 from npu_workbench.project.file import save_project
 from npu_workbench_ui.quantize.training import TrainingPane
-from npu_workbench_ui.shell.shapes import ShapesDialog
+from npu_workbench_ui.shell.files import ShapesDialog
 from tests.support.nets import Net
 from tests.support.projects import project_of
 

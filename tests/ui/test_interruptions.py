@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
-from npu_workbench.compiler import jobs
-from npu_workbench.compiler.results import Stage, Step
-from npu_workbench.compiler.tool_locations import save_locations
+from npu_workbench.api import models
+from npu_workbench.base.progress import Stage, Step
+from npu_workbench.compiler.vendor.tools import save_locations
 from npu_workbench.project.file import save_project
 from npu_workbench_ui.compile.stages import StageList
 from tests.support.faults import compile_held, contents, descendants, wait_until, wait_until_gone
@@ -52,7 +52,7 @@ def compile_until(user, monkeypatch, tmp_path):
 
     def start(stage):
         with monkeypatch.context() as patch:
-            patch.setattr(jobs, "compile_into", partial(compile_held, stage, tmp_path / "held"))
+            patch.setattr(models, "compile_into", partial(compile_held, stage, tmp_path / "held"))
             user.click(user.window.toolbar.compile)
         user.wait_for((tmp_path / "held").exists)
         return (tmp_path / "held").unlink

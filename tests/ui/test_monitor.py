@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QListWidget, QMenu, QTabBar
 
 from npu_workbench.project.file import load_project
-from npu_workbench.project.monitoring import PlotKind, SourceKind
+from npu_workbench.project.monitor import PlotKind, SourceKind
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.menu import context_menu
 from npu_workbench_ui.monitor.plotter import Plotter

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 
-from npu_workbench.compiler.bundle import read_bundle
+from npu_workbench.compiler.bundle.manifest import read_bundle
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Waveform
 from tests.support.nets import Net

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QLoggingCategory, Qt, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
-from npu_workbench.installation import DISTRIBUTION
+from npu_workbench.base.installation import DISTRIBUTION
 from npu_workbench.targets.target import Target
 from npu_workbench_resources import LOGO
 from npu_workbench_ui.appearance import appearance

@@ -6,10 +6,10 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox, QWidget
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import Choice, Count, Flag, Option, Value
-from npu_workbench.targets.toolchain import Version
+from npu_workbench.settings.options import Choice, Count, Flag, Option, Value
+from npu_workbench.targets.vendor.toolchain import Version
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import (

@@ -9,7 +9,7 @@ from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter, QPicture
 from PySide6.QtSvg import QSvgGenerator
 
-from npu_workbench.disk import replacing, suffix_among
+from npu_workbench.base.disk import replacing, suffix_among
 
 SCREEN_DPI = 96
 _FAMILY = re.compile(rb'font-family="[^"]*')

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.compiler.measured import ReadBack
-from npu_workbench.compiler.vendor_jobs import read_results
+from npu_workbench.api.vendor import read_results
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 
 class Imports(QObject):

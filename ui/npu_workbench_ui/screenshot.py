@@ -9,14 +9,14 @@ from typing import Any
 
 from PySide6.QtCore import QEventLoop, QPoint, QSizeF, QTimer
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.application import start_offscreen
-from npu_workbench_ui.graph.export import export_graph
+from npu_workbench_ui.graph.drawing.export import export_graph
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.printing import Drawing, picture_format
 from npu_workbench_ui.shell.window import MainWindow
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import THEMES
 
 _POLL_MS = 20

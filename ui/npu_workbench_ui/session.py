@@ -8,16 +8,15 @@ from typing import Any
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.analysis.layer_errors import LayerErrors
-from npu_workbench.compiler import accuracy_jobs, jobs
-from npu_workbench.compiler.compilation import Budgets, Compilation
-from npu_workbench.compiler.folder import recover_folder
-from npu_workbench.compiler.results import Inspection, Quantization
-from npu_workbench.errors import InputError, TargetUnavailable, UnknownName
+from npu_workbench.analysis.sensitivity.errors import LayerErrors
+from npu_workbench.api import accuracy, models
+from npu_workbench.base.errors import InputError, TargetUnavailable, UnknownName
+from npu_workbench.compiler.bundle.folder import recover_folder
+from npu_workbench.compiler.results import Budgets, Compilation, Inspection, Quantization
 from npu_workbench.project.document import Document
 from npu_workbench.project.project import Project
 from npu_workbench.targets.catalog import TARGETS
-from npu_workbench_ui.tasks import Job, Runner
+from npu_workbench_ui.jobs import Job, Runner
 
 
 class Session(QObject):
@@ -81,7 +80,7 @@ class Session(QObject):
 
     def open_amended(self, project: Project) -> None:
         """Try the project that failed to open once more, with what it lacked."""
-        self.opening.start(project, partial(jobs.inspect, project))
+        self.opening.start(project, partial(models.inspect, project))
 
     def edit(self, **fields: Any) -> None:
         self._amend(lambda project: replace(project, **fields))
@@ -131,7 +130,7 @@ class Session(QObject):
             return
         self.budgets.stop()
         if project and self.can_quantize:
-            self.quantization.start(project, partial(jobs.quantize, project))
+            self.quantization.start(project, partial(models.quantize, project))
         else:
             self.quantization.settle(None, None)
             self.analysis.settle(None, None)
@@ -142,12 +141,12 @@ class Session(QObject):
         if project is None or self.compilation.is_running or self.analysis.answers(project):
             return
         if self.can_quantize and inspection and not inspection.is_prequantized:
-            self.analysis.start(project, partial(accuracy_jobs.analyse, project))
+            self.analysis.start(project, partial(accuracy.analyse, project))
 
     def compile(self, folder: Path) -> None:
         if project := self.project:
             self._bundle = folder.resolve()
-            self.compilation.start(project, partial(jobs.compile_into, project, folder))
+            self.compilation.start(project, partial(models.compile_into, project, folder))
 
     def cancel(self) -> None:
         if self.opening.is_running:
@@ -193,7 +192,7 @@ class Session(QObject):
 
     def _inspect(self) -> None:
         if project := self.project:
-            self.inspection.start(project, partial(jobs.inspect, project))
+            self.inspection.start(project, partial(models.inspect, project))
 
     def _adopt(self, inspection: Inspection) -> None:
         project = self.opening.answered
@@ -217,7 +216,7 @@ class Session(QObject):
 
     def _estimate_budgets(self) -> None:
         if project := self.quantization.answered:
-            self.budgets.start(project, partial(jobs.estimate_budgets, project))
+            self.budgets.start(project, partial(models.estimate_budgets, project))
 
     def _take_quantization(self, compilation: Compilation) -> None:
         self.budgets.settle(self.compilation.answered, compilation.budgets)

@@ -18,12 +18,13 @@ from PySide6.QtWidgets import (
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
+    QToolButton,
     QTreeWidget,
     QWidget,
 )
 
-from npu_workbench.errors import Question
-from npu_workbench_ui.appearance import ThemedIcon
+from npu_workbench.base.errors import Question
+from npu_workbench_ui.appearance import ThemedIcon, appearance, icon
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 
 FLUSH_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -211,3 +212,27 @@ class Placeholder(QStackedWidget):
         """An empty hint brings the content back."""
         self._hint.setText(hint)
         self.setCurrentIndex(1 if hint else 0)
+
+
+class Fold(Panel):
+    def __init__(self, title: str, content: QWidget, is_open: bool = False) -> None:
+        self._title, self._content = title, content
+        self.heading = QToolButton()
+        self.heading.setText(title)
+        self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading.setStyleSheet("QToolButton { font-weight: 600; padding-left: 0; }")
+        super().__init__(column(row(self.heading, STRETCH), content), role="")
+        self.heading.clicked.connect(lambda: self.set_open(content.isHidden()))
+        appearance().changed.connect(self._draw_arrow)
+        self.set_open(is_open)
+
+    def set_open(self, is_open: bool) -> None:
+        self._content.setVisible(is_open)
+        self._draw_arrow()
+
+    def count(self, changed: int) -> None:
+        """So that no setting that differs from its default is hidden without a trace."""
+        self.heading.setText(f"{self._title} ({changed} changed)" if changed else self._title)
+
+    def _draw_arrow(self) -> None:
+        self.heading.setIcon(icon("chevron-right" if self._content.isHidden() else "chevron-down"))

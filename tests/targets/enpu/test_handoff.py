@@ -8,7 +8,7 @@ import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.program import ops
 from npu_workbench.project.project import Project
 from npu_workbench.targets.enpu.encodings import Encodings

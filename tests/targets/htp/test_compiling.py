@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from npu_workbench.compiler.vendor_engine import VENDOR_EMULATOR
+from npu_workbench.compiler.vendor.emulator import VENDOR_EMULATOR
 from tests.support.nets import Net
 from tests.support.projects import sqnr
 

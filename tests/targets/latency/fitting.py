@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from npu_workbench.analysis.latency import Rates, estimate_latency
+from npu_workbench.analysis.cost.latency import Rates, estimate_latency
 
 
 def predicted(row, timing):

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from npu_workbench.analysis.work import Work
+from npu_workbench.analysis.cost.latency import Work
 from npu_workbench.placement.verdicts import Placement
 
 

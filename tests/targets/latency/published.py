@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from npu_workbench.analysis.work import Work
+from npu_workbench.analysis.cost.latency import Work
 from npu_workbench.placement.verdicts import Placement
 from tests.targets.latency import networks as n
 

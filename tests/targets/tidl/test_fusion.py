@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.tidl.optimizer import optimize
-from npu_workbench.targets.tidl.patterns import PATTERNS, find_blocks
+from npu_workbench.targets.tidl.importer.optimizer import optimize
+from npu_workbench.targets.tidl.importer.patterns import PATTERNS, find_blocks
 from tests.support.nets import Net
 from tests.support.tidl import EARLY_TOOLS, PLANE, ints, placed, rules_in, subgraphs_of
 

@@ -11,10 +11,10 @@ import onnx
 import pytest
 import yaml
 
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import OnnxSession
 from tests.support import tidl_provider
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net

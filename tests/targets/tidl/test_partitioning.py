@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.errors import InputError
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
 from tests.support.nets import Net

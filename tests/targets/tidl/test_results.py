@@ -4,13 +4,13 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.compiler import jobs
-from npu_workbench.compiler.vendor_jobs import read_results
-from npu_workbench.errors import InputError
-from npu_workbench.progress import silent
+from npu_workbench.api import models
+from npu_workbench.api.vendor import read_results
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import silent
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.project import Project
-from npu_workbench.targets import result_files
+from npu_workbench.targets.vendor import files, readback
 from tests.support.nets import Net
 from tests.support.vendor_results import cycle_table, tidl_log, vision_net, write_artifacts
 
@@ -102,10 +102,10 @@ def test_nodes_that_onnxruntime_renames(tmp_path):
 
 
 def test_the_parts_of_a_fix_lead_back_to_their_node(compiled, tmp_path):
-    fixes = jobs.fix_all(compiled.project, silent).setting
+    fixes = models.fix_all(compiled.project, silent).setting
     compiled.project = compiled.project.with_settings({"fixes": fixes})
     assert "fix" in problems(compiled.read())  # these are from before it
-    jobs.export_model(compiled.project, tmp_path / "fixed.onnx", silent)
+    models.export_model(compiled.project, tmp_path / "fixed.onnx", silent)
     write_artifacts(tmp_path / "fixed.onnx", tmp_path / "fixed", {})
     table = compiled.file("cycles.csv", cycle_table(dict.fromkeys(range(1, 8), 1000)))
     found = compiled.read(tmp_path / "fixed", table)
@@ -242,10 +242,10 @@ def test_cycles_need_the_artifacts(compiled):
 
 def test_limits(compiled, monkeypatch):
     with compiled.log.open("ab") as log:
-        log.truncate(result_files.LARGEST_FILE + 1)
+        log.truncate(readback.LARGEST_FILE + 1)
     with pytest.raises(InputError, match="over 64 MiB"):
         compiled.read(compiled.log)
-    monkeypatch.setattr(result_files, "MOST_ENTRIES", 5)
+    monkeypatch.setattr(files, "MOST_ENTRIES", 5)
     with pytest.raises(InputError, match="over 5 files"):
         compiled.read()
 
@@ -262,8 +262,8 @@ def test_a_project_keeps_its_results(compiled, cli, tmp_path):
 @pytest.mark.parametrize("model", ["mnist_cntk", "ultraface_rfb320", "tiny_resnet8_int8qdq"])
 def test_real_models_after_the_real_optimizer(corpus, tmp_path, model):
     project = Project(corpus / "models" / f"{model}.onnx", "am67a")
-    jobs.export_model(project, tmp_path / "model.onnx", silent)
+    models.export_model(project, tmp_path / "model.onnx", silent)
     write_artifacts(tmp_path / "model.onnx", tmp_path / "artifacts", {})
     found = read_results(replace(project, results=(tmp_path / "artifacts",)), silent)
-    nodes = zip(jobs.inspect(project, silent).nodes, placements(found), strict=True)
+    nodes = zip(models.inspect(project, silent).nodes, placements(found), strict=True)
     assert {placement for node, placement in nodes if node.macs} == {A}

@@ -1,11 +1,11 @@
 import onnx
 import pytest
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.file import save_project
 from npu_workbench.project.project import Project
 from npu_workbench.targets.catalog import target_named
-from npu_workbench.targets.toolchain import ModelFacts, Standing
+from npu_workbench.targets.vendor.toolchain import ModelFacts, Standing
 from tests.support.nets import Net
 from tests.support.tidl import PLANE, PREQUANTIZED, notices_of, placed, qdq_conv, rules_in
 

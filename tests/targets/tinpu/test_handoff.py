@@ -10,12 +10,12 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
-from npu_workbench.emulator.fast import Emulator
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
-from npu_workbench.runtime import OnnxSession
 from npu_workbench.targets.tinpu.sites import NpuKind, sites_of
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net

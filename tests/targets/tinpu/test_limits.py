@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from npu_workbench.targets.tinpu.book import BOOK
+from npu_workbench.targets.tinpu.placement import BOOK
 from tests.support.integer_nets import INT8, UINT8, WIDE, IntegerNet
 from tests.support.nets import Net
 from tests.support.placing import assert_on_both_sides, placed

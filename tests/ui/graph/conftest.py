@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.inspector import Inspector
 from npu_workbench_ui.graph.pane import GraphPane
-from npu_workbench_ui.graph.table import LayerTable
+from npu_workbench_ui.model.inspector import Inspector
+from npu_workbench_ui.model.table import LayerTable
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import LIGHT
 from npu_workbench_ui.widgets import column, row
-from tests.report.graphs import two_blocks
+from tests.diagram.graphs import two_blocks
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ import pytest
 from PySide6.QtGui import QColor, QDesktopServices, QGuiApplication, QImage, qGray
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton
 
-from npu_workbench.errors import InputError
-from npu_workbench.report.graph.jobs import NetronForm
-from npu_workbench_ui.graph.export import PAGE, SLIDE, Framing, export_graph
+from npu_workbench.api.diagrams import NetronForm
+from npu_workbench.base.errors import InputError
+from npu_workbench_ui.graph.drawing.export import PAGE, SLIDE, Framing, export_graph
+from npu_workbench_ui.graph.drawing.parts import tint
 from npu_workbench_ui.graph.export_dialog import ExportDialog
-from npu_workbench_ui.graph.parts import tint
 from npu_workbench_ui.theme import LIGHT
-from tests.report.graphs import residual_chain, two_blocks
+from tests.diagram.graphs import residual_chain, two_blocks
 
 
 def exported(bench, name, **framing):

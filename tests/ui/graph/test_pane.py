@@ -6,10 +6,10 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from npu_workbench_ui.graph.painting import READABLE
+from npu_workbench_ui.graph.drawing.painter import READABLE
 from npu_workbench_ui.graph.pane import GraphPane
 from npu_workbench_ui.theme import VERMILION
-from tests.report.graphs import branching, residual_chain, two_blocks
+from tests.diagram.graphs import branching, residual_chain, two_blocks
 from tests.support.nets import Net
 
 Key, Modifier, LEFT = Qt.Key, Qt.KeyboardModifier, Qt.MouseButton.LeftButton

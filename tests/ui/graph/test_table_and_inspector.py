@@ -3,8 +3,8 @@ import csv
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
-from npu_workbench_ui.graph.histogram import WeightHistogram
-from tests.report.graphs import residual_chain, two_blocks
+from npu_workbench_ui.model.inspector import WeightHistogram
+from tests.diagram.graphs import residual_chain, two_blocks
 
 
 def cells(bench, title):

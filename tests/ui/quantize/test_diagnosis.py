@@ -3,8 +3,8 @@ from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QLabel, QPushButton
 
 from npu_workbench.tasks.confusion import confusion_of
-from npu_workbench_ui.graph.table import LayerTable
-from npu_workbench_ui.quantize.confusion import ConfusionPane
+from npu_workbench_ui.model.table import LayerTable
+from npu_workbench_ui.quantize.accuracy import ConfusionPane
 from npu_workbench_ui.session import Session
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.analysis.accuracy import Accuracy, Split
-from npu_workbench.compiler.jobs import fix_all
+from npu_workbench.analysis.accuracy.score import Accuracy, Split
+from npu_workbench.api.models import fix_all
+from npu_workbench.base.progress import silent
+from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.signals import Health, State
-from npu_workbench.live.summary import CaptureSummary
 from npu_workbench.live.validation import StageTime, Validation
-from npu_workbench.progress import silent
 from npu_workbench.project.file import save_project
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
-from npu_workbench.project.reviewing import Review, Snapshot
+from npu_workbench.project.review import Review, Snapshot
 from npu_workbench.report.capture import encode_capture
 from npu_workbench.tasks.metrics import Metric
 from npu_workbench_resources import EXAMPLES

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, QSizeF, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 
 from npu_workbench.project.file import load_project
-from npu_workbench.project.reviewing import Topic
+from npu_workbench.project.review import Topic
 from npu_workbench.project.sources import open_source
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.report.snapshot_dialog import SnapshotDialog

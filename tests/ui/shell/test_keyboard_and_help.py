@@ -11,9 +11,9 @@ from PySide6.QtGui import QAccessible, QAction
 from PySide6.QtWidgets import QDockWidget, QWidget
 
 from npu_workbench.project.attachments import own_folder
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.shell.help import AboutDialog, LogDialog, ShortcutsDialog
 from npu_workbench_ui.shell.keyboard import FocusRing, give_name, shortcuts_of
-from npu_workbench_ui.tasks import Job
 
 FAULTY = """
 import sys, threading

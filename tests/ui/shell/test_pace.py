@@ -1,5 +1,5 @@
-from npu_workbench.compiler.results import Stage, Step
-from npu_workbench_ui.shell.pace import Pace
+from npu_workbench.base.progress import Stage, Step
+from npu_workbench_ui.shell.messages import Pace
 
 
 def test_the_time_left_follows_the_stage_and_starts_anew_with_it():

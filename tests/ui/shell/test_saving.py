@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtWidgets import QMessageBox
 
 from npu_workbench.project.file import load_project, save_project
-from npu_workbench_ui.saving import ask_where
+from npu_workbench_ui.dialogs import ask_where
 from tests.support.nets import Net
 from tests.support.projects import project_of
 

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
-from npu_workbench.report.comparison.changes import NodeChange
-from npu_workbench.wording import counted
+from npu_workbench.base.wording import counted
+from npu_workbench.compare.changes import NodeChange
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import tool_row

@@ -9,8 +9,8 @@ import pyqtgraph
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QComboBox
 
-from npu_workbench.report.comparison.readings import COSTS, FIGURES, axis_unit
-from npu_workbench.report.comparison.table import Row
+from npu_workbench.compare.measures import COSTS, FIGURES, axis_unit
+from npu_workbench.compare.table import Row
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.quantize.charts import Chart, tool_row

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 
-from npu_workbench.errors import InputError
+from npu_workbench.api import reviews
+from npu_workbench.base.errors import InputError
+from npu_workbench.compare import plan
+from npu_workbench.compare.changes import NodeChange
+from npu_workbench.compare.outcome import Outcome
+from npu_workbench.compare.table import Comparison, Row
 from npu_workbench.project.project import Project
-from npu_workbench.project.variants import Variant
-from npu_workbench.report.comparison import plan, running
-from npu_workbench.report.comparison.changes import NodeChange
-from npu_workbench.report.comparison.outcome import Outcome
-from npu_workbench.report.comparison.table import Comparison, Row
+from npu_workbench.project.review import Variant
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 
 class Comparer(QObject):
@@ -81,7 +82,7 @@ class Comparer(QObject):
         rows = self.comparison.rows
         projects = [row.contender.project for row in rows if not row.is_finished]
         if projects:
-            self.task.start(self._session.project, partial(running.run_all, projects, True))
+            self.task.start(self._session.project, partial(reviews.run_all, projects, True))
 
     def forget(self) -> None:
         """The files may have changed."""
@@ -167,4 +168,4 @@ class Comparer(QObject):
         self._paired = paired
         self.differing.settle(None, None)
         if len(paired) == 2:
-            self.differing.start(None, partial(running.find_changes, *paired))
+            self.differing.start(None, partial(reviews.find_changes, *paired))

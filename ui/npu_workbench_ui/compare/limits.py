@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QMenu, QPushButton, QWidget
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.limits import QUANTITIES, with_limits
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.session import Session

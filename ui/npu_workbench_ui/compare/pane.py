@@ -7,18 +7,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QGuiApplication, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QProgressBar, QPushButton, QSplitter, QWidget
 
-from npu_workbench.errors import InputError
-from npu_workbench.report.comparison.exporting import comparison_csv, save_csv
-from npu_workbench.report.comparison.running import Progress
-from npu_workbench_ui.compare.adding import AddMenu
+from npu_workbench.base.errors import InputError
+from npu_workbench.compare.export import comparison_csv, save_csv
+from npu_workbench.compare.outcome import Progress
 from npu_workbench_ui.compare.changes import ChangeList
 from npu_workbench_ui.compare.chart import TradeOff
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.compare.limits import LimitsBar
+from npu_workbench_ui.compare.menu import AddMenu
 from npu_workbench_ui.compare.table import RunTable
+from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.graph.pane import GraphPane
-from npu_workbench_ui.places import home_of
-from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import Banner, ElidedLabel, Panel, button, column, row

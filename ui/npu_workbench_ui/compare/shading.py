@@ -1,10 +1,10 @@
 """What differs between two runs, as colours on the graph."""
 
-from npu_workbench.report.comparison.changes import Aspect, Difference
-from npu_workbench.report.graph.diagram import Box, Diagram
+from npu_workbench.compare.changes import Aspect, Difference
+from npu_workbench.diagram.diagram import Box, Diagram
 from npu_workbench_ui import theme
 from npu_workbench_ui.compare.comparer import Comparer
-from npu_workbench_ui.graph.shading import Shade, Shading, unknown_shading
+from npu_workbench_ui.graph.drawing.shading import Shade, Shading, unknown_shading
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import Mark
 

@@ -6,10 +6,9 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from npu_workbench.report.comparison.judging import Ruling
-from npu_workbench.report.comparison.plan import can_adopt
-from npu_workbench.report.comparison.readings import FIGURES
-from npu_workbench.report.comparison.table import Row
+from npu_workbench.compare.measures import FIGURES, Ruling
+from npu_workbench.compare.plan import can_adopt
+from npu_workbench.compare.table import Row
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.theme import WIDE

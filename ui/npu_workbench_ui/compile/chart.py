@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QPointF
 from PySide6.QtGui import QBrush, QColor, QPainter, QPixmap
 from PySide6.QtWidgets import QBoxLayout, QLabel
 
-from npu_workbench.compiler.compilation import Budgets
+from npu_workbench.compiler.results import Budgets
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.plots import dress, drop_index, new_plot

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
-from npu_workbench.compiler.compilation import Check, Compilation, Status
-from npu_workbench.wording import counted
+from npu_workbench.base.wording import counted
+from npu_workbench.compiler.results import Check, Compilation, Status
 from npu_workbench_ui.appearance import icon
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GREEN, GREY, ORANGE, SKY, VERMILION

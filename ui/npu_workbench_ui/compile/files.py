@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem
 
-from npu_workbench.compiler.bundle import MANIFEST, VENDOR_FOLDER
-from npu_workbench.compiler.compilation import Compilation
-from npu_workbench.targets.handoff import README
-from npu_workbench.units import byte_text
+from npu_workbench.base.wording import byte_text
+from npu_workbench.compiler.bundle.manifest import MANIFEST, VENDOR_FOLDER
+from npu_workbench.compiler.results import Compilation
+from npu_workbench.targets.vendor.handoff import README
 from npu_workbench_ui.theme import GAP, MARGIN
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QBrush, QColor
 from PySide6.QtWidgets import QWidget
 
-from npu_workbench.analysis.latency import Latency, LayerLatency, latency_text
-from npu_workbench.compiler.compilation import Budgets, why_no_latency
+from npu_workbench.analysis.cost.latency import Latency, LayerLatency, latency_text
+from npu_workbench.compiler.results import Budgets, why_no_latency
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance

@@ -2,10 +2,10 @@
 
 from PySide6.QtWidgets import QGridLayout, QProgressBar
 
-from npu_workbench.analysis.memory import Memory, Need, Unit
-from npu_workbench.compiler.compilation import Budgets
+from npu_workbench.analysis.cost.memory import Memory, Need, Unit
+from npu_workbench.base.wording import percent_text
+from npu_workbench.compiler.results import Budgets
 from npu_workbench.project.project import Project
-from npu_workbench.units import percent_text
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compile.chart import BudgetPane, StepColumn
 from npu_workbench_ui.session import Session

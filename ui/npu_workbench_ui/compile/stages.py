@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar
 
-from npu_workbench.compiler.bundle import C_FOLDER, VENDOR_FOLDER
-from npu_workbench.compiler.results import Stage, Step
-from npu_workbench.units import time_text
+from npu_workbench.base.progress import Stage, Step
+from npu_workbench.base.wording import time_text
+from npu_workbench.compiler.bundle.manifest import C_FOLDER, VENDOR_FOLDER
 from npu_workbench_ui.appearance import appearance, icon
 from npu_workbench_ui.theme import GREEN, MARGIN, VERMILION
 from npu_workbench_ui.widgets import Panel, label

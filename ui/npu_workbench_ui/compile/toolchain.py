@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import Option
-from npu_workbench.targets.toolchain import Finding, Standing, Toolchain, ToolchainReview
+from npu_workbench.settings.options import Option
+from npu_workbench.targets.vendor.toolchain import Finding, Standing, Toolchain, ToolchainReview
 from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT

@@ -8,12 +8,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QFontDatabase, QTextCursor
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QTabWidget
 
-from npu_workbench.compiler.measured import ReadBack
-from npu_workbench.targets.result_files import without_colours
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.targets.vendor.readback import without_colours
 from npu_workbench_ui.compile.vendor_findings import DisagreementList, TimeList, summary_of
-from npu_workbench_ui.compile.vendor_run import VendorRun
-from npu_workbench_ui.compile.vendor_tools import ToolsPane
-from npu_workbench_ui.places import home_of
+from npu_workbench_ui.compile.vendor_tools import ToolsPane, VendorRun
+from npu_workbench_ui.dialogs import home_of
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.compiler.measured import ReadBack
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.base.wording import percent_text
+from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.units import percent_text
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, PLACEMENT_MARKS
 from npu_workbench_ui.widgets import Panel, Part, Placeholder, column, flat_list, label, tooltip

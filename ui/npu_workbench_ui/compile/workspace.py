@@ -1,22 +1,28 @@
 """Compile, follow the stages, and look at the bundle, its checks and its budgets."""
 
+import time
 from collections import Counter
 from pathlib import Path
+from textwrap import indent
+from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QLineEdit
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
-from npu_workbench.compiler.compilation import Compilation, Status
+from npu_workbench.base.progress import Step
+from npu_workbench.compiler.results import Compilation, Status
+from npu_workbench.project.project import Project
+from npu_workbench.settings.options import Option
 from npu_workbench_ui.compile.checks import ChecksPane
 from npu_workbench_ui.compile.files import NEXT_STEPS, BundlePane
 from npu_workbench_ui.compile.latency import LatencyPane
-from npu_workbench_ui.compile.log import LogPane
 from npu_workbench_ui.compile.memory import MemoryPane
-from npu_workbench_ui.compile.output import OutputPane
 from npu_workbench_ui.compile.stages import StageList
 from npu_workbench_ui.compile.toolchain import ToolchainPane
 from npu_workbench_ui.compile.vendor import VendorPane
-from npu_workbench_ui.places import home_of
+from npu_workbench_ui.dialogs import home_of
+from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import (
@@ -30,6 +36,53 @@ from npu_workbench_ui.widgets import (
     row,
 )
 from npu_workbench_ui.workspace import BELOW, LEFT, Workspace
+
+_MOST_LINES = 5000
+
+
+class OutputPane(ScrollingPanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(OptionForm(session, _output_options))
+
+
+def _output_options(project: Project) -> list[Option[Any]]:
+    """Less the SDK, which the toolchain's pane has."""
+    toolchain = project.chip.toolchain
+    sdk = toolchain.sdk if toolchain else None
+    return [o for o in project.chip.options if o.affects_output and o != sdk]
+
+
+class LogPane(QPlainTextEdit):
+    def __init__(self, session: Session) -> None:
+        super().__init__(readOnly=True, maximumBlockCount=_MOST_LINES)
+        self.setPlaceholderText("Press Compile. Its stages, notices and checks are listed here.")
+        self.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._task = session.compilation
+        self._task.changed.connect(self._note_state)
+        self._task.updated.connect(self._note_step)
+        self._task.succeeded.connect(self._note_result)
+        session.opened.connect(self.clear)
+
+    def _note_state(self) -> None:
+        task = self._task
+        if task.is_running and task.asked:
+            self._note(f"Compiling {task.asked.model.name} for {task.asked.chip.title}")
+        elif task.error or task.was_stopped:
+            self._note(f"Failed: {task.error}" if task.error else "Cancelled")
+
+    def _note_step(self, step: Step) -> None:
+        if step.share >= 1:
+            self._note(f"{step.stage}: {'from the cache' if step.was_cached else 'done'}")
+
+    def _note_result(self, compilation: Compilation) -> None:
+        for notice in compilation.notices:
+            self._note(f"Notice: {notice}")
+        for check in compilation.checks:
+            self._note(f"{check.title}: {check.status}\n{indent(check.detail, 12 * ' ')}")
+        self._note(f"Wrote {len(compilation.files):,} files to {compilation.bundle}\n")
+
+    def _note(self, text: str) -> None:
+        self.appendPlainText(f"{time.strftime('%H:%M:%S')}  {text}")
 
 
 class CompileWorkspace(Workspace):

@@ -17,10 +17,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QRubberBand, QToolTip, QWidget
 
-from npu_workbench.report.graph.diagram import BoxRole
+from npu_workbench.diagram.diagram import BoxRole
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.painting import READABLE, paint_detail, paint_overview
-from npu_workbench_ui.graph.picture import Picture, around, touching
+from npu_workbench_ui.graph.drawing.painter import READABLE, paint_detail, paint_overview
+from npu_workbench_ui.graph.drawing.picture import Picture, around, touching
 from npu_workbench_ui.theme import WIDE
 from npu_workbench_ui.widgets import tooltip
 

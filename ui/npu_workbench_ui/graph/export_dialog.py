@@ -7,15 +7,14 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPixmap
 from PySide6.QtWidgets import QComboBox, QDialog, QLabel
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench_ui.appearance import appearance
+from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.graph.canvas import Canvas
-from npu_workbench_ui.graph.export import PAGE, SLIDE, Framing, drawing_of
-from npu_workbench_ui.graph.picture import around
+from npu_workbench_ui.graph.drawing.export import PAGE, SLIDE, Framing, drawing_of
+from npu_workbench_ui.graph.drawing.picture import around
 from npu_workbench_ui.graph.viewer import Viewer
-from npu_workbench_ui.places import home_of
 from npu_workbench_ui.printing import SCREEN_DPI, Drawing
-from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.theme import DARK, LIGHT, MARGIN, WIDE
 from npu_workbench_ui.widgets import STRETCH, Banner, button, column, form, label, row
 

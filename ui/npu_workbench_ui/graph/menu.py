@@ -7,18 +7,18 @@ from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from npu_workbench.compiler.results import Inspection
+from npu_workbench.diagram.diagram import Box, BoxRole, Subgraph
+from npu_workbench.diagram.groups import outer_scopes, scopes_of
 from npu_workbench.model.layers import WEIGHTED
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
-from npu_workbench.report.graph.collapsing import outer_scopes, scopes_of
-from npu_workbench.report.graph.diagram import Box, BoxRole, Subgraph
-from npu_workbench.targets.common import CUT_OUTPUTS
-from npu_workbench.targets.options import LayerNames, NameList
-from npu_workbench_ui.graph.parts import TEXT, fitted
+from npu_workbench.settings.common import CUT_OUTPUTS
+from npu_workbench.settings.options import LayerNames, NameList
+from npu_workbench_ui.graph.drawing.parts import TEXT, fitted
 from npu_workbench_ui.graph.viewer import Viewer
-from npu_workbench_ui.monitor.probing import set_probe, tensor_to_probe
-from npu_workbench_ui.quantize.listing import ListEditor
+from npu_workbench_ui.monitor.probes import set_probe, tensor_to_probe
+from npu_workbench_ui.quantize.lists.editor import ListEditor
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import tooltip
 

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QWidget
 
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.canvas import Canvas
-from npu_workbench_ui.graph.painting import paint_overview
-from npu_workbench_ui.graph.picture import Picture
+from npu_workbench_ui.graph.drawing.painter import paint_overview
+from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.theme import GAP, TIGHT
 
 _GREATEST_SCALE = 0.25

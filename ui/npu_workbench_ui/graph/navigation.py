@@ -1,10 +1,15 @@
-"""Move the selection along edges, along a row, or on to the next refusal."""
+"""Move the selection: along edges, on to the next refusal, or to a box that is searched for."""
 
 import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit
 
-from npu_workbench.report.graph.diagram import BoxRole
-from npu_workbench_ui.graph.picture import touching
+from npu_workbench.diagram.diagram import BoxRole, Diagram
+from npu_workbench_ui.graph.drawing.picture import touching
 from npu_workbench_ui.graph.viewer import Viewer
+from npu_workbench_ui.theme import GAP
+from npu_workbench_ui.widgets import STRETCH, label, row, tooltip
 
 
 def follow_edge(viewer: Viewer, downwards: bool) -> None:
@@ -49,3 +54,65 @@ def _pick_in_sight(viewer: Viewer) -> None:
     if diagram := viewer.diagram:
         in_sight = touching(diagram.geometry.boxes, viewer.canvas.region)
         viewer.go_to(int(in_sight[0]) if in_sight.size else 0)
+
+
+class SearchField(QLineEdit):
+    def __init__(self, viewer: Viewer) -> None:
+        super().__init__(placeholderText="Find")
+        self.setToolTip(
+            tooltip("Find a name, operator or tensor (Ctrl+F). Enter goes to the next.")
+        )
+        self.setMinimumWidth(70)
+        self.tally = label(role="muted")
+        inside = row(STRETCH, self.tally)
+        inside.setContentsMargins(0, 0, GAP, 0)
+        inside.setSizeConstraint(inside.SizeConstraint.SetNoConstraint)
+        self.setLayout(inside)
+        self._viewer = viewer
+        self._searched: Diagram | None = None
+        self._found: list[int] = []
+        self._position = -1
+        self.textChanged.connect(self._search)
+        viewer.changed.connect(self._follow_diagram)
+
+    def begin(self) -> None:
+        self.setFocus()
+        self.selectAll()
+
+    def step(self, step: int) -> None:
+        if self._found:
+            self._position = (self._position + step) % len(self._found)
+            self._viewer.go_to(self._found[self._position])
+        self._show_tally()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_back = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        match event.key():
+            case Qt.Key.Key_Return | Qt.Key.Key_Enter | Qt.Key.Key_Down:
+                self.step(-1 if is_back else 1)
+            case Qt.Key.Key_Up:
+                self.step(-1)
+            case Qt.Key.Key_Escape:
+                self.clear()
+                self._viewer.canvas.setFocus()
+            case _:
+                super().keyPressEvent(event)
+
+    def _search(self) -> None:
+        self._find()
+        self.step(1)
+
+    def _follow_diagram(self) -> None:
+        if self._viewer.diagram is not self._searched:
+            self._find()
+            self._show_tally()
+
+    def _find(self) -> None:
+        self._searched = self._viewer.diagram
+        self._found = self._searched.search(self.text()) if self._searched else []
+        self._position = -1
+
+    def _show_tally(self) -> None:
+        tally = f"{self._position + 1}/{len(self._found)}" if self._found else "none"
+        self.tally.setText(tally if self.text().strip() else "")
+        self.setTextMargins(0, 0, self.tally.sizeHint().width(), 0)

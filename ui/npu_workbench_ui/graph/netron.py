@@ -6,11 +6,11 @@ from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu, QWidget
 
-from npu_workbench.report.graph import jobs
-from npu_workbench.report.graph.jobs import NetronForm
-from npu_workbench.targets.common import COMMON_OPTIONS
+from npu_workbench.api import diagrams
+from npu_workbench.api.diagrams import NetronForm
+from npu_workbench.settings.common import COMMON_OPTIONS
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.widgets import tooltip
 
 _TITLES = {
@@ -44,4 +44,4 @@ class NetronLauncher(QObject):
 
     def _serve(self, form: NetronForm) -> None:
         if project := self._session.project:
-            self.serving.start(project, partial(jobs.serve_in_netron, project, form))
+            self.serving.start(project, partial(diagrams.serve_in_netron, project, form))

@@ -10,15 +10,15 @@ from PySide6.QtWidgets import QComboBox, QMenu, QToolButton, QWidget
 from npu_workbench_ui.appearance import ThemedIcon
 from npu_workbench_ui.graph import navigation
 from npu_workbench_ui.graph.canvas import ZOOM_STEP, Canvas
-from npu_workbench_ui.graph.colourings import COLOURINGS
-from npu_workbench_ui.graph.export import Framing, drawing_of
+from npu_workbench_ui.graph.drawing.colourings import COLOURINGS
+from npu_workbench_ui.graph.drawing.export import Framing, drawing_of
+from npu_workbench_ui.graph.drawing.legend import Legend
+from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.graph.export_dialog import ExportDialog, part_in_sight
-from npu_workbench_ui.graph.legend import Legend
 from npu_workbench_ui.graph.menu import context_menu
 from npu_workbench_ui.graph.minimap import Minimap
+from npu_workbench_ui.graph.navigation import SearchField
 from npu_workbench_ui.graph.netron import NetronLauncher
-from npu_workbench_ui.graph.picture import Picture
-from npu_workbench_ui.graph.search import SearchField
 from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT

@@ -5,13 +5,12 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.analysis.layer_errors import LayerErrors
-from npu_workbench.compiler.compilation import Budgets
-from npu_workbench.compiler.results import Inspection
-from npu_workbench.report.graph import jobs
-from npu_workbench.report.graph.diagram import Body, Diagram, View
+from npu_workbench.analysis.sensitivity.errors import LayerErrors
+from npu_workbench.api import diagrams
+from npu_workbench.compiler.results import Budgets, Inspection
+from npu_workbench.diagram.diagram import Body, Diagram, View
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 _KEPT_LAYOUTS = 8
 
@@ -61,7 +60,7 @@ class SharedGraph(QObject):
             )
             task.result = None
             if project := self._session.inspection.answered:
-                task.start(project, partial(jobs.draw, project, view))
+                task.start(project, partial(diagrams.draw, project, view))
         self._layouts[view] = task
         return task
 

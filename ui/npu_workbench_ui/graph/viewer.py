@@ -6,12 +6,12 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler.results import Inspection
-from npu_workbench.compiler.worker import WorkerError
-from npu_workbench.report.graph.diagram import Box, Chosen, Diagram, Group, View
+from npu_workbench.diagram.diagram import Box, Chosen, Diagram, Group, View
+from npu_workbench.workers.worker import WorkerError
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.graph.canvas import Canvas
-from npu_workbench_ui.graph.colourings import COLOURINGS
-from npu_workbench_ui.graph.picture import Picture
+from npu_workbench_ui.graph.drawing.colourings import COLOURINGS
+from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session

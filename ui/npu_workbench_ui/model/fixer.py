@@ -5,12 +5,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.compiler import jobs
-from npu_workbench.compiler.fix_results import Fixing, FixOffer, ToolsOffer
-from npu_workbench.compiler.worker import Work
-from npu_workbench.targets.common import FIXES
+from npu_workbench.api import models
+from npu_workbench.compiler.fixes.results import Fixing, FixOffer, ToolsOffer
+from npu_workbench.settings.common import FIXES
+from npu_workbench.workers.worker import Work
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 
 class Fixer(QObject):
@@ -68,15 +68,15 @@ class Fixer(QObject):
     def look_for_offers(self) -> None:
         project = self._session.project
         if project and not self.search.is_running and not self.search.answers(project):
-            self.search.start(project, partial(jobs.offer_fixes, project))
+            self.search.start(project, partial(models.offer_fixes, project))
 
     def apply(self, offer: FixOffer) -> None:
         if project := self._session.project:
-            self._start(partial(jobs.apply_fix, project, offer))
+            self._start(partial(models.apply_fix, project, offer))
 
     def fix_all(self) -> None:
         if project := self._session.project:
-            self._start(partial(jobs.fix_all, project))
+            self._start(partial(models.fix_all, project))
 
     def use_tools(self, offer: ToolsOffer) -> None:
         if (project := self._session.project) and (toolchain := project.chip.toolchain):
@@ -90,7 +90,7 @@ class Fixer(QObject):
     def export(self, path: Path) -> None:
         if project := self._session.project:
             self._exported = path
-            self._export.start(project, partial(jobs.export_model, project, path))
+            self._export.start(project, partial(models.export_model, project, path))
 
     def _start(self, job: Work) -> None:
         assert self._session.project

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QFileDialog, QPushButton, QWidget
 
-from npu_workbench.compiler.fix_results import FixOffer, FixOutline, ToolsOffer
+from npu_workbench.compiler.fixes.results import FixOffer, FixOutline, ToolsOffer
 from npu_workbench.compiler.results import Inspection
+from npu_workbench_ui.dialogs import home_of
 from npu_workbench_ui.model.fixer import Fixer
-from npu_workbench_ui.places import home_of
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import (

@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 from npu_workbench.project.project import Project
-from npu_workbench.targets.common import FIXES
-from npu_workbench.targets.options import Option
-from npu_workbench_ui.graph.inspector import Inspector
+from npu_workbench.settings.common import FIXES
+from npu_workbench.settings.options import Option
 from npu_workbench_ui.graph.pane import GraphPane
-from npu_workbench_ui.graph.table import LayerTable
 from npu_workbench_ui.model.fixer import Fixer
 from npu_workbench_ui.model.fixes import FixesPane, offer_cards
+from npu_workbench_ui.model.inspector import Inspector
 from npu_workbench_ui.model.problems import ProblemList
+from npu_workbench_ui.model.table import LayerTable
 from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.compiler.results import Step
+from npu_workbench.api.live import stream
+from npu_workbench.base.progress import Step
 from npu_workbench.live import orders
-from npu_workbench.live.history import SignalHistory
+from npu_workbench.live.scope.history import SignalHistory
+from npu_workbench.live.scope.summary import CaptureSummary, Stopwatch
 from npu_workbench.live.signals import Health, State
-from npu_workbench.live.streaming import stream
-from npu_workbench.live.summary import CaptureSummary, Stopwatch
 from npu_workbench.live.validation import Validation
-from npu_workbench.project.monitoring import Connection, SourceKind
+from npu_workbench.project.monitor import Connection, SourceKind
 from npu_workbench.project.project import Project
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 _RATE_SECONDS = 2.0
 

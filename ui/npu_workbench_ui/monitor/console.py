@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
 from npu_workbench.live import orders
 from npu_workbench.live.signals import Block
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import Panel, button, column, row

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QWidget
 
-from npu_workbench.project.monitoring import LARGEST_LEVEL
+from npu_workbench.project.monitor import LARGEST_LEVEL
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import ComboBox, Panel, form, label, tooltip
 

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
 
-from npu_workbench.project.monitoring import LARGEST_LEVEL, MOST_PROBES, SourceKind
+from npu_workbench.project.monitor import LARGEST_LEVEL, MOST_PROBES, SourceKind
 from npu_workbench.project.project import FASTEST_RATE, Waveform
+from npu_workbench_ui.dialogs import home_of
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import Fields, edit_within
-from npu_workbench_ui.monitor.probing import set_probe
-from npu_workbench_ui.places import home_of
-from npu_workbench_ui.quantize.fold import Fold
+from npu_workbench_ui.monitor.probes import set_probe
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import TIGHT
-from npu_workbench_ui.widgets import ElidedLabel, Panel, button, column, label, row
+from npu_workbench_ui.widgets import ElidedLabel, Fold, Panel, button, column, label, row
 
 _POSITIVE = (0.001, LARGEST_LEVEL)
 _LEVEL_TIP = "In the units of the signal: those of the model's input, or of its raw data."

@@ -8,17 +8,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.live.history import Series
-from npu_workbench.live.measuring import measure
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.api.live import label_stretch
+from npu_workbench.live.scope.history import Series
+from npu_workbench.live.scope.measurements import measure
 from npu_workbench.live.signals import Role
-from npu_workbench.live.streaming import label_stretch
-from npu_workbench.project.monitoring import LARGEST_LEVEL
+from npu_workbench.project.monitor import LARGEST_LEVEL
+from npu_workbench_ui.dialogs import home_of
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.fields import NumberBox
 from npu_workbench_ui.monitor.view import ScopeView
-from npu_workbench_ui.places import home_of
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,

@@ -13,16 +13,15 @@ from PySide6.QtWidgets import (
     QWidgetAction,
 )
 
-from npu_workbench.errors import InputError
-from npu_workbench.live.arranging import choices_for, new_plot
-from npu_workbench.live.streaming import export_csv
-from npu_workbench.project.monitoring import MOST_PLOTS, Plot, PlotKind
-from npu_workbench_ui.monitor.scope import drawing_of
+from npu_workbench.api.live import export_csv
+from npu_workbench.base.errors import InputError
+from npu_workbench.live.scope.layout import choices_for, new_plot
+from npu_workbench.project.monitor import MOST_PLOTS, Plot, PlotKind
+from npu_workbench_ui.dialogs import ask_where, home_of
+from npu_workbench_ui.jobs import Job
+from npu_workbench_ui.monitor.plots.scope import drawing_of
 from npu_workbench_ui.monitor.view import ScopeView
-from npu_workbench_ui.places import home_of
-from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 
 KINDS = {
     PlotKind.TRACES: "Traces",

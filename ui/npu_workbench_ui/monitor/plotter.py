@@ -8,7 +8,7 @@ from PySide6.QtGui import QCloseEvent, QIcon
 from PySide6.QtWidgets import QMainWindow
 
 from npu_workbench.project.document import Document
-from npu_workbench.project.monitoring import Connection, Monitoring, SourceKind
+from npu_workbench.project.monitor import Connection, Monitoring, SourceKind
 from npu_workbench.project.project import NO_MODEL, Project
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench_resources import LOGO

@@ -6,17 +6,17 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QIntValidator, QShowEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog
 
+from npu_workbench.api.live import find_ports
 from npu_workbench.live import orders
 from npu_workbench.live.link import PROTOCOLS
 from npu_workbench.live.ports import COMMON_BAUDS, FASTEST_BAUD, SerialPort
-from npu_workbench.live.streaming import find_ports
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
+from npu_workbench_ui.dialogs import home_of
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import Fields
 from npu_workbench_ui.monitor.generator import Converters, Generator, Probes
-from npu_workbench_ui.places import home_of
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import ElidedLabel, Panel, ScrollingPanel, button, column, label, row
 

@@ -6,13 +6,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.live.summary import TOTAL, StageTimes
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.live.scope.summary import TOTAL, StageTimes
 from npu_workbench.live.validation import StageTime
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import Fields
-from npu_workbench_ui.monitor.insets import paint_bars
+from npu_workbench_ui.monitor.plots.insets import paint_bars
 from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.session import Session

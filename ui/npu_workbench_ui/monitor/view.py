@@ -6,10 +6,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from npu_workbench.live.arranging import arrange
-from npu_workbench.live.framing import Frame, Timebase
+from npu_workbench.live.scope.frames import Frame, Timebase
+from npu_workbench.live.scope.layout import arrange
 from npu_workbench.live.signals import Block
-from npu_workbench.project.monitoring import LONGEST_SPAN, Monitoring, Plot
+from npu_workbench.project.monitor import LONGEST_SPAN, Monitoring, Plot
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import edit_within
 from npu_workbench_ui.session import Session

@@ -4,20 +4,19 @@ from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
+from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.signals import State
-from npu_workbench.live.summary import CaptureSummary
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.monitor.bars import HealthStrip, TimeBar, Transport
+from npu_workbench_ui.monitor.bars import HealthStrip, TimeBar, Transport, TriggerPane
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.console import Console
-from npu_workbench_ui.monitor.figure import Look
 from npu_workbench_ui.monitor.measurements import MeasurementsPane
 from npu_workbench_ui.monitor.menus import PlotMenus
-from npu_workbench_ui.monitor.scope import SLIDE, Scope, drawing_of
+from npu_workbench_ui.monitor.plots.figure import Look
+from npu_workbench_ui.monitor.plots.scope import SLIDE, Scope, drawing_of
 from npu_workbench_ui.monitor.source import SourcePane
 from npu_workbench_ui.monitor.timings import TimingsPane
-from npu_workbench_ui.monitor.trigger import TriggerPane
 from npu_workbench_ui.monitor.validation import ValidationPane
 from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.printing import Drawing

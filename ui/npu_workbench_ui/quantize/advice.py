@@ -5,9 +5,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QPushButton
 
-from npu_workbench.compiler.data_jobs import Survey
+from npu_workbench.api.data import Survey
 from npu_workbench.project.project import Project
-from npu_workbench.targets.advice import Change, Conflict
+from npu_workbench.settings.advice import Change, Conflict
 from npu_workbench_ui.options import value_text
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT

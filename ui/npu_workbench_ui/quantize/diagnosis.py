@@ -5,12 +5,12 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.analysis.layer_errors import LayerError, LayerErrors
+from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.analysis.sensitivity.errors import LayerError, LayerErrors
+from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
-from npu_workbench.compiler.compilation import Status
 from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding, short_name
-from npu_workbench.units import percent_text
+from npu_workbench.compiler.results import Status
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import why_no_errors
 from npu_workbench_ui.session import Session

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor
 from PySide6.QtWidgets import QComboBox
 
-from npu_workbench.analysis.layer_errors import (
+from npu_workbench.analysis.sensitivity.errors import (
     Cause,
     LayerError,
     LayerErrors,
@@ -17,9 +17,9 @@ from npu_workbench.analysis.layer_errors import (
     sqnr_of,
     sqnr_text,
 )
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
+from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.cures import finding
-from npu_workbench.units import percent_text
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import Chart, coloured, tool_row, why_no_errors

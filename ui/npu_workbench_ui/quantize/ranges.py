@@ -6,14 +6,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QComboBox
 
-from npu_workbench.analysis.layer_errors import (
+from npu_workbench.analysis.sensitivity.errors import (
     Cause,
     LayerError,
     Spread,
     saturation_text,
     sqnr_text,
 )
-from npu_workbench.units import count_text
+from npu_workbench.base.wording import count_text
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import Chart, tool_row, why_no_errors

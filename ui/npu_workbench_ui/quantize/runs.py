@@ -3,10 +3,10 @@
 from msgspec.structs import asdict
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
+from npu_workbench.base.wording import byte_text
 from npu_workbench.compiler.runs import Run, differences, with_run
 from npu_workbench.targets.catalog import without_prefix
 from npu_workbench.tasks.metrics import TITLES, worst
-from npu_workbench.units import byte_text
 from npu_workbench_ui.quantize.charts import tool_row
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import TIGHT

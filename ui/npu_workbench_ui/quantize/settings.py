@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import REFINE, NameList, Option
+from npu_workbench.settings.options import REFINE, NameList, Option
 from npu_workbench_ui.options import OptionForm, idle_on_target
 from npu_workbench_ui.quantize.advice import Recommendations, Refusal
-from npu_workbench_ui.quantize.data import DataPicker
-from npu_workbench_ui.quantize.fold import Fold
+from npu_workbench_ui.quantize.data.picker import DataPicker
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
-from npu_workbench_ui.widgets import STRETCH, ScrollingPanel, column, label, row
+from npu_workbench_ui.widgets import STRETCH, Fold, ScrollingPanel, column, label, row
 
 _KEEPS_SCALES = "The model is quantized already, and keeps its own scales."
 

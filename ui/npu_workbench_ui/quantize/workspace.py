@@ -1,19 +1,17 @@
 """Data and settings on the left, the graph in the middle, and what they cost around it."""
 
-from npu_workbench.analysis.layer_errors import LayerError
+from npu_workbench.analysis.sensitivity.errors import LayerError
 from npu_workbench_ui.graph.pane import GraphPane
-from npu_workbench_ui.quantize.accuracy import AccuracyPane
-from npu_workbench_ui.quantize.confusion import ConfusionPane
+from npu_workbench_ui.quantize.accuracy import AccuracyPane, ConfusionPane
+from npu_workbench_ui.quantize.data.pane import DataPane
 from npu_workbench_ui.quantize.diagnosis import DiagnosisPane
 from npu_workbench_ui.quantize.error_chart import ErrorChartPane
-from npu_workbench_ui.quantize.layers import LayerListsPane
-from npu_workbench_ui.quantize.methods import MethodsPane
-from npu_workbench_ui.quantize.preview import DataPane
+from npu_workbench_ui.quantize.lists.pane import LayerListsPane
+from npu_workbench_ui.quantize.lists.search import SearchPane
 from npu_workbench_ui.quantize.ranges import RangesPane
 from npu_workbench_ui.quantize.runs import RunsPane
-from npu_workbench_ui.quantize.search import SearchPane
 from npu_workbench_ui.quantize.settings import SettingsPane
-from npu_workbench_ui.quantize.training import TrainingPane
+from npu_workbench_ui.quantize.training import MethodsPane, TrainingPane
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.workspace import BELOW, LEFT, RIGHT, Workspace
 

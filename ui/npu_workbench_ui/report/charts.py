@@ -8,11 +8,11 @@ from math import ceil, floor, log10
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from npu_workbench.analysis.layer_errors import Cause
+from npu_workbench.analysis.sensitivity.errors import Cause
 from npu_workbench.report.blocks import NO_ESTIMATE, Bars, Points, Scatter
 from npu_workbench_ui.printing import Drawing
-from npu_workbench_ui.report.lettering import SMALL, TONES
-from npu_workbench_ui.report.paging import WIDTH
+from npu_workbench_ui.report.fonts import SMALL, TONES
+from npu_workbench_ui.report.pages import WIDTH
 from npu_workbench_ui.theme import GAP, GREY, LIGHT, MARGIN, PLACEMENT_MARKS, TIGHT
 
 _LEFT, _ABOVE, _BELOW = 62, 24, 36

@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPlainTextEdit
 
-from npu_workbench.project.reviewing import LONGEST_NOTES, LONGEST_TITLE, Topic
-from npu_workbench.report.topics import TITLES
+from npu_workbench.project.review import LONGEST_NOTES, LONGEST_TITLE, Topic
+from npu_workbench.report.composer import TITLES
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import Banner, ScrollingPanel, column, label

@@ -7,18 +7,18 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from npu_workbench.errors import InputError
-from npu_workbench.report.composing import compose
-from npu_workbench.report.findings import Findings, find, have_same_findings
+from npu_workbench.api.reviews import find
+from npu_workbench.base.errors import InputError
+from npu_workbench.report.composer import compose
+from npu_workbench.report.findings import Findings, have_same_findings
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compare.comparer import Comparer
-from npu_workbench_ui.places import home_of, short_path
-from npu_workbench_ui.report.paging import PAGE
-from npu_workbench_ui.report.typesetting import Pages
-from npu_workbench_ui.report.writing import write_report
-from npu_workbench_ui.saving import ask_where
+from npu_workbench_ui.dialogs import ask_where, home_of, short_path
+from npu_workbench_ui.jobs import Job
+from npu_workbench_ui.report.pages import PAGE
+from npu_workbench_ui.report.typesetter import Pages
+from npu_workbench_ui.report.writer import write_report
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import Banner, ElidedLabel, Panel, Placeholder, button, column, row
 

@@ -7,15 +7,14 @@ from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPainter
 from PySide6.QtWidgets import QWidget
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.export import Framing, drawing_of
+from npu_workbench_ui.dialogs import ask_where, home_of
+from npu_workbench_ui.graph.drawing.export import Framing, drawing_of
 from npu_workbench_ui.graph.export_dialog import part_in_sight
 from npu_workbench_ui.graph.pane import GraphPane
 from npu_workbench_ui.monitor.workspace import MonitorWorkspace
-from npu_workbench_ui.places import home_of
 from npu_workbench_ui.printing import Drawing
-from npu_workbench_ui.saving import ask_where
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import LIGHT
 

@@ -7,19 +7,19 @@ from PySide6.QtCore import QSizeF, Qt
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QWidget
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.attachments import attach
-from npu_workbench.project.reviewing import LONGEST_CAPTION, MOST_SNAPSHOTS, Snapshot
+from npu_workbench.project.review import LONGEST_CAPTION, MOST_SNAPSHOTS, Snapshot
 from npu_workbench.report.capture import encode_capture
 from npu_workbench.report.conditions import OUTDATED, conditions_of
 from npu_workbench.report.svg import LARGEST_FILE, safe_svg
 from npu_workbench_ui.graph.pane import GraphPane
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.workspace import MonitorWorkspace
 from npu_workbench_ui.report.contents import edit_review
 from npu_workbench_ui.report.slides import drawing_of_pane
 from npu_workbench_ui.report.snapshots import thumbnail
 from npu_workbench_ui.session import Session
-from npu_workbench_ui.tasks import Job
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import STRETCH, Banner, ComboBox, button, column, form, row
 from npu_workbench_ui.workspace import Workspace

@@ -7,8 +7,8 @@ from PySide6.QtCore import QSizeF
 from PySide6.QtGui import QColor, QPainter, QPixmap, QShowEvent
 from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
-from npu_workbench.errors import InputError
-from npu_workbench.project.reviewing import LONGEST_CAPTION, Snapshot
+from npu_workbench.base.errors import InputError
+from npu_workbench.project.review import LONGEST_CAPTION, Snapshot
 from npu_workbench.report.conditions import conditions_of, why_dated
 from npu_workbench.report.svg import read_svg
 from npu_workbench_ui.report.contents import edit_review

@@ -8,8 +8,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from npu_workbench.report.blocks import Badge, Cell, Code, Link, Names, Number, Row, Table, text_of
-from npu_workbench_ui.report.lettering import ASIDE, CELL, CODE, SHADE, SMALL, TONES, Style
-from npu_workbench_ui.report.paging import WIDTH, Strip, held, rule, with_extra
+from npu_workbench_ui.report.fonts import ASIDE, CELL, CODE, SHADE, SMALL, TONES, Style
+from npu_workbench_ui.report.pages import WIDTH, Strip, held, rule, with_extra
 from npu_workbench_ui.theme import LIGHT
 
 _SIDE, _ABOVE = 7, 3

@@ -1,24 +1,77 @@
 """Opening and saving, with the questions that go with them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QLineEdit,
+    QMessageBox,
+    QWidget,
+)
 
-from npu_workbench.arrays import Shape
-from npu_workbench.errors import InputError
-from npu_workbench.model.inputs import ShapesNeeded
+from npu_workbench.base.arrays import Shape
+from npu_workbench.base.errors import InputError
+from npu_workbench.model.inputs import Dimensions, ShapesNeeded
 from npu_workbench.project.file import SUFFIX
-from npu_workbench.project.project import Project
-from npu_workbench.project.relocating import is_there
+from npu_workbench.project.project import Project, parse_shape
+from npu_workbench.project.relocation import is_there
 from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
-from npu_workbench_ui.places import home_of
-from npu_workbench_ui.saving import ask_where
+from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.shell.recent import Recent, RecentFiles
-from npu_workbench_ui.shell.shapes import ShapesDialog
+from npu_workbench_ui.theme import MARGIN
+from npu_workbench_ui.widgets import Banner, column, form, label
+
+
+def _offered(sizes: Dimensions) -> str:
+    """Recurrent state is layers × batch × width, and its batch is 1 as any other."""
+    match sizes:
+        case (int(layers), str(), int(width)) if layers > 1:
+            sizes = (layers, 1, width)
+    return ", ".join(map(str, sizes))
+
+
+class ShapesDialog(QDialog):
+    chosen = Signal(object)
+
+    def __init__(self, parent: QWidget, inputs: Mapping[str, Dimensions | None]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Input shapes")
+        self.setMinimumWidth(420)
+        self.fields = {
+            name: QLineEdit(_offered(sizes or ()), placeholderText="1, 3, 224, 224")
+            for name, sizes in inputs.items()
+        }
+        rows = form()
+        for name, field in self.fields.items():
+            rows.addRow(label(name), field)
+        for field in self.fields.values():
+            if unknown := re.search(r"[^\d,\s][^,]*", field.text()):
+                field.setSelection(unknown.start(), len(unknown[0]))
+        self._complaint = Banner("error")
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.finished.connect(self.deleteLater)
+        why = label("An accelerator needs fixed sizes. Give a number for each axis.", wrap=True)
+        self.setLayout(column(why, rows, self._complaint, buttons, margin=MARGIN, spacing=MARGIN))
+
+    def accept(self) -> None:
+        try:
+            shapes = {name: parse_shape(field.text()) for name, field in self.fields.items()}
+        except InputError as error:
+            self._complaint.say(error)
+            self.adjustSize()
+            return
+        super().accept()
+        self.chosen.emit(shapes)
 
 
 class Files(QObject):

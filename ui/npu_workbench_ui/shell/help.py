@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from npu_workbench import __version__
-from npu_workbench.installation import IS_FROZEN, components
+from npu_workbench.base.installation import IS_FROZEN, components
 from npu_workbench.project.project import Project
 from npu_workbench_resources import LOGO
 from npu_workbench_ui.shell.journal import environment, journal, log_folder

@@ -18,9 +18,9 @@ from PySide6.QtCore import QObject, QtMsgType, Signal, qInstallMessageHandler, q
 from PySide6.QtGui import QGuiApplication
 
 from npu_workbench import __version__
-from npu_workbench.compiler.worker import News, Reply, WorkerError
-from npu_workbench.installation import IS_FROZEN
+from npu_workbench.base.installation import IS_FROZEN
 from npu_workbench.project.attachments import own_folder
+from npu_workbench.workers.worker import News, Reply, WorkerError
 from npu_workbench_ui.session import Session
 
 MOST_LOGS = 20

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench_resources import EXAMPLES
-from npu_workbench_ui.places import short_path
+from npu_workbench_ui.dialogs import short_path
 from npu_workbench_ui.preferences import recall_text, remember
 from npu_workbench_ui.session import Session
 

@@ -13,8 +13,8 @@ from uuid import uuid4
 import msgspec
 from PySide6.QtCore import QLockFile
 
-from npu_workbench.disk import replacing
-from npu_workbench.errors import InputError
+from npu_workbench.base.disk import replacing
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.attachments import own_folder
 from npu_workbench.project.project import Project
 from npu_workbench_ui.session import Session

@@ -2,11 +2,11 @@
 
 from PySide6.QtWidgets import QWidget
 
-from npu_workbench.analysis.latency import latency_text
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.accuracy_check import check_accuracy
-from npu_workbench.compiler.compilation import Status, why_no_latency
+from npu_workbench.compiler.results import Status, why_no_latency
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.units import percent_text
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, WIDE
 from npu_workbench_ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row, tooltip

@@ -6,13 +6,13 @@ from itertools import starmap
 from PySide6.QtCore import QMimeData, QProcess
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
 
-from npu_workbench.installation import window_command
+from npu_workbench.base.installation import window_command
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
 from npu_workbench_resources import LOGO
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.preferences import recall_state, remember
-from npu_workbench_ui.quantize.data import dropped_data
+from npu_workbench_ui.quantize.data.picker import dropped_data
 from npu_workbench_ui.shell import keyboard
 from npu_workbench_ui.shell.actions import SEPARATOR, Actions, Command, Menus
 from npu_workbench_ui.shell.camera import Camera

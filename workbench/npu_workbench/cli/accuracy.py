@@ -2,12 +2,12 @@
 
 import click
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.analysis.layer_errors import LayerErrors, saturation_text, sqnr_text
+from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.analysis.sensitivity.errors import LayerErrors, saturation_text, sqnr_text
+from npu_workbench.base.wording import percent_text
 from npu_workbench.cli.console import echo_table
 from npu_workbench.compiler.cures import cause_text, finding
 from npu_workbench.tasks.confusion import Confusion
-from npu_workbench.units import percent_text
 
 
 def echo_accuracy(accuracy: Accuracy) -> None:

@@ -7,22 +7,23 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from npu_workbench.api.reviews import run_all
+from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar
 from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.compare import plan
+from npu_workbench.compare.changes import NodeChange, changes_between
+from npu_workbench.compare.export import comparison_record, save_csv
+from npu_workbench.compare.measures import FIGURES
+from npu_workbench.compare.outcome import Outcome, Progress
+from npu_workbench.compare.runs import with_layer_errors
+from npu_workbench.compare.table import Comparison, Row
 from npu_workbench.project.data_options import DATA_OPTIONS
 from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.limits import QUANTITIES, with_limits
 from npu_workbench.project.project import Project
+from npu_workbench.project.review import Variant
 from npu_workbench.project.sources import is_bare_model
-from npu_workbench.project.variants import Variant
-from npu_workbench.report.comparison import plan
-from npu_workbench.report.comparison.changes import NodeChange, changes_between
-from npu_workbench.report.comparison.exporting import comparison_record, save_csv
-from npu_workbench.report.comparison.outcome import Outcome
-from npu_workbench.report.comparison.readings import FIGURES
-from npu_workbench.report.comparison.running import Progress, run_all, with_layer_errors
-from npu_workbench.report.comparison.table import Comparison, Row
 from npu_workbench.targets.catalog import target_named
 
 _CHANGES_SHOWN = 20

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from npu_workbench.compiler.results import Step
+from npu_workbench.base.progress import Step
 
 # All but colours, which vendors' logs have, and the step up between two progress bars.
 _TERMINAL_COMMAND = re.compile(r"\x1b(?!\[[0-9;]*m|\[A)|[\x80-\x9f]")

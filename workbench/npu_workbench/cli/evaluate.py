@@ -1,24 +1,30 @@
-"""evaluate: what quantization costs, and which layers are to blame."""
+"""evaluate and widen: what quantization costs, which layers are to blame, and 16 bits for them."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.analysis.layer_errors import LayerError, LayerErrors, sqnr_of
+from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.analysis.sensitivity.errors import LayerError, LayerErrors, sqnr_of
+from npu_workbench.api.accuracy import search
+from npu_workbench.api.models import pipeline_for
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Step
+from npu_workbench.base.wording import byte_text
 from npu_workbench.cli.accuracy import echo_accuracy, echo_confusion, echo_layers
 from npu_workbench.cli.compile import echo_checks
 from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
-from npu_workbench.cli.source import Request, takes_source
+from npu_workbench.cli.source import PATH, Request, project_saver, takes_source
 from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
-from npu_workbench.compiler.compilation import Status
 from npu_workbench.compiler.cures import Cure, cures_for
-from npu_workbench.compiler.jobs import pipeline_for
-from npu_workbench.emulator.engines import VENDOR_ENGINE
-from npu_workbench.errors import InputError
-from npu_workbench.targets.options import setting_text
+from npu_workbench.compiler.results import Status
+from npu_workbench.engines.catalog import VENDOR_ENGINE
+from npu_workbench.project.file import SUFFIX
+from npu_workbench.settings.options import setting_text
 from npu_workbench.tasks.metrics import FALLING, RISING, Limit
+from npu_workbench.tuning.curve import COST_BASIS, Curve, SearchGoal, with_lists
 
 _LAYERS_SHOWN = 10
 
@@ -55,9 +61,9 @@ def evaluate(
 
     The exit status is 1 if quantizing has ruined the model or, with limits, if one is missed.
     """
-    from npu_workbench.compiler.analysing import layer_errors
     from npu_workbench.compiler.checks import check_weights
-    from npu_workbench.compiler.vendor_engine import engine_of_pipeline
+    from npu_workbench.compiler.stages.sensitivity import layer_errors
+    from npu_workbench.compiler.vendor.emulator import engine_of_pipeline
 
     project = request.project()
     project = replace(project, limits=project.limits | {each.key: each.value for each in limits})
@@ -140,3 +146,61 @@ def _layer(layer: LayerError, share: float) -> dict[str, Any]:
         "accumulated_sqnr": sqnr_of(layer.accumulated),
         "saturation": layer.saturation,
     }
+
+
+@click.command()
+@takes_source()
+@click.option("--goal", type=Limit.parse, metavar="METRIC=VALUE", help="Such as sqnr=25.")
+@click.option(
+    "--mixed-precision-factor",
+    "--factor",
+    "factor",
+    type=float,
+    help="The time allowed, over the time with 8 bits.",
+)
+@click.option("-o", "--output", type=PATH, metavar="PROJECT", help="Save a project with the lists.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def widen(
+    request: Request, goal: Limit | None, factor: float | None, output: Path | None, as_json: bool
+) -> None:
+    """Choose 16-bit layers, for an accuracy goal or a time budget."""
+    project, wanted = request.project(), SearchGoal(goal, factor)
+    if output and wanted == SearchGoal():
+        raise InputError("Give --goal or --mixed-precision-factor to say which lists to save.")
+    if output and output.suffix.lower() != SUFFIX:
+        raise InputError(f"{output.name} would be a project, so its name must end in {SUFFIX}.")
+    keep = project_saver(output) if output else None
+    with stage_progress() as show:
+        curve = search(project, wanted, lambda news: show(news) if isinstance(news, Step) else None)
+    notify(COST_BASIS)
+    if as_json:
+        echo_json(curve)
+    else:
+        _echo_curve(curve)
+    if curve.choice is not None and keep:
+        notify(f"Wrote {keep(with_lists(project, curve.points[curve.choice]))}.")
+    if goal and curve.choice is None:
+        notify(
+            f"No lists meet the goal. With the longest: {goal.verdict(curve.points[-1].metrics)}"
+        )
+        raise click.exceptions.Exit(1)
+
+
+def _echo_curve(curve: Curve) -> None:
+    click.echo(f"Accuracy (emulated, {curve.basis}) against time (estimated)")
+    header = ("", "Listed", "Time", "Weights", *(each.name for each in curve.points[0].metrics))
+    rows = [
+        (
+            "→" * (place == curve.choice),
+            str(point.layers),
+            f"{point.factor:.3f}×",
+            byte_text(point.weight_bytes),
+            *(metric.quantized_text for metric in point.metrics),
+        )
+        for place, point in enumerate(curve.points)
+    ]
+    echo_table([header, *rows])
+    if curve.choice is not None:
+        click.echo()
+        for key, names in curve.points[curve.choice].settings.items():
+            click.echo(f"{key}={','.join(names)}")

@@ -8,24 +8,17 @@ from typing import Any
 import click
 
 from npu_workbench import __version__
-from npu_workbench.cli.check import check
+from npu_workbench.base.errors import InputError, system_refusal
+from npu_workbench.cli.boards import label, monitor, ports, validate
+from npu_workbench.cli.check import check, fix
 from npu_workbench.cli.compare import compare
-from npu_workbench.cli.compile import compile_command
+from npu_workbench.cli.compile import compile_command, run, train
 from npu_workbench.cli.console import keep_as_text
-from npu_workbench.cli.drawing import report, screenshot, window
-from npu_workbench.cli.evaluate import evaluate
-from npu_workbench.cli.fix import fix
-from npu_workbench.cli.label import label
-from npu_workbench.cli.monitor import monitor, ports
+from npu_workbench.cli.evaluate import evaluate, widen
 from npu_workbench.cli.register import register
-from npu_workbench.cli.run import run
-from npu_workbench.cli.targets import targets
-from npu_workbench.cli.train import train
-from npu_workbench.cli.validate import validate
+from npu_workbench.cli.targets import targets, versions
 from npu_workbench.cli.vendor import build, read_back
-from npu_workbench.cli.versions import versions
-from npu_workbench.cli.widen import widen
-from npu_workbench.errors import InputError, system_refusal
+from npu_workbench.cli.window import report, screenshot, window
 
 
 class _BadInput(click.ClickException):

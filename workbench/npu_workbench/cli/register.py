@@ -9,8 +9,8 @@ from contextlib import suppress
 import click
 from platformdirs import user_data_path
 
-from npu_workbench.errors import InputError, file_access
-from npu_workbench.installation import DISTRIBUTION, window_command
+from npu_workbench.base.errors import InputError, file_access
+from npu_workbench.base.installation import DISTRIBUTION, window_command
 from npu_workbench.project.file import SUFFIX
 from npu_workbench_resources import FOLDER, LOGO
 

@@ -10,10 +10,10 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
+from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import notify
 from npu_workbench.data.kinds import data_path
-from npu_workbench.errors import InputError
 from npu_workbench.project.data_options import DATA_OPTIONS, idle_data_settings
 from npu_workbench.project.document import digest_on_disk
 from npu_workbench.project.file import save_project

@@ -8,17 +8,16 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from npu_workbench.analysis.latency import latency_text
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.api.vendor import read_results, stage_build
+from npu_workbench.base.progress import silent
+from npu_workbench.base.wording import percent_text
 from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
 from npu_workbench.cli.source import PATH, Request, assignment, takes_source
-from npu_workbench.compiler.measured import ReadBack
-from npu_workbench.compiler.tool_locations import save_locations
-from npu_workbench.compiler.tool_run import POLLING_SECONDS, ToolRun
-from npu_workbench.compiler.vendor_jobs import read_results, stage_build
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.compiler.vendor.tools import POLLING_SECONDS, ToolRun, save_locations
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.progress import silent
 from npu_workbench.project.project import Project
-from npu_workbench.units import percent_text
 
 _AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import abridged
 from npu_workbench.codegen.syntax import C_TYPES
-from npu_workbench.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
-from npu_workbench.wording import abridged
 
 _MOST_NAMED = 10
 

@@ -5,11 +5,10 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.codegen.requantizing import add_requantizer
-from npu_workbench.codegen.steps import CStep
+from npu_workbench.codegen.requantize import add_requantizer
+from npu_workbench.codegen.steps import CStep, Packing
 from npu_workbench.codegen.syntax import literal, plus
 from npu_workbench.codegen.views import Loops, TensorView, strides_along
-from npu_workbench.codegen.weights import Packing
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 

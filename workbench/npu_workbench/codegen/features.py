@@ -5,11 +5,11 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.codegen.memory import Size
-from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.syntax import C_TYPES
+from npu_workbench.codegen.templates import render
 from npu_workbench.codegen.views import Storage, TensorView
 from npu_workbench.data.features import SignalPlan, Spectrum
 from npu_workbench.data.preprocessing import CHANNELS_FIRST

@@ -6,13 +6,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays
-from npu_workbench.codegen.rendering import render
+from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.codegen.schedule import CPort
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.codegen.syntax import string_literal
-from npu_workbench.program.identity import program_hash
-from npu_workbench.program.program import Program
+from npu_workbench.codegen.templates import render
+from npu_workbench.program.program import Program, program_hash
 from npu_workbench_resources import FOLDER
 
 FIRMWARE_FOLDER = "firmware"

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays
+from npu_workbench.base.arrays import Array, Arrays
+from npu_workbench.base.errors import InputError, file_access
+from npu_workbench.base.installation import how_to_install
 from npu_workbench.codegen.options import COptions
-from npu_workbench.codegen.rendering import render
 from npu_workbench.codegen.sources import GeneratedC, generate_c
 from npu_workbench.codegen.syntax import C_TYPES
-from npu_workbench.errors import InputError, file_access
-from npu_workbench.installation import how_to_install
+from npu_workbench.codegen.templates import render
 from npu_workbench.program.program import Program
 
 _FLAGS = ("-std=c99", "-O2")

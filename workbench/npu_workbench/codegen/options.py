@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 
 
 @dataclass(frozen=True)

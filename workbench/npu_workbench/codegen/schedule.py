@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
 from npu_workbench.codegen.coverage import check_coverage
 from npu_workbench.codegen.elementwise import ElementwiseOp, write_copy, write_elementwise
 from npu_workbench.codegen.options import COptions

@@ -1,24 +1,83 @@
 """The files of generated C. docs/generated-c.md describes them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Arrays
-from npu_workbench.codegen.arena import arena_cells, plan_arena
+from npu_workbench.base.arrays import Arrays
+from npu_workbench.base.errors import InputError
 from npu_workbench.codegen.coverage import node_names
 from npu_workbench.codegen.features import Features, generate_features
-from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size
-from npu_workbench.codegen.options import COptions
-from npu_workbench.codegen.rendering import render
+from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size, arena_cells, plan_arena
+from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.schedule import Schedule, schedule_of
-from npu_workbench.codegen.shim import shim_files
 from npu_workbench.codegen.steps import CTable
+from npu_workbench.codegen.templates import render
 from npu_workbench.data.features import SignalPlan
+from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 
+# Keywords of C and C++ that a tensor might be called, and what headers define as macros.
+_RESERVED = re.compile(
+    r"auto|bool|break|case|char|class|const|continue|default|delete|do|double|else|enum|extern"
+    r"|false|float|for|goto|if|inline|int|long|new|register|restrict|return|short|signed|sizeof"
+    r"|static|struct|switch|this|true|typedef|union|unsigned|void|volatile|while|asm|linux|unix"
+    r"|NULL|\w+_(MAX|MIN|H|LEN|SIZE)"
+)
+
 _NO_FEATURES = Features({}, [], Size(0, 0))
+
+
+def shim_files(shim: TvmShim, module: str, program: Program, schedule: Schedule) -> dict[str, str]:
+    if shim.integer_input:
+        _check_one_form_each(schedule)
+    outputs = [port.name for port in schedule.outputs]
+    members = {port.name: _member(port.buffer.name, port.name) for port in schedule.inputs}
+    if len(set(members.values())) < len(members):
+        members = {name: name for name in members}
+    for index, name in enumerate(outputs):
+        members[name] = f"output{index if len(outputs) > 1 else ''}"
+    values = {
+        "module": module,
+        "shim": shim,
+        "prefix": f"tvmgen_{shim.module}",
+        "schedule": schedule,
+        "members": members,
+        # output_int drops an output's scale, and probabilities have none.
+        "float_exits": [c for c in schedule.exits if c.is_softmax or not shim.integer_output],
+        "normalisation": _normalisation(program, schedule) if shim.integer_input else {},
+    }
+    return {f"tvmgen_{shim.module}.{end}": render(f"tvmgen.{end}", **values) for end in "hc"}
+
+
+def _check_one_form_each(schedule: Schedule) -> None:
+    for port in schedule.inputs:
+        if sum(entry.real is port for entry in schedule.entries) > 1:
+            raise InputError(
+                f"Input '{port.buffer.name}' is normalised in more than one way, so TI's "
+                "interface cannot take it as integers. Use float input."
+            )
+
+
+def _member(tensor: str, fallback: str) -> str:
+    """TI's spelling, unless C would take that for something else."""
+    name = re.sub(r"[^A-Za-z0-9_]", "_", tensor)
+    return name if name[:1].isalpha() and not _RESERVED.fullmatch(name) else fallback
+
+
+def _normalisation(program: Program, schedule: Schedule) -> dict[str, list[float] | list[int]]:
+    """The arrays with which TI's feature library quantizes a model's only input."""
+    if len(schedule.entries) != 1:
+        return {}
+    op = program.ops[schedule.entries[0].step.op]
+    if not isinstance(op, ops.Quantize):
+        return {}
+    if zero_point := program.encoding(op.outputs[0]).zero_point:
+        return {"input_reciprocal_scale": op.gain.tolist(), "input_zero_point": [zero_point]}
+    offsets, gains = np.broadcast_arrays(op.offset, op.gain)
+    return {"bias": offsets.tolist(), "scale": gains.tolist(), "shift": [0] * len(gains)}
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
-"""A step is one C function: its parameters, its body, and the tables and kernels that it needs."""
+"""A step is one C function: its parameters, its body, and the weights and kernels that it needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from npu_workbench.arrays import Array
+import numpy as np
+
+from npu_workbench.base.arrays import Array
 from npu_workbench.codegen.syntax import C_TYPES, CType
 from npu_workbench.codegen.views import Storage
+
+_WORD_BITS = 16
 
 
 class KernelVariant(Protocol):
@@ -77,3 +81,42 @@ class CStep:
     def kernel(self, template: str, **variants: KernelVariant) -> str:
         self.kernels.append(Kernel(template, variants))
         return self.kernels[-1].name
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Narrow weights share 16-bit words, lowest bits first, which wastes nothing on the C28x."""
+
+    bits: int
+
+    @classmethod
+    def holding(cls, bits: int) -> "Packing":
+        return cls(next(width for width in (2, 4, 8, 16) if bits <= width))
+
+    @property
+    def tag(self) -> str:
+        return f"w{self.bits}"
+
+    @property
+    def is_packed(self) -> bool:
+        return self.bits < 8
+
+    @property
+    def per_word(self) -> int:
+        return _WORD_BITS // self.bits
+
+    @property
+    def ctype(self) -> CType:
+        return C_TYPES[self._dtype]
+
+    @property
+    def _dtype(self) -> str:
+        return "uint16" if self.is_packed else f"int{self.bits}"
+
+    def __call__(self, weights: Array) -> Array:
+        flat = weights.reshape(-1).astype(np.int32)
+        if self.is_packed:
+            fields = np.pad(flat, (0, -len(flat) % self.per_word)) & (1 << self.bits) - 1
+            places = np.arange(self.per_word) * self.bits
+            flat = (fields.reshape(-1, self.per_word) << places).sum(axis=1)
+        return flat.astype(self._dtype)

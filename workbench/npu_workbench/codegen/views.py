@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
 from npu_workbench.codegen.syntax import C_TYPES, CType, plus
 from npu_workbench.program.program import Buffer
 

@@ -5,13 +5,12 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Shape
-from npu_workbench.codegen.requantizing import Requantizer, add_requantizer, needs_long_sums
-from npu_workbench.codegen.steps import CStep, KernelVariant
+from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.base.geometry import Window
+from npu_workbench.codegen.requantize import Requantizer, add_requantizer, needs_long_sums
+from npu_workbench.codegen.steps import CStep, KernelVariant, Packing
 from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.views import Storage, TensorView
-from npu_workbench.codegen.weights import Packing
-from npu_workbench.geometry import Window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from math import log10
 
-from npu_workbench.analysis.accuracy import Accuracy, Fidelity
-from npu_workbench.analysis.layer_errors import LayerErrors
-from npu_workbench.compiler.compilation import Check, Status
+from npu_workbench.analysis.accuracy.score import Accuracy, Fidelity
+from npu_workbench.analysis.sensitivity.errors import LayerErrors
+from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding
+from npu_workbench.compiler.results import Check, Status
 from npu_workbench.project.project import Project
-from npu_workbench.targets.common import CUT_OUTPUTS
-from npu_workbench.targets.options import REFINE, setting_text
+from npu_workbench.settings.common import CUT_OUTPUTS
+from npu_workbench.settings.options import REFINE, setting_text
 from npu_workbench.tasks.metrics import TITLES, Limit, Metric, worst
-from npu_workbench.units import percent_text
 
 ACCURACY = "Quantizing keeps the accuracy"
 

@@ -1,13 +1,12 @@
 """A pipeline's memory and latency on its target."""
 
-from npu_workbench.analysis.latency import Latency, estimate_latency
-from npu_workbench.analysis.memory import Capacity, Memory, planned_memory, tensor_memory
-from npu_workbench.analysis.work import PlacedNode, work_of
+from npu_workbench.analysis.cost.latency import Latency, PlacedNode, estimate_latency, work_of
+from npu_workbench.analysis.cost.memory import Capacity, Memory, planned_memory, tensor_memory
 from npu_workbench.codegen.sources import GeneratedC
-from npu_workbench.compiler.compilation import Budgets
-from npu_workbench.compiler.generating import NoC, generate
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.targets.memory import allowed
+from npu_workbench.compiler.results import Budgets
+from npu_workbench.compiler.stages.code import NoC, generate
+from npu_workbench.targets.settings import allowed
 
 
 def budgets_of(pipeline: Pipeline, code: GeneratedC | NoC | None = None) -> Budgets:

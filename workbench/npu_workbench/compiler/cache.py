@@ -10,8 +10,8 @@ import msgspec
 from platformdirs import user_cache_path
 
 import npu_workbench
-from npu_workbench.archive import Record, load_record, save_record
-from npu_workbench.errors import InputError
+from npu_workbench.base.archive import Record, load_record, save_record
+from npu_workbench.base.errors import InputError
 
 LARGEST_CACHE = 2**30
 """Bytes. The entries that were used longest ago go first."""

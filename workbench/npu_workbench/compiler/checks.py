@@ -4,22 +4,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from npu_workbench.analysis.latency import Latency, latency_text
-from npu_workbench.analysis.memory import Memory, Need
+from npu_workbench.analysis.cost.latency import Latency, latency_text
+from npu_workbench.analysis.cost.memory import Memory, Need
+from npu_workbench.base.wording import percent_text, some_of
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler, run_self_test
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.compilation import TIGHT_SHARE, Check, Status, why_no_latency
-from npu_workbench.compiler.generating import NoC
-from npu_workbench.compiler.results import Inspection
+from npu_workbench.compiler.results import TIGHT_SHARE, Check, Inspection, Status, why_no_latency
+from npu_workbench.compiler.stages.code import NoC
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.quantize.training.records import Tuning
-from npu_workbench.targets.memory import FLASH_KIB, RAM_KIB
-from npu_workbench.targets.options import Settings
+from npu_workbench.settings.options import Settings
+from npu_workbench.targets.settings import FLASH_KIB, RAM_KIB
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.toolchain import Standing
-from npu_workbench.units import percent_text
-from npu_workbench.wording import some_of
+from npu_workbench.targets.vendor.toolchain import Standing
 
 PLACEMENT = "No node is blocked"
 WEIGHTS = "The fine-tuned weights are in use"

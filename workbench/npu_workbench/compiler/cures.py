@@ -5,13 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from npu_workbench.analysis.layer_errors import Cause, LayerError, LayerErrors, saturation_text
-from npu_workbench.compiler.curve import why_no_search
-from npu_workbench.errors import InputError
+from npu_workbench.analysis.sensitivity.errors import (
+    Cause,
+    LayerError,
+    LayerErrors,
+    saturation_text,
+)
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import percent_text
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.scheme import Scheme
-from npu_workbench.targets.options import REFINE, Choice, Count, Value
-from npu_workbench.units import percent_text
+from npu_workbench.settings.options import REFINE, Choice, Count, Value
+from npu_workbench.tuning.curve import why_no_search
 
 _MOST_NAMED = 3
 _STANDS_OUT = 0.2

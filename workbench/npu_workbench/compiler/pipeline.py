@@ -4,36 +4,35 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
-from npu_workbench.analysis.accuracy import Accuracy, Split, measure_accuracy
-from npu_workbench.analysis.parts import parts_of
-from npu_workbench.archive import Record
-from npu_workbench.arrays import Arrays
+from npu_workbench.analysis.accuracy.parts import parts_of
+from npu_workbench.analysis.accuracy.score import Accuracy, Split, measure_accuracy
+from npu_workbench.base.archive import Record
+from npu_workbench.base.arrays import Arrays
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Stage, Step, Tick, silent
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.datasets import Datasets
-from npu_workbench.compiler.inspecting import inspect_network
-from npu_workbench.compiler.offering import Trial, find_better_tools
-from npu_workbench.compiler.placing import Placing, kept, placing_of
-from npu_workbench.compiler.preparing import Prepared, prepare
-from npu_workbench.compiler.results import Inspection, Quantization, Stage, Step
-from npu_workbench.compiler.trained import Basis, Trained, check_fit, load_trained
+from npu_workbench.compiler.fixes.search import Trial, find_better_tools
+from npu_workbench.compiler.results import Inspection, Quantization
+from npu_workbench.compiler.stages.datasets import Datasets
+from npu_workbench.compiler.stages.network import Prepared, prepare
+from npu_workbench.compiler.stages.placement import Placing, inspect_network, kept, placing_of
+from npu_workbench.compiler.stages.weights import Basis, Trained, check_fit, load_trained
 from npu_workbench.data.samples import Samples
-from npu_workbench.disk import file_digest
-from npu_workbench.emulator.engines import Engine
-from npu_workbench.emulator.fast import Emulator
-from npu_workbench.errors import InputError
+from npu_workbench.engines.catalog import Engine
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.model.prequantized import is_prequantized
-from npu_workbench.model.writing import float_session
+from npu_workbench.model.onnx.writer import float_session
+from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.placement.verdicts import Placement, Verdicts
 from npu_workbench.program.program import Program
-from npu_workbench.progress import Tick, silent
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.prequantized import adopt
+from npu_workbench.quantize.exchange.prequantized import adopt
 from npu_workbench.quantize.quantizer import quantize
 from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.quantize.training.records import Tuning
-from npu_workbench.targets.advice import refuse
+from npu_workbench.settings.advice import refuse
 from npu_workbench.targets.target import Candidate
 
 

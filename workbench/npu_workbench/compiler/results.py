@@ -4,46 +4,24 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.compiler.fix_results import FixOutline, ToolsOffer
+from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.analysis.cost.latency import Latency
+from npu_workbench.analysis.cost.memory import Memory
+from npu_workbench.compiler.fixes.results import FixOutline, ToolsOffer
 from npu_workbench.model.layers import Kind
 from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Placement, Verdict, count_subgraphs
 from npu_workbench.quantize.training.records import Tuning
-from npu_workbench.targets.toolchain import ModelFacts
+from npu_workbench.targets.target import Target
+from npu_workbench.targets.vendor.handoff import Build
+from npu_workbench.targets.vendor.toolchain import ModelFacts
 
-
-class Stage(StrEnum):
-    OPEN = "Open the model"
-    PLACE = "Place the nodes"
-    CALIBRATE = "Collect float statistics"
-    QUANTIZE = "Quantize"
-    EVALUATE = "Compare with float"
-    GENERATE = "Generate C"
-    HAND_OFF = "Prepare the hand-off"
-    CHECK = "Run the checks"
-    BUNDLE = "Write the bundle"
-
-
-class Aside(StrEnum):
-    """Work that reports as a stage does, but is no part of compiling."""
-
-    ANALYSE = "Find each layer's error"
-    SEARCH = "Try 16-bit layers"
-    TRAIN = "Fine-tune"
-    DRAW = "Lay out the graph"
-    FIRMWARE = "Build the firmware"
-
-
-@dataclass(frozen=True)
-class Step:
-    stage: Stage | Aside
-    share: float
-    """How much of the stage is done, from 0 to 1."""
-    was_cached: bool = False
+TIGHT_SHARE = 0.8
+"""Of a memory. Code, stack and the rest of the firmware need room too."""
 
 
 class LayerOutline(Struct, frozen=True, gc=False):
@@ -121,3 +99,59 @@ class Quantization:
     tuning: Tuning | None
     frames_wanted: int | None = None
     """The number of calibration samples, if the method takes fewer."""
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    WARNING = "warning"
+    FAILED = "failed"
+    NOT_RUN = "not run"
+    ESTIMATED = "estimated"
+    """A figure, with no limit to hold it to."""
+
+
+class Check(Struct, frozen=True):
+    title: str
+    status: Status
+    detail: str
+    """Its first line stands alone. Any others are a tool's own words."""
+    origins: tuple[int, ...] = ()
+    """The nodes of the user's file that it is about."""
+
+    @property
+    def summary(self) -> str:
+        return self.detail.partition("\n")[0]
+
+    @property
+    def log(self) -> str:
+        return self.detail.partition("\n")[2]
+
+
+@dataclass(frozen=True)
+class Budgets:
+    memory: Memory
+    latency: Latency | None
+    """None where there is no basis for an estimate."""
+
+
+@dataclass(frozen=True)
+class Compilation:
+    quantization: Quantization
+    budgets: Budgets
+    checks: tuple[Check, ...]
+    notices: tuple[str, ...]
+    """Of every stage."""
+    bundle: Path
+    files: dict[str, int]
+    """Each file's size in bytes, by its path inside the bundle."""
+    build: Build | None
+    """How the vendor's tools compile the bundle's vendor folder, if it has one."""
+
+    def count(self, status: Status) -> int:
+        return sum(check.status is status for check in self.checks)
+
+
+def why_no_latency(target: Target) -> str:
+    if target.timing is None:
+        return f"Too few timings are published for the {target.title} to estimate latency."
+    return "No timings are published for such layers: blocked, 16 bits wide, or in float."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.compiler.results import Quantization
 from npu_workbench.project.project import Project
 

@@ -6,7 +6,9 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Shape, shape_text
+from npu_workbench.base.arrays import Array, Shape, shape_text
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import counted
 from npu_workbench.data.preprocessing import (
     AUTO,
     CHANNELS_FIRST,
@@ -15,8 +17,6 @@ from npu_workbench.data.preprocessing import (
     Preprocessing,
 )
 from npu_workbench.data.samples import Port, squeezed
-from npu_workbench.errors import InputError
-from npu_workbench.wording import counted
 
 LONGEST_FFT = 65_536
 MOST_BANDS = 512

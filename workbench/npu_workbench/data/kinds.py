@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.base.errors import InputError, file_access
 
 RANDOM = Path("random")
 """Stands for random data. The paths of a project's real files are absolute."""

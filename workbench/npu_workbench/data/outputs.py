@@ -10,9 +10,9 @@ from typing import IO
 
 import numpy as np
 
-from npu_workbench.arrays import Arrays, without_batch
-from npu_workbench.disk import replacing
-from npu_workbench.errors import InputError
+from npu_workbench.base.arrays import Arrays, without_batch
+from npu_workbench.base.disk import replacing
+from npu_workbench.base.errors import InputError
 
 
 def write_outputs(path: Path, results: Iterable[Arrays]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from npu_workbench.base.errors import Question
 from npu_workbench.data.preprocessing import Preprocessing, number_in
-from npu_workbench.errors import Question
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Array
-from npu_workbench.errors import InputError
+from npu_workbench.base.arrays import Array
+from npu_workbench.base.errors import InputError
 
 AUTO = "auto"
 NO_LABELS = "none"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.data.rows import Reading
 from npu_workbench.data.samples import Samples
 

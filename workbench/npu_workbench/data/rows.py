@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Shape
+from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.base.disk import file_digest
 from npu_workbench.data.preprocessing import Profile
-from npu_workbench.disk import file_digest
 
 KEPT_BYTES = 2**24
 """Calibration passes over its first samples many times, so this much stays decoded."""

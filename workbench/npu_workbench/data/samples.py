@@ -8,11 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays, Shape
+from npu_workbench.base.arrays import Array, Arrays, Shape
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Tick, silent, ticking
 from npu_workbench.data.preprocessing import AUTO
 from npu_workbench.data.rows import Reading, Rows, digest_of, first_rows, taken_rows
-from npu_workbench.errors import InputError
-from npu_workbench.progress import Tick, silent, ticking
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 

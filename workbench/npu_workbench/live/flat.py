@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Arrays
+from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.data.samples import Port
 
 

@@ -1,11 +1,17 @@
 """What passes between a window and the job that runs its source. None of it needs onnx."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
 from npu_workbench.live.signals import Block
 from npu_workbench.live.validation import Validation
 from npu_workbench.project.project import Project, Stimulus
+
+
+class Machine(StrEnum):
+    HOST = "host"
+    QEMU = "qemu"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import serial
 from serial.tools.list_ports import comports
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 
 USUAL_BAUD = 115_200
 COMMON_BAUDS = (9600, 57_600, USUAL_BAUD, 230_400, 460_800, 921_600, 2_343_750, 3_000_000)

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from npu_workbench.arrays import Array
-from npu_workbench.disk import replacing
-from npu_workbench.errors import file_access
+from npu_workbench.base.arrays import Array
+from npu_workbench.base.disk import replacing
+from npu_workbench.base.errors import file_access
 from npu_workbench.live.signals import Block, Channel, Trace, unique_names
 
 TIME = "time"

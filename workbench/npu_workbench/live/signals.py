@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 
 MOST_ELEMENTS = 16
 """Of one tensor, to become channels."""

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from npu_workbench.analysis.accuracy import Accuracy
+from npu_workbench.analysis.accuracy.score import Accuracy
 
 
 class StageTime(Struct, frozen=True):

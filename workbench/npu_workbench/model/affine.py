@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array, along
+from npu_workbench.base.arrays import Array, along
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import Kind, Layer
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
-from npu_workbench.arrays import Array, Shape
+from npu_workbench.base.arrays import Array, Shape
 
 UNKNOWN = -1
 FLOAT_TYPES = frozenset({"float16", "float32", "float64"})

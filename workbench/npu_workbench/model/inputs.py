@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from npu_workbench.arrays import Shape, shape_text
-from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.base.arrays import Shape, shape_text
+from npu_workbench.base.errors import InputError, unknown_name
 
 Dimensions = tuple[int | str, ...]
 """A size, or the name of a symbolic one ("?" when it has no name)."""

@@ -1,6 +1,6 @@
 """Group nodes into the layers that an accelerator runs: a head, and what folds into it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,11 +11,19 @@ from npu_workbench.model.operators import (
     NO_OPS,
     RESHAPES,
     clip_bounds,
+    is_depthwise,
     reduced_axes,
     window_of,
 )
 
 Side = Callable[[Node], Hashable]
+
+_TABLE_OPS = frozenset(
+    {"Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "LeakyRelu", "Elu", "Selu", "Celu"}
+    | {"Gelu", "Erf", "Mish", "Softplus", "Softsign", "Abs", "Sqrt", "Exp", "Log"}
+    | {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh"}
+)
+_MOVE_OPS = RESHAPES | {"Identity", "Transpose", "Slice", "Split", "Gather", "Tile"}
 
 
 class Kind(StrEnum):
@@ -39,13 +47,6 @@ class Kind(StrEnum):
 WEIGHTED = frozenset({Kind.CONV, Kind.DECONV, Kind.DENSE, Kind.SCALE})
 VALUE_PRESERVING = frozenset({Kind.MOVE, Kind.MAX_POOL})
 _CLAMPING = WEIGHTED | {Kind.SUM, Kind.PRODUCT, Kind.AVERAGE, Kind.CLAMP}
-
-_TABLE_OPS = frozenset(
-    {"Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "LeakyRelu", "Elu", "Selu", "Celu"}
-    | {"Gelu", "Erf", "Mish", "Softplus", "Softsign", "Abs", "Sqrt", "Exp", "Log"}
-    | {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh"}
-)
-_MOVE_OPS = RESHAPES | {"Identity", "Transpose", "Slice", "Split", "Gather", "Tile"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,3 +224,34 @@ def _varying_axes(node: Node) -> set[int]:
         for axis, size in enumerate(tensor.shape)
         if size > 1
     }
+
+
+@dataclass(frozen=True)
+class Residual:
+    branch: Layer
+    skip: Tensor
+    total: Layer
+
+
+def residual_of(branch: Layer, total: Layer, graph: Graph) -> Residual | None:
+    """By the structure alone, whatever the branch clips to."""
+    if branch.kind is not Kind.CONV or total.kind is not Kind.SUM or total.head.op == "Sub":
+        return None
+    is_pointwise = max(branch.head.inputs[1].shape[2:]) == 1 and not is_depthwise(branch.head)
+    others = [tensor for tensor in total.inputs if tensor.name != branch.name]
+    fits = len(total.inputs) == 2 and [each.shape for each in others] == [branch.output.shape]
+    if is_pointwise and fits and graph.sole_consumer(branch.output) is total.head:
+        return Residual(branch, others[0], total)
+    return None
+
+
+def find_residuals(layers: Sequence[Layer], graph: Graph) -> list[Residual]:
+    """In a float network. Of two convolutions that would do, the first operand is the branch."""
+    unclamped = {layer.name: layer for layer in layers if not layer.is_clamped}
+    residuals = []
+    for total in layers:
+        branches = (unclamped[tensor.name] for tensor in total.inputs if tensor.name in unclamped)
+        found = (residual_of(branch, total, graph) for branch in branches)
+        if residual := next(filter(None, found), None):
+            residuals.append(residual)
+    return residuals

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from npu_workbench.arrays import Shape
-from npu_workbench.geometry import Window
+from npu_workbench.base.arrays import Shape
+from npu_workbench.base.geometry import Window
 from npu_workbench.model.graph import Node
 
 CONVOLUTIONS = frozenset({"Conv", "ConvTranspose"})

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Shape, shape_text
+from npu_workbench.base.arrays import Shape, shape_text
 from npu_workbench.model.graph import Encoded, Node, Tensor
 from npu_workbench.model.operators import (
     CONVOLUTIONS,

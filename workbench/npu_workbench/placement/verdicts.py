@@ -1,8 +1,9 @@
-"""What placement has to say about a node."""
+"""What placement has to say about a node, and the subgraphs that accelerated nodes form."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import groupby
 
 from npu_workbench.model.graph import Graph, Node
 
@@ -92,3 +93,17 @@ def by_origin(opened: Graph, verdicts: Verdicts) -> tuple[Verdict, ...]:
 
 def count_subgraphs(verdicts: Iterable[Verdict]) -> int:
     return len({verdict.subgraph for verdict in verdicts} - {None})
+
+
+def consecutive_runs(order: Iterable[Node], verdicts: Verdicts) -> list[list[Node]]:
+    """Runs of accelerated nodes. In a running order these can never form a cycle."""
+    running = (node for node in order if verdicts[node].placement is not Placement.FOLDED)
+    runs = groupby(running, lambda node: verdicts[node].placement is Placement.ACCELERATOR)
+    return [list(run) for is_accelerated, run in runs if is_accelerated]
+
+
+def numbered(verdicts: Verdicts, subgraphs: Sequence[Sequence[Node]]) -> dict[Node, Verdict]:
+    numbers = {node: number for number, nodes in enumerate(subgraphs) for node in nodes}
+    return {
+        node: replace(verdict, subgraph=numbers.get(node)) for node, verdict in verdicts.items()
+    }

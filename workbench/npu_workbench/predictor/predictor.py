@@ -10,15 +10,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_workbench.arrays import Array
-from npu_workbench.compiler.bundle import read_bundle
-from npu_workbench.errors import InputError
-from npu_workbench.predictor.layers import Properties, properties_of
-from npu_workbench.predictor.ranges import encodings_of, parse_ranges
-from npu_workbench.predictor.running import Encodings, LockedModel
+from npu_workbench.base.arrays import Array
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.bundle.manifest import read_bundle
+from npu_workbench.predictor.layers import Properties, encodings_of, parse_ranges, properties_of
+from npu_workbench.predictor.locked import Encodings, LockedModel
+from npu_workbench.settings.options import Flag, Option, Settings
 from npu_workbench.targets.catalog import target_named
 from npu_workbench.targets.enpu.performance import FPS, FTRT_RATIO, PRIORITY
-from npu_workbench.targets.options import Flag, Option, Settings
 
 _PERFORMANCE: dict[str, Option[Any]] = {
     "frames_per_second": FPS,

@@ -6,8 +6,8 @@ Ops that compute read their inputs *centred* (less the zero point), so padding i
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Array, Shape
-from npu_workbench.geometry import Window
+from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.base.geometry import Window
 
 OLDEST_OPSET = 13
 """The models inside Float ops are upgraded to at least this, so that engines can splice them."""

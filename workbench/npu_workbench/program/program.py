@@ -1,10 +1,16 @@
 """A whole program: buffers, and the ops that fill them in order."""
 
+import hashlib
+import json
+
+import msgspec
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Array, Shape, along
+from npu_workbench.base.arrays import Array, Shape, along
 from npu_workbench.program.ops import Dequantize, Encoding, Op, Quantize, Weighted
+
+_DIGITS = 16
 
 
 class ChannelFactors(Struct, frozen=True):
@@ -79,3 +85,13 @@ class Program(Struct, frozen=True):
 
     def encoding(self, name: str) -> Encoding:
         return self.buffers[name].grid
+
+
+def program_hash(program: Program) -> str:
+    """Equal for a program that is fresh and one that was read back, where 1 may have become 1.0."""
+    fields = json.loads(msgspec.json.encode(program, enc_hook=_digest), parse_int=float)
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:_DIGITS]
+
+
+def _digest(array: Array) -> str:
+    return hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()

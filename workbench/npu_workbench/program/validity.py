@@ -10,9 +10,9 @@ from typing import assert_never
 
 import numpy as np
 
-from npu_workbench.arrays import LARGEST_TENSOR, MOST_AXES, Array, Shape
-from npu_workbench.errors import InputError
-from npu_workbench.geometry import Window
+from npu_workbench.base.arrays import LARGEST_TENSOR, MOST_AXES, Array, Shape
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.geometry import Window
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 

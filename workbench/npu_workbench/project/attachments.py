@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from npu_workbench.disk import replacing
+from npu_workbench.base.disk import replacing
 
 FOLDER_SUFFIX = ".npufiles"
 _NAME_DIGITS = 16

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from npu_workbench.disk import file_digest
-from npu_workbench.errors import InputError
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.errors import InputError
 from npu_workbench.project.file import save_project
 from npu_workbench.project.project import Project
 

@@ -11,9 +11,9 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
+from npu_workbench.base.disk import read_whole, replacing
+from npu_workbench.base.errors import InputError, check_format
 from npu_workbench.data.kinds import RANDOM
-from npu_workbench.disk import read_whole, replacing
-from npu_workbench.errors import InputError, check_format
 from npu_workbench.project.attachments import taken_along
 from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS
 from npu_workbench.project.limits import with_limits

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.kinds import RANDOM, is_data_file
-from npu_workbench.data.labels import label_places
-from npu_workbench.errors import InputError
+from npu_workbench.data.readers.labels import label_places
 from npu_workbench.project.project import Project
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isfinite
 
-from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.tasks.metrics import FALLING, TITLES, limit_key
 
 Limits = Mapping[str, float]

@@ -11,18 +11,17 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from npu_workbench.arrays import Shape
-from npu_workbench.data.classes import classes_in, names_a_file
+from npu_workbench.base.arrays import Shape
+from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.data.preprocessing import Preprocessing
-from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.data.readers.classes import classes_in, names_a_file
 from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS, preprocessing_of
-from npu_workbench.project.monitoring import Converter, Level, Monitoring, Positive
-from npu_workbench.project.reviewing import Review
-from npu_workbench.project.variants import Variant
+from npu_workbench.project.monitor import Converter, Level, Monitoring, Positive
+from npu_workbench.project.review import Review, Variant
 from npu_workbench.quantize.training.records import TrainingSettings
-from npu_workbench.targets.advice import Conflict
+from npu_workbench.settings.advice import Conflict
+from npu_workbench.settings.options import Option, Value
 from npu_workbench.targets.catalog import option_named, target_named
-from npu_workbench.targets.options import Option, Value
 from npu_workbench.targets.target import Target
 
 FASTEST_RATE = 100_000

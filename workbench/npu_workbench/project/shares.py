@@ -6,8 +6,8 @@ the projects that were saved on this computer.
 
 from pathlib import Path, PureWindowsPath
 
-from npu_workbench.disk import replacing
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.base.disk import replacing
+from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.project.attachments import own_folder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.model.foreign import eai_advice
 from npu_workbench.project.file import EXAMPLE_PREFIX, SUFFIX, load_project
 from npu_workbench.project.project import Project

@@ -1,20 +1,28 @@
 """A network that is ready to be lowered. Calibration methods work by revising it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.model.affine import Affine, affine_of
-from npu_workbench.model.graph import Graph, Node
-from npu_workbench.model.layers import WEIGHTED, Layer, fuse
-from npu_workbench.model.residuals import Residual, find_residuals
+from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.layers import (
+    VALUE_PRESERVING,
+    WEIGHTED,
+    Kind,
+    Layer,
+    Residual,
+    find_residuals,
+    fuse,
+)
 from npu_workbench.program.program import Program
-from npu_workbench.quantize.builder import Builder
-from npu_workbench.quantize.lowering import lower
+from npu_workbench.quantize.lower.builder import Builder
+from npu_workbench.quantize.lower.layers import lower
+from npu_workbench.quantize.lower.scales import encoding_for
 from npu_workbench.quantize.precision import Precision, symmetric_tensors
-from npu_workbench.quantize.residuals import with_branches_last, with_room_for_sums
 from npu_workbench.quantize.statistics import Range
 
 
@@ -90,3 +98,41 @@ def _finite_affine(layer: Layer) -> Affine:
     if not (np.isfinite(affine.weights).all() and np.isfinite(affine.bias).all()):
         raise InputError(f"The weights of '{layer.head.label}' hold NaN or infinity.")
     return affine
+
+
+def with_branches_last(layers: Sequence[Layer], residuals: Sequence[Residual]) -> list[Layer]:
+    """Each branch just before its sum, when the grid of the other operand is known."""
+    moved: dict[Layer, list[Layer]] = {each.branch: [] for each in residuals}
+    moved |= {each.total: [each.branch, each.total] for each in residuals}
+    return [each for layer in layers for each in moved.get(layer, [layer])]
+
+
+def with_room_for_sums(
+    ranges: Mapping[str, Range], layers: Sequence[Layer], residuals: Sequence[Residual], bits: int
+) -> dict[str, Range]:
+    """Widen the range of each skipped tensor, and of all that hands its grid on to it.
+
+    Some accelerators rescale neither a residual's operands nor their sum. The branch then writes
+    on the grid of the skipped tensor, with more bits, so that grid must be coarse enough for the
+    sum.
+    """
+    skips = {each.total: each.skip for each in residuals}
+    least_steps: dict[str, float] = defaultdict(float)
+    for layer in reversed(layers):
+        step = max((least_steps[tensor.name] for tensor in layer.outputs), default=0.0)
+        sources: Sequence[Tensor] = ()
+        if layer in skips:
+            own = encoding_for(ranges[layer.name], bits, symmetric=True)
+            step, sources = max(step, own.scale), [skips[layer]]
+        elif layer.kind in VALUE_PRESERVING or layer.kind is Kind.CONCAT:
+            sources = layer.inputs
+        for tensor in sources:
+            least_steps[tensor.name] = max(least_steps[tensor.name], step)
+    return {name: _with_step(span, least_steps[name], bits) for name, span in ranges.items()}
+
+
+def _with_step(span: Range, least: float, bits: int) -> Range:
+    grid = encoding_for(span, bits, symmetric=True)
+    if grid.scale >= least:
+        return span
+    return (-least * grid.highest if grid.signed else 0.0, least * grid.highest)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from npu_workbench.errors import unknown_name
+from npu_workbench.base.errors import unknown_name
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.layers import VALUE_PRESERVING, Layer
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, WIDE_BITS, Scheme

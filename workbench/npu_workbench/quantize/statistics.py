@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Tick, silent
+from npu_workbench.base.runtime import MACS_WORTH_THREADS, OnnxSession
 from npu_workbench.data.samples import Samples
-from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.layers import Layer
+from npu_workbench.model.onnx.writer import to_onnx
 from npu_workbench.model.operators import clip_bounds, multiply_accumulates
-from npu_workbench.model.writing import to_onnx
-from npu_workbench.progress import Tick, silent
 from npu_workbench.quantize.scheme import Calibration
-from npu_workbench.runtime import MACS_WORTH_THREADS, OnnxSession
 
 Range = tuple[float, float]
 _HISTOGRAM_BINS = 1024

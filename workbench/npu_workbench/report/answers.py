@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from npu_workbench.analysis.memory import Memory, Need
-from npu_workbench.compiler.compilation import TIGHT_SHARE, Status
+from npu_workbench.analysis.cost.memory import Memory, Need
+from npu_workbench.base.wording import count_text, counted, percent_text
+from npu_workbench.compiler.results import TIGHT_SHARE, Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import Answer, OpenPoint, Tone
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.budgets import share_text
 from npu_workbench.tasks.metrics import TITLES, Metric
-from npu_workbench.units import count_text, percent_text
-from npu_workbench.wording import counted
 
 
 def answers(findings: Findings, points: Sequence[OpenPoint]) -> tuple[Answer, ...]:

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from npu_workbench.report.graph.diagram import Diagram
-from npu_workbench.wording import abridged
+from npu_workbench.base.wording import abridged
+from npu_workbench.diagram.diagram import Diagram
 
 FORMAT = 1
 NO_ESTIMATE = "no estimate"

@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from npu_workbench.errors import InputError, check_format, file_access
+from npu_workbench.base.errors import InputError, check_format, file_access
 from npu_workbench.live.protocols.frames import ON_THE_BOARD
-from npu_workbench.live.summary import CaptureSummary
+from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.validation import StageTime, Validation
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench.tasks.metrics import Metric
 
 FORMAT = 1

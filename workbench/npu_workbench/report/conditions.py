@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from textwrap import shorten
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.project.project import Project
-from npu_workbench.targets.options import Value, setting_text
+from npu_workbench.settings.options import Value, setting_text
 
 OUTDATED = {"figures": "outdated"}
 """Added where the window had not yet caught up with an edit."""

@@ -1,22 +1,19 @@
-"""All that the stages know of one project. The window imports this, so onnx is imported late."""
+"""All that the stages know of one project."""
 
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from npu_workbench.analysis.accuracy import Accuracy
-from npu_workbench.analysis.layer_errors import LayerErrors
+from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.analysis.sensitivity.errors import LayerErrors
+from npu_workbench.compare.outcome import Outcome
 from npu_workbench.compiler.accuracy_check import ACCURACY, check_accuracy
-from npu_workbench.compiler.compilation import Budgets, Check
-from npu_workbench.compiler.fix_results import Fixing
-from npu_workbench.compiler.jobs import pipeline_for
-from npu_workbench.compiler.measured import ReadBack
-from npu_workbench.compiler.results import Inspection, Quantization
-from npu_workbench.compiler.worker import Report
+from npu_workbench.compiler.fixes.results import Fixing
+from npu_workbench.compiler.results import Budgets, Check, Inspection, Quantization
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.diagram.diagram import Diagram
 from npu_workbench.project.project import Project
-from npu_workbench.report.comparison.outcome import Outcome
-from npu_workbench.report.graph.diagram import Diagram
-from npu_workbench.targets.toolchain import ToolchainReview
+from npu_workbench.targets.vendor.toolchain import ToolchainReview
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +69,3 @@ class Findings:
 def have_same_findings(one: Project, other: Project) -> bool:
     is_beside_the_same = (one.results, one.variants) == (other.results, other.variants)
     return one.recipe == other.recipe and is_beside_the_same
-
-
-def find(project: Project, report: Report) -> Findings:
-    from npu_workbench.report.gathering import gather
-
-    return gather(pipeline_for(project, report))

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
+from npu_workbench.base.wording import counted
+from npu_workbench.compare.measures import Judgement, Ruling
 from npu_workbench.compiler.accuracy_check import ACCURACY, accuracy_limits
-from npu_workbench.compiler.compilation import Status
+from npu_workbench.compiler.results import Status
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.report.blocks import OpenPoint, Tone
 from npu_workbench.report.capture import BoardResult
-from npu_workbench.report.comparison.judging import Judgement, Ruling
 from npu_workbench.report.findings import Findings
-from npu_workbench.wording import counted
 
 _LONGEST = 240
 _MOST_OPERATORS = 4

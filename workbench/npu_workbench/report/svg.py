@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from npu_workbench.errors import InputError, file_access
+from npu_workbench.base.errors import InputError, file_access
 
 LARGEST_FILE = 16 * 2**20
 _DEEPEST = 16

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from npu_workbench.errors import unknown_name
-from npu_workbench.targets.c_settings import C_OPTIONS
-from npu_workbench.targets.common import COMMON_OPTIONS
+from npu_workbench.base.errors import unknown_name
+from npu_workbench.settings.common import COMMON_OPTIONS
+from npu_workbench.settings.options import Option
 from npu_workbench.targets.cpu.devices import CPU_TARGETS
 from npu_workbench.targets.enpu.devices import ENPU_TARGETS
 from npu_workbench.targets.htp.devices import HTP_TARGETS
-from npu_workbench.targets.options import Option
+from npu_workbench.targets.settings import C_OPTIONS
 from npu_workbench.targets.target import Target
 from npu_workbench.targets.tidl.devices import TIDL_TARGETS
 from npu_workbench.targets.tinpu.devices import TINPU_TARGETS

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from npu_workbench.analysis.latency import Timing
-from npu_workbench.analysis.memory import Capacity
+from npu_workbench.analysis.cost.latency import Timing
+from npu_workbench.analysis.cost.memory import Capacity
 from npu_workbench.codegen.options import COptions
-from npu_workbench.emulator.engines import Engine
+from npu_workbench.engines.catalog import Engine
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
 from npu_workbench.model.rewrites.rewrite import Rewrite
@@ -15,12 +15,12 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.quantize.precision import Precision, plan_precision
 from npu_workbench.quantize.scheme import Scheme
-from npu_workbench.targets.advice import USE_REFINE, Change, Conflict, foreign_values
-from npu_workbench.targets.c_settings import portable_c
-from npu_workbench.targets.handoff import HandOff, Handover
-from npu_workbench.targets.options import NameList, Option, Settings
-from npu_workbench.targets.readback import Reader
-from npu_workbench.targets.toolchain import Toolchain
+from npu_workbench.settings.advice import USE_REFINE, Change, Conflict, foreign_values
+from npu_workbench.settings.options import NameList, Option, Settings
+from npu_workbench.targets.settings import portable_c
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
+from npu_workbench.targets.vendor.readback import Reader
+from npu_workbench.targets.vendor.toolchain import Toolchain
 
 StartEmulator = Callable[[Mapping[str, bytes]], Engine]
 """Starts a vendor's own emulator on the files of the hand-off."""

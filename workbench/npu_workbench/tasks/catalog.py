@@ -2,10 +2,10 @@
 
 from math import prod
 
-from npu_workbench.arrays import Shape, shape_text
+from npu_workbench.base.arrays import Shape, shape_text
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.preprocessing import AUTO
 from npu_workbench.data.samples import Samples, squeezed
-from npu_workbench.errors import InputError
 from npu_workbench.tasks.anomaly import Anomaly
 from npu_workbench.tasks.classification import Classification, class_labels
 from npu_workbench.tasks.regression import Regression

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.tasks.confusion import Confusion, confusion_of
 from npu_workbench.tasks.estimates import area_under_curve, metric_of, percent, proportion
 from npu_workbench.tasks.metrics import Metric

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 
 _MOST_CLASSES, _KEPT_OF_MANY = 24, 11
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.tasks.metrics import Interval, Metric
 
 Estimate = tuple[float | None, Interval | None]

@@ -6,7 +6,7 @@ from math import inf, isfinite
 
 from msgspec import Struct
 
-from npu_workbench.errors import InputError, unknown_name
+from npu_workbench.base.errors import InputError, unknown_name
 
 Interval = tuple[float, float]
 TITLES = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.tasks.estimates import metric_of, ratio
 from npu_workbench.tasks.metrics import Metric
 from npu_workbench.tasks.task import Task

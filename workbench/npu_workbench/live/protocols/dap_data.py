@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.live.protocols.dap_frames import FORMATS, DapFrame, Sensor
 from npu_workbench.live.protocols.decoder import plain_text
 from npu_workbench.live.signals import Channel, Role, unique_names

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.live.protocols import frames
 from npu_workbench.live.protocols.decoder import LONGEST_LINE, Decoder, plain_text
 from npu_workbench.live.protocols.frames import HEADER, Description, MessageKind, Signal

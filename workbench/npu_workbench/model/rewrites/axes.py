@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from math import prod
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.operators import axis_of, reduced_axes
 from npu_workbench.model.rewrites.edit import Edit

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.rewrites.edit import Edit
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.layers import Kind, kind_of
 from npu_workbench.model.operators import CONVOLUTIONS, is_depthwise, window_of

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from npu_workbench.arrays import Shape
+from npu_workbench.base.arrays import Shape
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.operators import CONVOLUTIONS, POOLS, window_of
 from npu_workbench.model.rewrites.cascade import Pool, factor, subsample

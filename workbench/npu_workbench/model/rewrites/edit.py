@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from npu_workbench.arrays import Array, Shape
-from npu_workbench.errors import InputError
+from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.base.errors import InputError
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.layers import layer_from
 

@@ -11,7 +11,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from npu_workbench.arrays import Shape, along
+from npu_workbench.base.arrays import Shape, along
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.operators import window_of
 from npu_workbench.model.rewrites.edit import Edit

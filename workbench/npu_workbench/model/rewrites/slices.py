@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.operators import axis_of
 from npu_workbench.model.rewrites.cascade import Pool, factor, subsample

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.model.affine import Affine
 from npu_workbench.program.ops import Encoding
-from npu_workbench.quantize.refine.patches import Moments, in_blocks
-from npu_workbench.quantize.scales import (
+from npu_workbench.quantize.lower.scales import (
     Weights,
     allowed_scales,
     as_fraction,
@@ -21,6 +20,7 @@ from npu_workbench.quantize.scales import (
     reachable,
     weight_range,
 )
+from npu_workbench.quantize.refine.patches import Moments, in_blocks
 from npu_workbench.quantize.scheme import Scheme
 
 _DAMPING = 0.001

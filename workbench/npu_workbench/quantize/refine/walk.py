@@ -7,16 +7,16 @@ from contextlib import closing
 import numpy as np
 from msgspec.structs import replace
 
-from npu_workbench.arrays import along
+from npu_workbench.base.arrays import along
+from npu_workbench.base.progress import Tick
 from npu_workbench.data.samples import Samples
 from npu_workbench.model.layers import Layer
 from npu_workbench.program.program import ChannelFactors, Program
-from npu_workbench.progress import Tick
-from npu_workbench.quantize.lowering import lower_weighted, normalises_an_input
+from npu_workbench.quantize.lower.layers import lower_weighted, normalises_an_input
 from npu_workbench.quantize.plan import Plan
-from npu_workbench.quantize.refine.equalising import equalise
+from npu_workbench.quantize.refine.activations import Activations
+from npu_workbench.quantize.refine.equalisation import equalise
 from npu_workbench.quantize.refine.patches import Moments, measure_patches
-from npu_workbench.quantize.refine.replay import Activations
 from npu_workbench.quantize.refine.rounding import Limits, round_layer
 
 _EQUALISING_SHARE = 0.1

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from npu_workbench.arrays import Array, Shape, along
-from npu_workbench.geometry import Window
+from npu_workbench.base.arrays import Array, Shape, along
+from npu_workbench.base.geometry import Window
 from npu_workbench.program import ops
 
 _EXACT_IN_FLOAT32 = 2**24

@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from npu_workbench.arrays import Array, Arrays, Shape
+from npu_workbench.base.arrays import Array, Arrays, Shape
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Tick
+from npu_workbench.base.wording import byte_text
 from npu_workbench.data.samples import Samples
-from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph
-from npu_workbench.model.writing import float_session
+from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.program.program import Program
-from npu_workbench.progress import Tick
 from npu_workbench.quantize.training.network import TrainedNetwork
 from npu_workbench.tasks.anomaly import Anomaly
 from npu_workbench.tasks.catalog import task_of
 from npu_workbench.tasks.classification import Classification, class_labels
-from npu_workbench.units import byte_text
 
 MOST_BYTES = 2**31
 """Of inputs and targets, which training holds in memory."""

@@ -7,11 +7,11 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Tick
 from npu_workbench.data.samples import Samples
-from npu_workbench.errors import InputError
 from npu_workbench.model.graph import Graph
 from npu_workbench.program.program import Program
-from npu_workbench.progress import Tick
 from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.training.lessons import Lessons
 from npu_workbench.quantize.training.network import TrainedNetwork

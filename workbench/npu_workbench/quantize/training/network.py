@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from torch import Tensor
 from torch.nn import Module, ModuleList
 
-from npu_workbench.arrays import Shape
-from npu_workbench.errors import InputError
+from npu_workbench.base.arrays import Shape
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import abridged
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, Scheme
 from npu_workbench.quantize.training import arithmetic
 from npu_workbench.quantize.training.weights import TrainedLayer
-from npu_workbench.wording import abridged
 
 _MOST_NAMED = 5
 

@@ -1,11 +1,12 @@
 """What fine-tuning is asked for, and what it reports."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from npu_workbench.installation import how_to_install
+from npu_workbench.base.installation import how_to_install
 
 MOST_EPOCHS = 10_000
 
@@ -69,3 +70,14 @@ class Tuning(Struct, frozen=True):
     history: History
     stale: str
     """Why they are not in use, or nothing if they are."""
+
+
+@dataclass(frozen=True)
+class MethodTable:
+    """As text, with the float model in the first row."""
+
+    headings: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    basis: str
+    gaps: tuple[str, ...]
+    """Why a row has no figures."""

@@ -8,7 +8,7 @@ from torch.nn import Module, Parameter
 
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
-from npu_workbench.quantize.scales import (
+from npu_workbench.quantize.lower.scales import (
     Accumulator,
     Weights,
     largest_offset,

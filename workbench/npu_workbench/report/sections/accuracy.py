@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from npu_workbench.analysis.layer_errors import sqnr_of, sqnr_text
+from npu_workbench.analysis.sensitivity.errors import sqnr_of, sqnr_text
+from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.cures import cause_text, finding
 from npu_workbench.report.blocks import Bar, Bars, Block, Number, Paragraph, Row, Scatter, Table
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.quantization import NO_DATA
 from npu_workbench.tasks.confusion import Confusion
 from npu_workbench.tasks.metrics import Metric
-from npu_workbench.units import percent_text
 
 MOST_LAYERS = 10
 _MOST_POINTS, _MOST_CLASSES = 800, 12

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.analysis.memory import Need, Unit
-from npu_workbench.compiler.compilation import why_no_latency
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.analysis.cost.memory import Need, Unit
+from npu_workbench.base.wording import percent_text
+from npu_workbench.compiler.results import why_no_latency
 from npu_workbench.report.blocks import (
     NO_ESTIMATE,
     Bar,
@@ -19,7 +20,6 @@ from npu_workbench.report.blocks import (
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.accuracy import MOST_LAYERS
 from npu_workbench.report.sections.quantization import NO_DATA
-from npu_workbench.units import percent_text
 
 
 def memory(findings: Findings) -> Iterator[Block]:

@@ -6,18 +6,17 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.errors import InputError
-from npu_workbench.project.monitoring import SourceKind
-from npu_workbench.project.reviewing import MOST_SNAPSHOTS, Snapshot
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import counted, time_text
+from npu_workbench.project.monitor import SourceKind
+from npu_workbench.project.review import MOST_SNAPSHOTS, Snapshot
 from npu_workbench.report.blocks import Badge, Block, Image, Number, Paragraph, Table, Tone, facts
 from npu_workbench.report.capture import BoardResult, SavedCapture, Stages, read_capture
 from npu_workbench.report.conditions import conditions_of, why_dated
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.accuracy import metrics_table
 from npu_workbench.report.svg import read_svg
-from npu_workbench.units import time_text
-from npu_workbench.wording import counted
 
 _LONGEST_BASIS = 60
 _SOURCES = {

@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from npu_workbench.project.monitoring import SourceKind
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.report.blocks import Block, Code, Paragraph, Row, Table, facts
 from npu_workbench.report.conditions import changed_settings
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.open_points import is_placement_confirmed
 from npu_workbench.report.sections.captures import Shot
-from npu_workbench.targets.options import setting_text
+from npu_workbench.settings.options import setting_text
 
 _LABELS = (
     ("Measured", "On a board, or by the vendor's own tools."),

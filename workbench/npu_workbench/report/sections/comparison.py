@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from npu_workbench.compare import table
+from npu_workbench.compare.measures import FIGURES, axis_unit
+from npu_workbench.compare.table import Comparison
 from npu_workbench.report.blocks import (
     Badge,
     Block,
@@ -13,9 +16,6 @@ from npu_workbench.report.blocks import (
     Table,
     Tone,
 )
-from npu_workbench.report.comparison import table
-from npu_workbench.report.comparison.readings import FIGURES, axis_unit
-from npu_workbench.report.comparison.table import Comparison
 from npu_workbench.tasks.metrics import TITLES
 
 _PLACEMENT = ("offload", "subgraphs", "fallbacks")

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from npu_workbench.analysis.latency import latency_text
-from npu_workbench.compiler.compilation import Status
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.compare.measures import Judgement, Ruling
+from npu_workbench.compiler.results import Status
 from npu_workbench.report.blocks import Badge, Block, Link, Names, Paragraph, Table, Tone, facts
-from npu_workbench.report.comparison.judging import Judgement, Ruling
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.accuracy import MOST_LAYERS
 from npu_workbench.report.sections.budgets import time_cells
 from npu_workbench.report.sections.quantization import NO_DATA
-from npu_workbench.targets.toolchain import Standing
+from npu_workbench.targets.vendor.toolchain import Standing
 
 _TONES = {
     Status.PASSED: Tone.GOOD,

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
+from npu_workbench.base.wording import count_text, counted, percent_text
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason, Verdict
 from npu_workbench.report.blocks import (
@@ -23,9 +24,7 @@ from npu_workbench.report.blocks import (
     facts,
 )
 from npu_workbench.report.findings import Findings
-from npu_workbench.targets.common import CUT_OUTPUTS
-from npu_workbench.units import count_text, percent_text
-from npu_workbench.wording import counted
+from npu_workbench.settings.common import CUT_OUTPUTS
 
 _MOST_OPERATORS, _FEW_CASES = 5, 5
 _EVERY_LAYER = "The layers as the target runs them"

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from npu_workbench.base.wording import byte_text
 from npu_workbench.project.data_options import DATA_OPTIONS
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench.report.blocks import Block, Code, Names, Number, Paragraph, Row, Table, facts
 from npu_workbench.report.conditions import changed_settings
 from npu_workbench.report.findings import Findings
-from npu_workbench.targets.options import LayerNames, NameList, setting_text
-from npu_workbench.units import byte_text
+from npu_workbench.settings.options import LayerNames, NameList, setting_text
 
 NO_DATA = "The project has no calibration data, so the model is not quantized"
 

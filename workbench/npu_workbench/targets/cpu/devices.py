@@ -1,11 +1,24 @@
 """The processors that run the generated C and nothing else."""
 
-from npu_workbench.analysis.memory import Capacity
-from npu_workbench.targets.c_settings import tuned_c
-from npu_workbench.targets.cpu.placing import BOOK, place
-from npu_workbench.targets.cpu.scheme import QUANTIZATION_OPTIONS, cpu_scheme
-from npu_workbench.targets.memory import MEMORY_OPTIONS
+from npu_workbench.analysis.cost.memory import Capacity
+from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme, always
+from npu_workbench.settings.options import REFINE, Settings
+from npu_workbench.targets.cpu.placement import BOOK, place
+from npu_workbench.targets.settings import MEMORY_OPTIONS, tuned_c
 from npu_workbench.targets.target import Target
+
+QUANTIZATION_OPTIONS = (REFINE,)
+
+
+def cpu_scheme(settings: Settings) -> Scheme:
+    return Scheme(
+        multiplier_bits=31,
+        per_channel=True,
+        calibration=REFINING if REFINE.of(settings) else Calibration(),
+        always_signed=True,
+        takes_zero_points=always,
+    )
+
 
 CPU_TARGETS = (
     Target(

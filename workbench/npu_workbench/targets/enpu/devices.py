@@ -3,11 +3,11 @@
 from functools import partial
 
 from npu_workbench.targets.enpu.performance import PERFORMANCE_OPTIONS, deadline, frame_budget
-from npu_workbench.targets.enpu.placing import place
+from npu_workbench.targets.enpu.placement import place
 from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
-from npu_workbench.targets.handoff import HandOff, Handover
 from npu_workbench.targets.target import Target
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
 
 
 def _hand_off(version: str, handover: Handover) -> HandOff:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from npu_workbench.program.ops import Encoding
-from npu_workbench.quantize.rounded import Parameter
+from npu_workbench.quantize.exchange.rounded import Parameter
 
 
 @dataclass(frozen=True)

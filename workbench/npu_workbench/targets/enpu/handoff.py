@@ -7,17 +7,21 @@ from typing import Any
 import onnx
 from onnx import numpy_helper
 
-from npu_workbench.arrays import Arrays
-from npu_workbench.model.converting import make_float32
+from npu_workbench.base.arrays import Arrays
+from npu_workbench.base.wording import some_of
 from npu_workbench.model.graph import Graph
-from npu_workbench.model.prequantized import is_prequantized
-from npu_workbench.model.writing import to_onnx
+from npu_workbench.model.onnx.conversion import make_float32
+from npu_workbench.model.onnx.writer import to_onnx
+from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.quantize.rounded import BIAS_BITS, probability_grids, rounded_network
+from npu_workbench.quantize.exchange.rounded import BIAS_BITS, probability_grids, rounded_network
+from npu_workbench.settings.options import Settings
 from npu_workbench.targets.enpu import performance
 from npu_workbench.targets.enpu.encodings import Encodings
-from npu_workbench.targets.enpu.placing import place
-from npu_workbench.targets.handoff import (
+from npu_workbench.targets.enpu.placement import place
+from npu_workbench.targets.target import Candidate
+from npu_workbench.targets.vendor.files import as_json, frames_of, is_plain_word, rendered
+from npu_workbench.targets.vendor.handoff import (
     MODEL,
     README,
     UNCHANGED,
@@ -27,10 +31,6 @@ from npu_workbench.targets.handoff import (
     Rounding,
     SameLayers,
 )
-from npu_workbench.targets.handoff_files import as_json, frames_of, is_plain_word, rendered
-from npu_workbench.targets.options import Settings
-from npu_workbench.targets.target import Candidate
-from npu_workbench.wording import some_of
 
 ENCODINGS, OLD_ENCODINGS = "encodings-1.0.0.json", "encodings-0.6.1.json"
 INPUT_LIST, BACKEND_CONFIG, LPAI_CONFIG = "input_list.txt", "config.json", "lpai.conf"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from npu_workbench.targets.options import Choice, Count, Option, Settings
+from npu_workbench.settings.options import Choice, Count, Option, Settings
 
 ANY_CORE = 0
 _REAL_TIME_RATIO = 10

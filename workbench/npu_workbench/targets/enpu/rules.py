@@ -2,13 +2,30 @@
 
 from dataclasses import dataclass
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.graph import FLOAT_TYPES, Node, Tensor
 from npu_workbench.model.operators import POOLS, RESHAPES
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.placement.verdicts import Placement
+from npu_workbench.placement.verdicts import Citation, Placement
 from npu_workbench.targets.enpu import operators
-from npu_workbench.targets.enpu.sources import EXECUTORCH, MATHWORKS, OPERATOR_TABLE, SDK_DOCUMENTS
+
+OPERATOR_TABLE = Citation(
+    "QNN SDK 2.25, LPAI backend op definition supplement (a third party's copy)",
+    "https://github.com/qdsp6sw/qualcomm-ai-engine-direct-sdk",
+)
+SDK_DOCUMENTS = Citation(
+    "Qualcomm AI Runtime SDK, LPAI backend",
+    "https://docs.qualcomm.com/doc/80-63442-10",
+)
+EXECUTORCH = Citation(
+    "ExecuTorch, backends/qualcomm",
+    "https://github.com/pytorch/executorch",
+)
+MATHWORKS = Citation(
+    "MathWorks, hexagon.ENPU",
+    "https://www.mathworks.com/help/ecoder/qualcommhexagon",
+)
+
 
 MOST_AXES = 4
 ACTIVATION_TYPES = FLOAT_TYPES | {"int8", "uint8", "int16", "uint16"}

@@ -1,7 +1,7 @@
 """How the eNPU quantizes, after the enpu_v6 profile of Qualcomm's AIMET."""
 
 from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme
-from npu_workbench.targets.options import REFINE, Choice, Settings
+from npu_workbench.settings.options import REFINE, Choice, Settings
 
 ACTIVATION_BITS = Choice(
     key="activation_bits",

@@ -3,23 +3,22 @@
 from collections.abc import Mapping
 from functools import partial
 
-from npu_workbench.emulator.engines import Engine
+from npu_workbench.engines.catalog import Engine
 from npu_workbench.placement.verdicts import Verdicts
-from npu_workbench.targets.handoff import HandOff, Handover
-from npu_workbench.targets.htp.limits import COMPILE_SECONDS
-from npu_workbench.targets.htp.scheme import QUANTIZATION_OPTIONS, htp_scheme
+from npu_workbench.targets.htp.scheme import COMPILE_SECONDS, QUANTIZATION_OPTIONS, htp_scheme
 from npu_workbench.targets.htp.socs import SOCS, HtpSoc
 from npu_workbench.targets.target import Candidate, Target
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
 
 
 def _place(soc: HtpSoc, candidate: Candidate) -> Verdicts:
-    from npu_workbench.targets.htp.placing import place
+    from npu_workbench.targets.htp.placement import place
 
     return place(soc, candidate.graph, candidate.settings)
 
 
 def _hand_off(soc: HtpSoc, handover: Handover) -> HandOff:
-    from npu_workbench.targets.htp.handing import hand_off
+    from npu_workbench.targets.htp.handoff import hand_off
 
     return hand_off(soc, handover)
 

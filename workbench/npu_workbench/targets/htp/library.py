@@ -9,7 +9,7 @@ from typing import Any
 
 import onnxruntime
 
-from npu_workbench.arrays import Array, Arrays
+from npu_workbench.base.arrays import Array, Arrays
 
 MODEL = "model.onnx"
 CONTEXT_MODEL = "model_ctx.onnx"

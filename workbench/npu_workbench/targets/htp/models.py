@@ -1,18 +1,25 @@
-"""The ONNX models that Qualcomm's compiler is given."""
+"""The ONNX models that Qualcomm's compiler is given, with names that survive its optimizer."""
 
-from npu_workbench.model.graph import Graph
+import re
+from dataclasses import replace
+
+from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import fuse
-from npu_workbench.model.prequantized import is_prequantized
-from npu_workbench.model.writing import to_onnx
+from npu_workbench.model.onnx.writer import to_onnx
+from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.program.program import Program
+from npu_workbench.quantize.exchange.qdq_export import export_qdq
 from npu_workbench.quantize.plan import plan_for
 from npu_workbench.quantize.precision import plan_precision
-from npu_workbench.quantize.qdq_export import export_qdq
 from npu_workbench.targets.enpu.scheme import ACTIVATION_BITS
 from npu_workbench.targets.htp.scheme import htp_scheme
 from npu_workbench.targets.htp.workarounds import work_around
 
 _ANY_RANGE = (-4.0, 4.0)
+
+# What is made for a node, such as the DequantizeLinear of its weights, is named after it too.
+_NODE = re.compile(r"node#(\d+)#(?!.*uantizeLinear)")
+_MENTION = re.compile(r"node#(\d+)#(?:_token_\d+)?")
 
 
 def quantized_model(network: Graph, program: Program) -> bytes:
@@ -28,3 +35,31 @@ def stand_in(network: Graph, activation_bits: int) -> bytes:
     activations = (t for t in network.tensors.values() if t.is_float and not t.is_constant)
     ranges = {tensor.name: _ANY_RANGE for tensor in activations if tensor.size}
     return quantized_model(network, plan_for(network, precision, lambda _: False, ranges).program())
+
+
+def marked(graph: Graph) -> Graph:
+    """Users' nodes may have no name, or share one."""
+    nodes = (replace(node, name=f"node#{index}#") for index, node in enumerate(graph.nodes))
+    return replace(graph, nodes=tuple(nodes))
+
+
+def labelled(graph: Graph) -> Graph:
+    """For a model that is deployed, and whose profile should show the user's names."""
+    return replace(graph, nodes=tuple(replace(node, name=node.label) for node in graph.nodes))
+
+
+def before_optimising(name: str) -> str:
+    return re.sub(r"_token_\d+$", "", name)
+
+
+def node_named(name: str, graph: Graph) -> Node | None:
+    """None for what was inserted: a quantizer, or a Transpose into the HTP's layout."""
+    return graph.nodes[int(found[1])] if (found := _NODE.match(name)) else None
+
+
+def nodes_in(text: str, graph: Graph) -> list[Node]:
+    return [graph.nodes[int(index)] for index in _MENTION.findall(text)]
+
+
+def in_users_words(text: str, graph: Graph) -> str:
+    return _MENTION.sub(lambda found: graph.nodes[int(found[1])].label, text)

@@ -16,8 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeVar, cast
 
-from npu_workbench.errors import InputError
-from npu_workbench.installation import module_command
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.installation import module_command
 
 Result = TypeVar("Result")
 

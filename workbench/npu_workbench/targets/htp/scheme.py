@@ -1,10 +1,20 @@
-"""What the HTP takes best: unsigned activations with zero points, weights scaled per channel."""
+"""The HTP's settings. It does best with unsigned activations, and weights scaled per channel."""
 
 from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme, always
+from npu_workbench.settings.options import REFINE, Count, Settings
 from npu_workbench.targets.enpu.scheme import ACTIVATION_BITS
-from npu_workbench.targets.options import REFINE, Settings
 
 QUANTIZATION_OPTIONS = (REFINE, ACTIVATION_BITS)
+
+COMPILE_SECONDS = Count(
+    key="compile_seconds",
+    label="Compiler time limit, s",
+    help="Qualcomm's compiler is stopped after this long, since on some models it never ends. "
+    "Raise it for a very large model.",
+    default=120,
+    most=86_400,
+    affects_placement=True,
+)
 
 
 def htp_scheme(settings: Settings) -> Scheme:

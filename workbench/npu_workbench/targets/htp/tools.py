@@ -5,13 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from npu_workbench.arrays import Array, Arrays
-from npu_workbench.errors import InputError, TargetUnavailable
-from npu_workbench.installation import how_to_install
+from npu_workbench.base.arrays import Array, Arrays
+from npu_workbench.base.errors import InputError, TargetUnavailable
+from npu_workbench.base.installation import how_to_install
 from npu_workbench.targets.htp import library
 from npu_workbench.targets.htp.library import CONTEXT_BINARIES, CONTEXT_MODEL, Assignment
-from npu_workbench.targets.htp.limits import COMPILE_SECONDS
 from npu_workbench.targets.htp.process import LibraryError, Process
+from npu_workbench.targets.htp.scheme import COMPILE_SECONDS
 from npu_workbench.targets.htp.socs import HtpSoc
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from npu_workbench.model.naming import FreshNames, names_in
+from npu_workbench.model.onnx.names import FreshNames, names_in
+from npu_workbench.model.onnx.protos import tensor_from
 from npu_workbench.model.operators import RESHAPES
-from npu_workbench.model.protos import tensor_from
 
 
 def work_around(model: onnx.ModelProto) -> onnx.ModelProto:

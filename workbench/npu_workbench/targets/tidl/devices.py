@@ -1,14 +1,21 @@
 """A target for each SoC that runs TIDL."""
 
+from collections.abc import Iterator
 from functools import partial
 
-from npu_workbench.targets.handoff import HandOff, Handover
-from npu_workbench.targets.target import Target
+from npu_workbench.analysis.cost.latency import Error, Rates, Timing
+from npu_workbench.model.graph import QUANTIZERS, Graph
+from npu_workbench.targets.target import Candidate, Target
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
-from npu_workbench.targets.tidl.notices import notices
-from npu_workbench.targets.tidl.options import quantization_options, recommended_changes
+from npu_workbench.targets.tidl.options import (
+    PREQUANTIZED,
+    TENSOR_BITS,
+    quantization_options,
+    recommended_changes,
+)
+from npu_workbench.targets.tidl.placement import place
 from npu_workbench.targets.tidl.placement_options import DENIED_NODES, PLACEMENT_OPTIONS
-from npu_workbench.targets.tidl.placing import place
+from npu_workbench.targets.tidl.releases import sdk_option, tools_option
 from npu_workbench.targets.tidl.results.reader import reader_for
 from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.scheme import (
@@ -16,9 +23,82 @@ from npu_workbench.targets.tidl.scheme import (
     tidl_scheme,
     width_conflicts,
 )
-from npu_workbench.targets.tidl.socs import SOCS, Soc
-from npu_workbench.targets.tidl.timing import timing_of
-from npu_workbench.targets.tidl.versions import toolchain_of
+from npu_workbench.targets.tidl.socs import AM62A, AM67A, SMALL_MMA, SOCS, Soc
+from npu_workbench.targets.tidl.sources import AM62A_REPORT, AM67A_REPORT
+from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
+from npu_workbench.targets.vendor.toolchain import Standing
+
+_SUBJECT = "8-bit vision networks on one C7x core"
+
+_SMALL = Timing(
+    clock=1e9,
+    accelerator=Rates(layer=37_000, mac=0.00204, weight=0.401, output=0.107),
+    error=Error(median=0.27, worst_factor=1.6),
+    fitted_macs=(0, 13_375_948_800),
+    subject=_SUBJECT,
+)
+_LARGE = Timing(
+    clock=1e9,
+    accelerator=Rates(layer=26_000, mac=0.000230, weight=0.0894, output=0.126),
+    error=Error(median=0.33, worst_factor=1.9),
+    fitted_macs=(568_741_376, 13_375_948_800),
+    subject=_SUBJECT,
+)
+
+
+def timing_of(soc: Soc) -> Timing:
+    return _SMALL if soc.name in SMALL_MMA else _LARGE
+
+
+def notices(soc: Soc, candidate: Candidate) -> tuple[str, ...]:
+    return (
+        *borrowed_rules(soc, candidate.settings),
+        *_about_versions(soc, candidate),
+        *_about_quantizers(candidate),
+        *_reported_failures(soc, candidate),
+    )
+
+
+def _about_versions(soc: Soc, candidate: Candidate) -> Iterator[str]:
+    graph, settings = candidate.graph, candidate.settings
+    tag = tools_option(soc).of(settings)
+    pairing = pair(soc, tag, sdk_option(soc).of(settings))
+    if pairing.standing is not Standing.VALIDATED:
+        yield pairing.explanation
+    checks = check_model(tag, graph.opsets.get("", 1), graph.ir_version)
+    yield from (check.text for check in checks if check.passes is False)
+
+
+def _about_quantizers(candidate: Candidate) -> Iterator[str]:
+    has_quantizers = any(node.op in QUANTIZERS for node in candidate.graph.nodes)
+    is_declared = PREQUANTIZED.of(candidate.settings)
+    if has_quantizers and not is_declared:
+        yield f"This model is quantized already. TIDL offloads it only with {PREQUANTIZED.key}=1."
+    if is_declared and not has_quantizers:
+        yield f"{PREQUANTIZED.key} is set, but the model has no scales for TIDL to read."
+
+
+def _reported_failures(soc: Soc, candidate: Candidate) -> Iterator[str]:
+    if soc is AM62A and TENSOR_BITS.of(candidate.settings) == 16:
+        yield (
+            f"On the AM62A, YOLOX-nano with {TENSOR_BITS.key}=16 is reported to compile and then "
+            f"hang while loading. Try the model on the board early. Source: {AM62A_REPORT}"
+        )
+    if soc is AM67A and not _is_in_running_order(candidate.graph):
+        yield (
+            "The file lists nodes before their producers, which is reported to prevent import on "
+            f"the AM67A. Sort its nodes topologically. Source: {AM67A_REPORT}"
+        )
+
+
+def _is_in_running_order(graph: Graph) -> bool:
+    return all(
+        min(producer.origins) <= max(node.origins)
+        for node in graph.nodes
+        for tensor in node.inputs
+        if (producer := graph.producers.get(tensor.name)) and producer.origins and node.origins
+    )
 
 
 def _hand_off(soc: Soc, handover: Handover) -> HandOff:

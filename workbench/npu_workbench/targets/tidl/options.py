@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
-from npu_workbench.targets import options as common
-from npu_workbench.targets.advice import USE_REFINE, Change
-from npu_workbench.targets.options import Choice, Count, Flag, LayerNames, Option, Settings
+from npu_workbench.settings import options as common
+from npu_workbench.settings.advice import USE_REFINE, Change
+from npu_workbench.settings.options import Choice, Count, Flag, LayerNames, Option, Settings
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
 FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4

@@ -1,6 +1,6 @@
 """The settings that decide what TIDL offloads, with TI's keys and defaults."""
 
-from npu_workbench.targets.options import Choice, Count, NameList, Settings
+from npu_workbench.settings.options import Choice, Count, NameList, Settings
 from npu_workbench.targets.tidl.options import PREQUANTIZED
 
 _USUAL_NODES, _USUAL_QDQ_NODES = 864, 2048

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from npu_workbench.targets.options import Settings
+from npu_workbench.settings.options import Settings
 from npu_workbench.targets.tidl.socs import AM62A, AM67A, AM68A, AM69A, TDA4VM, Soc
-from npu_workbench.targets.toolchain import Version
+from npu_workbench.targets.vendor.toolchain import Version
 
 LINE_11_00, LINE_11_02 = "11_00", "11_02"
 """The lines of tools whose rules are known."""

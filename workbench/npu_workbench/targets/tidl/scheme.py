@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from npu_workbench.arrays import Array
+from npu_workbench.base.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
-from npu_workbench.targets.advice import Conflict, refuse, reset
-from npu_workbench.targets.options import Flag, Option, Settings
+from npu_workbench.settings.advice import Conflict, refuse, reset
+from npu_workbench.settings.options import Flag, Option, Settings
 from npu_workbench.targets.tidl import options
 from npu_workbench.targets.tidl.options import REFINE
 

@@ -1,7 +1,7 @@
 """Why a node is in none of the NPU's layers, from the most to the least specific reason."""
 
-from npu_workbench.model.integer_form import Normalisation, OutputScaling
 from npu_workbench.model.layers import Kind
+from npu_workbench.model.quantized.integer_form import Normalisation, OutputScaling
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tinpu.patterns import EXPORT_AGAIN
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, Form, NpuSite, npu_kind

@@ -1,24 +1,94 @@
 """The microcontrollers that have the NPU."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
-from npu_workbench.analysis.latency import Timing
-from npu_workbench.analysis.memory import Capacity, Unit
-from npu_workbench.codegen.options import COptions
-from npu_workbench.targets.c_settings import portable_c, tuned_c
-from npu_workbench.targets.handoff import HandOff, Handover
-from npu_workbench.targets.memory import KIB, MEMORY_OPTIONS
-from npu_workbench.targets.options import Settings
+from npu_workbench.analysis.cost.latency import Error, Rates, Timing
+from npu_workbench.analysis.cost.memory import Capacity, Unit
+from npu_workbench.codegen.options import COptions, TvmShim
+from npu_workbench.model.rewrites.cascade import Pool
+from npu_workbench.model.rewrites.channels import PadChannels
+from npu_workbench.model.rewrites.convolutions import LowerStride, SubsampleFirst
+from npu_workbench.model.rewrites.dense import DenseAsConv
+from npu_workbench.model.rewrites.kernels import FillDilation
+from npu_workbench.model.rewrites.pools import PoolCascade
+from npu_workbench.model.rewrites.rewrite import Rewrite
+from npu_workbench.settings.options import Flag, Settings
+from npu_workbench.targets.settings import KIB, MEMORY_OPTIONS, portable_c, tuned_c
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.tinpu.book import BOOK
-from npu_workbench.targets.tinpu.fixes import TINPU_FIXES
-from npu_workbench.targets.tinpu.placing import place
+from npu_workbench.targets.tinpu.placement import BOOK, place
 from npu_workbench.targets.tinpu.results.reader import reader_for
-from npu_workbench.targets.tinpu.scheme import QUANTIZATION_OPTIONS, tinpu_scheme
-from npu_workbench.targets.tinpu.shim import TI_SHIM, with_shim
+from npu_workbench.targets.tinpu.scheme import (
+    OUTPUT_INT,
+    QUANTIZATION_OPTIONS,
+    SKIP_NORMALIZE,
+    tinpu_scheme,
+)
 from npu_workbench.targets.tinpu.sites import TYPE
-from npu_workbench.targets.tinpu.timing import AM13E2_TIMING, F28P55X_TIMING, MSPM0G5187_TIMING
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
+
+_SUBJECT = "libraries from TI's compiler"
+
+F28P55X_TIMING = Timing(
+    clock=150e6,
+    accelerator=Rates(layer=8820, mac=0.714),
+    cpu=Rates(mac=9.53, output=41.8),
+    library=Rates(layer=621, mac=6.75),
+    conversion=Rates(output=135),  # published as such, and not fitted
+    error=Error(median=0.21, worst_factor=2.4),
+    fitted_macs=(288, 1_950_336),
+    subject=_SUBJECT,
+)
+MSPM0G5187_TIMING = Timing(
+    clock=80e6,
+    accelerator=Rates(layer=3700, mac=0.640, weight=2.94),
+    cpu=Rates(mac=12.8, output=458),
+    error=Error(median=0.51, worst_factor=3.5),
+    fitted_macs=(4096, 246_984),
+    subject=_SUBJECT,
+)
+AM13E2_TIMING = Timing(
+    clock=200e6,
+    accelerator=Rates(start=13_600, mac=0.735),
+    cpu=Rates(mac=7.76),
+    error=Error(median=0.15, worst_factor=1.2),
+    fitted_macs=(11_328, 610_560),
+    subject=f"one family of small 1-D CNNs in {_SUBJECT}",
+)
+
+
+_MAX_POOLS = tuple(
+    Pool((side, side), (stride, stride)) for side in (3, 4, 2) for stride in range(1, side + 1)
+)
+_SUBSAMPLING = tuple(Pool((1, 1), strides) for strides in product(range(1, 5), repeat=2))
+
+TINPU_FIXES: tuple[Rewrite, ...] = (
+    DenseAsConv("dense-as-conv", "Write the dense layer as a 1×1 convolution"),
+    PadChannels("pad-channels", "Pad the channels to a multiple of 4", 4),
+    SubsampleFirst("subsample-first", "Give the stride to a 1×1 max pool ahead of the layer"),
+    LowerStride("stride-as-pool", "Convolve at stride 1, then subsample", 1, _SUBSAMPLING),
+    FillDilation("undilate", "Fill the gaps of the kernel with zeros", 7),
+    PoolCascade("max-pools-of-4", "Use a cascade of max pools up to 4×4", "MaxPool", _MAX_POOLS),
+)
+
+
+TI_SHIM = Flag(
+    key="ti_shim",
+    label="TI's interface in the C",
+    help="Adds tvmgen_default_run, so that firmware can switch between the generated C and "
+    "TI's library.",
+    default=False,
+    affects_output=True,
+)
+
+
+def with_shim(c_options: Callable[[Settings], COptions], settings: Settings) -> COptions:
+    shim = TvmShim(
+        integer_input=SKIP_NORMALIZE.of(settings), integer_output=OUTPUT_INT.of(settings)
+    )
+    return replace(c_options(settings), shim=shim if TI_SHIM.of(settings) else None)
 
 
 def _hand_off(device: str, handover: Handover) -> HandOff:

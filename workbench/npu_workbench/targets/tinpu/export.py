@@ -14,14 +14,13 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 
-from npu_workbench.arrays import Array, Shape, along
-from npu_workbench.geometry import Window
+from npu_workbench.base.arrays import Array, Shape, along
+from npu_workbench.base.geometry import Window
 from npu_workbench.model.graph import Graph
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
-from npu_workbench.quantize.rounded import input_channel_first
-from npu_workbench.targets.tinpu.arithmetic import only_adds, scale_and_shift
-from npu_workbench.targets.tinpu.writer import Writer
+from npu_workbench.quantize.exchange.rounded import input_channel_first
+from npu_workbench.targets.tinpu.writer import Writer, only_adds, scale_and_shift
 
 _PlanarSum = ops.Conv | ops.ConvTranspose | ops.Scale | ops.Sum | ops.Product | ops.SumPool
 _PlanarOp = _PlanarSum | ops.Lookup | ops.MaxPool | ops.Concat | ops.Take | ops.Pad

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from npu_workbench.targets.handoff import MODEL, README, Build, HandOff, Handover
-from npu_workbench.targets.handoff_files import as_yaml, plain_name, rendered
 from npu_workbench.targets.tinpu.handoff_model import is_regression, model_for_ti
 from npu_workbench.targets.tinpu.scheme import SKIP_NORMALIZE
 from npu_workbench.targets.tinpu.sites import TYPE
+from npu_workbench.targets.vendor.files import as_yaml, plain_name, rendered
+from npu_workbench.targets.vendor.handoff import MODEL, README, Build, HandOff, Handover
 
 MODELMAKER_CONFIG = "modelmaker.yaml"
 _RESULTS = "artifacts"

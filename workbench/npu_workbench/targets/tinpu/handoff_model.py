@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from npu_workbench.base.wording import some_of
 from npu_workbench.data.samples import Samples
 from npu_workbench.model.graph import Graph
-from npu_workbench.model.integer_form import IntegerLayer, OutputScaling, integer_form
 from npu_workbench.model.layers import Layer
-from npu_workbench.model.qdq_form import is_qdq
-from npu_workbench.model.writing import to_onnx
+from npu_workbench.model.onnx.writer import to_onnx
+from npu_workbench.model.quantized.integer_form import IntegerLayer, OutputScaling, integer_form
+from npu_workbench.model.quantized.qdq_form import is_qdq
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
-from npu_workbench.targets.handoff import Baseline, Expectation, Handover
 from npu_workbench.targets.target import Candidate
-from npu_workbench.targets.tinpu.arithmetic import is_exact_in_float32, only_adds
 from npu_workbench.targets.tinpu.export import export_integer_form
 from npu_workbench.targets.tinpu.scheme import OUTPUT_INT
 from npu_workbench.targets.tinpu.sites import RESIDUAL_SPAN, sites_of
+from npu_workbench.targets.tinpu.writer import is_exact_in_float32, only_adds
+from npu_workbench.targets.vendor.handoff import Baseline, Expectation, Handover
 from npu_workbench.tasks.catalog import task_of
 from npu_workbench.tasks.classification import Classification
-from npu_workbench.wording import some_of
 
 _RARELY_A_STEP_APART = 40
 

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from npu_workbench.model.integer_form import IntegerLayer
+from npu_workbench.model.quantized.integer_form import IntegerLayer
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.targets.tinpu.sites import Form, NpuKind, NpuSite

@@ -1,7 +1,7 @@
 """The NPU's arithmetic, after section 4.2 of TI's compiler guide and TI's training wrapper."""
 
 from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme
-from npu_workbench.targets.options import REFINE, Choice, Flag, Settings
+from npu_workbench.settings.options import REFINE, Choice, Flag, Settings
 
 WEIGHT_BITS = Choice(
     key="weight_bits",

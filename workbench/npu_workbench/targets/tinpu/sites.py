@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 
-from npu_workbench.geometry import Window
+from npu_workbench.base.geometry import Window
 from npu_workbench.model.graph import Graph, Node, Tensor
-from npu_workbench.model.integer_form import IntegerLayer, Rescale, integer_form, narrowest_width
-from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.layers import Kind, Layer, residual_of
 from npu_workbench.model.operators import is_depthwise, window_of
-from npu_workbench.model.qdq_form import is_qdq
-from npu_workbench.model.residuals import residual_of
-from npu_workbench.targets.options import Choice
+from npu_workbench.model.quantized.integer_form import (
+    IntegerLayer,
+    Rescale,
+    integer_form,
+    narrowest_width,
+)
+from npu_workbench.model.quantized.qdq_form import is_qdq
+from npu_workbench.settings.options import Choice
 from npu_workbench.targets.target import Candidate
 
 RESIDUAL_SPAN = (-512, 511)

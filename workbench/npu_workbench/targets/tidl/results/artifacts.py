@@ -7,14 +7,20 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import some_of
 from npu_workbench.model.graph import QUANTIZERS, Node
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, VendorResults, of_another_model
-from npu_workbench.targets.result_files import ResultFile, has_content, read_text
 from npu_workbench.targets.tidl.results.names import ResultNames
-from npu_workbench.wording import some_of
+from npu_workbench.targets.vendor.readback import (
+    Observation,
+    ResultFile,
+    VendorResults,
+    has_content,
+    of_another_model,
+    read_text,
+)
 
 ALLOWED_NODES = "allowedNode.txt"
 _METADATA = "onnxrtMetaData.txt"

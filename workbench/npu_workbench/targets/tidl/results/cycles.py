@@ -6,14 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-from npu_workbench.data.delimited import number_from
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
+from npu_workbench.data.readers.delimited import number_from
 from npu_workbench.model.graph import Node
 from npu_workbench.model.operators import CONVOLUTIONS
-from npu_workbench.targets.readback import LayerTime, VendorResults, of_another_model
-from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tidl.results.artifacts import Artifacts
 from npu_workbench.targets.tidl.results.names import ResultNames
+from npu_workbench.targets.vendor.readback import (
+    LayerTime,
+    ResultFile,
+    VendorResults,
+    of_another_model,
+)
 
 HEADER = re.compile(r"""[,;\t][ "]*Layer Cycles\b|^[ "]*Layer Cycles[ "]*[,;\t]""", re.I | re.M)
 _TOTAL = re.compile(r"Sum of Layer Cycles\W*([0-9]{1,18})\W*$", re.I)

@@ -3,13 +3,18 @@
 import re
 from dataclasses import dataclass
 
+from npu_workbench.base.wording import some_of
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Subject, VendorResults, of_another_model
-from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tidl.options import REFINE
 from npu_workbench.targets.tidl.results.names import ResultNames
-from npu_workbench.wording import some_of
+from npu_workbench.targets.vendor.readback import (
+    Observation,
+    ResultFile,
+    Subject,
+    VendorResults,
+    of_another_model,
+)
 
 _VERSIONS = ("TIDL Tools Version", "C7x Firmware Version", "Runtime Version")
 _OLD_SUMMARY = re.compile(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.targets.readback import Observation
-from npu_workbench.targets.tidl.optimizer import optimize
+from npu_workbench.targets.tidl.importer.optimizer import optimize
+from npu_workbench.targets.vendor.readback import Observation
 
 _ADDED_ENDING = re.compile(
     r"(/MatMulAddFusion/?|_new_reshape|_netFormat|_original|/(de)?quantized|/float)$"

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from npu_workbench.errors import InputError
-from npu_workbench.targets.readback import Reader, Subject, VendorResults
-from npu_workbench.targets.result_files import FileKind, find_results
+from npu_workbench.base.errors import InputError
 from npu_workbench.targets.tidl.results.artifacts import ALLOWED_NODES, Artifacts, read_artifacts
 from npu_workbench.targets.tidl.results.cycles import HEADER, read_cycles
 from npu_workbench.targets.tidl.results.log import read_log
 from npu_workbench.targets.tidl.results.names import ResultNames
-from npu_workbench.targets.toolchain import Version
+from npu_workbench.targets.vendor.readback import (
+    FileKind,
+    Reader,
+    Subject,
+    VendorResults,
+    find_results,
+)
+from npu_workbench.targets.vendor.toolchain import Version
 
 _ACCEPTS = "TIDL's artifacts folder, its compile log, or a board's CSV of cycles by layer"
 

@@ -1,13 +1,20 @@
 """Element-wise operators, activations and matrix products."""
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.operators import clip_bounds
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import ELEMENT_WISE
+from npu_workbench.targets.tidl.importer.layer_table import ELEMENT_WISE
+from npu_workbench.targets.tidl.importer.site import (
+    NO_SUCH_LIMIT,
+    C,
+    Import,
+    TidlSite,
+    W,
+    varying_axes,
+)
 from npu_workbench.targets.tidl.placement_options import DATA_CONVERSION
 from npu_workbench.targets.tidl.releases import LINE_11_00
-from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, C, Import, TidlSite, W, varying_axes
 from npu_workbench.targets.tidl.socs import TDA4VM
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 

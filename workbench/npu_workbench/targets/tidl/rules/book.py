@@ -3,13 +3,13 @@
 from typing import Any
 
 from npu_workbench.placement.rules import Rulebook, RuleTable
-from npu_workbench.targets.tidl.layer_table import (
+from npu_workbench.targets.tidl.importer.layer_table import (
     LATER_OPERATORS,
     LAYERS,
     NOT_IN_11_00,
     UNDOCUMENTED_OPERATORS,
 )
-from npu_workbench.targets.tidl.patterns import PATTERNS
+from npu_workbench.targets.tidl.importer.patterns import PATTERNS
 from npu_workbench.targets.tidl.rules import (
     arithmetic,
     convolution,

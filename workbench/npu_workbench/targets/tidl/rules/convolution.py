@@ -1,11 +1,11 @@
 """Conv, ConvTranspose and DeformConv."""
 
-from npu_workbench.geometry import Window
+from npu_workbench.base.geometry import Window
 from npu_workbench.model.operators import CONVOLUTIONS, is_depthwise
 from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.importer.site import NO_SUCH_LIMIT, TidlSite, W
 from npu_workbench.targets.tidl.options import TENSOR_BITS
 from npu_workbench.targets.tidl.releases import LINE_11_00
-from npu_workbench.targets.tidl.site import NO_SUCH_LIMIT, TidlSite, W
 from npu_workbench.targets.tidl.socs import LARGE_MMA, SMALL_MMA
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 

@@ -3,7 +3,7 @@
 from npu_workbench.model.graph import Node
 from npu_workbench.model.operators import CONVOLUTIONS, GLOBAL_POOLS, NO_OPS, POOLS
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import (
+from npu_workbench.targets.tidl.importer.layer_table import (
     ARG_OPS,
     COMPARISONS,
     LATER_OPERATORS,
@@ -13,9 +13,9 @@ from npu_workbench.targets.tidl.layer_table import (
     SCATTERS,
     UNDOCUMENTED_OPERATORS,
 )
+from npu_workbench.targets.tidl.importer.site import MOST_AXES, TidlSite, varying_axes
 from npu_workbench.targets.tidl.placement_options import ALLOWED_NODES, DENIED_NODES, DENIED_TYPES
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
-from npu_workbench.targets.tidl.site import MOST_AXES, TidlSite, varying_axes
 from npu_workbench.targets.tidl.sources import (
     COMPILATION,
     IMPORTER,

@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.operators import axis_of
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import SCATTERS
+from npu_workbench.targets.tidl.importer.layer_table import SCATTERS
+from npu_workbench.targets.tidl.importer.site import (
+    MOST_AXES,
+    NO_SUCH_LIMIT,
+    C,
+    TidlSite,
+    W,
+    varying_axes,
+)
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, TidlSite, W, varying_axes
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _SLICES = ("Slice", "Split")

@@ -2,8 +2,8 @@
 
 from npu_workbench.model.operators import POOLS
 from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.importer.site import TidlSite
 from npu_workbench.targets.tidl.releases import LINE_11_00
-from npu_workbench.targets.tidl.site import TidlSite
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 LARGEST_GLOBAL_POOL = 1024

@@ -3,9 +3,9 @@
 from npu_workbench.model.graph import QUANTIZERS, Node
 from npu_workbench.model.operators import CONVOLUTIONS, POOLS
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import ELEMENT_WISE
+from npu_workbench.targets.tidl.importer.layer_table import ELEMENT_WISE
+from npu_workbench.targets.tidl.importer.site import TidlSite
 from npu_workbench.targets.tidl.options import PREQUANTIZED
-from npu_workbench.targets.tidl.site import TidlSite
 from npu_workbench.targets.tidl.sources import OPERATORS, QUANTIZATION
 
 _WEIGHTED = (*CONVOLUTIONS, "Gemm", "MatMul")

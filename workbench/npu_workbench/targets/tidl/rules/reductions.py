@@ -1,11 +1,11 @@
 """Operators that work along an axis: Softmax, normalizations, reductions, ArgMax and TopK."""
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.operators import axis_of, reduced_axes
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import ARG_OPS
+from npu_workbench.targets.tidl.importer.layer_table import ARG_OPS
+from npu_workbench.targets.tidl.importer.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _MOVE_THE_AXIS = "Transpose that axis into place, and back afterwards."

@@ -2,8 +2,8 @@
 
 from npu_workbench.model.operators import CONVOLUTIONS
 from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.importer.site import TidlSite
 from npu_workbench.targets.tidl.options import WIDE_OUTPUTS
-from npu_workbench.targets.tidl.site import TidlSite
 from npu_workbench.targets.tidl.socs import AM62A, AM67A
 from npu_workbench.targets.tidl.sources import AM62A_REPORT, AM67A_REPORT, OPERATORS
 

@@ -3,8 +3,8 @@
 from math import log2
 
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.layer_table import RESIZES
-from npu_workbench.targets.tidl.site import H, TidlSite
+from npu_workbench.targets.tidl.importer.layer_table import RESIZES
+from npu_workbench.targets.tidl.importer.site import H, TidlSite
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
 
 LARGEST_STEP = 4

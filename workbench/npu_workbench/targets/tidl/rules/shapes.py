@@ -1,10 +1,10 @@
 """Operators that rearrange a tensor: Concat, Reshape, Transpose, Pad and their kin."""
 
-from npu_workbench.arrays import shape_text
+from npu_workbench.base.arrays import shape_text
 from npu_workbench.placement.rules import Rulebook
+from npu_workbench.targets.tidl.importer.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.releases import LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
-from npu_workbench.targets.tidl.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
 
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")

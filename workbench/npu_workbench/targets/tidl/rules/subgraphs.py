@@ -3,7 +3,7 @@
 from npu_workbench.model.graph import QUANTIZERS
 from npu_workbench.model.operators import RESHAPES
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.groups import Member
+from npu_workbench.targets.tidl.importer.groups import Member
 from npu_workbench.targets.tidl.placement_options import MOST_NODES, MOST_SUBGRAPHS
 from npu_workbench.targets.tidl.releases import LINE_11_02
 from npu_workbench.targets.tidl.sources import IMPORTER, LATER_IMPORTER

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from npu_workbench.arrays import Shape, shape_text
+from npu_workbench.base.arrays import Shape, shape_text
 from npu_workbench.model.graph import Tensor
-from npu_workbench.targets.readback import Subject, VendorResults, of_another_model
-from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tinpu.scheme import OUTPUT_INT, SKIP_NORMALIZE
+from npu_workbench.targets.vendor.readback import (
+    ResultFile,
+    Subject,
+    VendorResults,
+    of_another_model,
+)
 
 MODE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+TVMGEN_\w+?_TI_NPU(_SOFT)?\b", re.MULTILINE)
 _PORT = re.compile(r"Tensor\[\(((?:[0-9]{1,9}\b[, ]*)*)\), *(\w+)\]")

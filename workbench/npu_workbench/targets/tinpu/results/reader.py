@@ -6,11 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Reader, Subject, VendorResults
-from npu_workbench.targets.result_files import FileKind, ResultFile, find_results, has_content
 from npu_workbench.targets.tinpu.results.header import MODE, is_soft, read_header
 from npu_workbench.targets.tinpu.results.report import has_report, read_report
 from npu_workbench.targets.tinpu.sites import TYPE, sites_of
+from npu_workbench.targets.vendor.readback import (
+    FileKind,
+    Observation,
+    Reader,
+    ResultFile,
+    Subject,
+    VendorResults,
+    find_results,
+    has_content,
+)
 
 _ACCEPTS = "the log of TI's compiler, its tvmgen header, or the folder that holds them"
 

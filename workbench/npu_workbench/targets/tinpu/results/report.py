@@ -9,13 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from npu_workbench.errors import InputError
+from npu_workbench.base.errors import InputError
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import Kind
 from npu_workbench.placement.verdicts import Placement
-from npu_workbench.targets.readback import Observation, Subject, VendorResults, of_another_model
-from npu_workbench.targets.result_files import ResultFile
 from npu_workbench.targets.tinpu.sites import NpuKind, NpuSite, npu_kind
+from npu_workbench.targets.vendor.readback import (
+    Observation,
+    ResultFile,
+    Subject,
+    VendorResults,
+    of_another_model,
+)
 
 _SPELLINGS = {
     "convolutions": ("Conv", "FCONV", "GCONV", "DWCONV", "PWCONV", "PWCONVRES", "conv1d", "conv2d"),

@@ -1,0 +1,1 @@
+"""A diagram as pixels, on the screen and in exports."""

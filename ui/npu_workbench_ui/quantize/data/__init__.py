@@ -1,0 +1,1 @@
+"""Choosing data, preparing it and looking at it."""

@@ -1,0 +1,1 @@
+"""The lists of 16-bit layers."""

@@ -1,0 +1,1 @@
+"""How close a program comes to the float model and to the truth."""

@@ -1,0 +1,264 @@
+"""Latency by layer, from a linear model of a device. docs/compiling.md gives method and error."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from msgspec import Struct
+
+from npu_workbench.base.wording import count_text
+from npu_workbench.placement.verdicts import Placement
+from npu_workbench.program import ops
+from npu_workbench.program.program import Program
+
+
+@dataclass(frozen=True)
+class PlacedNode:
+    """A node of the user's file."""
+
+    label: str
+    macs: int
+    placement: Placement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    name: str = ""
+    origins: tuple[int, ...] = ()
+    placement: Placement
+    macs: int = 0
+    weights: int = 0
+    outputs: int = 0
+    """The number of values that it writes."""
+    is_dense: bool = False
+    is_conversion: bool = False
+    """It quantizes an input of the model."""
+    is_float: bool = False
+    is_wide: bool = False
+    """Its weights or values have more than 8 bits."""
+
+
+def work_of(program: Program, nodes: Sequence[PlacedNode]) -> list[Work]:
+    """In running order. The ops that stand for the same nodes make one layer."""
+    layers: dict[tuple[int, ...], Work] = {}
+    for op in program.ops:
+        if isinstance(op, ops.Quantize | ops.Dequantize | ops.Reshape) or not op.origins:
+            continue
+        work = _of_op(op, program, nodes)
+        if work.placement is not Placement.FOLDED:
+            layers[op.origins] = _joined(layers[op.origins], work) if op.origins in layers else work
+    return [*_conversions(program, nodes), *layers.values()]
+
+
+def _conversions(program: Program, nodes: Sequence[PlacedNode]) -> Iterator[Work]:
+    """On the CPU, wherever the nodes that they absorbed are placed."""
+    for op in program.ops:
+        if isinstance(op, ops.Quantize) and op.inputs[0] in program.inputs:
+            falls_back = any(nodes[n].placement is Placement.FALLBACK for n in op.origins)
+            yield Work(
+                name=f"Quantize {op.inputs[0]}",
+                origins=op.origins,
+                placement=Placement.FALLBACK if falls_back else Placement.SOFTWARE,
+                outputs=prod(program.buffers[op.outputs[0]].shape),
+                is_conversion=True,
+            )
+
+
+def _of_op(op: ops.Op, program: Program, nodes: Sequence[PlacedNode]) -> Work:
+    own = [nodes[origin] for origin in op.origins]
+    results = [program.buffers[name] for name in op.outputs]
+    widths = [buffer.encoding.bits for buffer in results if buffer.encoding]
+    if isinstance(op, ops.Weighted):
+        widths.append(op.weight_bits)
+    return Work(
+        name=max(own, key=lambda node: (node.macs, node.placement.severity)).label,
+        origins=op.origins,
+        placement=max((node.placement for node in own), key=lambda each: each.severity),
+        macs=_macs(op, program, own),
+        weights=op.weights.size if isinstance(op, ops.Weighted) else 0,
+        outputs=sum(abs(prod(buffer.shape)) for buffer in results),
+        is_dense=isinstance(op, ops.Dense),
+        is_float=isinstance(op, ops.Float),
+        is_wide=max(widths, default=0) > 8,
+    )
+
+
+def _macs(op: ops.Op, program: Program, own: Sequence[PlacedNode]) -> int:
+    """From the op where it can be, since a fix may have changed the layer's size."""
+    if isinstance(op, ops.Conv | ops.Dense):
+        return prod(program.buffers[op.outputs[0]].shape) * prod(op.weights.shape[1:])
+    return sum(node.macs for node in own) if isinstance(op, ops.ConvTranspose | ops.Float) else 0
+
+
+def _joined(first: Work, second: Work) -> Work:
+    return replace(
+        first,
+        macs=first.macs + second.macs,
+        weights=first.weights + second.weights,
+        outputs=first.outputs + second.outputs,
+        is_dense=first.is_dense or second.is_dense,
+        is_float=first.is_float or second.is_float,
+        is_wide=first.is_wide or second.is_wide,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """Cycles for each of these."""
+
+    start: float = 0.0
+    """Paid once in an inference, by the first layer that runs on the accelerator."""
+    layer: float = 0.0
+    mac: float = 0.0
+    weight: float = 0.0
+    output: float = 0.0
+
+    def cycles(self, work: Work) -> float:
+        return (
+            self.layer
+            + self.mac * work.macs
+            + self.weight * work.weights
+            + self.output * work.outputs
+        )
+
+
+class Error(Struct, frozen=True):
+    """How far the estimate missed the published networks, each while left out of the fit."""
+
+    median: float
+    """Relative to the published time."""
+    worst_factor: float
+
+    def __str__(self) -> str:
+        return f"median error {100 * self.median:.0f} %, at worst a factor of {self.worst_factor:g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """What published timings say about a device. Rates that they do not give are None."""
+
+    clock: float
+    """In hertz."""
+    accelerator: Rates
+    cpu: Rates | None = None
+    """For integer layers."""
+    library: Rates | None = None
+    """For dense layers in the vendor's tuned CPU library, where that beats `cpu`."""
+    conversion: Rates | None = None
+    """For quantizing a float input. Without rates, that is no part of the estimate."""
+    error: Error
+    fitted_macs: tuple[int, int]
+    """The smallest and the largest of the published networks."""
+    subject: str
+    """Whose code was timed."""
+
+    def covers(self, macs: int) -> bool:
+        return self.fitted_macs[0] <= macs <= self.fitted_macs[1]
+
+
+class LayerLatency(Struct, frozen=True):
+    name: str
+    origins: tuple[int, ...]
+    placement: Placement
+    seconds: float | None
+    """Where it is placed. None without a basis."""
+    cpu_seconds: float | None
+    """If there were no accelerator."""
+    least_seconds: float = 0.0
+    """Of a 16-bit layer on the accelerator, which has no estimate: its time at 8 bits."""
+
+
+class Latency(Struct, frozen=True):
+    layers: tuple[LayerLatency, ...]
+    error: Error
+    is_extrapolated: bool
+    """The model is smaller or larger than any in the fit, so `error` may not hold."""
+    notes: tuple[str, ...]
+
+    @property
+    def seconds(self) -> float:
+        """A lower bound, if any layer has no estimate."""
+        return sum(layer.seconds or layer.least_seconds for layer in self.layers)
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Of the layers that have an estimate, if there were no accelerator."""
+        times = [layer.cpu_seconds for layer in self.layers if layer.seconds is not None]
+        return None if None in times else sum(filter(None, times))
+
+    @property
+    def untimed(self) -> int:
+        return sum(layer.seconds is None for layer in self.layers)
+
+    @property
+    def slowest(self) -> LayerLatency:
+        return max(self.layers, key=lambda layer: layer.seconds or 0.0)
+
+    @property
+    def text(self) -> str:
+        return f"{'≥ ' if self.untimed else ''}{latency_text(self.seconds)}"
+
+
+def latency_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    if seconds < 999.5e-6:
+        return f"{1e6 * seconds:.3g} µs"
+    return f"{1e3 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
+
+
+def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
+    """None if no layer has a basis."""
+    works = [work for work in works if timing.conversion or not work.is_conversion]
+    layers, start = [], timing.accelerator.start
+    for work in works:
+        cpu_rates = timing.conversion if work.is_conversion else _cpu_rates(work, timing)
+        seconds = _seconds(work, _rates(work, timing), timing)
+        if seconds is not None and work.placement is Placement.ACCELERATOR:
+            seconds, start = seconds + start / timing.clock, 0.0
+        on_cpu = _seconds(work, cpu_rates, timing)
+        is_widened = work.is_wide and work.placement is Placement.ACCELERATOR
+        least = timing.accelerator.cycles(work) / timing.clock if is_widened else 0.0
+        layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu, least))
+    if all(w.is_conversion or one.seconds is None for w, one in zip(works, layers, strict=True)):
+        return None
+    macs = sum(work.macs for work in works)
+    notes = tuple(_notes(macs, layers, timing))
+    return Latency(tuple(layers), timing.error, not timing.covers(macs), notes)
+
+
+def _rates(work: Work, timing: Timing) -> Rates | None:
+    if work.is_conversion:
+        return timing.conversion
+    if work.placement is Placement.BLOCKED:
+        return None
+    if work.placement is Placement.ACCELERATOR:
+        return None if work.is_wide else timing.accelerator
+    if work.placement is Placement.SOFTWARE and work.is_dense and timing.library:
+        return timing.library
+    return _cpu_rates(work, timing)
+
+
+def _cpu_rates(work: Work, timing: Timing) -> Rates | None:
+    return None if work.is_float or work.is_wide else timing.cpu
+
+
+def _seconds(work: Work, rates: Rates | None, timing: Timing) -> float | None:
+    return rates.cycles(work) / timing.clock if rates else None
+
+
+def _notes(macs: int, layers: Sequence[LayerLatency], timing: Timing) -> Iterator[str]:
+    yield f"Fitted to published timings of {timing.subject} at {count_text(timing.clock)}Hz."
+    if untimed := sum(layer.seconds is None for layer in layers):
+        yield (
+            f"No estimate: {untimed:,} of {len(layers):,} layers. No timings are published for "
+            "layers that are blocked, 16 bits wide, or in float on the CPU."
+        )
+    if any(layer.least_seconds for layer in layers):
+        yield "The total counts 16-bit layers at their 8-bit time."
+    if not timing.covers(macs):
+        least, most = timing.fitted_macs
+        yield (
+            f"This model has {count_text(macs)} MACs and the published ones {count_text(least)} "
+            f"to {count_text(most)}, so the error may be larger."
+        )

@@ -1,0 +1,71 @@
+"""What a window asks its workers about data. Like jobs.py, it imports onnx late."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from npu_workbench.api.models import pipeline_for
+from npu_workbench.base.errors import InputError, Question
+from npu_workbench.data.kinds import DataKind
+from npu_workbench.data.preview import DataPreview, preview_of
+from npu_workbench.data.state import LikelyWiring, likely_wiring
+from npu_workbench.project.data_options import options_named_in
+from npu_workbench.project.project import Project
+from npu_workbench.settings.advice import Change
+from npu_workbench.workers.worker import Report
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Either a preview, or why the data does not fit the model as it is set up."""
+
+    kinds: frozenset[DataKind]
+    preview: DataPreview | None = None
+    complaint: str = ""
+    wiring: LikelyWiring | None = None
+    """What may answer the complaint."""
+    answers: tuple[Change, ...] = ()
+    """If the complaint is a question."""
+
+
+def data_kinds(project: Project, path: Path, report: Report) -> frozenset[DataKind]:
+    """Which options apply. It answers even while the settings do not yet fit the data."""
+    from npu_workbench.data.readers.files import kinds_in
+
+    ports = pipeline_for(project, report).network.inputs
+    return frozenset(kinds_in(path, ports, project.preprocessing).values())
+
+
+def preview_data(project: Project, path: Path, index: int, report: Report) -> DataPreview:
+    """An index past the end shows the last sample."""
+    if path == project.evaluation != project.calibration:
+        return preview_of(pipeline_for(project, report).evaluation, index)
+    if path != project.calibration:  # It is only on offer, and so far like no other data.
+        project = replace(project, calibration=path, evaluation=None)
+    return preview_of(pipeline_for(project, report).calibration, index)
+
+
+def survey_data(project: Project, path: Path, index: int, report: Report) -> Survey:
+    kinds: frozenset[DataKind] = frozenset()
+    try:
+        kinds = data_kinds(project, path, report)
+        return Survey(kinds, preview_data(project, path, index, report))
+    except Question as question:
+        answers = tuple(Change(*answer) for answer in question.answers.items())
+        return Survey(kinds, None, question.text, answers=answers)
+    except InputError as error:
+        return Survey(kinds, None, str(error), _wiring(project, path, report) if kinds else None)
+
+
+def _wiring(project: Project, path: Path, report: Report) -> LikelyWiring | None:
+    network = pipeline_for(project, report).network
+    return likely_wiring(path, network.inputs, network.outputs, project.preprocessing)
+
+
+def vet_data(project: Project, path: Path, report: Report) -> None:
+    """Refuse data that no setting can make fit. Arrays are the kind that is never reshaped."""
+    if data_kinds(project, path, report) == {DataKind.ARRAYS}:
+        complaint = survey_data(project, path, 0, report).complaint
+        if complaint and not options_named_in(complaint):
+            raise InputError(complaint)

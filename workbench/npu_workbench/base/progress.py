@@ -1,0 +1,50 @@
+"""How a long computation says where it is. It may be stopped by an exception at any report."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Tick = Callable[[float], None]
+"""Receives the share of the work that is done, from 0 to 1."""
+
+
+def silent(_: object) -> None:
+    """Drop a report."""
+
+
+def ticking(items: Sequence[Item], tick: Tick) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        tick(done / len(items))
+        yield item
+
+
+class Stage(StrEnum):
+    OPEN = "Open the model"
+    PLACE = "Place the nodes"
+    CALIBRATE = "Collect float statistics"
+    QUANTIZE = "Quantize"
+    EVALUATE = "Compare with float"
+    GENERATE = "Generate C"
+    HAND_OFF = "Prepare the hand-off"
+    CHECK = "Run the checks"
+    BUNDLE = "Write the bundle"
+
+
+class Aside(StrEnum):
+    """Work that reports as a stage does, but is no part of compiling."""
+
+    ANALYSE = "Find each layer's error"
+    SEARCH = "Try 16-bit layers"
+    TRAIN = "Fine-tune"
+    DRAW = "Lay out the graph"
+    FIRMWARE = "Build the firmware"
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: Stage | Aside
+    share: float
+    """How much of the stage is done, from 0 to 1."""
+    was_cached: bool = False

@@ -1,0 +1,1 @@
+"""Targets, settings and revisions side by side, held to a project's limits."""

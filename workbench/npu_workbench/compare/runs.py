@@ -1,0 +1,37 @@
+"""Take projects through the pipeline."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Step
+from npu_workbench.compare.outcome import Outcome
+from npu_workbench.compiler.budgeting import budgets_of
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.stages.sensitivity import layer_errors
+from npu_workbench.project.project import Project
+
+
+def run(project: Project, report: Callable[[Step], None]) -> Outcome:
+    pipeline, outcome = Pipeline(project, report), Outcome(project)
+    try:
+        if project.conflicts:  # Placement would go on with other settings than those asked for.
+            return replace(outcome, failure=" ".join(each.reason for each in project.conflicts))
+        outcome = replace(outcome, inspection=pipeline.inspection)
+        if project.calibration or pipeline.is_prequantized:
+            outcome = replace(outcome, quantization=pipeline.quantization)
+            outcome = replace(outcome, budgets=budgets_of(pipeline))
+    except InputError as error:
+        return replace(outcome, failure=str(error))
+    return outcome
+
+
+def with_layer_errors(outcome: Outcome, report: Callable[[Step], None]) -> Outcome:
+    if not outcome.lacks_layer_errors:
+        return outcome
+    try:
+        layers = layer_errors(Pipeline(outcome.project, report)).by_node().values()
+    except InputError as error:
+        return replace(outcome, failure=str(error))
+    errors = {layer.origins[0]: layer.local or 0.0 for layer in layers}
+    return replace(outcome, layer_errors=errors)

@@ -1,0 +1,1 @@
+"""The folder that compiling writes. docs/formats.md describes it."""

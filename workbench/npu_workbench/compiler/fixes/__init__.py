@@ -1,0 +1,1 @@
+"""Rewrites of the user's nodes: finding, checking and exporting them."""

@@ -1,0 +1,1 @@
+"""The steps from a project to a program, its C and its hand-off."""

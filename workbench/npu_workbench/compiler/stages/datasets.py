@@ -1,0 +1,198 @@
+"""A project's data as samples for its network, with every guess about it checked."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.stages.guesses import LabelTrial, range_by_labels, try_labels
+from npu_workbench.compiler.stages.network import Prepared
+from npu_workbench.data import pixels
+from npu_workbench.data.kinds import DataKind
+from npu_workbench.data.pixels import PixelRange
+from npu_workbench.data.preprocessing import Preprocessing, Profile
+from npu_workbench.data.readers.files import kinds_in, profile_of, read_samples, unranged_pictures
+from npu_workbench.data.samples import Samples, spread
+from npu_workbench.data.state import Feedback, with_state
+from npu_workbench.model.onnx.writer import float_session
+from npu_workbench.project.data_options import states_range
+from npu_workbench.project.project import Project
+from npu_workbench.settings.options import Value
+
+_HELD_OUT_PARTS = 5
+_FEWEST_TAUGHT = 10
+"""No sample is held out that would leave the quantizer with fewer."""
+
+
+class Datasets:
+    def __init__(self, project: Project, prepared: Prepared) -> None:
+        self._project, self._prepared, self._network = project, prepared, prepared.network
+
+    @cached_property
+    def calibration(self) -> Samples:
+        """All of it. Labels that the float model does not bear out are left off."""
+        samples, trial = self.as_given, self.calibration_trial
+        name = self._calibration_path.name
+        if trial and trial.is_misnumbered and trial.is_complete:
+            raise trial.question(name)
+        return _unless_unfit(samples, trial, name)
+
+    @cached_property
+    def as_given(self) -> Samples:
+        """The calibration data, with its labels unchecked."""
+        return self._read(self._calibration_path, self._steps)
+
+    @cached_property
+    def calibration_trial(self) -> LabelTrial | None:
+        return self._trial(self.as_given)
+
+    @cached_property
+    def evaluation(self) -> Samples:
+        """The evaluation data or, for want of it, all of the calibration data."""
+        path = self._project.evaluation
+        return self.calibration if path is None else self.read(path)
+
+    @cached_property
+    def held_out(self) -> list[int]:
+        """Without evaluation data, the calibration samples that are kept back to be scored."""
+        count = len(self.calibration)
+        kept_back = min(count // _HELD_OUT_PARTS, count - _FEWEST_TAUGHT)
+        if self._project.evaluation or self.calibration.is_random or kept_back < 1:
+            return []
+        return spread(count, kept_back)
+
+    @cached_property
+    def taught(self) -> Samples:
+        """What the quantizer and the vendor's tools may see."""
+        if not self.held_out:
+            return self.calibration
+        return self.calibration.take(sorted({*range(len(self.calibration))} - {*self.held_out}))
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.calibration) if self._project.calibration else Profile()
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """How to read any further data."""
+        return replace(self._steps, like=self.profile)
+
+    @property
+    def findings(self) -> dict[str, Value]:
+        """The settings that were found, and that the project does not hold."""
+        given, found = self._project.preprocessing, self._steps
+        settings: dict[str, Value] = {}
+        if self._found_range:
+            settings = {"mean": found.mean, "scale": found.scale}
+        if found.channel_order != given.channel_order:
+            settings["channel_order"] = found.channel_order
+        return settings
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        outputs = [tensor.name for tensor in self._network.outputs]
+        return Feedback.of(self._project.preprocessing, self._network.inputs, outputs)
+
+    def read(self, path: Path) -> Samples:
+        """Data beside the calibration data, which it must be like."""
+        samples = self._read(path, self.preprocessing)
+        if (trial := self._trial(samples)) and trial.is_misnumbered:
+            raise trial.question(path.name)
+        return _unless_unfit(samples, trial, path.name)
+
+    @property
+    def _calibration_path(self) -> Path:
+        if self._project.calibration is None:
+            raise InputError(
+                "Quantizing needs calibration data: a file or folder of samples, or 'random'."
+            )
+        return self._project.calibration
+
+    def _read(self, path: Path, steps: Preprocessing) -> Samples:
+        """State is the float model's, so each sample can be run alone."""
+        feedback, samples = self.feedback, read_samples(path, self._network.inputs, steps)
+        if self._found_range and any(each.profile.pixel_bits for each in samples.readings.values()):
+            usual, reason = self._found_range
+            notice = f"Pixels go in as {usual.title}, {reason}."
+            samples = replace(samples, notices=(notice, *samples.notices))
+        if not feedback.wires:
+            return samples
+        samples = with_state(samples, feedback, float_session(self._network), self._prepared.key)
+        # A wire that does not fit shows at the second sample, and is better reported now.
+        samples.feed(min(1, len(samples) - 1), self._network.inputs)
+        return samples
+
+    def _trial(self, samples: Samples) -> LabelTrial | None:
+        if not samples.has_guessed_labels:
+            return None
+        key = cache_key("labels", self._prepared.key, samples.digest, samples.classes, samples.task)
+        if (trial := recall(key, LabelTrial)) is None and (
+            trial := try_labels(self._network, samples)
+        ):
+            remember(key, trial)
+        return trial
+
+    @cached_property
+    def _steps(self) -> Preprocessing:
+        found = self._found_range
+        return found[0].applied_to(self._given) if found else self._given
+
+    @cached_property
+    def _given(self) -> Preprocessing:
+        """The project's steps, with any order of colours that the model notes."""
+        steps, settings = self._project.preprocessing, self._project.settings
+        order = pixels.order_in_metadata(self._metadata)
+        is_open = not states_range(settings) and "channel_order" not in settings
+        return replace(steps, channel_order=order) if order and is_open else steps
+
+    @property
+    def _metadata(self) -> dict[str, str]:
+        return self._prepared.model.metadata
+
+    @cached_property
+    def _found_range(self) -> tuple[PixelRange, str] | None:
+        """With what tells it. None if the user has said, or there is nothing to say it of."""
+        project, ports, steps = self._project, self._network.inputs, self._given
+        if states_range(project.settings):
+            return None
+        pictures, arrays = {}, []
+        for path in filter(None, (project.evaluation, project.calibration)):
+            with suppress(InputError):  # Whoever needs this data will say what is wrong with it.
+                kinds = {*kinds_in(path, ports, steps).values()}
+                arrays += [path] if kinds <= {DataKind.ARRAYS, DataKind.RAW} else []
+                if found := unranged_pictures(path, ports, steps):
+                    pictures[path] = found
+        if not pictures:
+            return None
+        if noted := pixels.range_in_metadata(self._metadata):
+            return noted, "as the model's metadata says"
+        port, channels = next(iter(pictures.values()))
+        for path in arrays:
+            span = profile_of(read_samples(path, ports, steps, is_labelled=False)).ranges[port]
+            if usual := pixels.range_spanning(span, steps, channels):
+                return usual, f"which is what {path.name} spans"
+        for path in pictures:
+            if usual := self._range_by_labels(path, channels):
+                return usual, f"in which the float model gets the most of {path.name} right"
+        raise pixels.range_question(steps, channels)
+
+    def _range_by_labels(self, path: Path, channels: int) -> PixelRange | None:
+        def read(usual: PixelRange) -> Samples:
+            return read_samples(path, self._network.inputs, usual.applied_to(self._given))
+
+        key = cache_key("pixel range", self._prepared.key, read(pixels.LEVELS).digest)
+        ranges = pixels.usual_ranges(self._given, channels)
+        if (usual := recall(key, PixelRange)) is None and (
+            usual := range_by_labels(self._network, ranges, read)
+        ):
+            remember(key, usual)
+        return usual
+
+
+def _unless_unfit(samples: Samples, trial: LabelTrial | None, name: str) -> Samples:
+    if trial is None or trial.fits:
+        return samples
+    notice = f"{trial.finding(name)} So they are not used. Set classes if they are its classes."
+    return replace(samples, truth=None, classes=(), notices=(*samples.notices, notice))

@@ -1,0 +1,1 @@
+"""A graph laid out as boxes and edges, for the window and for reports."""

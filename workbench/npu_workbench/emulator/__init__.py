@@ -1,1 +1,0 @@
-"""Engines that run a program, and agree bit for bit."""

@@ -1,0 +1,1 @@
+"""What runs a program. The engines agree bit for bit."""

@@ -1,0 +1,165 @@
+"""One source, run for a window: it follows orders, records, and delivers as fast as is taken."""
+
+import time
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.live import orders
+from npu_workbench.live.backlog import Backlog
+from npu_workbench.live.recording import Recorder
+from npu_workbench.live.signals import (
+    MOST_ELEMENTS,
+    Block,
+    Origin,
+    Role,
+    Source,
+    Trace,
+    joined,
+    winner_channel,
+)
+from npu_workbench.live.sources.board import Board
+from npu_workbench.live.sources.emulator import EmulatedSource
+from npu_workbench.live.sources.replay import Replay
+from npu_workbench.project.monitor import SourceKind
+from npu_workbench.project.project import Project
+from npu_workbench.workers.worker import Line
+
+_BLOCK_SECONDS = 1 / 60
+_HELD_SECONDS = 0.05
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class Acquisition:
+    def __init__(self, project: Project, line: Line) -> None:
+        self._line, self._backlog = line, Backlog()
+        self._status = orders.SourceStatus()
+        self._recorder: Recorder | None = None
+        self._is_held = False
+        self._deferred: list[object] = []
+        self.source = self._open(project)
+
+    def run(self) -> NoReturn:
+        """Only an exception from the line, or from the source, ends it."""
+        while True:
+            waiting, self._deferred = self._deferred, []
+            for order in (*waiting, *self._line.orders()):
+                try:
+                    self._follow(order)
+                except InputError as error:
+                    self._line(orders.Complaint(str(error)))
+            if self._is_held and not self._recorder:
+                time.sleep(_HELD_SECONDS)
+            else:
+                self._keep(self.source.read(_BLOCK_SECONDS))
+            if block := self._backlog.take():
+                self._line(orders.Delivery(block, self._current_status()))
+
+    def _open(self, project: Project) -> Source:
+        connection = project.monitor.connection
+        self._name_classes(project)
+        match connection.source:
+            case SourceKind.EMULATOR:
+                return EmulatedSource(Pipeline(project, self._line))
+            case SourceKind.VIRTUAL:
+                return Board(connection, Pipeline(project, self._line))
+            case SourceKind.SERIAL:
+                # A model that cannot be quantized must not keep the user from the board.
+                return Board(connection, None)
+            case SourceKind.RECORDING:
+                if connection.recording is None:
+                    raise InputError("Choose a recording to play.")
+                return Replay(connection.recording, connection.speed)
+
+    def _follow(self, order: object) -> None:
+        match order, self.source:
+            case orders.Taken(), _:
+                self._backlog.room += 1
+            case orders.Send(line), source:
+                source.send(line)
+            case orders.Record(path), _:
+                self._recorder = None
+                self._recorder = Recorder(path) if path else None
+            case orders.Adjust(stimulus, probes), EmulatedSource() as emulator:
+                emulator.adjust(stimulus, probes)
+                emulator.resume()
+            case orders.Hold(is_held), EmulatedSource() as emulator:
+                self._is_held = is_held
+                emulator.resume()
+            case orders.Plug(is_in), Board(virtual=virtual) if virtual:
+                virtual.plug_in() if is_in else virtual.unplug()
+                self._status = replace(self._status, is_unplugged=not is_in)
+            case orders.Compare(project), Board() as board:
+                pipeline = Pipeline(project, self._line) if project else None
+                board.compare_with(pipeline)
+                if project:
+                    self._name_classes(project, pipeline)
+            case orders.Validate(True), Board() as board:
+                self._validate(board)
+
+    def _keep(self, block: Block) -> None:
+        block = joined([block])
+        if recorder := self._recorder:
+            try:
+                recorder.write(block)
+            except InputError as error:
+                self._recorder = None
+                self._line(orders.Complaint(f"The recording has stopped. {error}"))
+        self._backlog.add(_with_winners(block))
+
+    def _validate(self, board: Board) -> None:
+        percent = -1
+
+        def tick(share: float) -> None:
+            nonlocal percent
+            self._deferred += self._line.orders()
+            if orders.Validate(False) in self._deferred:
+                raise _Cancelled
+            if percent != (percent := int(100 * share)):
+                self._line(orders.Validating(share))
+
+        try:
+            result = board.validate(tick)
+        except (InputError, _Cancelled) as error:
+            self._line(orders.Validated(None, failure=str(error)))
+        else:
+            self._line(orders.Validated(result))
+
+    def _name_classes(self, project: Project, pipeline: Pipeline | None = None) -> None:
+        in_data = pipeline.evaluation.classes if pipeline and pipeline.has_data else ()
+        self._status = replace(self._status, classes=in_data or project.preprocessing.classes)
+
+    def _current_status(self) -> orders.SourceStatus:
+        status = replace(self._status, unplotted=self._backlog.dropped)
+        if recorder := self._recorder:
+            status = replace(status, recording=recorder.path, recorded_rows=recorder.rows)
+        if isinstance(self.source, EmulatedSource | Board) and (feeder := self.source.feeder):
+            playable, rate = tuple(feeder.playable), feeder.own_rate
+            status = replace(status, classes=feeder.classes, playable=playable, own_rate=rate)
+        return status
+
+
+def _with_winners(block: Block) -> Block:
+    """Adds the winning class to scores that come without."""
+    if any(channel.role is Role.CLASS for trace in block.traces for channel in trace.channels):
+        return block
+    winners = []
+    for trace in block.traces:
+        groups: dict[tuple[str, Origin], list[int]] = {}
+        for column, channel in enumerate(trace.channels):
+            if channel.role is Role.SCORE:
+                tensor = channel.quantity.rpartition("[")[0] or "best"
+                groups.setdefault((tensor, channel.origin), []).append(column)
+        for (tensor, origin), columns in groups.items():
+            # A longer vector is cut off, and its winner may lie beyond.
+            if 1 < len(columns) < MOST_ELEMENTS:
+                scores = trace.values[:, columns]
+                best = np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
+                winners.append(Trace((winner_channel(tensor, origin),), trace.times, best[:, None]))
+    return replace(block, traces=(*block.traces, *winners))

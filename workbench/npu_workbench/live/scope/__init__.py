@@ -1,0 +1,1 @@
+"""What an oscilloscope works out from its samples. The window only draws it."""

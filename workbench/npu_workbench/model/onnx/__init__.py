@@ -1,0 +1,1 @@
+"""ONNX files to and from our own graph."""

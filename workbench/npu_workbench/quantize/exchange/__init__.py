@@ -1,0 +1,1 @@
+"""Programs to and from the quantized models of other tools."""

@@ -1,0 +1,94 @@
+"""Run every stage that a report draws on. Most results come from the cache."""
+
+import platform
+from dataclasses import replace
+from importlib.metadata import version
+
+from npu_workbench import __version__
+from npu_workbench.base.disk import file_digest
+from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Aside, Step
+from npu_workbench.compare.plan import own_contenders
+from npu_workbench.compare.runs import run
+from npu_workbench.compiler.bundle.writer import check_unwritten
+from npu_workbench.compiler.checks import check_pairing, check_placement
+from npu_workbench.compiler.fixes.export import checked
+from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.compiler.stages.sensitivity import layer_errors
+from npu_workbench.compiler.vendor.readback import read_back
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.diagram.content import target_content
+from npu_workbench.diagram.diagram import Diagram, Subgraph, View
+from npu_workbench.diagram.groups import collapsed
+from npu_workbench.diagram.layout import lay_out
+from npu_workbench.report.findings import Findings
+
+_BOXES_AT_A_GLANCE, _MOST_BOXES = 45, 300
+
+
+def gather(pipeline: Pipeline) -> Findings:
+    project, inspection, prepared = pipeline.project, pipeline.inspection, pipeline.prepared
+    overview, whole_graph = _diagrams(pipeline)
+    found, unread = _read_back(pipeline)
+    findings = Findings(
+        project=project,
+        inspection=inspection,
+        overview=overview,
+        whole_graph=whole_graph,
+        fixing=checked(prepared, prepared.outcomes) if prepared.outcomes else None,
+        checks=(check_placement(inspection), *check_pairing(project.chip, project.settings)),
+        read_back=found,
+        unread=unread,
+        digests=_digests(pipeline),
+        variants=tuple(
+            run(each.project, pipeline.report)
+            for each in own_contenders(project)[1:]
+            if not each.refusal
+        ),
+        versions={"NPU Workbench": __version__, "Python": platform.python_version()}
+        | {name: version(name) for name in ("onnx", "onnxruntime", "numpy")},
+    )
+    if not (project.calibration or pipeline.is_prequantized):
+        return findings
+    quantization = pipeline.quantization
+    errors = None if pipeline.is_prequantized else layer_errors(pipeline)
+    budgets, checks = check_unwritten(pipeline)
+    return replace(
+        findings, quantization=quantization, errors=errors, budgets=budgets, checks=checks
+    )
+
+
+def _diagrams(pipeline: Pipeline) -> tuple[Diagram | None, Diagram | None]:
+    content = target_content(pipeline.candidate, pipeline.verdicts, pipeline.inspection)
+    numbers = sorted({box.subgraph for box in content.boxes if box.subgraph is not None})
+
+    def tick(share: float) -> None:
+        pipeline.report(Step(Aside.DRAW, share))
+
+    def diagram(most_boxes: int, *groups: Subgraph) -> Diagram | None:
+        shown, view = collapsed(content, groups), View(as_run=True, collapsed=groups)
+        return lay_out(shown, view, tick) if len(shown.boxes) <= most_boxes else None
+
+    if layers := diagram(_BOXES_AT_A_GLANCE):
+        return layers, None
+    return diagram(_BOXES_AT_A_GLANCE, *map(Subgraph, numbers)), diagram(_MOST_BOXES)
+
+
+def _read_back(pipeline: Pipeline) -> tuple[ReadBack | None, str]:
+    """Results that belong to other settings are reported as such, and never shown."""
+    try:
+        return read_back(pipeline) if pipeline.project.results else None, ""
+    except InputError as error:
+        return None, str(error)
+
+
+def _digests(pipeline: Pipeline) -> dict[str, str]:
+    project, digests = pipeline.project, {}
+    if project.calibration:
+        digests["calibration"] = pipeline.calibration.digest
+    if project.evaluation:
+        digests["evaluation"] = pipeline.evaluation.digest
+    if project.calibration and project.trained and not pipeline.is_prequantized:
+        assert pipeline.tuning  # Reading them says what is wrong with a damaged or missing file.
+        digests["trained"] = file_digest(project.trained)
+    return digests

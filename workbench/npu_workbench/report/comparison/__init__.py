@@ -1,1 +1,0 @@
-"""Targets, settings and revisions side by side."""

@@ -1,1 +1,0 @@
-"""A model as boxes and edges, and where each of them goes."""

@@ -1,0 +1,1 @@
+"""The steps of TI's importer that decide what is offloaded."""

@@ -1,0 +1,67 @@
+"""Predict what TIDL's importer offloads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from npu_workbench.model.graph import Node
+from npu_workbench.placement.rules import Rule, judge
+from npu_workbench.placement.verdicts import Verdict, Verdicts
+from npu_workbench.targets.target import Candidate
+from npu_workbench.targets.tidl.importer.lists import read_lists
+from npu_workbench.targets.tidl.importer.optimizer import optimize
+from npu_workbench.targets.tidl.importer.partition import partition
+from npu_workbench.targets.tidl.importer.patterns import find_blocks
+from npu_workbench.targets.tidl.importer.site import Import, TidlSite
+from npu_workbench.targets.tidl.releases import rules_line
+from npu_workbench.targets.tidl.rules import general
+from npu_workbench.targets.tidl.rules.book import BOOK
+from npu_workbench.targets.tidl.socs import Soc
+
+
+def place(soc: Soc, candidate: Candidate) -> Verdicts:
+    optimized = optimize(candidate.graph)
+    lists = read_lists(candidate.settings, candidate.graph)
+    run = Import(candidate, optimized.graph, soc.name, rules_line(soc, candidate.settings), lists)
+
+    # In a pre-quantized model, dequantized weights become part of the layer that reads them.
+    nodes = [node for node in run.graph.nodes if not (node.is_constant and run.is_prequantized)]
+    fused = {node: block for block in find_blocks(run.graph) for node in block}
+    verdicts = {
+        node: _judge(node, run, _fused_rules(node) if node in fused else _own_rules(node))
+        for node in nodes
+    }
+    blocks = list(dict.fromkeys(fused.get(node, (node,)) for node in nodes))
+    return dict(_of_originals(partition(run, blocks, verdicts), optimized.originals, run))
+
+
+def _own_rules(node: Node) -> list[Rule[TidlSite]]:
+    # The limits of an operator are about sizes, and mean nothing without them.
+    limits = BOOK.about(node.op) if general.has_sizes(node) else []
+    return [*general.FOR_EVERY_NODE, *limits]
+
+
+def _fused_rules(node: Node) -> list[Rule[TidlSite]]:
+    warnings = (rule for rule in BOOK.about(node.op) if rule.outcome is None)
+    return [general.denied_in_vain, *warnings]
+
+
+def _judge(node: Node, run: Import, rules: Sequence[Rule[TidlSite]]) -> Verdict:
+    return judge(TidlSite(node, run), run.device, rules, run.line)
+
+
+def _of_originals(
+    verdicts: Verdicts, originals: Mapping[Node, Sequence[Node]], run: Import
+) -> Iterator[tuple[Node, Verdict]]:
+    """A merged node goes where its host goes. Warnings are for what is offloaded."""
+    for node, verdict in verdicts.items():
+        host, *merged = originals[node]
+        if verdict.placement.is_refusal:
+            yield host, replace(verdict, warnings=())
+            for other in merged:
+                reasons = _judge(node, run, [general.merged]).reasons
+                yield other, replace(verdict, reasons=reasons, warnings=())
+        else:
+            yield host, verdict
+            for other in merged:
+                warnings = _judge(other, run, [general.denied_in_vain]).warnings
+                yield other, replace(verdict, warnings=warnings)

@@ -1,0 +1,1 @@
+"""Better settings and better weights than the defaults give."""

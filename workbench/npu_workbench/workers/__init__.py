@@ -1,0 +1,1 @@
+"""Child processes that run jobs, and never outlive their parent."""
