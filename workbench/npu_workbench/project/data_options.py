@@ -1,13 +1,12 @@
 """The settings that say how data is read, and the kinds of data that each applies to."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from npu_workbench.data.features import LONGEST_FFT
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preprocessing import (
     AUTO,
@@ -15,56 +14,19 @@ from npu_workbench.data.preprocessing import (
     CHANNELS_LAST,
     NO_LABELS,
     Preprocessing,
-    number_in,
 )
+from npu_workbench.project.option_kinds import (
+    Numbers,
+    OptionGroup,
+    Text,
+    choice_option,
+    number_option,
+)
+from npu_workbench.project.signal_options import RECORDED, SIGNAL_GROUPS, idle_signal_settings
 from npu_workbench.settings.options import Choice, Count, NameList, Option, Settings
 
 _USUAL = Preprocessing()
-_LONGEST_WINDOW = 2**24
 _RAW_TYPES = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", "int32", "int64")
-_RECORDED = frozenset({DataKind.TABLE, DataKind.AUDIO})
-
-
-@dataclass(frozen=True, kw_only=True)
-class Text(Option[str]):
-    default: str = ""
-
-    @property
-    def accepted(self) -> str:
-        return "text"
-
-    def _convert(self, value: object) -> str:
-        return str(msgspec.convert(value, str | int))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Real(Option[float]):
-    least: float
-    most: float
-
-    @property
-    def accepted(self) -> str:
-        return f"a number from {self.least:g} to {self.most:g}, with a decimal point"
-
-    def _convert(self, value: object) -> float | None:
-        number = _number_or_none(str(value))
-        return number if number is not None and self.least <= number <= self.most else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Numbers(Option[tuple[str, ...]]):
-    """Kept as they were typed, so that a quotient stays one."""
-
-    @property
-    def accepted(self) -> str:
-        return "numbers or quotients separated by commas, such as 0.5 or 1/255"
-
-    def _convert(self, value: object) -> tuple[str, ...] | None:
-        items = value if isinstance(value, list | tuple) else str(value).strip("[]()").split(",")
-        texts = tuple(str(item).strip() for item in items)
-        if texts == ("",):
-            return self.default
-        return texts if texts and None not in map(_number_or_none, texts) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,48 +58,21 @@ class Assignments(Option[tuple[str, ...]]):
         return tuple(map("=".join, pairs)) if is_whole and is_unique else None
 
 
-def _number_or_none(text: str) -> float | None:
-    try:
-        return number_in(text)
-    except ValueError:
-        return None
-
-
-@dataclass(frozen=True)
-class OptionGroup:
-    title: str
-    kinds: frozenset[DataKind]
-    options: tuple[Option[Any], ...]
-
-
-def _choice(key: str, label: str, help: str, choices: Mapping[str, str]) -> Choice[str]:
-    return Choice(key=key, label=label, help=help, default=getattr(_USUAL, key), choices=choices)
-
-
-def _size(key: str, label: str, help: str, most: int = _LONGEST_WINDOW) -> Count:
-    return Count(key=key, label=label, help=help, default=0, least=0, most=most, least_means="auto")
-
-
-def _number(key: str, label: str, help: str, least: float, most: float) -> Real:
-    default = getattr(_USUAL, key)
-    return Real(key=key, label=label, help=help, default=default, least=least, most=most)
-
-
 _IMAGES = (
-    _choice(
+    choice_option(
         "resize",
         "Resize",
         "How a picture comes to the size of the model's input.",
         {"stretch": "stretch to fit", "crop": "crop the centre", "pad": "pad with black"},
     ),
-    _number(
+    number_option(
         "crop_fraction",
         "Crop fraction",
         "How much of the largest centre crop is kept. 0.875 is 224 out of 256.",
         least=0.01,
         most=1,
     ),
-    _choice(
+    choice_option(
         "interpolation",
         "Interpolation",
         "Pillow's filter for resizing.",
@@ -152,67 +87,11 @@ _IMAGES = (
         is_a_choice=True,
     ),
 )
-_DECIMAL = _choice(
+_DECIMAL = choice_option(
     "decimal",
     "Decimal mark",
     "Needed only where a number such as 1,234 can be read in two ways.",
     {AUTO: "from the file", "point": "1.5", "comma": "1,5"},
-)
-_SIGNALS = (
-    NameList(
-        key="columns",
-        label="Columns",
-        help="The channels, by name or by number from 1. Without any, every column of numbers "
-        "but the time, the index and the label.",
-    ),
-    _size("window", "Window", "The steps in one sample. 0 takes it from the model."),
-    _size("hop", "Hop", "The steps from one sample to the next. 0 is one window."),
-    _size(
-        "sample_rate",
-        "Sample rate",
-        "In hertz. Audio at another rate is refused. 0 takes it from the audio file.",
-        most=10**9,
-    ),
-    _choice(
-        "features",
-        "Features",
-        "What is computed from each window.",
-        {"none": "the signal itself", "fft": "FFT magnitude", "log_mel": "log-mel"},
-    ),
-)
-_SPECTRUM = (
-    _size(
-        "frame_length",
-        "Frame length",
-        "The steps in one FFT. 0 takes it from the window or the number of bins.",
-        LONGEST_FFT,
-    ),
-    _size(
-        "frame_step",
-        "Frame step",
-        "The steps between frames. 0 spreads them over the window, or is half a frame.",
-    ),
-    _size(
-        "fft_size", "FFT size", "Frames are padded with zeros to this. 0 pads none.", LONGEST_FFT
-    ),
-    _choice(
-        "taper",
-        "Taper",
-        "The window function on each frame, in its periodic form.",
-        {"hann": "Hann", "hamming": "Hamming", "none": "rectangular"},
-    ),
-    _size("bins", "Bins", "FFT bins or mel bands a frame. 0 takes it from the model.", LONGEST_FFT),
-    _choice(
-        "spectrum_order",
-        "Order",
-        "Which of the two axes comes first in the model's input.",
-        {"time_first": "frames × bins", "frequency_first": "bins × frames"},
-    ),
-)
-_MEL = (
-    _number("mel_low", "Lowest frequency", "In hertz.", least=0, most=1e9),
-    _number("mel_high", "Highest frequency", "In hertz. 0 is half the sample rate.", 0, 1e9),
-    _number("log_offset", "Log offset", "Added to a band's power before the logarithm.", 1e-30, 1),
 )
 _VALUES = (
     Numbers(
@@ -230,7 +109,7 @@ _VALUES = (
         default=_USUAL.scale,
         is_a_choice=True,
     ),
-    _choice(
+    choice_option(
         "layout",
         "Layout",
         "Where the channels stand in the model's input.",
@@ -241,7 +120,7 @@ _VALUES = (
         },
     ),
 )
-_RAW_TYPE = _choice(
+_RAW_TYPE = choice_option(
     "raw_type",
     "Number type",
     "Of the values in the file, which are little-endian.",
@@ -255,8 +134,10 @@ _RANDOM = (
         default=_USUAL.random_samples,
         most=100_000,
     ),
-    _number("random_low", "Lowest value", "In the units of the model's input.", -1e30, 1e30),
-    _number("random_high", "Highest value", "In the units of the model's input.", -1e30, 1e30),
+    number_option("random_low", "Lowest value", "In the units of the model's input.", -1e30, 1e30),
+    number_option(
+        "random_high", "Highest value", "In the units of the model's input.", -1e30, 1e30
+    ),
 )
 CLASSES = ClassNames(
     key="classes",
@@ -277,7 +158,7 @@ _LABELS = (
         help="By name or by number from 1. One called label, target or class is found unasked.",
     ),
     CLASSES,
-    _choice(
+    choice_option(
         "task",
         "Task",
         "What the first output means, where its shape and the labels mislead.",
@@ -307,9 +188,8 @@ _OTHER_INPUTS = (
 OTHER_INPUTS = OptionGroup("Inputs", frozenset(DataKind), _OTHER_INPUTS)
 OPTION_GROUPS = (
     OptionGroup("Images", frozenset({DataKind.IMAGES}), _IMAGES),
-    OptionGroup("Signal", _RECORDED, _SIGNALS),
-    OptionGroup("Spectrum", _RECORDED, _SPECTRUM + _MEL),
-    OptionGroup("Values", _RECORDED | {DataKind.IMAGES}, _VALUES),
+    *SIGNAL_GROUPS,
+    OptionGroup("Values", RECORDED | {DataKind.IMAGES}, _VALUES),
     OptionGroup("Raw tensors", frozenset({DataKind.RAW}), (_RAW_TYPE,)),
     OptionGroup("Random data", frozenset({DataKind.RANDOM}), _RANDOM),
     OptionGroup("Labels and tables", frozenset(DataKind) - {DataKind.RANDOM}, (*_LABELS, _DECIMAL)),
@@ -338,11 +218,8 @@ def options_named_in(message: str) -> list[Option[Any]]:
 
 def idle_data_settings(settings: Settings) -> dict[str, str]:
     """The keys that have no effect in this combination of settings, and why."""
-    steps, idle = preprocessing_of(settings), {}
+    steps = preprocessing_of(settings)
+    idle = idle_signal_settings(steps)
     if steps.resize != "crop":
         idle["crop_fraction"] = "It needs resize=crop."
-    if steps.features == "none":
-        idle |= {option.key: "It needs features=fft or log_mel." for option in _SPECTRUM}
-    if steps.features != "log_mel":
-        idle |= {option.key: "It needs features=log_mel." for option in _MEL}
     return idle
