@@ -35,6 +35,7 @@ class Preprocessing:
 
     resize: str = "stretch"
     crop_fraction: float = 1.0
+    fill: int = 114
     interpolation: str = "bilinear"
     channel_order: str = "rgb"
 
@@ -65,6 +66,7 @@ class Preprocessing:
     random_high: float = 1.0
 
     task: str = AUTO
+    decoder: str = AUTO
     labels: str = ""
     label_column: str = ""
     classes: tuple[str, ...] = ()

@@ -86,6 +86,8 @@ class Reading:
     """As far as this input tells it."""
     padded: tuple[int, ...] = ()
     """The samples that are made of less than a window."""
+    files: Sequence[Path] = ()
+    """Of pictures, one for each sample."""
 
 
 def first_rows(rows: Rows, count: int | None) -> Rows:
