@@ -12,7 +12,7 @@ from notices import write_notices
 import npu_workbench
 import npu_workbench_resources
 import npu_workbench_ui
-from npu_workbench.installation import DISTRIBUTION, WINDOWED_PROGRAM
+from npu_workbench.base.installation import DISTRIBUTION, WINDOWED_PROGRAM
 
 STAGE = Path(sys.argv[1])
 PACKAGES = [
@@ -21,7 +21,7 @@ PACKAGES = [
 ]
 ICON = str(STAGE / "icon.png")
 
-EXTRAS = ["onnxruntime_qnn", "torch", "ziglang"]
+EXTRAS = ["ai_edge_litert", "ethosu", "onnxruntime_qnn", "torch", "ziglang"]
 """Qualcomm's compiler may not be passed on, and the others would outweigh all the rest."""
 UNUSED = [
     *("hypothesis", "IPython", "matplotlib", "mypy", "pytest", "scipy", "setuptools", "sympy"),
@@ -59,7 +59,7 @@ analysis = Analysis(
     datas=[
         (npu_workbench_resources.FOLDER, "npu_workbench_resources"),
         *collect_data_files("netron"),
-        *copy_metadata(DISTRIBUTION, recursive=True),  # About reads it.
+        *copy_metadata(DISTRIBUTION, recursive=True),  # It lists the targets.
     ],
     # Tracebacks show the sources, and the cache tells one build from another by their dates.
     module_collection_mode={package.name: "pyz+py" for package in PACKAGES},

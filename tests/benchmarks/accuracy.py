@@ -20,6 +20,8 @@ if __name__ == "__main__":
         classifier = load(Path(os.environ["NPU_WORKBENCH_CORPUS"]))
         for target, settings in cases:
             for refine in (False, True):
-                score = classifier.score(target_named(target).scheme(settings | {"refine": refine}))
+                score = classifier.score(
+                    target_named(target).numerics.scheme(settings | {"refine": refine})
+                )
                 figures = f"{score.top_1:.1f} / {score.agreement:.1f} / {score.sqnr:.1f}"
                 print(f"{load.__name__:16} {target:10} {settings!s:19} {refine=!s:6} {figures}")

@@ -50,7 +50,7 @@ def inspect(path, target):
 
 
 def main():
-    times, targets = defaultdict(list), [each for each in TARGETS if each.placement_basis == BASIS]
+    times, targets = defaultdict(list), [each for each in TARGETS if each.placer.basis == BASIS]
     with tempfile.TemporaryDirectory() as folder:
         path = residual_network().save(Path(folder))
         # The targets take turns, since the latest placement is remembered.

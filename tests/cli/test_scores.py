@@ -201,7 +201,7 @@ def test_refine_is_the_method_until_a_vendors_setting_is_given(
 ):
     project = Project(Path("model.onnx"), target).with_settings(settings)
     assert not project.conflicts
-    assert project.chip.scheme(project.settings).calibration.refines == refines
+    assert project.chip.numerics.scheme(project.settings).calibration.refines == refines
     assert project.effective_settings[TYPE] == scale_type
 
 

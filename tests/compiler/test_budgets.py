@@ -69,7 +69,7 @@ def test_a_fallback_layer_keeps_float_weights(tmp_path):
 def test_a_real_model_takes_the_time_of_the_sketch_that_the_fit_saw(tmp_path):
     project = project_of(cls_1k(), tmp_path, "f28p55x")
     conversion, *layers = budgets_of(Pipeline(project)).latency.layers
-    timing = project.chip.timing
+    timing = project.chip.device.timing
     sketched = [timing.cpu.cycles(work) / 150e6 for work in networks.cls_1k(1, 256, 2).works]
     assert [layer.cpu_seconds for layer in layers] == pytest.approx(sketched)
     assert conversion.seconds == pytest.approx(256 * 135 / 150e6)

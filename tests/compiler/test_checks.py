@@ -123,7 +123,7 @@ class TestWithoutCompiler:
     def test_tools_that_do_not_go_with_the_sdk_fail(self, compiled):
         project = open_source("example:sine", "am67a").with_settings({"accuracy_level": 0})
         assert checks.PAIRING not in compiled(project)
-        sdks = [sdk for sdk in project.chip.toolchain.sdk.choices if sdk]
+        sdks = [sdk for sdk in project.chip.vendor.toolchain.sdk.choices if sdk]
         newest, oldest = (compiled(project.with_settings({"sdk": f(sdks)})) for f in (max, min))
         assert newest[checks.PAIRING].status is Status.PASSED
         assert oldest[checks.PAIRING].status is Status.FAILED
@@ -133,7 +133,9 @@ class TestWithoutCompiler:
         model, chip = project.model.read_bytes(), project.chip
 
         def check_with(hand_off):
-            monkeypatch.setattr(Project, "chip", replace(chip, hand_off=hand_off))
+            monkeypatch.setattr(
+                Project, "chip", replace(chip, vendor=replace(chip.vendor, hand_off=hand_off))
+            )
             return compiled(project)[HAND_OFF]
 
         def float_model_against(baseline):

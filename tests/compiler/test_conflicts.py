@@ -54,6 +54,6 @@ def test_a_value_that_no_target_takes_is_still_an_error(project, tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
 def test_what_a_target_recommends_it_also_takes(target):
-    for change in target.recommended:
+    for change in target.numerics.recommended:
         assert change.settings.keys() <= {option.key for option in target.options}
         assert not target.conflicts(change.settings)

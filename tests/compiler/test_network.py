@@ -32,7 +32,7 @@ SHAPES = {
 
 def one_of_each_family(turn):
     """The members take turns, so that a run over many models meets every target."""
-    by_rules = [target for target in TARGETS if target.placement_basis == "predicted"]
+    by_rules = [target for target in TARGETS if target.placer.basis == "predicted"]
     families = [list(members) for _, members in groupby(by_rules, lambda target: target.family)]
     return [members[turn % len(members)] for members in families]
 

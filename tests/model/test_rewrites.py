@@ -47,7 +47,7 @@ def pairs(low, high):
 
 
 def test_a_name_means_one_rewrite():
-    rewrites = {rewrite for target in TARGETS for rewrite in target.fixes}
+    rewrites = {rewrite for target in TARGETS for rewrite in target.placer.fixes}
     assert len({rewrite.name for rewrite in rewrites}) == len(rewrites)
 
 

@@ -278,8 +278,10 @@ def test_the_performance_settings_give_a_frame_and_a_deadline(single):
     assert (Predictor(single).frame_budget, Predictor(single).deadline) == (1, 1)
     predictor = Predictor(single, None, False, None, False, np.int64(10), 50)
     assert (predictor.frame_budget, predictor.deadline) == pytest.approx((0.1, 0.02))
-    assert target_named("enpu-v5").deadline({"fps": 100, "ftrt_ratio": 20}) == pytest.approx(0.005)
-    assert target_named("f28p55x").deadline({"fps": 100}) is None
+    assert target_named("enpu-v5").runtime.deadline(
+        {"fps": 100, "ftrt_ratio": 20}
+    ) == pytest.approx(0.005)
+    assert target_named("f28p55x").runtime.deadline({"fps": 100}) is None
 
 
 def test_an_eai_file_is_explained(tmp_path, cli):

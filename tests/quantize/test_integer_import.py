@@ -15,7 +15,7 @@ from tests.support.integer_nets import INT8, UINT8, WIDE, IntegerNet, cnn1d, res
 from tests.support.nets import Net
 from tests.support.placing import graph_in
 
-SCHEME = target_named("f28p55x").scheme({})
+SCHEME = target_named("f28p55x").numerics.scheme({})
 EXPORTS = ["cnn1d_tinpu_w8", "cnn1d_tinpu_w4", "cnn1d_tinpu_w8_raw", "cnn1d_tinpu_w8_folded"]
 EXPORTS += ["sine_tinpu_w8", "sine_conv_tinpu_w8"]
 

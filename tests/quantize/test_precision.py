@@ -26,7 +26,7 @@ def layers():
 
 
 def widths(layers, settings):
-    precision = plan_precision(layers, target_named("am67a").scheme(settings))
+    precision = plan_precision(layers, target_named("am67a").numerics.scheme(settings))
     return (
         {layer.head.name for layer in layers if precision.weight_bits(layer) == 16},
         {layer.head.name for layer in layers if precision.tensor_bits(layer.output) == 16},
@@ -52,12 +52,12 @@ def test_an_unknown_layer_offers_the_nearest(layers):
 
 
 def test_an_average_pool_forbids_a_zero_point_back_through_a_max_pool(layers):
-    scheme = target_named("am67a").scheme({"advanced_options:quantization_scale_type": 4})
+    scheme = target_named("am67a").numerics.scheme({"advanced_options:quantization_scale_type": 4})
     assert symmetric_tensors(layers, scheme) == {"mix_out", "max_out", "mean_out"}
 
 
 def test_what_was_chosen_is_told_from_what_was_pulled_in(layers):
-    precision = plan_precision(layers, target_named("am67a").scheme({OUTPUTS: "relu_out"}))
+    precision = plan_precision(layers, target_named("am67a").numerics.scheme({OUTPUTS: "relu_out"}))
     pulled_in = {layer.head.name for layer in layers if precision.is_pulled_in(layer.output)}
     assert pulled_in == {"right", "both"}
 

@@ -16,7 +16,7 @@ from npu_workbench.targets.catalog import target_named
 from tests.support.nets import Net
 from tests.support.placing import graph_in
 
-SCHEME = target_named("cortex-m4").scheme({})
+SCHEME = target_named("cortex-m4").numerics.scheme({})
 
 
 def floats_in(program):

@@ -12,7 +12,7 @@ def graph_in(path):
 
 def place(graph, target, settings=None):
     chip = target_named(target)
-    return chip.place(chip.candidate(graph, settings or {}))
+    return chip.placer.place(chip.candidate(graph, settings or {}))
 
 
 def placed(net, target, settings=None):

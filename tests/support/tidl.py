@@ -14,13 +14,13 @@ EARLY_TOOLS = {"tools": "11_00_06_00"}
 def placed(net, target="am67a", settings=None, outputs=()):
     """Each node's verdict, by its name."""
     graph, chip = net.graph(*outputs), target_named(target)
-    verdicts = by_origin(graph, chip.place(chip.candidate(graph.pruned(), settings or {})))
+    verdicts = by_origin(graph, chip.placer.place(chip.candidate(graph.pruned(), settings or {})))
     return {node.name: verdict for node, verdict in zip(net.nodes, verdicts, strict=True)}
 
 
 def notices_of(net, target="am67a", settings=None):
     chip = target_named(target)
-    return " ".join(chip.notices(chip.candidate(net.graph().pruned(), settings or {})))
+    return " ".join(chip.placer.notices(chip.candidate(net.graph().pruned(), settings or {})))
 
 
 def rules_in(verdict):

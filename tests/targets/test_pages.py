@@ -19,7 +19,7 @@ def test_the_pages_are_current(tmp_path):
 
 def test_every_rule_is_on_its_familys_page():
     pages = read_pages(FOLDER)
-    for book in {target.rules for target in TARGETS} - {None}:
+    for book in {target.placer.rules for target in TARGETS} - {None}:
         for rule in book.rules:
             assert pages[f"{book.family}.md"].count(f"| `{rule.id}` |") == 1
             assert rule.source.url in pages[f"{book.family}.md"]

@@ -29,7 +29,7 @@ NARROW_CONTROL = 7 * WIDE
 
 
 def idle_on_target(project: Project) -> Mapping[str, str]:
-    return project.chip.idle_settings(project.chip.tolerated(project.settings))
+    return project.chip.numerics.idle_settings(project.chip.tolerated(project.settings))
 
 
 class OptionForm(Panel):

@@ -16,7 +16,7 @@ each_study = pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.t
 
 
 def timing_of(study):
-    (timing,) = {target_named(name).timing for name in study.targets}
+    (timing,) = {target_named(name).device.timing for name in study.targets}
     return timing
 
 
@@ -51,7 +51,7 @@ def test_the_manual_states_that_error(study):
 
 def test_no_target_has_rates_without_published_timings():
     studied = {name for study in STUDIES for name in study.targets}
-    assert {target.name for target in TARGETS if target.timing} == studied
+    assert {target.name for target in TARGETS if target.device.timing} == studied
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ VALIDATED, PATCH_NEEDED, NOT_VALIDATED = Standing
 
 
 def review(target, model=None, **settings):
-    return target_named(target).toolchain.review(settings, model)
+    return target_named(target).vendor.toolchain.review(settings, model)
 
 
 def single(op, *rest, opset=17, **attributes):

@@ -40,7 +40,7 @@ class AddMenu(QMenu):
             self._offer_each(self.targets.addMenu(_plain(family)), variants)
 
     def _fill_settings(self, project: Project) -> None:
-        for change in project.chip.recommended:
+        for change in project.chip.numerics.recommended:
             variant = Variant(target=project.target, settings=dict(change.settings))
             self._offer(self.settings, change.title, [variant])
         self.settings.addSeparator()

@@ -59,7 +59,7 @@ class LatencyPane(BudgetPane):
 
     def next_step(self) -> str:
         project = self._session.project
-        if project and project.chip.timing is None:
+        if project and project.chip.device.timing is None:
             return why_no_latency(project.chip)
         return super().next_step()
 

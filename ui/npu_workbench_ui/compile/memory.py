@@ -50,7 +50,7 @@ class MemoryPane(BudgetPane):
         if not memory.moments:
             return "This model computes nothing, so it needs no memory of its own."
         self.flash.show_need(
-            "Flash" if project.chip.memory else "Weights", memory.flash, memory.unit
+            "Flash" if project.chip.device.memory else "Weights", memory.flash, memory.unit
         )
         self.ram.show_need("RAM", memory.ram, memory.unit)
         self._basis.setText(f"Estimated. {memory.basis}")

@@ -34,7 +34,7 @@ class ToolchainPane(Panel):
 
     def _refresh(self) -> None:
         project, task = self._session.project, self._session.inspection
-        if project is None or (toolchain := project.chip.toolchain) is None:
+        if project is None or (toolchain := project.chip.vendor.toolchain) is None:
             return
         facts = task.result.facts if task.result and task.answers(project) else None
         try:
@@ -73,5 +73,5 @@ def _section(title: str, findings: Sequence[Finding]) -> Iterator[Part]:
 
 
 def _version_options(project: Project) -> list[Option[Any]]:
-    toolchain = project.chip.toolchain
+    toolchain = project.chip.vendor.toolchain
     return [toolchain.tools, toolchain.sdk] if toolchain else []

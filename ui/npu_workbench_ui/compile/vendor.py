@@ -104,7 +104,7 @@ class VendorPane(Panel):
         if project is None:
             return
         for each in (self.import_folder, self.import_file):
-            each.setEnabled(project.chip.reader is not None)
+            each.setEnabled(project.chip.vendor.reader is not None)
         self.complaint = Banner("error")
         self.summary.fill(self.complaint, *self._describe(found))
         self.complaint.say(self.imports.error)
@@ -130,7 +130,7 @@ class VendorPane(Panel):
             yield label("Reading…", "muted")
         elif found:
             yield from summary_of(found)
-        elif reader := project.chip.reader:
+        elif reader := project.chip.vendor.reader:
             yield label(f"Import {reader.accepts}.", "muted", wrap=True)
         else:
             yield label("The results of this target's tools are not read back.", "muted", wrap=True)

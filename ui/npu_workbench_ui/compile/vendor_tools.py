@@ -116,7 +116,7 @@ class VendorRun(QObject):
             self._end(f"Built {folder.name}, but the project has changed since.")
             return
         self._end(f"Built {folder.name}.")
-        if built and built.chip.reader:
+        if built and built.chip.vendor.reader:
             Imports.of(self._session).take(folder)
 
     def _forget(self) -> None:

@@ -47,7 +47,7 @@ class OutputPane(ScrollingPanel):
 
 def _output_options(project: Project) -> list[Option[Any]]:
     """Less the SDK, which the toolchain's pane has."""
-    toolchain = project.chip.toolchain
+    toolchain = project.chip.vendor.toolchain
     sdk = toolchain.sdk if toolchain else None
     return [o for o in project.chip.options if o.affects_output and o != sdk]
 
@@ -180,8 +180,10 @@ class CompileWorkspace(Workspace):
         session, task = self._session, self._session.compilation
         if project := session.project:
             self.folder.setPlaceholderText(str(self.usual_folder))
-            self.show_pane(self.toolchain, project.chip.toolchain is not None)
-            self.show_pane(self.vendor, bool(project.chip.hand_off or project.chip.reader))
+            self.show_pane(self.toolchain, project.chip.vendor.toolchain is not None)
+            self.show_pane(
+                self.vendor, bool(project.chip.vendor.hand_off or project.chip.vendor.reader)
+            )
         is_stale = task.result and not (task.is_running or task.answers(session.project))
         self._stale.say(
             "The project has changed since this bundle was written." if is_stale else ""

@@ -68,13 +68,13 @@ class _Edits:
 
     def offer_deny_list(self) -> None:
         chip, inspection = self._project.chip, self._inspection
-        if chip.deny_list and self._session.selection:
+        if chip.placer.deny_list and self._session.selection:
             entries = [
                 [inspection.nodes[index].label]
                 for index in self._session.selection
                 if inspection.verdicts[index].placement not in (Placement.FOLDED, Placement.CUT)
             ]
-            self._offer_list("Keep off the accelerator", chip.deny_list, entries)
+            self._offer_list("Keep off the accelerator", chip.placer.deny_list, entries)
 
     def offer_cuts(self) -> None:
         nodes = [self._inspection.nodes[index] for index in self._session.selection]

@@ -79,7 +79,7 @@ class Fixer(QObject):
             self._start(partial(models.fix_all, project))
 
     def use_tools(self, offer: ToolsOffer) -> None:
-        if (project := self._session.project) and (toolchain := project.chip.toolchain):
+        if (project := self._session.project) and (toolchain := project.chip.vendor.toolchain):
             self._session.change_settings({toolchain.tools.key: offer.tools})
 
     def remove(self, entry: str) -> None:

@@ -57,6 +57,6 @@ class ModelWorkspace(Workspace):
 
 def _placement_options(project: Project) -> list[Option[Any]]:
     """Less those that have a pane of their own."""
-    toolchain = project.chip.toolchain
+    toolchain = project.chip.vendor.toolchain
     elsewhere = (FIXES, toolchain.tools, toolchain.sdk) if toolchain else (FIXES,)
     return [o for o in project.chip.options if o.affects_placement and o not in elsewhere]

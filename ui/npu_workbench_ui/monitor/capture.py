@@ -201,7 +201,7 @@ class Capture(QObject):
         while len(self._arrivals) > 2 and now - self._arrivals[1][0] > _RATE_SECONDS:
             self._arrivals.popleft()
         if block.timings and project:
-            targets = project.chip.deadline(project.effective_settings)
+            targets = project.chip.runtime.deadline(project.effective_settings)
             self.stopwatch.add(block.timings, project.monitor.deadline, targets)
         is_news = delivery.status != self.status
         if delivery.status.recording != self.status.recording:

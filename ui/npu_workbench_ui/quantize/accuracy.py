@@ -57,7 +57,7 @@ class AccuracyPane(Panel):
             self._placeholder.say("The model is quantized already. Choose data to score it on.")
             return
         notices = [Banner("notice") for _ in task.result.notices]
-        basis = f"Emulated on {accuracy.basis}. {task.answered.chip.emulation_basis}"
+        basis = f"Emulated on {accuracy.basis}. {task.answered.chip.numerics.basis}"
         self.metrics.fill(_table(accuracy), *notices, label(basis, "muted", wrap=True))
         for banner, notice in zip(notices, task.result.notices, strict=True):
             banner.say(notice)

@@ -93,7 +93,7 @@ class Recommendations(_Advice):
 def _improvements(project: Project) -> list[Change]:
     """The recommendations that are better than the one in force, and that can be followed."""
     changes = []
-    for change in () if project.conflicts else project.chip.recommended:
+    for change in () if project.conflicts else project.chip.numerics.recommended:
         changed = project.with_settings(change.settings)
         if changed.effective_settings == project.effective_settings and not changed.conflicts:
             break

@@ -72,12 +72,12 @@ class SettingsPane(ScrollingPanel):
 def _method_in_force(project: Project) -> str:
     if project.effective_settings.get(REFINE.key):
         return "Refine is in force"
-    return "The vendor's is in force" if project.chip.hand_off else "Min/max is in force"
+    return "The vendor's is in force" if project.chip.vendor.hand_off else "Min/max is in force"
 
 
 def _method_options(project: Project) -> list[Option[Any]]:
     """Less those that are shown elsewhere: with the graph, the layers or compiling."""
-    toolchain = project.chip.toolchain
+    toolchain = project.chip.vendor.toolchain
     versions = (toolchain.tools, toolchain.sdk) if toolchain else ()
     return [
         option

@@ -108,7 +108,7 @@ class SummaryStrip(Panel):
             self.memory.show_value("–", False, caption="RAM · estimated")
             return
         memory = task.result.memory
-        constants = "flash" if task.answered.chip.memory else "weights"
+        constants = "flash" if task.answered.chip.device.memory else "weights"
         self.memory.show_value(
             memory.unit.text(memory.ram.used),
             task.answers(self._session.project),
@@ -122,7 +122,7 @@ class SummaryStrip(Panel):
         task = self._session.budgets
         if (latency := task.result.latency if task.result else None) is None:
             project = self._session.project
-            is_to_come = task.result is None and project and project.chip.timing
+            is_to_come = task.result is None and project and project.chip.device.timing
             basis = "estimated" if is_to_come else "no estimate"
             self.latency.show_value("–", False, caption=f"Latency · {basis}")
             reason = why_no_latency(task.answered.chip) if task.answered else ""

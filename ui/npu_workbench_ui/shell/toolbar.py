@@ -52,7 +52,7 @@ class ToolsPicker(QComboBox):
 
     def _refresh(self) -> None:
         project = self._session.project
-        toolchain = project.chip.toolchain if project else None
+        toolchain = project.chip.vendor.toolchain if project else None
         self.setVisible(toolchain is not None)
         if project and toolchain:
             self._key, tag = toolchain.tools.key, toolchain.tools.of(project.settings)

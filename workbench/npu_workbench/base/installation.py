@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 DISTRIBUTION = "npu-workbench"
+_EXTRAS = ("cc", "qnn", "tflite", "train")
 WINDOWED_PROGRAM = f"{DISTRIBUTION}-window"
 """The desktop package's program without a console, on Windows and macOS."""
 IS_FROZEN: bool = getattr(sys, "frozen", False)
@@ -56,7 +57,7 @@ def requirements(extra: str | None = None) -> list[str]:
 
 def components() -> list[Component]:
     """The libraries that the workbench uses, with those of the extras that are installed."""
-    wanted = [line for extra in (None, "cc", "qnn", "train") for line in requirements(extra)]
+    wanted = [line for extra in (None, *_EXTRAS) for line in requirements(extra)]
     names = (re.split(r"[^\w.-]", line)[0] for line in wanted)
     installed = (next(iter(metadata.distributions(name=name)), None) for name in names)
     return [component_of(each) for each in installed if each]

@@ -22,8 +22,8 @@ from npu_workbench.compiler.results import Budgets, Check, Status
 from npu_workbench.data.kinds import data_path
 from npu_workbench.data.outputs import write_outputs
 from npu_workbench.data.readers.labels import label_places
-from npu_workbench.data.state import Feedback
 from npu_workbench.engines.catalog import ENGINES, VENDOR_ENGINE, start_engine
+from npu_workbench.engines.loop import ClosedLoop, state_wires
 from npu_workbench.project.file import SUFFIX
 from npu_workbench.project.inputs import spare
 from npu_workbench.project.project import Project
@@ -170,7 +170,7 @@ def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str
     steps = preprocessing_for(bundle, data, settings_in(settings))
     own_files = (folder / name for name in (MANIFEST, *bundle.manifest.files))
     spare([data, *label_places(data, steps), *own_files], output)
-    feedback = Feedback.of(steps, program.input_buffers, program.outputs)
+    wires = state_wires(steps, program.input_buffers, program.outputs)
     samples = read_samples(data, program.input_buffers, steps, is_labelled=False)
     notify(*samples.notices)
     if engine == VENDOR_ENGINE:
@@ -178,6 +178,8 @@ def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str
     else:
         started = start_engine(engine, program)
     with progress_bar() as show:
-        ran = feedback.run(started, samples, lambda done: show("Run", done))
+        ran = ClosedLoop(started, program.input_buffers, wires).run(
+            samples, lambda done: show("Run", done)
+        )
         write_outputs(output, (outputs for _, outputs in ran))
     click.echo(f"Wrote {output}: {len(samples):,} rows of {', '.join(program.outputs)} (emulated)")

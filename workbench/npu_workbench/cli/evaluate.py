@@ -71,7 +71,7 @@ def evaluate(
         pipeline = pipeline_for(project, report)
         if (accuracy := pipeline.quantization.accuracy) is None:
             raise InputError("Give --evaluation DATA to score the model on.")
-        basis = project.chip.emulation_basis
+        basis = project.chip.numerics.basis
         if engine == VENDOR_ENGINE:
             accuracy = pipeline.accuracy_on(engine_of_pipeline(pipeline))
             basis = "The accuracy is that of the compiled model on the vendor's emulator."

@@ -13,12 +13,13 @@ from npu_workbench.cli.boards import label, monitor, ports, validate
 from npu_workbench.cli.check import check, fix
 from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command, run, train
-from npu_workbench.cli.console import keep_as_text
+from npu_workbench.cli.console import keep_as_text, notify
 from npu_workbench.cli.evaluate import evaluate, widen
 from npu_workbench.cli.register import register
 from npu_workbench.cli.targets import targets, versions
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.window import report, screenshot, window
+from npu_workbench.targets.catalog import PLUG_IN_WARNINGS
 
 
 class _BadInput(click.ClickException):
@@ -35,6 +36,7 @@ class _Workbench(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        notify(*PLUG_IN_WARNINGS)
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -49,7 +49,7 @@ class Request:
             spare_inputs(project, output)
             spare([Path(self.source)], output)
         idle = {
-            **project.chip.idle_settings(project.settings),
+            **project.chip.numerics.idle_settings(project.settings),
             **idle_data_settings(project.settings),
         }
         for key in changes:

@@ -20,11 +20,11 @@ from npu_workbench.targets.vendor.toolchain import Finding, Toolchain, Toolchain
 def targets(name: str | None) -> None:
     """List the targets, or the settings of one."""
     if name is None:
-        rows = [(t.name, t.title, t.accelerator, ", ".join(t.aliases)) for t in TARGETS]
+        rows = [(t.name, t.title, t.device.accelerator, ", ".join(t.aliases)) for t in TARGETS]
         echo_table([("Target", "Chip", "Accelerator", "Also known as"), *rows])
         return
     target = target_named(name)
-    click.echo(f"{target.title}. {target.emulation_basis}")
+    click.echo(f"{target.title}. {target.numerics.basis}")
     for option in target.options:
         default = setting_text(option.of({})) or "none"
         text = f"{option.help} Takes {option.accepted}. Default: {default}."
@@ -61,10 +61,10 @@ def _review_with_model(request: Request, given: dict[str, str]) -> tuple[Target,
 
 
 def _toolchain(target: Target) -> Toolchain:
-    if target.toolchain is None:
-        others = ", ".join(each.name for each in TARGETS if each.toolchain)
+    if target.vendor.toolchain is None:
+        others = ", ".join(each.name for each in TARGETS if each.vendor.toolchain)
         raise InputError(f"{target.name} has no table of versions. These have: {others}.")
-    return target.toolchain
+    return target.vendor.toolchain
 
 
 def _echo(target: Target, review: ToolchainReview) -> None:

@@ -57,7 +57,7 @@ def build(request: Request, output: Path, locations: tuple[str, ...], as_json: b
     _follow(run)
     if run.failure:
         raise click.ClickException(run.failure)
-    if project.chip.reader:
+    if project.chip.vendor.reader:
         _show(replace(project, results=(run.folder,)), as_json)
     else:
         notify(f"The tools wrote {run.results}. The results of this target are not read back.")

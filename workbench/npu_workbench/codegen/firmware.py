@@ -60,10 +60,9 @@ def firmware_files(
     code: GeneratedC,
     stimulus: Iterable[Arrays],
     rate: float,
-    state: Mapping[str, str],
 ) -> dict[str, str]:
-    """ASCII text by relative path. `state` names the output that feeds each recurrent input."""
-    schedule = code.schedule
+    """ASCII text by relative path."""
+    schedule, state = code.schedule, {wire.input: wire.output for wire in program.state}
     inputs = _slots(schedule.inputs, ["WB_INPUT"] * len(schedule.inputs))
     roles = [_role(port, state) for port in schedule.outputs]
     outputs = _slots(schedule.outputs, roles)

@@ -16,9 +16,9 @@ def budgets_of(pipeline: Pipeline, code: GeneratedC | NoC | None = None) -> Budg
 
 def _memory(pipeline: Pipeline, code: GeneratedC | NoC | None) -> Memory:
     project, nodes = pipeline.project, pipeline.inspection.nodes
-    if project.chip.memory is None:
+    if project.chip.device.memory is None:
         return tensor_memory(pipeline.program, Capacity(), nodes)
-    capacity = allowed(project.chip.memory, project.settings)
+    capacity = allowed(project.chip.device.memory, project.settings)
     code = code or generate(pipeline, has_self_test=False)
     if isinstance(code, NoC):
         return tensor_memory(pipeline.program, capacity, nodes)
@@ -26,7 +26,7 @@ def _memory(pipeline: Pipeline, code: GeneratedC | NoC | None) -> Memory:
 
 
 def _latency(pipeline: Pipeline) -> Latency | None:
-    timing, inspection = pipeline.project.chip.timing, pipeline.inspection
+    timing, inspection = pipeline.project.chip.device.timing, pipeline.inspection
     if timing is None:
         return None
     pairs = zip(inspection.nodes, inspection.verdicts, strict=True)

@@ -50,8 +50,8 @@ def check_placement(inspection: Inspection) -> Check:
 
 
 def check_pairing(target: Target, settings: Settings) -> Iterator[Check]:
-    if target.toolchain and target.toolchain.sdk.of(settings):
-        pairing = target.toolchain.review(settings, None).pairing
+    if target.vendor.toolchain and target.vendor.toolchain.sdk.of(settings):
+        pairing = target.vendor.toolchain.review(settings, None).pairing
         yield Check(PAIRING, _STANDINGS[pairing.standing], pairing.explanation)
 
 
@@ -63,7 +63,7 @@ def check_weights(tuning: Tuning | None) -> Iterator[Check]:
 
 def check_c(code: GeneratedC | NoC, target: Target) -> Check:
     if isinstance(code, NoC):
-        is_missed = code.is_refusal and target.memory is not None
+        is_missed = code.is_refusal and target.device.memory is not None
         status = Status.WARNING if is_missed else Status.NOT_RUN
         return Check(C_CODE, status, code.reason, code.origins)
     try:
@@ -87,7 +87,7 @@ def _self_test(code: GeneratedC) -> Check:
 
 
 def check_memory(memory: Memory, target: Target) -> Iterator[Check]:
-    if target.memory is None:
+    if target.device.memory is None:
         return
     peak = max(memory.moments, key=lambda moment: moment.in_use, default=None)
     yield Check(FLASH, *_fit(memory.flash, memory, FLASH_KIB.key, is_certain=True))
@@ -116,7 +116,7 @@ def check_latency(latency: Latency | None, target: Target) -> Check:
         return Check(LATENCY, Status.NOT_RUN, why_no_latency(target))
     detail = f"{'At least' if latency.untimed else 'About'} {latency_text(latency.seconds)}"
     if latency.cpu_seconds is not None:
-        detail += f", against {latency_text(latency.cpu_seconds)} on the {target.cpu} alone"
+        detail += f", against {latency_text(latency.cpu_seconds)} on the {target.device.cpu} alone"
     error = f"extrapolated; otherwise {latency.error}" if latency.is_extrapolated else latency.error
     detail += f" ({error}). The slowest layer is '{latency.slowest.name}'."
     return Check(

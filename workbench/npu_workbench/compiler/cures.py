@@ -122,7 +122,7 @@ def cures_for(
     """The cheapest on the chip first. They are suggestions: only trying one tells its worth."""
     if project.conflicts:
         return []
-    shares, before = cause_shares(errors), project.chip.scheme(project.settings)
+    shares, before = cause_shares(errors), project.chip.numerics.scheme(project.settings)
     causes = {cause for cause in Cause if shares[cause] >= _STANDS_OUT}
     cures = []
     has_unused = frames_wanted and not before.calibration.refines
@@ -151,4 +151,7 @@ def _trials(project: Project, frames_wanted: int | None) -> Iterator[tuple[Cure,
         for value, title in titles.items():
             with suppress(InputError):
                 changed = project.with_settings({option.key: value})
-                yield Cure(title, "", {option.key: value}), changed.chip.scheme(changed.settings)
+                yield (
+                    Cure(title, "", {option.key: value}),
+                    changed.chip.numerics.scheme(changed.settings),
+                )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
+from msgspec import structs
+
 from npu_workbench.analysis.accuracy.parts import parts_of
 from npu_workbench.analysis.accuracy.score import Accuracy, Split, measure_accuracy
 from npu_workbench.base.archive import Record
@@ -21,6 +23,7 @@ from npu_workbench.compiler.stages.weights import Basis, Trained, check_fit, loa
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.model.quantized.prequantized import is_prequantized
@@ -49,7 +52,7 @@ class Pipeline:
     def scheme(self) -> Scheme:
         """Settings in conflict stop the stages from here on. Placement gets by without."""
         refuse(self.project.conflicts)
-        return self.project.chip.scheme(self.project.settings)
+        return self.project.chip.numerics.scheme(self.project.settings)
 
     @cached_property
     def prepared(self) -> Prepared:
@@ -148,6 +151,10 @@ class Pipeline:
 
     @cached_property
     def program(self) -> Program:
+        return structs.replace(self._unwired, state=self.data.state)
+
+    @property
+    def _unwired(self) -> Program:
         if self.is_prequantized:
             network, scheme, falls_back = self.network, self.scheme, self._falls_back
             return self._run(Stage.QUANTIZE, lambda _: adopt(network, scheme, falls_back))
@@ -237,17 +244,17 @@ class Pipeline:
         samples, network = self.scored, self.network
         in_float = map(float_session(network), samples.feeds(network.inputs))
         peaks = {} if self.is_prequantized else self.statistics.peaks
-        parts = parts_of(network, peaks, state=self.data.feedback.wires.values())
+        parts = parts_of(network, peaks, state=[wire.output for wire in self.program.state])
         results = zip(in_float, self._answers(engine, tick), strict=True)
         return measure_accuracy(results, samples, self.split, parts)
 
     def _answers(self, engine: Engine, tick: Tick) -> Iterator[Arrays]:
         """For the scored samples. State is carried through all the others too, as it will be."""
-        feedback = replace(self.data.feedback, inputs=self.program.input_buffers)
-        if not (feedback.wires and self._held_out):
-            return (outputs for _, outputs in feedback.run(engine, self.scored, tick))
+        loop = ClosedLoop.of(engine, self.program)
+        if not (self.program.state and self._held_out):
+            return (outputs for _, outputs in loop.run(self.scored, tick))
         held_out = set(self._held_out)
-        steps = enumerate(feedback.run(engine, self.calibration, tick))
+        steps = enumerate(loop.run(self.calibration, tick))
         return (outputs for at, (_, outputs) in steps if (at in held_out) != self._is_trial)
 
     def _notices(self) -> Iterator[str]:

@@ -152,6 +152,6 @@ class Compilation:
 
 
 def why_no_latency(target: Target) -> str:
-    if target.timing is None:
+    if target.device.timing is None:
         return f"Too few timings are published for the {target.title} to estimate latency."
     return "No timings are published for such layers: blocked, 16 bits wide, or in float."

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -13,56 +13,12 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from npu_workbench.base.arrays import Array, Arrays, shape_text, without_batch
+from npu_workbench.base.arrays import Array, Arrays, without_batch
 from npu_workbench.base.errors import InputError, unknown_name
-from npu_workbench.base.progress import Tick, silent
 from npu_workbench.data.kinds import data_files
 from npu_workbench.data.preprocessing import Preprocessing, assignments, number_in
 from npu_workbench.data.rows import LazyRows, fingerprint_of
 from npu_workbench.data.samples import Port, Samples, flaw_in
-
-Model = Callable[[Arrays], Arrays]
-
-
-@dataclass(frozen=True, eq=False)
-class Feedback:
-    inputs: Sequence[Port]
-    wires: Mapping[str, str]
-    """For each input that is state, the output that feeds it."""
-
-    @classmethod
-    def of(cls, steps: Preprocessing, inputs: Sequence[Port], outputs: Sequence[str]) -> "Feedback":
-        wires = assignments(steps.feedback)
-        for output in wires.values():
-            if output not in outputs:
-                raise InputError(f"feedback: {unknown_name('output', output, outputs)}")
-        return cls(inputs, wires)
-
-    def run(
-        self, model: Model, samples: Samples, tick: Tick = silent
-    ) -> Iterator[tuple[Arrays, Arrays]]:
-        """Each sample's inputs and outputs, with the model carrying its own state."""
-        outputs: Arrays = {}
-        for index, feed in enumerate(samples.feeds(self.inputs, tick)):
-            if index not in samples.starts:
-                feed = {**feed, **self._state_in(outputs, index - 1)}
-            outputs = model(feed)
-            yield feed, outputs
-
-    def _state_in(self, outputs: Arrays, index: int) -> Arrays:
-        state = {}
-        for port in (port for port in self.inputs if port.name in self.wires):
-            output = self.wires[port.name]
-            values = np.asarray(outputs[output])
-            if values.size != prod(port.shape):
-                raise InputError(
-                    f"feedback: output '{output}' is {shape_text(values.shape)}, which does not "
-                    f"fit input '{port.name}' of {shape_text(port.shape)}."
-                )
-            if flaw := flaw_in(values, port.dtype):
-                raise InputError(f"feedback: output '{output}' {flaw} after sample {index}.")
-            state[port.name] = values.astype(port.dtype).reshape(port.shape)
-        return state
 
 
 def fixed_values(steps: Preprocessing, ports: Sequence[Port]) -> dict[str, Array]:
@@ -84,13 +40,17 @@ def fixed_values(steps: Preprocessing, ports: Sequence[Port]) -> dict[str, Array
     return rows
 
 
-def with_state(samples: Samples, feedback: Feedback, model: Model, model_key: str) -> Samples:
-    """The samples with the state that a model reaches at each, so that any can be run alone."""
-    ports = [port for port in feedback.inputs if port.name in feedback.wires]
-    history = _History(feedback.run(model, samples), ports)
+def with_state(
+    samples: Samples, ports: Sequence[Port], steps: Iterator[tuple[Arrays, Arrays]], key: str
+) -> Samples:
+    """The samples with the state that a model reaches at each, so that any can be run alone.
+
+    `steps` are that model's inputs and outputs, and `key` tells it and its wiring from others.
+    """
+    history = _History(steps, ports)
 
     def fingerprint() -> str:
-        return fingerprint_of([], model_key, feedback.wires, samples.digest)()
+        return fingerprint_of([], key, samples.digest)()
 
     states = {
         port.name: LazyRows(len(samples), partial(history.state, port.name), fingerprint)

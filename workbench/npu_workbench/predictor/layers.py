@@ -49,7 +49,7 @@ def properties_of(bundle: Bundle) -> Properties:
     tools = bundle.manifest.settings.get("tools")
     return Properties(
         target.name,
-        target.generation or (str(tools) if tools else None),
+        target.device.generation or (str(tools) if tools else None),
         tuple(_layer(program, name) for name in program.inputs),
         tuple(_layer(program, name) for name in program.outputs),
     )

@@ -9,6 +9,7 @@ from npu_workbench.base.arrays import Array, along
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import counted
 from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.predictor.layers import PortLayer, Properties
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
@@ -37,26 +38,32 @@ class LockedModel:
         self._probes = {name: form.name for name, form in forms.items() if form}
         self._emulator = Emulator(program, list(self._probes.values()))
 
-    def __call__(self, inputs: Sequence[ArrayLike]) -> list[Array]:
-        layers = self._properties.inputs
-        if len(inputs) != len(layers):
+    def closed_loop(self) -> ClosedLoop:
+        return ClosedLoop.of(self._emulator, self._program)
+
+    def __call__(self, inputs: Sequence[ArrayLike], loop: ClosedLoop) -> list[Array]:
+        """The loop supplies the state, unless the call does."""
+        rows = list(zip(self._properties.inputs, self._input_encodings, strict=True))
+        unwired = [row for row in rows if row[0].name not in loop.state]
+        if len(inputs) not in (len(rows), len(unwired)):
+            names = ", ".join(layer.name for layer, _ in rows)
+            otherwise = f", or {len(unwired)} without its state" if loop.state else ""
             raise InputError(
-                f"The model takes {counted(len(layers), 'input')} "
-                f"({', '.join(layer.name for layer in layers)}), not {len(inputs)}."
+                f"The model takes {counted(len(rows), 'input')} ({names}){otherwise}, "
+                f"not {len(inputs)}."
             )
-        results = self._emulator(
-            {
-                layer.name: self._feed(layer, _fitted(layer, values), encoding)
-                for layer, values, encoding in zip(
-                    layers, inputs, self._input_encodings, strict=True
-                )
-            }
-        )
+        given = zip(rows if len(inputs) == len(rows) else unwired, inputs, strict=True)
+        feed = {
+            layer.name: self._feed(layer, _fitted(layer, values), encoding)
+            for (layer, encoding), values in given
+        }
+        loop.state = {name: feed.get(name, carried) for name, carried in loop.state.items()}
+        results = loop(feed)
         outputs = [self._stored(layer, results) for layer in self._properties.outputs]
         if self._output_encodings is None:
             return outputs
-        rows = zip(outputs, self._properties.outputs, self._output_encodings, strict=True)
-        return [_real(values, encoding or layer.encoding) for values, layer, encoding in rows]
+        ranged = zip(outputs, self._properties.outputs, self._output_encodings, strict=True)
+        return [_real(values, encoding or layer.encoding) for values, layer, encoding in ranged]
 
     def _feed(self, layer: PortLayer, values: Array, encoding: ops.Encoding | None) -> Array:
         port = self._program.buffers[layer.name]

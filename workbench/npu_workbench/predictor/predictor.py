@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.bundle.manifest import read_bundle
+from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.predictor.layers import Properties, encodings_of, parse_ranges, properties_of
 from npu_workbench.predictor.locked import Encodings, LockedModel
 from npu_workbench.settings.options import Flag, Option, Settings
@@ -48,7 +49,7 @@ class Predictor:
         priority: int = 3,
         real_time: bool = True,
     ) -> None:
-        self._run: LockedModel | None = None
+        self._run: tuple[LockedModel, ClosedLoop] | None = None
         self._is_built = False
         self.bundle = bundle
         self.input_quantization_range: Any = input_quantization_range
@@ -69,10 +70,13 @@ class Predictor:
         return properties_of(read_bundle(Path(bundle)))
 
     def predict(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
-        """One output comes back as an array of the layer's size, several as a tuple."""
-        run = self._run or LockedModel(self._program, self._properties, *self._encodings())
-        outputs = run(inputs)
-        self._run = run
+        """One output comes back as an array of the layer's size, several as a tuple.
+
+        Inputs that are state may be left out, and are then carried from call to call.
+        """
+        model, loop = self._run or self._start()
+        outputs = model(inputs, loop)
+        self._run = model, loop
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     __call__ = predict
@@ -81,23 +85,30 @@ class Predictor:
     def is_locked(self) -> bool:
         return self._run is not None
 
+    def reset(self) -> None:
+        """Start a new sequence, with the state at its first value."""
+        if self._run:
+            self._run[1].reset()
+
     def release(self) -> None:
         """Free the emulator, and let the properties change again."""
         self._run = None
 
     def clone(self) -> Self:
         """An independent predictor with the same properties, which is locked if this one is."""
-        return copy.copy(self)
+        twin = copy.copy(self)
+        twin._run = self._run and (self._run[0], copy.copy(self._run[1]))
+        return twin
 
     @property
     def frame_budget(self) -> float | None:
         """The seconds for a frame. None on a target that has no performance settings."""
-        return target_named(self._properties.target).frame_budget(self._performance())
+        return target_named(self._properties.target).runtime.frame_budget(self._performance())
 
     @property
     def deadline(self) -> float | None:
         """The seconds for inference alone, likewise."""
-        return target_named(self._properties.target).deadline(self._performance())
+        return target_named(self._properties.target).runtime.deadline(self._performance())
 
     def __enter__(self) -> Self:
         return self
@@ -128,6 +139,10 @@ class Predictor:
         _check_sizes(properties)
         self._program, self._properties = opened.program, properties
         return Path(bundle)
+
+    def _start(self) -> tuple[LockedModel, ClosedLoop]:
+        model = LockedModel(self._program, self._properties, *self._encodings())
+        return model, model.closed_loop()
 
     def _encodings(self) -> tuple[Encodings, Encodings | None]:
         inputs = encodings_of(_RANGES[0], self.input_quantization_range, self._properties.inputs)
@@ -168,6 +183,7 @@ def _warn_about(inactive: set[str]) -> None:
 def _check_sizes(properties: Properties) -> None:
     """Further inputs may be states, whose first axis is no batch."""
     target = target_named(properties.target)
+    greatest = target.runtime.greatest_rank
     for layer in properties.inputs[:1]:
         if len(layer.size) > 1 and layer.size[0] != 1:
             raise InputError(
@@ -175,8 +191,8 @@ def _check_sizes(properties: Properties) -> None:
                 "1. Compile the model with a batch of 1."
             )
     for layer in properties.inputs + properties.outputs:
-        if target.greatest_rank and len(layer.size) > target.greatest_rank:
+        if greatest and len(layer.size) > greatest:
             raise InputError(
-                f"'{layer.name}' has rank {len(layer.size)}, and the {target.accelerator} takes "
-                f"{target.greatest_rank} at most."
+                f"'{layer.name}' has rank {len(layer.size)}, and the {target.device.accelerator} "
+                f"takes {greatest} at most."
             )

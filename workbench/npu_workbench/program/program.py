@@ -49,13 +49,23 @@ class Buffer(Struct, frozen=True):
         return np.asarray(values)
 
 
-class Program(Struct, frozen=True):
+class StateWire(Struct, frozen=True):
+    """An input that takes what an output gave at the step before."""
+
+    input: str
+    output: str
+    first: float = 0.0
+    """Its value when a sequence starts."""
+
+
+class Program(Struct, frozen=True, omit_defaults=True):
     """Its inputs and outputs have the names and units of the user's model."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     buffers: dict[str, Buffer]
     ops: tuple[Op, ...]
+    state: tuple[StateWire, ...] = ()
 
     @property
     def input_buffers(self) -> list[Buffer]:
@@ -89,7 +99,8 @@ class Program(Struct, frozen=True):
 
 def program_hash(program: Program) -> str:
     """Equal for a program that is fresh and one that was read back, where 1 may have become 1.0."""
-    fields = json.loads(msgspec.json.encode(program, enc_hook=_digest), parse_int=float)
+    arithmetic = msgspec.structs.replace(program, state=())
+    fields = json.loads(msgspec.json.encode(arithmetic, enc_hook=_digest), parse_int=float)
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:_DIGITS]
 
 

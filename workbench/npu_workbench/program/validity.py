@@ -41,6 +41,9 @@ def check_program(program: Program, path: Path) -> None:
             _check_op(op, program, dequantized)
         subject = "its ports"
         _need(written.issuperset(program.outputs) and bool(program.outputs), "an output is missing")
+        for wire in program.state:
+            is_between_ports = wire.input in program.inputs and wire.output in program.outputs
+            _need(is_between_ports and np.isfinite(wire.first), "its state is not wired")
     except (ValueError, LookupError) as error:
         raise InputError(f"{path} is damaged, in {subject}: {error}.") from error
 

@@ -30,7 +30,7 @@ def _fit(findings: Findings) -> tuple[str, str, str, Tone]:
         return "No", detail, inspection.basis, Tone.BAD
     if budgets is None:
         detail = "No node is blocked. Memory is not known without calibration data."
-        if findings.project.chip.memory:
+        if findings.project.chip.device.memory:
             return "Not known", detail, inspection.basis, Tone.CAUTION
         return "Yes", detail, inspection.basis, Tone.GOOD
     memory, latency = budgets.memory, budgets.latency
@@ -39,7 +39,7 @@ def _fit(findings: Findings) -> tuple[str, str, str, Tone]:
         if latency
         else ""
     )
-    if findings.project.chip.memory is None:
+    if findings.project.chip.device.memory is None:
         sizes = (memory.unit.text(need.used) for need in (memory.flash, memory.ram))
         detail = "No node is blocked. Weights take {} and live tensors {}.".format(*sizes)
         basis = f"{inspection.basis}, estimated"

@@ -46,7 +46,7 @@ class Findings:
 
     @property
     def pairing(self) -> ToolchainReview | None:
-        toolchain = self.project.chip.toolchain
+        toolchain = self.project.chip.vendor.toolchain
         return toolchain.review(self.project.settings, self.inspection.facts) if toolchain else None
 
     def names(self, nodes: tuple[int, ...] | list[int]) -> tuple[str, ...]:

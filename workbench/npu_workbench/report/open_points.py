@@ -100,7 +100,7 @@ def _of_vendor(findings: Findings) -> Iterator[tuple[Tone, str]]:
             yield Tone.CAUTION, found.agreement
     elif findings.unread:
         yield Tone.CAUTION, f"The imported results are not used. {findings.unread}"
-    if findings.project.chip.hand_off and not is_placement_confirmed(findings):
+    if findings.project.chip.vendor.hand_off and not is_placement_confirmed(findings):
         yield Tone.PLAIN, "The vendor's compiler has not confirmed the placement."
 
 

@@ -1,25 +1,52 @@
-"""Every target, and every setting, by name."""
+"""Every target, and every setting, by name. Targets come from entry points, our own included."""
 
 from dataclasses import replace
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from npu_workbench.base.errors import unknown_name
+from npu_workbench.base.installation import DISTRIBUTION
 from npu_workbench.settings.common import COMMON_OPTIONS
 from npu_workbench.settings.options import Option
-from npu_workbench.targets.cpu.devices import CPU_TARGETS
-from npu_workbench.targets.enpu.devices import ENPU_TARGETS
-from npu_workbench.targets.htp.devices import HTP_TARGETS
 from npu_workbench.targets.settings import C_OPTIONS
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.tidl.devices import TIDL_TARGETS
-from npu_workbench.targets.tinpu.devices import TINPU_TARGETS
 
-TARGETS = tuple(
-    replace(target, options=(*target.options, *C_OPTIONS, *COMMON_OPTIONS))
-    for target in (*TINPU_TARGETS, *TIDL_TARGETS, *ENPU_TARGETS, *HTP_TARGETS, *CPU_TARGETS)
-)
-CPU_BASELINE = CPU_TARGETS[0].name
+GROUP = "npu_workbench.targets"
+CPU_BASELINE = "cortex-m4"
 """The plain arithmetic that an accelerator's is compared with."""
+
+
+def _installed() -> tuple[tuple[Target, ...], tuple[str, ...]]:
+    """The targets, ours first, and why any plug-in was left out."""
+    targets: list[Target] = []
+    warnings = []
+    for entry in sorted(entry_points(group=GROUP), key=lambda each: (_is_foreign(each), each.name)):
+        try:
+            targets += _offered_by(entry, taken={n for t in targets for n in (t.name, *t.aliases)})
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {error}"
+            warnings.append(f"The plug-in '{entry.name}' ({entry.value}) was left out. {cause}")
+    return tuple(targets), tuple(warnings)
+
+
+def _is_foreign(entry: EntryPoint) -> bool:
+    return entry.dist is None or entry.dist.name != DISTRIBUTION
+
+
+def _offered_by(entry: EntryPoint, taken: set[str]) -> list[Target]:
+    loaded = entry.load()
+    offered = list(loaded) if isinstance(loaded, tuple | list) else [loaded]
+    for target in offered:
+        if not isinstance(target, Target):
+            raise TypeError("It must be a Target, or a tuple of them.")
+        for name in (target.name, *target.aliases):
+            if name in taken or name != name.strip().lower():
+                raise ValueError(f"'{name}' is taken already, or is not in lower case.")
+            taken.add(name)
+    return [replace(t, options=(*t.options, *C_OPTIONS, *COMMON_OPTIONS)) for t in offered]
+
+
+TARGETS, PLUG_IN_WARNINGS = _installed()
 
 
 def target_named(name: str) -> Target:

@@ -22,8 +22,8 @@ def pages() -> dict[str, str]:
     """The Markdown of each family's page, by file name."""
     families: dict[Rulebook[Any], list[Target]] = defaultdict(list)
     for target in TARGETS:
-        if target.rules is not None:
-            families[target.rules].append(target)
+        if target.placer.rules is not None:
+            families[target.placer.rules].append(target)
     return {
         f"{book.family}.md": "\n\n".join(_blocks(book, targets)) + "\n"
         for book, targets in families.items()

@@ -40,18 +40,29 @@ class Candidate:
         return cls(handover.network, handover.layers, handover.precision, handover.settings)
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    name: str
-    title: str
-    family: str
-    accelerator: str
-    """What the vendor calls it."""
-    cpu: str
-    options: tuple[Option[Any], ...]
+@dataclass(frozen=True)
+class Placer:
+    """Where each node runs, and what the user can do about it."""
+
     place: Callable[[Candidate], Verdicts]
+    basis: str = "predicted"
+    """Or "measured", where `place` asks the vendor's compiler."""
+    rules: Rulebook[Any] | None = None
+    """What `place` applies. The operator pages are written from it."""
+    fixes: tuple[Rewrite, ...] = ()
+    """The rewrites that can bring a node within the rules."""
+    notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()
+    """What the user should know about the network as a whole, beside the verdicts."""
+    deny_list: NameList | None = None
+    """The option that keeps nodes off the accelerator, by their labels."""
+
+
+@dataclass(frozen=True)
+class Numerics:
+    """How the chip computes, under each choice of settings."""
+
     scheme: Callable[[Settings], Scheme]
-    emulation_basis: str
+    basis: str
     """What the emulator's arithmetic rests on, shown beside every emulated figure."""
     idle_settings: Callable[[Settings], Mapping[str, str]] = lambda _: {}
     """The keys that have no effect in this combination of settings, and why."""
@@ -59,41 +70,73 @@ class Target:
     """What is refused together, though each of the settings is good alone."""
     recommended: tuple[Change, ...] = (USE_REFINE,)
     """More accurate than the vendor's defaults, the best first."""
-    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Device:
+    """The hardware, as far as it is published."""
+
+    accelerator: str = "NPU"
+    """What the vendor calls it."""
+    cpu: str = "CPU"
     generation: str = ""
     """The version of the accelerator, where its vendor numbers them."""
-    greatest_rank: int | None = None
-    """Of the inputs and outputs that the vendor's runtime takes."""
-    placement_basis: str = "predicted"
-    """Or "measured", where `place` asks the vendor's compiler."""
-    frame_budget: Callable[[Settings], float | None] = lambda _: None
-    """The seconds that preprocessing, inference and postprocessing may take together."""
-    deadline: Callable[[Settings], float | None] = lambda _: None
-    """The seconds that inference alone may take. None where no setting asks for a rate."""
-    rules: Rulebook[Any] | None = None
-    """What `place` applies. The operator pages are written from it."""
-    notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()
-    """What the user should know about the network as a whole, beside the verdicts."""
-    deny_list: NameList | None = None
-    """The option that keeps nodes off the accelerator, by their labels."""
-    fixes: tuple[Rewrite, ...] = ()
-    """The rewrites that can bring a node within the rules."""
-    toolchain: Toolchain | None = None
-    """Where the vendor's tools must be paired with the software on the board."""
-    hand_off: Callable[[Handover], HandOff] | None = None
-    """Makes the files for the vendor's compiler."""
-    reader: Reader | None = None
-    """Of what that compiler and a board leave behind."""
-    vendor_emulator: StartEmulator | None = None
-    c_options: Callable[[Settings], COptions] = portable_c
     memory: Capacity | None = None
     """Of a microcontroller. Any other target has none that a model could be held to."""
     timing: Timing | None = None
     """None where too little is published to estimate latency."""
+    c_options: Callable[[Settings], COptions] = portable_c
+
+
+@dataclass(frozen=True)
+class VendorTools:
+    """The way to the vendor's compiler, and back."""
+
+    hand_off: Callable[[Handover], HandOff] | None = None
+    """Makes the files for that compiler."""
+    reader: Reader | None = None
+    """Of what that compiler and a board leave behind."""
+    toolchain: Toolchain | None = None
+    """Where the tools must be paired with the software on the board."""
+    emulator: StartEmulator | None = None
+
+
+@dataclass(frozen=True)
+class VendorRuntime:
+    """What the vendor's software on the board asks of a model."""
+
+    greatest_rank: int | None = None
+    """Of the inputs and outputs."""
+    frame_budget: Callable[[Settings], float | None] = lambda _: None
+    """The seconds that preprocessing, inference and postprocessing may take together."""
+    deadline: Callable[[Settings], float | None] = lambda _: None
+    """The seconds that inference alone may take. None where no setting asks for a rate."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Target:
+    name: str
+    title: str
+    family: str
+    placer: Placer
+    numerics: Numerics
+    options: tuple[Option[Any], ...] = ()
+    aliases: tuple[str, ...] = ()
+    device: Device = Device()
+    vendor: VendorTools = VendorTools()
+    runtime: VendorRuntime = VendorRuntime()
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.title})"
+
+    def __repr__(self) -> str:
+        return f"<Target {self}>"
 
     def conflicts(self, settings: Settings) -> tuple[Conflict, ...]:
         """Why the settings cannot be used, as after a change of target."""
-        return tuple(foreign_values(self.options, settings)) or tuple(self.combinations(settings))
+        return tuple(foreign_values(self.options, settings)) or tuple(
+            self.numerics.combinations(settings)
+        )
 
     def tolerated(self, settings: Settings) -> Settings:
         """The nearest settings without a conflict, so that a model can always be shown."""
@@ -103,4 +146,6 @@ class Target:
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
         layers, settings = fuse(network), self.tolerated(settings)
-        return Candidate(network, layers, plan_precision(layers, self.scheme(settings)), settings)
+        return Candidate(
+            network, layers, plan_precision(layers, self.numerics.scheme(settings)), settings
+        )

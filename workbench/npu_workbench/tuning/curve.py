@@ -76,7 +76,7 @@ def why_no_search(project: Project) -> str:
     if not options:
         return f"The {chip.title} has no lists of 16-bit layers."
     try:
-        chip.scheme(project.with_settings({options[0].key: ("any",)}).settings)
+        chip.numerics.scheme(project.with_settings({options[0].key: ("any",)}).settings)
     except InputError as refusal:
         return str(refusal)
-    return chip.idle_settings(without_lists(project).settings).get(options[0].key, "")
+    return chip.numerics.idle_settings(without_lists(project).settings).get(options[0].key, "")

@@ -147,7 +147,7 @@ class _Search:
     ) -> None:
         self._start, self._report = start, report
         self.points: dict[int, CurvePoint] = {}
-        errors, timing = layer_errors(start), start.project.chip.timing
+        errors, timing = layer_errors(start), start.project.chip.device.timing
         report(Step(Aside.SEARCH, 0.0))
         outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
         layers = {layer: bool(outline.output_bits) for layer, outline in outlines}

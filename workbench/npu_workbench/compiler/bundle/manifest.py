@@ -14,15 +14,17 @@ from npu_workbench.base.disk import file_digest, read_whole
 from npu_workbench.base.errors import InputError, check_format
 from npu_workbench.compiler.results import Check
 from npu_workbench.data.preprocessing import Profile
+from npu_workbench.engines.loop import state_wires
 from npu_workbench.model.foreign import eai_advice
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program.ops import Encoding
 from npu_workbench.program.program import Program
 from npu_workbench.program.validity import check_program
+from npu_workbench.project.data_options import preprocessing_of
 from npu_workbench.settings.options import Value
 from npu_workbench.tasks.metrics import Metric
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 PROGRAM = "program.zip"
 C_FOLDER = "c"
@@ -121,6 +123,10 @@ def read_bundle(folder: Path) -> Bundle:
     path = listed_file(folder, manifest, PROGRAM)
     program = load_record(path, Program)
     check_program(program, path)
+    if manifest.format == 1:  # Its state is among the settings alone.
+        steps = preprocessing_of(manifest.settings)
+        wires = state_wires(steps, program.input_buffers, program.outputs)
+        program = msgspec.structs.replace(program, state=wires)
     return Bundle(manifest, program)
 
 

@@ -118,7 +118,7 @@ def _checks(
     yield check_c(code, target)
     if hand_off:
         yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.2 * share))
-    if isinstance(hand_off, HandOff) and target.vendor_emulator:
+    if isinstance(hand_off, HandOff) and target.vendor.emulator:
         yield check_vendor_emulator(pipeline, hand_off, lambda share: tick(0.7 + 0.25 * share))
     yield from check_memory(budgets.memory, target)
     yield check_latency(budgets.latency, target)

@@ -24,7 +24,7 @@ class Fix:
     def parse(cls, entry: str) -> "Fix":
         """Any target's rewrite will do, since fixes outlast a change of target."""
         name, _, tensor = entry.partition(":")
-        rewrites = {rewrite.name: rewrite for target in TARGETS for rewrite in target.fixes}
+        rewrites = {rewrite.name: rewrite for target in TARGETS for rewrite in target.placer.fixes}
         if not tensor:
             raise InputError(f"A fix is written REWRITE:TENSOR, not '{entry}'.")
         if name not in rewrites:

@@ -47,7 +47,7 @@ class Trial:
         target, nodes = self.prepared.target, self.prepared.model.outlines
         lists = (each for each in target.options if isinstance(each, NameList))
         operators = {name for each in lists for name in each.of(self.settings)}
-        labels = target.deny_list.of(self.settings) if target.deny_list else ()
+        labels = target.placer.deny_list.of(self.settings) if target.placer.deny_list else ()
         return [
             origin
             for origin in sorted(self.shortfalls)
@@ -57,7 +57,9 @@ class Trial:
     @cached_property
     def candidates(self) -> list[int]:
         """The refused nodes to which some rewrite applies."""
-        return [each for each in self.refused if self.may_take(each, self.prepared.target.fixes)]
+        return [
+            each for each in self.refused if self.may_take(each, self.prepared.target.placer.fixes)
+        ]
 
     @property
     def is_large(self) -> bool:
@@ -91,7 +93,7 @@ class Trial:
 
 def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
     """For each node, the simplest exact fix, and an inexact one if there is such a choice."""
-    offers, fixes = [], start.prepared.target.fixes
+    offers, fixes = [], start.prepared.target.placer.fixes
     for origin in ticking(start.candidates, tick):
         scene = start.around(origin) if start.is_large else start
         for is_exact in (True, False):
@@ -104,7 +106,7 @@ def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
 
 def find_better_tools(start: Trial) -> ToolsOffer | None:
     """The default release, which is the newest validated, if it is a gain for the network."""
-    toolchain = start.prepared.target.toolchain
+    toolchain = start.prepared.target.vendor.toolchain
     if toolchain is None or toolchain.tools.key not in start.settings:
         return None
     tools = toolchain.tools
@@ -117,7 +119,7 @@ def find_better_tools(start: Trial) -> ToolsOffer | None:
 
 def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
     """Goes round until nothing helps, since one fix can open the way for another."""
-    rewrites = [rewrite for rewrite in start.prepared.target.fixes if rewrite.is_exact]
+    rewrites = [rewrite for rewrite in start.prepared.target.placer.fixes if rewrite.is_exact]
     best, previous = start, None
     if start.is_large:
         best = min(start, _with_local_fixes(start, rewrites, tick), key=_total_shortfall)

@@ -12,7 +12,6 @@ from npu_workbench.codegen.sources import GeneratedC, GoldenVector, generate_c
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features import SignalPlan, plan_signal
 from npu_workbench.data.kinds import RANDOM
-from npu_workbench.data.preprocessing import assignments
 from npu_workbench.data.readers.files import read_samples
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.emulator import Emulator
@@ -48,7 +47,7 @@ def generate(pipeline: Pipeline, has_self_test: bool = True) -> GeneratedC | NoC
     try:
         return generate_c(
             program,
-            project.chip.c_options(project.settings),
+            project.chip.device.c_options(project.settings),
             labels=labels_of(pipeline),
             golden=_golden_vectors(pipeline) if has_self_test else (),
             signal=_signal_plan(pipeline),
@@ -78,7 +77,7 @@ def _why_unwanted(pipeline: Pipeline) -> str:
     if choice == "never":
         return f"No C was written, because {key} is never."
     size, macs = program.weight_bytes + _port_values(program), macs_of(pipeline)
-    largest = LARGEST_FOR_MICROCONTROLLERS if project.chip.memory else LARGEST_FOR_OTHERS
+    largest = LARGEST_FOR_MICROCONTROLLERS if project.chip.device.memory else LARGEST_FOR_OTHERS
     if choice == "always" or (size <= largest and macs <= MOST_MACS):
         return ""
     return (
@@ -129,8 +128,7 @@ def firmware_of(
     if stimulus is None:
         samples = trial_samples(pipeline).first(inferences_in(_STORED_VALUES, program))
         stimulus = samples.feeds(program.input_buffers)
-    state = assignments(project.preprocessing.feedback)
-    return firmware_files(program, code, stimulus, rate or project.stimulus.rate, state)
+    return firmware_files(program, code, stimulus, rate or project.stimulus.rate)
 
 
 def inferences_in(values: int, program: Program) -> int:

@@ -15,8 +15,10 @@ from npu_workbench.data.pixels import PixelRange
 from npu_workbench.data.preprocessing import Preprocessing, Profile
 from npu_workbench.data.readers.files import kinds_in, profile_of, read_samples, unranged_pictures
 from npu_workbench.data.samples import Samples, spread
-from npu_workbench.data.state import Feedback, with_state
+from npu_workbench.data.state import with_state
+from npu_workbench.engines.loop import ClosedLoop, state_wires
 from npu_workbench.model.onnx.writer import float_session
+from npu_workbench.program.program import StateWire
 from npu_workbench.project.data_options import states_range
 from npu_workbench.project.project import Project
 from npu_workbench.settings.options import Value
@@ -91,9 +93,9 @@ class Datasets:
         return settings
 
     @cached_property
-    def feedback(self) -> Feedback:
+    def state(self) -> tuple[StateWire, ...]:
         outputs = [tensor.name for tensor in self._network.outputs]
-        return Feedback.of(self._project.preprocessing, self._network.inputs, outputs)
+        return state_wires(self._project.preprocessing, self._network.inputs, outputs)
 
     def read(self, path: Path) -> Samples:
         """Data beside the calibration data, which it must be like."""
@@ -112,16 +114,18 @@ class Datasets:
 
     def _read(self, path: Path, steps: Preprocessing) -> Samples:
         """State is the float model's, so each sample can be run alone."""
-        feedback, samples = self.feedback, read_samples(path, self._network.inputs, steps)
+        wires, ports = self.state, self._network.inputs
+        samples = read_samples(path, ports, steps)
         if self._found_range and any(each.profile.pixel_bits for each in samples.readings.values()):
             usual, reason = self._found_range
             notice = f"Pixels go in as {usual.title}, {reason}."
             samples = replace(samples, notices=(notice, *samples.notices))
-        if not feedback.wires:
+        if not wires:
             return samples
-        samples = with_state(samples, feedback, float_session(self._network), self._prepared.key)
-        # A wire that does not fit shows at the second sample, and is better reported now.
-        samples.feed(min(1, len(samples) - 1), self._network.inputs)
+        in_float = ClosedLoop(float_session(self._network), ports, wires).run(samples)
+        fed_back = [self._network.tensors[wire.input] for wire in wires]
+        samples = with_state(samples, fed_back, in_float, f"{self._prepared.key} {wires}")
+        samples.feed(0, ports)  # A wire that does not fit is better reported now.
         return samples
 
     def _trial(self, samples: Samples) -> LabelTrial | None:

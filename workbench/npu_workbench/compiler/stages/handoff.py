@@ -27,7 +27,7 @@ class NoHandOff:
 
 def hand_over(pipeline: Pipeline) -> HandOff | NoHandOff | None:
     """None for a target without a vendor's compiler."""
-    if (make := pipeline.project.chip.hand_off) is None:
+    if (make := pipeline.project.chip.vendor.hand_off) is None:
         return None
     handover = _handover(pipeline)
     try:

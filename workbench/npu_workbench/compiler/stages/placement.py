@@ -31,7 +31,7 @@ class Placing:
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return self.target.place(self.candidate)
+        return self.target.placer.place(self.candidate)
 
 
 _latest: list[Placing] = []
@@ -58,12 +58,12 @@ def inspect_network(
         nodes=prepared.model.outlines,
         verdicts=_file_verdicts(prepared, verdicts),
         layers=tuple(_layer_outlines(candidate, verdicts)),
-        notices=refusals + prepared.notices + prepared.target.notices(candidate),
+        notices=refusals + prepared.notices + prepared.target.placer.notices(candidate),
         opset=prepared.network.opsets.get("", 0),
         is_prequantized=is_prequantized(prepared.network),
         ir_version=prepared.network.ir_version,
         fixes=tuple(map(outline_fix, prepared.outcomes)),
-        basis=prepared.target.placement_basis,
+        basis=prepared.target.placer.basis,
         digest=prepared.model.digest,
     )
 

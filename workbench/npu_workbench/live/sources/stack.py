@@ -11,7 +11,7 @@ from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.data.samples import Port
-from npu_workbench.data.state import Model
+from npu_workbench.engines.catalog import Engine
 from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.onnx.writer import float_session, to_onnx
@@ -27,8 +27,8 @@ class Stack:
 
     def __init__(
         self,
-        single: Model,
-        stacked: Callable[[], Model],
+        single: Engine,
+        stacked: Callable[[], Engine],
         ports: Sequence[Port],
         wires: Mapping[str, str],
     ) -> None:
@@ -53,7 +53,7 @@ class Stack:
                 self.state[name] = outputs[output].astype(port.dtype).reshape(port.shape)
         return {name: _padded([each[name] for each in results]) for name in results[0]}
 
-    def _proved(self, stacked: Callable[[], Model]) -> Model | None:
+    def _proved(self, stacked: Callable[[], Engine]) -> Engine | None:
         """Nothing says that a model keeps the rows of a batch apart, so that is tried."""
         random = np.random.default_rng(0)
         rows = {
@@ -73,7 +73,7 @@ class Stack:
 
 
 def emulator_stack(program: Program, buffers: Sequence[str], wires: Mapping[str, str]) -> Stack:
-    def stacked() -> Model:
+    def stacked() -> Engine:
         freed = {
             name: amend(buffer, shape=(-1, *buffer.shape[1:])) if buffer.shape else buffer
             for name, buffer in program.buffers.items()
@@ -86,7 +86,7 @@ def emulator_stack(program: Program, buffers: Sequence[str], wires: Mapping[str,
 def float_stack(network: Graph, probes: Sequence[str], wires: Mapping[str, str]) -> Stack:
     graph = replace(network, outputs=(*network.outputs, *(network.tensors[p] for p in probes)))
 
-    def stacked() -> Model:
+    def stacked() -> Engine:
         model = to_onnx(graph)
         del model.graph.value_info[:]
         for port in (*model.graph.input, *model.graph.output):
@@ -96,7 +96,7 @@ def float_stack(network: Graph, probes: Sequence[str], wires: Mapping[str, str])
     return Stack(float_session(graph), stacked, network.inputs, wires)
 
 
-def _at_once(model: Model, rows: Arrays) -> dict[str, Array]:
+def _at_once(model: Engine, rows: Arrays) -> dict[str, Array]:
     outputs = model({name: values[:, 0] for name, values in rows.items()})
     return {name: np.atleast_1d(values)[:, None] for name, values in outputs.items()}
 

@@ -13,6 +13,7 @@ from npu_workbench.base.progress import Tick, silent
 from npu_workbench.codegen.firmware import flattened
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.stages.code import trial_samples
+from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.live.flat import tensors_in
 from npu_workbench.live.link import BoardLink
 from npu_workbench.live.ports import USUAL_BAUD
@@ -46,17 +47,18 @@ def validate_on_board(
         if misfit := twin.misfit(*sizes):
             raise InputError(misfit)
 
-        def on_board(feed: Arrays) -> Arrays:
+        def on_board(feed: Arrays) -> dict[str, Array]:
             row = flattened(feed, feed.keys())
             result = board.run(row, description)
             gaps = np.abs(result.outputs.astype(float) - twin.emulated(row))
             differences.append(float(np.nan_to_num(gaps, nan=np.inf).max()))
             seconds.append(result.seconds)
-            return tensors_in(result.outputs, twin.outputs)
+            return dict(tensors_in(result.outputs, twin.outputs))
 
         rows = (flattened(feed, feed.keys()) for feed in samples.feeds(twin.inputs))
         in_float = (tensors_in(twin.in_float(row), twin.outputs) for row in rows)
-        answers = (outputs for _, outputs in pipeline.data.feedback.run(on_board, samples, tick))
+        steps = ClosedLoop.of(on_board, pipeline.program).run(samples, tick)
+        answers = (outputs for _, outputs in steps)
         results = zip(in_float, answers, strict=True)
         accuracy = measure_accuracy(results, samples, pipeline.split_of(samples))
     stranger = twin.stranger(description.model)

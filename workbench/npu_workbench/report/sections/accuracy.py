@@ -25,7 +25,7 @@ def metrics(findings: Findings) -> Iterator[Block]:
         yield Paragraph(f"{cause} and its accuracy is not known.")
         return
     yield metrics_table(f"On {accuracy.basis}", "emulated", accuracy.metrics)
-    yield Paragraph(findings.project.chip.emulation_basis, is_aside=True)
+    yield Paragraph(findings.project.chip.numerics.basis, is_aside=True)
     if accuracy.confusion:
         yield _confusion(accuracy.confusion)
     points = accuracy.scatter[np.isfinite(accuracy.scatter).all(axis=1)]

@@ -28,7 +28,7 @@ def memory(findings: Findings) -> Iterator[Block]:
         return
     memory = findings.budgets.memory
     title, unit = "What the model takes", memory.unit
-    if findings.project.chip.memory:
+    if findings.project.chip.device.memory:
         rows = (_need("Flash", memory.flash, unit), _need("RAM", memory.ram, unit))
         yield Table(title, "estimated", ("Memory", "Used", "Available", "Share"), rows)
     else:
@@ -58,14 +58,14 @@ def share_text(share: float | None) -> str:
 
 def latency(findings: Findings) -> Iterator[Block]:
     target = findings.project.chip
-    if findings.budgets is None and target.timing:
+    if findings.budgets is None and target.device.timing:
         yield Paragraph(f"{NO_DATA} and its latency is not estimated.")
         return
     if findings.budgets is None or (latency := findings.budgets.latency) is None:
         yield Paragraph(why_no_latency(target))
         return
     on_cpu = latency.cpu_seconds
-    against = f", against {latency_text(on_cpu)} on the {target.cpu} alone" if on_cpu else ""
+    against = f", against {latency_text(on_cpu)} on the {target.device.cpu} alone" if on_cpu else ""
     yield Paragraph(
         f"An inference takes an estimated {latency.text}{against}. The method was tried on "
         f"published networks that were left out of its fit: {latency.error}."

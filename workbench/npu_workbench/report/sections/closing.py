@@ -105,7 +105,7 @@ def unmeasured(findings: Findings, shots: Sequence[Shot]) -> Iterator[Block]:
 
 def _gaps(findings: Findings) -> Iterator[tuple[str, str, str]]:
     budgets, unknown = findings.budgets, "Not known"
-    if not is_placement_confirmed(findings) and findings.project.chip.hand_off:
+    if not is_placement_confirmed(findings) and findings.project.chip.vendor.hand_off:
         yield "Placement", "Predicted", "Compile the hand-off with the vendor's tools."
     yield (
         Measurable.ACCURACY,

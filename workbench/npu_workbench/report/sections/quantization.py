@@ -42,7 +42,7 @@ def _settings(findings: Findings) -> Iterator[Row]:
     """Those that were changed, and the common ones that shape the program."""
     project = findings.project
     changed, effective = changed_settings(project), project.effective_settings
-    idle = project.chip.idle_settings(project.settings)
+    idle = project.chip.numerics.idle_settings(project.settings)
     for option in (*project.chip.options, *DATA_OPTIONS.values()):
         is_common = not (option.is_advanced or option.affects_output or option.affects_placement)
         is_wanted = is_common and option.key in effective and option.key not in idle

@@ -5,7 +5,7 @@ from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme, always
 from npu_workbench.settings.options import REFINE, Settings
 from npu_workbench.targets.cpu.placement import BOOK, place
 from npu_workbench.targets.settings import MEMORY_OPTIONS, tuned_c
-from npu_workbench.targets.target import Target
+from npu_workbench.targets.target import Device, Numerics, Placer, Target
 
 QUANTIZATION_OPTIONS = (REFINE,)
 
@@ -25,15 +25,15 @@ CPU_TARGETS = (
         name="cortex-m4",
         title="Arm Cortex-M4",
         family="Plain CPU",
-        accelerator="none",
-        cpu="Arm Cortex-M4",
         options=(*QUANTIZATION_OPTIONS, *MEMORY_OPTIONS),
-        place=place,
-        scheme=cpu_scheme,
-        emulation_basis="The emulator runs the same integer program as the generated C. "
-        "It has not been compared with a board.",
-        rules=BOOK,
-        c_options=tuned_c,
-        memory=Capacity(),
+        placer=Placer(place, rules=BOOK),
+        numerics=Numerics(
+            cpu_scheme,
+            basis="The emulator runs the same integer program as the generated C. "
+            "It has not been compared with a board.",
+        ),
+        device=Device(
+            accelerator="none", cpu="Arm Cortex-M4", memory=Capacity(), c_options=tuned_c
+        ),
     ),
 )

@@ -6,7 +6,14 @@ from npu_workbench.targets.enpu.performance import PERFORMANCE_OPTIONS, deadline
 from npu_workbench.targets.enpu.placement import place
 from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
 from npu_workbench.targets.enpu.scheme import QUANTIZATION_OPTIONS, enpu_scheme
-from npu_workbench.targets.target import Target
+from npu_workbench.targets.target import (
+    Device,
+    Numerics,
+    Placer,
+    Target,
+    VendorRuntime,
+    VendorTools,
+)
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 
 
@@ -21,19 +28,18 @@ ENPU_TARGETS = tuple(
         name=f"enpu-{version}",
         title=f"Qualcomm eNPU {version}",
         family="Qualcomm eNPU",
-        accelerator="eNPU",
-        cpu="Hexagon DSP",
         options=(*QUANTIZATION_OPTIONS, *PERFORMANCE_OPTIONS),
-        place=partial(place, f"enpu-{version}"),
-        scheme=enpu_scheme,
-        generation=version,
-        greatest_rank=MOST_AXES,
-        frame_budget=frame_budget,
-        deadline=deadline,
-        emulation_basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
-        "It has not been compared with Qualcomm's tools or a device.",
-        rules=BOOK,
-        hand_off=partial(_hand_off, version),
+        placer=Placer(partial(place, f"enpu-{version}"), rules=BOOK),
+        numerics=Numerics(
+            enpu_scheme,
+            basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
+            "It has not been compared with Qualcomm's tools or a device.",
+        ),
+        device=Device(accelerator="eNPU", cpu="Hexagon DSP", generation=version),
+        vendor=VendorTools(hand_off=partial(_hand_off, version)),
+        runtime=VendorRuntime(
+            greatest_rank=MOST_AXES, frame_budget=frame_budget, deadline=deadline
+        ),
     )
     for version in ("v5", "v6")
 )

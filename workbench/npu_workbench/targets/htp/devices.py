@@ -7,7 +7,7 @@ from npu_workbench.engines.catalog import Engine
 from npu_workbench.placement.verdicts import Verdicts
 from npu_workbench.targets.htp.scheme import COMPILE_SECONDS, QUANTIZATION_OPTIONS, htp_scheme
 from npu_workbench.targets.htp.socs import SOCS, HtpSoc
-from npu_workbench.targets.target import Candidate, Target
+from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Target, VendorTools
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 
 
@@ -34,17 +34,15 @@ HTP_TARGETS = tuple(
         name=f"htp-{soc.name.lower()}",
         title=f"Qualcomm {soc.name} HTP",
         family="Qualcomm Hexagon HTP",
-        accelerator="HTP",
-        cpu="Arm CPU",
         options=(*QUANTIZATION_OPTIONS, COMPILE_SECONDS),
-        place=partial(_place, soc),
-        scheme=htp_scheme,
-        emulation_basis="The emulator has the scales and weights that Qualcomm's compiler is "
-        "given, but rounds in its own way. Compiling compares it with Qualcomm's emulator.",
-        generation=soc.architecture,
-        placement_basis="measured",
-        hand_off=partial(_hand_off, soc),
-        vendor_emulator=partial(_emulator, soc),
+        placer=Placer(partial(_place, soc), basis="measured"),
+        numerics=Numerics(
+            htp_scheme,
+            basis="The emulator has the scales and weights that Qualcomm's compiler is "
+            "given, but rounds in its own way. Compiling compares it with Qualcomm's emulator.",
+        ),
+        device=Device(accelerator="HTP", cpu="Arm CPU", generation=soc.architecture),
+        vendor=VendorTools(hand_off=partial(_hand_off, soc), emulator=partial(_emulator, soc)),
     )
     for soc in SOCS
 )

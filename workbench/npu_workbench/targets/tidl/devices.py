@@ -5,7 +5,7 @@ from functools import partial
 
 from npu_workbench.analysis.cost.latency import Error, Rates, Timing
 from npu_workbench.model.graph import QUANTIZERS, Graph
-from npu_workbench.targets.target import Candidate, Target
+from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Target, VendorTools
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
@@ -113,30 +113,34 @@ def _target(soc: Soc) -> Target:
         name=soc.name,
         title=f"TI {soc.title}",
         family="TI TIDL",
-        accelerator="C7x-MMA",
-        cpu=soc.cpu,
+        aliases=soc.aliases,
         options=(
             toolchain.tools,
             toolchain.sdk,
             *PLACEMENT_OPTIONS,
             *quantization_options(soc.has_asymmetric_quantization),
         ),
-        place=partial(place, soc),
-        scheme=tidl_scheme,
-        emulation_basis="The emulator follows TIDL's documented scheme. "
-        "It has not been compared with TI's tools or a board.",
-        idle_settings=idle_quantization_settings,
-        combinations=width_conflicts,
-        recommended=recommended_changes(soc.has_asymmetric_quantization),
-        aliases=soc.aliases,
-        rules=BOOK,
-        reader=reader_for(toolchain.tools, timing_of(soc).clock),
-        notices=partial(notices, soc),
-        deny_list=DENIED_NODES,
-        fixes=TIDL_FIXES,
-        toolchain=toolchain,
-        timing=timing_of(soc),
-        hand_off=partial(_hand_off, soc),
+        placer=Placer(
+            partial(place, soc),
+            rules=BOOK,
+            fixes=TIDL_FIXES,
+            notices=partial(notices, soc),
+            deny_list=DENIED_NODES,
+        ),
+        numerics=Numerics(
+            tidl_scheme,
+            basis="The emulator follows TIDL's documented scheme. "
+            "It has not been compared with TI's tools or a board.",
+            idle_settings=idle_quantization_settings,
+            combinations=width_conflicts,
+            recommended=recommended_changes(soc.has_asymmetric_quantization),
+        ),
+        device=Device(accelerator="C7x-MMA", cpu=soc.cpu, timing=timing_of(soc)),
+        vendor=VendorTools(
+            hand_off=partial(_hand_off, soc),
+            reader=reader_for(toolchain.tools, timing_of(soc).clock),
+            toolchain=toolchain,
+        ),
     )
 
 

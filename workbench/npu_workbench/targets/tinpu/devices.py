@@ -17,7 +17,7 @@ from npu_workbench.model.rewrites.pools import PoolCascade
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.settings.options import Flag, Settings
 from npu_workbench.targets.settings import KIB, MEMORY_OPTIONS, portable_c, tuned_c
-from npu_workbench.targets.target import Target
+from npu_workbench.targets.target import Device, Numerics, Placer, Target, VendorTools
 from npu_workbench.targets.tinpu.placement import BOOK, place
 from npu_workbench.targets.tinpu.results.reader import reader_for
 from npu_workbench.targets.tinpu.scheme import (
@@ -110,21 +110,24 @@ def _device(
         name=name,
         title=title,
         family="TI MCU NPU",
-        accelerator="NPU",
-        cpu=cpu,
-        options=(TYPE, *QUANTIZATION_OPTIONS, TI_SHIM, *MEMORY_OPTIONS),
-        place=partial(place, name),
-        scheme=tinpu_scheme,
-        emulation_basis="The emulator follows the NPU's documented integer arithmetic. "
-        "It has not been compared with a board.",
         aliases=aliases,
-        reader=reader_for(is_c28x=cpu == "C28x"),
-        rules=BOOK,
-        fixes=TINPU_FIXES,
-        c_options=partial(with_shim, kernels),
-        memory=memory,
-        timing=timing,
-        hand_off=partial(_hand_off, name),
+        options=(TYPE, *QUANTIZATION_OPTIONS, TI_SHIM, *MEMORY_OPTIONS),
+        placer=Placer(partial(place, name), rules=BOOK, fixes=TINPU_FIXES),
+        numerics=Numerics(
+            tinpu_scheme,
+            basis="The emulator follows the NPU's documented integer arithmetic. "
+            "It has not been compared with a board.",
+        ),
+        device=Device(
+            accelerator="NPU",
+            cpu=cpu,
+            memory=memory,
+            timing=timing,
+            c_options=partial(with_shim, kernels),
+        ),
+        vendor=VendorTools(
+            hand_off=partial(_hand_off, name), reader=reader_for(is_c28x=cpu == "C28x")
+        ),
     )
 
 
