@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from npu_workbench.analysis.sensitivity.errors import Cause, sqnr_of
 from npu_workbench.compiler.cures import culprits, cures_for, short_name
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.sensitivity import layer_errors
 from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
@@ -20,7 +19,7 @@ PLAIN_TIDL = {"accuracy_level": 0}
 
 
 def errors_of(project):
-    return layer_errors(Pipeline(project))
+    return Pipeline(project).layer_errors
 
 
 def test_a_dense_layer_against_numpy(tmp_path):
@@ -143,7 +142,7 @@ def test_the_sine_example_survives_a_change_to_tidl():
 def test_the_result_is_cached(tmp_path):
     project, steps = project_of(lopsided_net(), tmp_path, "enpu-v6"), []
     first = errors_of(project)
-    assert layer_errors(Pipeline(project, steps.append)).blame() == first.blame()
+    assert Pipeline(project, steps.append).layer_errors.blame() == first.blame()
     assert all(step.stage.name != "ANALYSE" for step in steps)
 
 
@@ -156,7 +155,7 @@ def test_memory_does_not_grow_with_the_samples(tmp_path):
         pipeline = Pipeline(replace(project, evaluation=tmp_path / f"{count}.npy"))
         assert pipeline.accuracy.samples == count
         tracemalloc.start()
-        assert layer_errors(pipeline).samples == count
+        assert pipeline.layer_errors.samples == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]

@@ -2,7 +2,6 @@ import pytest
 
 from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.code import generate
 from npu_workbench.project.sources import open_source
 from tests.codegen.toolchains import CORTEX_M4, call, require, write_files
 from tests.support.nets import Net
@@ -34,7 +33,7 @@ def budgets(net, folder, target, settings=None):
 def test_memory_is_what_a_cross_compiler_allocates(tmp_path, target):
     require("arm-none-eabi-gcc", "arm-none-eabi-nm")
     pipeline = Pipeline(project_of(cls_1k(), tmp_path, target))
-    write_files(tmp_path / "c", generate(pipeline, has_self_test=False).files)
+    write_files(tmp_path / "c", pipeline.code(has_self_test=False).files)
     call(tmp_path / "c", "arm-none-eabi-gcc", *CORTEX_M4, "-O0", "-c", "model_nn.c")
     listing = call(tmp_path / "c", "arm-none-eabi-nm", "-S", "--defined-only", "model_nn.o")
     symbols = [line.split() for line in listing.splitlines()]

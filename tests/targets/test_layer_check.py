@@ -24,7 +24,12 @@ def status_with(tmp_path):
             net.add("Relu")
         pipeline, hand_off, _ = handed_over(project_of(net, tmp_path, target), tmp_path)
         files = {**hand_off.files, name: change(hand_off.files[name])}
-        return check_handed_over(pipeline, replace(hand_off, files=files), silent).status
+        return check_handed_over(
+            replace(hand_off, files=files),
+            pipeline.handover,
+            pipeline.trial_samples.spread(32),
+            silent,
+        ).status
 
     return status
 

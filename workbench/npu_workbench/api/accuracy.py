@@ -11,9 +11,8 @@ from npu_workbench.workers.worker import Report
 
 
 def analyse(project: Project, report: Report) -> LayerErrors:
-    from npu_workbench.compiler.stages.sensitivity import layer_errors
 
-    return layer_errors(pipeline_for(project, report))
+    return pipeline_for(project, report).layer_errors
 
 
 def search(project: Project, goal: SearchGoal, report: Report) -> Curve:

@@ -13,9 +13,8 @@ from npu_workbench.workers.worker import Report
 
 
 def read_results(project: Project, report: Report) -> ReadBack:
-    from npu_workbench.compiler.vendor.readback import read_back
 
-    return read_back(pipeline_for(project, report))
+    return pipeline_for(project, report).read_back
 
 
 def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
@@ -24,11 +23,11 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
     It is made anew from the project. The folder may hold a script, and a bundle on disk may have
     been changed by anyone.
     """
-    from npu_workbench.compiler.stages.handoff import NoHandOff, hand_over
+    from npu_workbench.compiler.stages.handoff import NoHandOff
 
     _require_empty(folder)
     spare_inputs(project, folder, is_folder=True)
-    hand_off = hand_over(pipeline_for(project, report))
+    hand_off = pipeline_for(project, report).hand_off
     if hand_off is None:
         raise InputError(f"{project.chip.title} has no vendor's compiler to run.")
     if isinstance(hand_off, NoHandOff):

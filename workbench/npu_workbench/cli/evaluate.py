@@ -62,8 +62,7 @@ def evaluate(
     The exit status is 1 if quantizing has ruined the model or, with limits, if one is missed.
     """
     from npu_workbench.compiler.checks import check_weights
-    from npu_workbench.compiler.stages.sensitivity import layer_errors
-    from npu_workbench.compiler.vendor.emulator import engine_of_pipeline
+    from npu_workbench.compiler.vendor.emulator import engine_of_hand_off
 
     project = request.project()
     project = replace(project, limits=project.limits | {each.key: each.value for each in limits})
@@ -73,10 +72,10 @@ def evaluate(
             raise InputError("Give --evaluation DATA to score the model on.")
         basis = project.chip.numerics.basis
         if engine == VENDOR_ENGINE:
-            accuracy = pipeline.accuracy_on(engine_of_pipeline(pipeline))
+            accuracy = pipeline.accuracy_on(engine_of_hand_off(project.chip, pipeline.hand_off))
             basis = "The accuracy is that of the compiled model on the vendor's emulator."
         met = {limit: limit.is_met(accuracy.metrics) for limit in limits}
-        errors = None if no_layers or pipeline.is_prequantized else layer_errors(pipeline)
+        errors = None if no_layers or pipeline.is_prequantized else pipeline.layer_errors
     checks = (*check_weights(pipeline.tuning), check_accuracy(project, accuracy, errors))
     notices = (*pipeline.inspection.notices, *pipeline.quantization.notices)
     notify(*notices)

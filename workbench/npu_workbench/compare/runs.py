@@ -8,7 +8,6 @@ from npu_workbench.base.progress import Step
 from npu_workbench.compare.outcome import Outcome
 from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.sensitivity import layer_errors
 from npu_workbench.project.project import Project
 
 
@@ -30,7 +29,7 @@ def with_layer_errors(outcome: Outcome, report: Callable[[Step], None]) -> Outco
     if not outcome.lacks_layer_errors:
         return outcome
     try:
-        layers = layer_errors(Pipeline(outcome.project, report)).by_node().values()
+        layers = Pipeline(outcome.project, report).layer_errors.by_node().values()
     except InputError as error:
         return replace(outcome, failure=str(error))
     errors = {layer.origins[0]: layer.local or 0.0 for layer in layers}

@@ -5,7 +5,7 @@ from npu_workbench.analysis.cost.memory import Capacity, Memory, planned_memory,
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Budgets
-from npu_workbench.compiler.stages.code import NoC, generate
+from npu_workbench.compiler.stages.code import NoC
 from npu_workbench.targets.settings import allowed
 
 
@@ -19,7 +19,7 @@ def _memory(pipeline: Pipeline, code: GeneratedC | NoC | None) -> Memory:
     if project.chip.device.memory is None:
         return tensor_memory(pipeline.program, Capacity(), nodes)
     capacity = allowed(project.chip.device.memory, project.settings)
-    code = code or generate(pipeline, has_self_test=False)
+    code = code or pipeline.code(has_self_test=False)
     if isinstance(code, NoC):
         return tensor_memory(pipeline.program, capacity, nodes)
     return planned_memory(code.memory, capacity, nodes)

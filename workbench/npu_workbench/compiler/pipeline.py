@@ -8,18 +8,28 @@ from msgspec import structs
 
 from npu_workbench.analysis.accuracy.parts import parts_of
 from npu_workbench.analysis.accuracy.score import Accuracy, Split, measure_accuracy
+from npu_workbench.analysis.sensitivity.errors import LayerErrors
 from npu_workbench.base.archive import Record
 from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.disk import file_digest
 from npu_workbench.base.errors import InputError
-from npu_workbench.base.progress import Stage, Step, Tick, silent
+from npu_workbench.base.progress import Aside, Stage, Step, Tick, silent
+from npu_workbench.codegen.sources import GeneratedC
+from npu_workbench.compiler.accuracy_check import check_accuracy
 from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.fixes.search import Trial, find_better_tools
-from npu_workbench.compiler.results import Inspection, Quantization
+from npu_workbench.compiler.results import Check, Inspection, Quantization, Status
+from npu_workbench.compiler.stages.code import NoC, generate, signal_plan
 from npu_workbench.compiler.stages.datasets import Datasets
+from npu_workbench.compiler.stages.handoff import NoHandOff, hand_over
 from npu_workbench.compiler.stages.network import Prepared, prepare
 from npu_workbench.compiler.stages.placement import Placing, inspect_network, kept, placing_of
+from npu_workbench.compiler.stages.sensitivity import find_layer_errors
 from npu_workbench.compiler.stages.weights import Basis, Trained, check_fit, load_trained
+from npu_workbench.compiler.vendor.readback import read_back
+from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.data.kinds import RANDOM
+from npu_workbench.data.readers.files import read_samples
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.engines.emulator import Emulator
@@ -37,6 +47,8 @@ from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.settings.advice import refuse
 from npu_workbench.targets.target import Candidate
+from npu_workbench.targets.vendor.handoff import HandOff, Handover
+from npu_workbench.targets.vendor.readback import Subject
 
 
 class Pipeline:
@@ -194,6 +206,69 @@ class Pipeline:
             frames_wanted=None if self.is_prequantized else self._frames_wanted,
         )
 
+    @cached_property
+    def layer_errors(self) -> LayerErrors:
+        """On the samples that are scored."""
+        if self.is_prequantized:
+            raise InputError(
+                "The model is quantized already, so it has no float layers to compare with."
+            )
+        program, samples, split = self.program, self.scored, self.split
+        in_float = self._falls_back if self.scheme.falls_back_in_float else lambda _: False
+        return self._cached(
+            Aside.ANALYSE,
+            LayerErrors,
+            cache_key("layer errors", self.program_key, samples.digest, split),
+            partial(find_layer_errors, self.network, in_float, program, samples, split),
+        )
+
+    @cached_property
+    def accuracy_check(self) -> Check:
+        """The layers are searched only when one is to blame, since that takes long."""
+        accuracy = self.quantization.accuracy
+        check = check_accuracy(self.project, accuracy)
+        if check.status is not Status.FAILED or check.origins or self.is_prequantized:
+            return check
+        return check_accuracy(self.project, accuracy, self.layer_errors)
+
+    @cached_property
+    def trial_samples(self) -> Samples:
+        """What to compare engines on. A quantized model may have come without data."""
+        if self.has_data:
+            return self.evaluation
+        return read_samples(RANDOM, self.network.inputs, self.data.preprocessing)
+
+    def code(self, has_self_test: bool = True) -> GeneratedC | NoC:
+        signal = signal_plan(self.project, self.network, self.data)
+        self_test = self.trial_samples if has_self_test else None
+        return generate(self.project, self.program, self.inspection.nodes, signal, self_test)
+
+    @cached_property
+    def handover(self) -> Handover:
+        return Handover(
+            network=self.network,
+            program=self.program,
+            layers=self.candidate.layers,
+            precision=self.candidate.precision,
+            settings=self.project.settings,
+            calibration=self.data.taught if self.project.calibration else None,
+            model_name=self.project.model.stem,
+            is_tuned=self.scheme.calibration.refines and not self.is_prequantized,
+        )
+
+    @cached_property
+    def hand_off(self) -> HandOff | NoHandOff | None:
+        return hand_over(self.project.chip, self.handover)
+
+    @cached_property
+    def read_back(self) -> ReadBack:
+        subject = Subject(
+            self.candidate,
+            self.verdicts,
+            calibration=lambda: self.calibration if self.project.calibration else None,
+        )
+        return read_back(self.project, self.inspection, subject)
+
     @property
     def program_key(self) -> str:
         data = None if self.is_prequantized else self._frames.digest
@@ -271,14 +346,14 @@ class Pipeline:
             yield from self.scored.notices
             yield from self.accuracy.notices
 
-    def _run(self, stage: Stage, compute: Callable[[Tick], Record]) -> Record:
+    def _run(self, stage: Stage | Aside, compute: Callable[[Tick], Record]) -> Record:
         self.report(Step(stage, 0.0))
         result = compute(lambda share: self.report(Step(stage, share)))
         self.report(Step(stage, 1.0))
         return result
 
     def _cached(
-        self, stage: Stage, kind: type[Record], key: str, compute: Callable[[Tick], Record]
+        self, stage: Stage | Aside, kind: type[Record], key: str, compute: Callable[[Tick], Record]
     ) -> Record:
         if (record := recall(key, kind)) is not None:
             self.report(Step(stage, 1.0, was_cached=True))

@@ -14,8 +14,6 @@ from npu_workbench.compiler.bundle.writer import check_unwritten
 from npu_workbench.compiler.checks import check_pairing, check_placement
 from npu_workbench.compiler.fixes.export import checked
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.sensitivity import layer_errors
-from npu_workbench.compiler.vendor.readback import read_back
 from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.diagram.content import target_content
 from npu_workbench.diagram.diagram import Diagram, Subgraph, View
@@ -51,7 +49,7 @@ def gather(pipeline: Pipeline) -> Findings:
     if not (project.calibration or pipeline.is_prequantized):
         return findings
     quantization = pipeline.quantization
-    errors = None if pipeline.is_prequantized else layer_errors(pipeline)
+    errors = None if pipeline.is_prequantized else pipeline.layer_errors
     budgets, checks = check_unwritten(pipeline)
     return replace(
         findings, quantization=quantization, errors=errors, budgets=budgets, checks=checks
@@ -77,7 +75,7 @@ def _diagrams(pipeline: Pipeline) -> tuple[Diagram | None, Diagram | None]:
 def _read_back(pipeline: Pipeline) -> tuple[ReadBack | None, str]:
     """Results that belong to other settings are reported as such, and never shown."""
     try:
-        return read_back(pipeline) if pipeline.project.results else None, ""
+        return pipeline.read_back if pipeline.project.results else None, ""
     except InputError as error:
         return None, str(error)
 

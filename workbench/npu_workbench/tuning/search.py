@@ -13,7 +13,6 @@ from npu_workbench.analysis.sensitivity.errors import Cause, LayerErrors
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Aside, Stage, Step, silent
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.sensitivity import layer_errors
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.project.project import Project
@@ -147,7 +146,7 @@ class _Search:
     ) -> None:
         self._start, self._report = start, report
         self.points: dict[int, CurvePoint] = {}
-        errors, timing = layer_errors(start), start.project.chip.device.timing
+        errors, timing = start.layer_errors, start.project.chip.device.timing
         report(Step(Aside.SEARCH, 0.0))
         outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
         layers = {layer: bool(outline.output_bits) for layer, outline in outlines}

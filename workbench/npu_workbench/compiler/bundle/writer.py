@@ -10,7 +10,7 @@ from npu_workbench.base.archive import save_record
 from npu_workbench.base.disk import file_digest
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.base.progress import Stage, Step, Tick
-from npu_workbench.codegen.firmware import FIRMWARE_FOLDER
+from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, firmware_files
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.bundle.folder import (
@@ -39,9 +39,12 @@ from npu_workbench.compiler.checks import (
 )
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Budgets, Check, Compilation
-from npu_workbench.compiler.stages.code import NoC, firmware_of, generate
-from npu_workbench.compiler.stages.handoff import NoHandOff, check_handed_over, hand_over
-from npu_workbench.compiler.stages.sensitivity import checked_accuracy
+from npu_workbench.compiler.stages.code import NoC, stored_stimulus
+from npu_workbench.compiler.stages.handoff import (
+    NoHandOff,
+    affordable,
+    check_handed_over,
+)
 from npu_workbench.compiler.vendor.emulator import check_vendor_emulator
 from npu_workbench.project.inputs import spare_inputs
 from npu_workbench.project.project import Project
@@ -60,7 +63,9 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         save_record(draft / PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
             write_files(draft / C_FOLDER, code.files)
-            write_files(draft / FIRMWARE_FOLDER, firmware_of(pipeline, code))
+            program, rate = pipeline.program, pipeline.project.stimulus.rate
+            stimulus = stored_stimulus(program, pipeline.trial_samples)
+            write_files(draft / FIRMWARE_FOLDER, firmware_files(program, code, stimulus, rate))
         if isinstance(hand_off, HandOff):
             write_files(draft / VENDOR_FOLDER, hand_off.files)
         digests = {name: file_digest(path) for name, path in _files_in(draft).items()}
@@ -85,9 +90,9 @@ def _make_and_check(
     pipeline: Pipeline,
 ) -> tuple[GeneratedC | NoC, HandOff | NoHandOff | None, Budgets, tuple[Check, ...]]:
     with _stage(pipeline, Stage.GENERATE):
-        code = generate(pipeline)
+        code = pipeline.code()
     with _stage(pipeline, Stage.HAND_OFF):
-        hand_off = hand_over(pipeline)
+        hand_off = pipeline.hand_off
     with _stage(pipeline, Stage.CHECK) as tick:
         budgets = budgets_of(pipeline, code)
         return code, hand_off, budgets, tuple(_checks(pipeline, code, hand_off, budgets, tick))
@@ -114,12 +119,17 @@ def _checks(
     yield check_placement(pipeline.inspection)
     yield from check_pairing(target, pipeline.project.settings)
     yield from check_weights(pipeline.tuning)
-    yield checked_accuracy(pipeline, pipeline.quantization.accuracy)
+    yield pipeline.accuracy_check
     yield check_c(code, target)
     if hand_off:
-        yield check_handed_over(pipeline, hand_off, lambda share: tick(0.5 + 0.2 * share))
-    if isinstance(hand_off, HandOff) and target.vendor.emulator:
-        yield check_vendor_emulator(pipeline, hand_off, lambda share: tick(0.7 + 0.25 * share))
+        handover = pipeline.handover
+        macs = sum(node.macs for node in pipeline.inspection.nodes)
+        samples = affordable(pipeline.trial_samples, macs)
+        yield check_handed_over(hand_off, handover, samples, lambda share: tick(0.5 + 0.2 * share))
+        if isinstance(hand_off, HandOff) and target.vendor.emulator:
+            yield check_vendor_emulator(
+                target, hand_off, handover.program, samples, lambda share: tick(0.7 + 0.25 * share)
+            )
     yield from check_memory(budgets.memory, target)
     yield check_latency(budgets.latency, target)
 

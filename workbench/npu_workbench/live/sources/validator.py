@@ -12,7 +12,6 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Tick, silent
 from npu_workbench.codegen.firmware import flattened
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.code import trial_samples
 from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.live.flat import tensors_in
 from npu_workbench.live.link import BoardLink
@@ -38,7 +37,7 @@ def validate_on_board(
     tick: Tick = silent,
 ) -> Validation:
     """With the evaluation data. Raises InputError if the board does not answer or does not fit."""
-    twin, samples = Twin(pipeline), trial_samples(pipeline).first(most_samples)
+    twin, samples = Twin(pipeline), pipeline.trial_samples.first(most_samples)
     differences: list[float] = []
     seconds: list[Array] = []
     with closing(_Board(port, baud)) as board:

@@ -12,11 +12,11 @@ from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.base.installation import module_command
 from npu_workbench.base.progress import Aside, Step
-from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, HOST_BUILD, QEMU_BUILD
+from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, HOST_BUILD, QEMU_BUILD, firmware_files
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler
 from npu_workbench.compiler.bundle.manifest import C_FOLDER
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.code import NoC, firmware_of, generate, inferences_in
+from npu_workbench.compiler.stages.code import NoC, inferences_in, stored_stimulus
 from npu_workbench.live.link import BoardLink
 from npu_workbench.live.orders import Machine
 from npu_workbench.live.ports import USUAL_BAUD
@@ -100,12 +100,19 @@ def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: 
     else:
         build, compiler = QEMU_BUILD, [_program(QEMU_BUILD.compiler)]
         runner = [_program(_QEMU), *_QEMU_OPTIONS]
-    code = generate(pipeline, has_self_test=False)
+    code = pipeline.code(has_self_test=False)
     if isinstance(code, NoC):
         raise InputError(f"A virtual board runs the generated C. {code.reason}")
     pipeline.report(Step(Aside.FIRMWARE, 0.0))
-    stored, rate = (_stored(pipeline, feeder), feeder.rate) if feeder else (None, None)
-    parts = {C_FOLDER: code.files, FIRMWARE_FOLDER: firmware_of(pipeline, code, stored, rate)}
+    if feeder:
+        stored, rate = _stored(pipeline, feeder), feeder.rate
+    else:
+        stored = iter(stored_stimulus(pipeline.program, pipeline.trial_samples))
+        rate = pipeline.project.stimulus.rate
+    parts = {
+        C_FOLDER: code.files,
+        FIRMWARE_FOLDER: firmware_files(pipeline.program, code, stored, rate),
+    }
     with file_access("write", folder):
         for part, files in parts.items():
             for name, text in files.items():
