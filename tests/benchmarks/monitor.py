@@ -20,7 +20,8 @@ from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
 from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.history import SignalHistory
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
-from npu_workbench.project.monitor import Connection, Plot, PlotKind, SourceKind
+from npu_workbench.project.connections import PortConnection
+from npu_workbench.project.monitor import Plot, PlotKind
 from npu_workbench.project.sources import open_source
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.application import start_qt
@@ -123,7 +124,7 @@ def streaming(folder, seconds):
         window.go_to(window.monitor)
         watch("Sine emulator", window, seconds)
 
-        edit_within(session, "monitor", connection=Connection(SourceKind.SERIAL, board.port))
+        edit_within(session, "monitor", connection=PortConnection(board.port))
         window.monitor.capture.start()
         wait(until=lambda: window.monitor.capture.health)
         wait(1)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from npu_workbench.live.protocols.dap import DapDecoder, DapOptions
+from npu_workbench.live.protocols.dap import DapDecoder
 from npu_workbench.live.signals import Role
+from npu_workbench.project.connections import DapOptions
 from tests.support.boards import FAULTS, PLACES, columns, cut, damaged, decode
 from tests.support.dap_board import EXCHANGE, START, STOP, frame, listed, replies, vibration
 
@@ -103,7 +104,7 @@ MSPM0 = {
 
 @pytest.mark.parametrize(("is_signed", "first"), [(False, 65531), (True, -5)])
 def test_a_capture_in_one_long_frame_is_plotted_as_it_trickles_in(is_signed, first):
-    bench = started(MSPM0, samples=4096, is_signed=is_signed)
+    bench = started(MSPM0, samples=4096, signed=is_signed)
     assert bench.now < 0.5
     assert frame(0x0D, b"\0\x10\0") in bench.requests
     capture = frame(0x11, (np.arange(3 * 4096) - 5).astype(">i2").tobytes())

@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QListWidget, QMenu, QTabBar
 
 from npu_workbench.project.file import load_project
-from npu_workbench.project.monitor import PlotKind, SourceKind
+from npu_workbench.project.monitor import PlotKind
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.menu import context_menu
 from npu_workbench_ui.monitor.plotter import Plotter
@@ -132,9 +132,7 @@ def test_plots_are_laid_out_exported_recorded_replayed_and_labelled(user, monito
     choose(menu_of(user, monitor, 1), "Remove")
     user.will_choose(tmp_path / "saved")
     user.press("save")
-    assert load_project(tmp_path / "saved.npuproj").monitor.plots == {
-        SourceKind.EMULATOR: view.plots
-    }
+    assert load_project(tmp_path / "saved.npuproj").monitor.plots == {"emulator": view.plots}
 
     tables = {}
     for index, plot in enumerate(view.plots):

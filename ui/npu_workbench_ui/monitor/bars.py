@@ -8,7 +8,7 @@ from npu_workbench.base.wording import byte_text, count_text
 from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.measurements import Measures, measure
 from npu_workbench.live.signals import State
-from npu_workbench.project.monitor import LARGEST_LEVEL, SourceKind
+from npu_workbench.project.monitor import LARGEST_LEVEL
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.monitor.capture import Capture
@@ -91,12 +91,12 @@ class Transport(Panel):
         self.span.setCurrentIndex(spans.index(self._view.monitor.span))
 
     def _refresh(self) -> None:
-        capture, source = self._capture, self._capture.connection.source
-        verbs = ("Connect", "Disconnect") if source is SourceKind.SERIAL else ("Start", "Stop")
+        capture, source = self._capture, self._capture.connection
+        verbs = ("Connect", "Disconnect") if source.is_device else ("Start", "Stop")
         self.run.setText(verbs[capture.stream.is_running])
         self.run.setEnabled(capture.stream.is_running or not capture.obstacle)
         self.record.setText("End recording" if capture.status.recording else "Record…")
-        self.record.setEnabled(capture.is_live and source is not SourceKind.RECORDING)
+        self.record.setEnabled(capture.is_live and not source.files)
 
     def _show_view(self) -> None:
         view = self._view

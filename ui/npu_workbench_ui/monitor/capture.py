@@ -8,14 +8,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from npu_workbench.api.live import stream
+from npu_workbench.api.live import acquire
 from npu_workbench.base.progress import Step
 from npu_workbench.live import orders
 from npu_workbench.live.scope.history import SignalHistory
 from npu_workbench.live.scope.summary import CaptureSummary, Stopwatch
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.validation import Validation
-from npu_workbench.project.monitor import Connection, SourceKind
+from npu_workbench.project.connections import Connection, EmulatorConnection
+from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
@@ -36,7 +37,7 @@ class Capture(QObject):
         super().__init__(session)
         self._session = session
         self.stream = Job[None](session.live, "stream")
-        self.connection = Connection()
+        self.connection: Connection = EmulatorConnection()
         self._setup: object = None
         self._is_in_view, self._is_wanted = False, True
         self.validation: Validation | None = None
@@ -53,20 +54,14 @@ class Capture(QObject):
 
     @property
     def needs_data(self) -> bool:
-        runs_model = self.connection.source in (SourceKind.EMULATOR, SourceKind.VIRTUAL)
-        return runs_model and not self._session.can_quantize
+        return self.connection.runs_model and not self._session.can_quantize
 
     @property
     def obstacle(self) -> str:
         """What the user must do before the source can start."""
         if self.needs_data:
             return "Choose calibration data for the model, and the signals appear here."
-        match self.connection.source:
-            case SourceKind.SERIAL if not self.connection.port:
-                return "Choose the board's port, or type a URL such as socket://localhost:5000."
-            case SourceKind.RECORDING if self.connection.recording is None:
-                return "Choose a recording to play."
-        return ""
+        return self.connection.lack
 
     @property
     def is_live(self) -> bool:
@@ -86,7 +81,7 @@ class Capture(QObject):
     def summary(self) -> CaptureSummary | None:
         if self.health is None:
             return None
-        source, seconds = self.connection.source, self.history.past.end
+        source, seconds = SourceKind(self.connection.name), self.history.past.end
         return CaptureSummary(source, seconds, self.health, self.stopwatch.times, self.validation)
 
     def set_in_view(self, is_in_view: bool) -> None:
@@ -129,11 +124,11 @@ class Capture(QObject):
 
     def _forget_project(self) -> None:
         self.stop()
-        self._setup, self.connection, self._is_wanted = None, Connection(), True
+        self._setup, self.connection, self._is_wanted = None, EmulatorConnection(), True
 
     def _forget_model(self) -> None:
-        self._told.pop(orders.Compare, None)
-        if self.connection.source is not SourceKind.SERIAL:
+        self._told.pop(orders.UseModel, None)
+        if self.connection.runs_model:
             self._setup = None
 
     def _follow(self) -> None:
@@ -146,7 +141,7 @@ class Capture(QObject):
         if is_due and not self.stream.is_running:
             self._clear()
             self._told = {orders.Adjust: orders.Adjust(project.stimulus, project.monitor.probes)}
-            self.stream.start(project, partial(stream, project))
+            self.stream.start(project, partial(acquire, project))
         if self.stream.is_running:
             self._adjust(project)
         self.changed.emit()
@@ -157,20 +152,19 @@ class Capture(QObject):
         self._setup, self.connection = setup, connection
         self.stop()
         self._clear()
-        is_same_port = (connection.source, connection.port) == (former.source, former.port)
-        is_serial = connection.source is SourceKind.SERIAL
-        self._is_wanted = not is_serial or (was_wanted and is_same_port)
+        is_same_device = connection.address == former.address
+        self._is_wanted = not connection.is_device or (was_wanted and is_same_device)
 
     def _adjust(self, project: Project) -> None:
-        if self.connection.source is SourceKind.EMULATOR:
+        if isinstance(self.connection, EmulatorConnection):
             self._tell_once(orders.Adjust(project.stimulus, project.monitor.probes))
             self._tell_once(orders.Hold(not self._is_in_view))
-        elif self.connection.source is SourceKind.SERIAL:
-            wanted = orders.Compare(project.recipe if self._session.can_quantize else None)
-            if wanted != self._told.get(orders.Compare):
+        elif not self.connection.runs_model:
+            wanted = orders.UseModel(project.recipe if self._session.can_quantize else None)
+            if wanted != self._told.get(orders.UseModel):
                 # Quantizing waits for the user to come back, or each edit would hold the board up.
                 self.validation = None
-                self._tell_once(wanted if self._is_in_view else orders.Compare(None))
+                self._tell_once(wanted if self._is_in_view else orders.UseModel(None))
 
     def _tell_once(self, order: orders.Order) -> None:
         if order != self._told.get(type(order)):
@@ -222,9 +216,7 @@ class Capture(QObject):
 def _setup_of(project: Project) -> object:
     """All that cannot change while the source runs."""
     connection = project.monitor.connection
-    match connection.source:
-        case SourceKind.EMULATOR:
-            return connection, project.recipe
-        case SourceKind.VIRTUAL:
-            return connection, project.recipe, project.stimulus
-    return connection
+    if not connection.runs_model:
+        return connection
+    # Firmware has the stimulus built in.
+    return connection, project.recipe, project.stimulus if connection.is_board else None

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
 from npu_workbench.live import orders
 from npu_workbench.live.signals import Block
-from npu_workbench.project.monitor import SourceKind
+from npu_workbench.project.connections import PortConnection
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import Panel, button, column, row
@@ -41,5 +41,5 @@ class Console(Panel):
 
     def _refresh(self) -> None:
         connection = self._capture.connection
-        hears = connection.source is SourceKind.SERIAL and connection.protocol == "text"
+        hears = isinstance(connection, PortConnection) and connection.protocol == "text"
         self._sending.setEnabled(hears and self._capture.is_live)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QWidget
 
+from npu_workbench.project.connections import Connection
 from npu_workbench.project.monitor import LARGEST_LEVEL
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import ComboBox, Panel, form, label, tooltip
@@ -128,3 +129,24 @@ class Fields(Panel):
                     control.clear()
                     control.addItems(list(listed.values()))
                 control.setCurrentIndex(list(listed).index(self._value(field)))
+
+
+class ConnectionFields(Fields):
+    """Of one kind of connection, or of a record within it. They rest while another is chosen."""
+
+    def __init__(self, session: Session, kind: type[Connection], part: str = "") -> None:
+        super().__init__(session, f"monitor.connection.{part}".rstrip("."))
+        self._kind = kind
+
+    def change(self, field: str, value: object) -> None:
+        if self._is_chosen:
+            super().change(field, value)
+
+    @property
+    def _is_chosen(self) -> bool:
+        project = self._session.project
+        return project is not None and isinstance(project.monitor.connection, self._kind)
+
+    def _refresh(self) -> None:
+        if self._is_chosen:
+            super()._refresh()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
 
-from npu_workbench.project.monitor import LARGEST_LEVEL, MOST_PROBES, SourceKind
+from npu_workbench.project.monitor import LARGEST_LEVEL, MOST_PROBES
 from npu_workbench.project.project import FASTEST_RATE, Waveform
 from npu_workbench_ui.dialogs import home_of
 from npu_workbench_ui.monitor.capture import Capture
@@ -85,7 +85,7 @@ class Converters(Panel):
                 bits = getattr(project.stimulus, name).bits
                 fold.heading.setText(f"{name.upper()}: {f'{bits} bits' if bits else 'none'}")
             # Firmware streams the network's output before any DAC.
-            self.folds["dac"].setVisible(project.monitor.connection.source is SourceKind.EMULATOR)
+            self.folds["dac"].setVisible(not project.monitor.connection.is_board)
 
 
 def _converter(session: Session, name: str) -> Fields:

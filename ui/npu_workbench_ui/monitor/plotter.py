@@ -7,8 +7,9 @@ import msgspec
 from PySide6.QtGui import QCloseEvent, QIcon
 from PySide6.QtWidgets import QMainWindow
 
+from npu_workbench.project.connections import PortConnection
 from npu_workbench.project.document import Document
-from npu_workbench.project.monitor import Connection, Monitoring, SourceKind
+from npu_workbench.project.monitor import Monitoring
 from npu_workbench.project.project import NO_MODEL, Project
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench_resources import LOGO
@@ -48,7 +49,7 @@ def _last_set_up() -> Monitoring:
     with suppress(msgspec.DecodeError, TypeError):
         text = recall_text(_KEY)
         return msgspec.json.decode(text, type=Monitoring, dec_hook=lambda _, name: Path(name))
-    return Monitoring(Connection(SourceKind.SERIAL, protocol="text"))
+    return Monitoring(PortConnection(protocol="text"))
 
 
 def _dismissible(role: str) -> Banner:

@@ -4,57 +4,71 @@ from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QIntValidator, QShowEvent
-from PySide6.QtWidgets import QComboBox, QFileDialog
+from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from npu_workbench.api.live import find_ports
 from npu_workbench.live import orders
-from npu_workbench.live.link import PROTOCOLS
 from npu_workbench.live.ports import COMMON_BAUDS, FASTEST_BAUD, SerialPort
-from npu_workbench.project.monitor import SourceKind
+from npu_workbench.project.connections import (
+    KINDS,
+    PROTOCOLS,
+    Connection,
+    EmulatorConnection,
+    PortConnection,
+    RecordingConnection,
+    VirtualConnection,
+)
 from npu_workbench_ui.dialogs import home_of
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.capture import Capture
-from npu_workbench_ui.monitor.fields import Fields
+from npu_workbench_ui.monitor.fields import ConnectionFields, Fields
 from npu_workbench_ui.monitor.generator import Converters, Generator, Probes
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import ElidedLabel, Panel, ScrollingPanel, button, column, label, row
 
 RECORDINGS = "Recordings (*.csv)"
-_CONNECTION = "monitor.connection"
-_MODEL_SOURCES = {SourceKind.EMULATOR: "Emulator", SourceKind.VIRTUAL: "Virtual board"}
-_OTHER_SOURCES = {SourceKind.SERIAL: "Serial port", SourceKind.RECORDING: "Recording"}
-_DAP_FIELDS = ("live_preview", "sensor", "model", "samples", "repeats", "signed")
 
 
 class SourcePane(ScrollingPanel):
     def __init__(self, session: Session, capture: Capture, has_model: bool) -> None:
         self._capture = capture
-        kind = Fields(session, _CONNECTION)
-        kind.choice("source", "Source", (_MODEL_SOURCES if has_model else {}) | _OTHER_SOURCES)
         self.serial, self.virtual = SerialForm(session, capture), VirtualForm(session, capture)
         self.recording, self.generator = ReplayForm(session), Generator(session, capture)
         self.converters, self.probes = Converters(session), Probes(session)
-        self._parts = {
-            self.serial: {SourceKind.SERIAL},
-            self.virtual: {SourceKind.VIRTUAL},
-            self.recording: {SourceKind.RECORDING},
-            self.generator: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
-            self.converters: {SourceKind.EMULATOR, SourceKind.VIRTUAL},
-            self.probes: {SourceKind.EMULATOR},
+        self._forms: dict[type[Connection], tuple[QWidget, ...]] = {
+            VirtualConnection: (self.virtual, self.generator, self.converters),
+            EmulatorConnection: (self.generator, self.converters, self.probes),
+            PortConnection: (self.serial,),
+            RecordingConnection: (self.recording,),
         }
-        super().__init__(column(kind, *self._parts, spacing=MARGIN))
+        self._parts = list(dict.fromkeys(part for form in self._forms.values() for part in form))
+        super().__init__(column(_KindField(session, has_model), *self._parts, spacing=MARGIN))
         capture.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
-        for part, sources in self._parts.items():
-            part.setVisible(self._capture.connection.source in sources)
+        for part in self._parts:
+            part.setVisible(part in self._forms[type(self._capture.connection)])
+
+
+class _KindField(Fields):
+    def __init__(self, session: Session, has_model: bool) -> None:
+        super().__init__(session, "monitor.connection")
+        offered = {n: kind.title for n, kind in KINDS.items() if has_model or not kind.runs_model}
+        self.choice("source", "Source", offered)
+
+    def change(self, field: str, value: object) -> None:
+        if project := self._session.project:
+            self._session.edit(monitor=project.monitor.with_source(str(value)))
+
+    def _value(self, field: str) -> object:
+        return super()._value("name")
 
 
 class SerialForm(Panel):
     def __init__(self, session: Session, capture: Capture) -> None:
         self._capture = capture
-        self._fields = fields = Fields(session, _CONNECTION)
+        self._fields = fields = ConnectionFields(session, PortConnection)
         self.port, self.baud = _TypedChoice(), _TypedChoice()
         self.port.field.setPlaceholderText("COM3, socket://…")
         self.baud.addItems([str(baud) for baud in COMMON_BAUDS])
@@ -63,15 +77,16 @@ class SerialForm(Panel):
         fields.add("baud", "Baud", self.baud)
         meanings = "\n".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
         fields.choice("protocol", "Protocol", {name: name for name in PROTOCOLS}, meanings)
-        fields.switch("live_preview", "Live preview", "The class and its scores, not the sensor")
-        fields.number("sensor", "Sensor", (0, 255), tip="Of those that the board lists")
-        fields.number("model", "Model", (0, 255), tip="Of those that the board lists")
-        fields.number("samples", "Samples", (1, 2**31 - 1), tip="The length of a capture")
-        fields.switch("repeats", "Capture again")
-        fields.switch("signed", "Signed samples", "For firmware that declares them unsigned")
+        self._dap = dap = ConnectionFields(session, PortConnection, "dap")
+        dap.switch("live_preview", "Live preview", "The class and its scores, not the sensor")
+        dap.number("sensor", "Sensor", (0, 255), tip="Of those that the board lists")
+        dap.number("model", "Model", (0, 255), tip="Of those that the board lists")
+        dap.number("samples", "Samples", (1, 2**31 - 1), tip="The length of a capture")
+        dap.switch("repeats", "Capture again")
+        dap.switch("signed", "Signed samples", "For firmware that declares them unsigned")
         self._found = label(role="muted", wrap=True)
         self.search = button("Look for ports", self._search, "link")
-        super().__init__(column(fields, self._found, self.search))
+        super().__init__(column(fields, dap, self._found, self.search))
         self._ports = Job[list[SerialPort]](session.resident, "ports")
         self._ports.succeeded.connect(self._list)
         self.port.activated.connect(lambda index: self._set_port(self.port.itemData(index)))
@@ -110,16 +125,16 @@ class SerialForm(Panel):
             self._fields.change("baud", baud)
 
     def _refresh(self) -> None:
-        connection = self._capture.connection
-        self.port.show_value(connection.port)
-        self.baud.show_value(str(connection.baud))
-        self._fields.hide_only(() if connection.protocol == "dap" else _DAP_FIELDS)
+        if isinstance(connection := self._capture.connection, PortConnection):
+            self.port.show_value(connection.port)
+            self.baud.show_value(str(connection.baud))
+            self._dap.setVisible(connection.protocol == "dap")
 
 
 class VirtualForm(Panel):
     def __init__(self, session: Session, capture: Capture) -> None:
         self._capture = capture
-        fields = Fields(session, _CONNECTION)
+        fields = ConnectionFields(session, VirtualConnection)
         machines = {"host": "This computer", "qemu": "Cortex-M4 in QEMU"}
         fields.choice("machine", "Runs on", machines, "The bundle's firmware, over a byte stream")
         self.plug = button("", self._toggle)
@@ -136,7 +151,7 @@ class VirtualForm(Panel):
 
 class ReplayForm(Panel):
     def __init__(self, session: Session) -> None:
-        self._session, self._fields = session, Fields(session, _CONNECTION)
+        self._session, self._fields = session, ConnectionFields(session, RecordingConnection)
         self._name, self.choose = ElidedLabel(), button("File…", self._browse, "link")
         self._fields.choice("speed", "Speed", {speed: f"{speed:g}×" for speed in (0.1, 1.0, 10.0)})
         chosen = row(self._name, self.choose)
@@ -150,8 +165,8 @@ class ReplayForm(Panel):
             self._fields.change("recording", Path(name).resolve())
 
     def _refresh(self) -> None:
-        path = self._session.project.monitor.connection.recording if self._session.project else None
-        self._name.setText(path.name if path else "No recording")
+        files = self._session.project.monitor.connection.files if self._session.project else []
+        self._name.setText(files[0].name if files else "No recording")
 
 
 class _TypedChoice(QComboBox):

@@ -86,7 +86,7 @@ class ScopeView(QObject):
 
     def lay_out(self, plots: Iterable[Plot]) -> None:
         """With none, the channels' roles decide again."""
-        source, wanted = self.monitor.connection.source, tuple(plots)
+        source, wanted = self.monitor.connection.name, tuple(plots)
         layouts = {**self.monitor.plots, source: wanted}
         self.edit(plots={each: layout for each, layout in layouts.items() if layout})
 

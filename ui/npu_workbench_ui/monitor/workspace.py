@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QMenu
 
 from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.signals import State
-from npu_workbench.project.monitor import SourceKind
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.bars import HealthStrip, TimeBar, Transport, TriggerPane
 from npu_workbench_ui.monitor.capture import Capture
@@ -113,7 +112,7 @@ class MonitorWorkspace(Workspace):
     def _show_panes(self) -> None:
         connection = self.capture.connection
         self.show_pane(self.validation, connection.speaks_ours and self._has_model)
-        self.show_pane(self.console, connection.source is SourceKind.SERIAL)
+        self.show_pane(self.console, connection.is_board and connection.is_device)
 
     def _explain(self) -> None:
         capture = self.capture

@@ -1,36 +1,34 @@
 """monitor, ports, validate and label: watch a board, check it, and keep what it sent."""
 
 import math
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from npu_workbench.analysis.cost.latency import latency_text
-from npu_workbench.api.models import pipeline_for
+from npu_workbench.api import live
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import silent
 from npu_workbench.base.wording import byte_text
 from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar, stage_progress
 from npu_workbench.cli.source import PATH, Command, Request, takes_source
-from npu_workbench.live.link import PROTOCOLS, BoardLink, open_link
-from npu_workbench.live.orders import Machine
-from npu_workbench.live.ports import USUAL_BAUD, list_ports
-from npu_workbench.live.protocols.dap import DapOptions
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.signals import Block, Health, Source, State
-from npu_workbench.live.sources.replay import read_inputs, read_stretch
-from npu_workbench.live.takes import save_labelled, save_labelled_inputs
+from npu_workbench.live.signals import Block, Health
 from npu_workbench.live.validation import Validation
-from npu_workbench.project.project import Project
+from npu_workbench.project.connections import (
+    PROTOCOLS,
+    USUAL_BAUD,
+    DapOptions,
+    PortConnection,
+    ProtocolName,
+    VirtualConnection,
+)
 
-_BLOCK_SECONDS = 0.05
-_OPENING_SECONDS = 1.0
-"""A port that has never opened is tried for this long. One that has is waited for."""
+Machine = Literal["host", "qemu"]
 _BYTE = click.IntRange(0, 255)
 
 
@@ -41,7 +39,7 @@ def takes_board(command: Command) -> Command:
         click.option(
             "--virtual",
             "machine",
-            type=click.Choice(Machine, case_sensitive=False),
+            type=click.Choice(("host", "qemu"), case_sensitive=False),
             help="Build the firmware of SOURCE, and run it here in place of a board.",
         ),
     )
@@ -62,18 +60,18 @@ def takes_board(command: Command) -> Command:
 @click.option(
     "--samples",
     type=click.IntRange(1),
-    default=DapOptions.samples,
+    default=DapOptions().samples,
     metavar="N",
     help="dap: the length of a capture.",
 )
 @click.option("--repeat/--once", "repeats", default=True, help="dap: capture again and again.")
-@click.option("--signed", "is_signed", is_flag=True, help="dap: read unsigned samples as signed.")
+@click.option("--signed", is_flag=True, help="dap: read unsigned samples as signed.")
 def monitor(
     request: Request,
     port: str | None,
     baud: int,
     machine: Machine | None,
-    protocol: str,
+    protocol: ProtocolName,
     seconds: float | None,
     record: Path | None,
     **dap: Any,
@@ -97,22 +95,19 @@ def monitor(
         raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
 
     project = request.project(output=record) if request.source else None
-    link, source = _open(project, port, baud, machine, protocol, DapOptions(**dap))
-    health, recorder = Health(State.CONNECTING), None
-    with closing(source), suppress(KeyboardInterrupt):
-        for block in _blocks(link, source, seconds or math.inf):
-            # Made only now, so that a mistyped port does not cost an earlier recording.
-            if record and link.has_connected:
-                recorder = recorder or Recorder(record)
-                recorder.write(block)
-            if link.has_connected:
-                _echo_news(block, health)
+    connection = VirtualConnection(machine) if machine else live.connection_to(port, protocol, baud)
+    if isinstance(connection, PortConnection):
+        connection = replace(connection, dap=DapOptions(**dap))
+    with stage_progress() as report:
+        stream = live.connect(connection, project, record=record, progress=report)
+    health = stream.health
+    with stream, suppress(KeyboardInterrupt):
+        for block in stream.blocks(seconds or math.inf):
+            _echo_news(block, health)
             health = block.health
-    if not link.has_connected:
-        raise InputError(health.advice or f"{port} did not open in time.")
-    _echo_summary(health, recorder)
+    _echo_summary(health, stream.recorder)
     if not health.samples:
-        notify(f"No sample came. {health.advice or link.silence_advice}")
+        notify(f"No sample came. {stream.silence_advice}")
     if not health.samples or health.mismatches:
         raise click.exceptions.Exit(1)
 
@@ -120,44 +115,10 @@ def monitor(
 @click.command()
 def ports() -> None:
     """List the serial ports."""
-    if found := list_ports():
+    if found := live.find_ports(silent):
         echo_table([(port.name, port.description) for port in found])
     else:
         notify("There is no serial port. Plug a board in, or try: monitor example:sine")
-
-
-def _open(
-    project: Project | None,
-    port: str | None,
-    baud: int,
-    machine: Machine | None,
-    protocol: str,
-    dap: DapOptions,
-) -> tuple[BoardLink, Source]:
-    """The link, and the source that reads through it."""
-    if project is None:
-        link = open_link(port or "", baud, protocol, dap)
-        return link, link
-    from npu_workbench.live.sources.comparison import Compared
-    from npu_workbench.live.sources.virtual_board import VirtualLink
-
-    with stage_progress() as report:
-        pipeline = pipeline_for(project, report)
-        pipeline.program  # noqa: B018 (it is made before the board starts to send)
-        if port is None:
-            link = VirtualLink(pipeline, machine or Machine.HOST)
-        else:
-            link = open_link(port, baud, protocol, dap)
-        return link, Compared(link, pipeline)
-
-
-def _blocks(link: BoardLink, source: Source, seconds: float) -> Iterator[Block]:
-    start = time.monotonic()
-    while (elapsed := time.monotonic() - start) < seconds:
-        yield (block := source.read(min(_BLOCK_SECONDS, seconds - elapsed)))
-        is_absent = block.health.state is State.DISCONNECTED and not link.has_connected
-        if block.health.state is State.ENDED or (is_absent and elapsed > _OPENING_SECONDS):
-            return
 
 
 def _echo_news(block: Block, before: Health) -> None:
@@ -202,17 +163,16 @@ def validate(
 
     The exit status is 1 if an output differs from the emulator's, or the board has another model.
     """
-    from npu_workbench.live.sources.validator import validate_on_board
-    from npu_workbench.live.sources.virtual_board import VirtualBoard
-
     if (port is None) == (machine is None):
         raise InputError("Give either --port or --virtual. 'ports' lists the ports.")
-    with progress_bar() as show, ExitStack() as boards:
-        pipeline = pipeline_for(request.project(), lambda step: show(step.stage, step.share))
-        if machine:
-            port = boards.enter_context(VirtualBoard(pipeline, machine)).url
-        result = validate_on_board(
-            pipeline, port or "", baud, samples, lambda share: show("Validate", share)
+    board = VirtualConnection(machine) if machine else PortConnection(port or "", baud)
+    with progress_bar() as show:
+        result = live.validate_board(
+            request.project(),
+            board,
+            samples,
+            lambda step: show(step.stage, step.share),
+            lambda share: show("Validate", share),
         )
     notify(*result.notices)
     if as_json:
@@ -263,13 +223,10 @@ def label(
     Without a SOURCE the channels are a sensor's signal, still to be preprocessed. With one, they
     are that model's inputs as its firmware sent them.
     """
-    if request.source is None:
-        paths = save_labelled(read_stretch(recording, start, end, channels, notify), name, output)
-    elif channels:
+    if request.source and channels:
         raise click.BadParameter("a SOURCE chooses the channels itself.", param_hint="--channel")
-    else:
-        network = pipeline_for(request.project(), silent).network
-        rows = read_inputs(recording, network.inputs, network.outputs[0], start, end, notify)
-        paths = [save_labelled_inputs(rows, network.inputs, name, output)]
-    for path in paths:
+    project = request.project() if request.source else None
+    for path in live.label_recording(
+        project, recording, (start, end), channels, name, output, notify
+    ):
         click.echo(f"Wrote {path}")

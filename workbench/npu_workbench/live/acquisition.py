@@ -10,21 +10,17 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.live import orders
 from npu_workbench.live.backlog import Backlog
-from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import (
     MOST_ELEMENTS,
     Block,
     Origin,
     Role,
-    Source,
     Trace,
-    joined,
     winner_channel,
 )
 from npu_workbench.live.sources.board import Board
 from npu_workbench.live.sources.emulator import EmulatedSource
-from npu_workbench.live.sources.replay import Replay
-from npu_workbench.project.monitor import SourceKind
+from npu_workbench.live.stream import Stream
 from npu_workbench.project.project import Project
 from npu_workbench.workers.worker import Line
 
@@ -40,10 +36,12 @@ class Acquisition:
     def __init__(self, project: Project, line: Line) -> None:
         self._line, self._backlog = line, Backlog()
         self._status = orders.SourceStatus()
-        self._recorder: Recorder | None = None
         self._is_held = False
         self._deferred: list[object] = []
-        self.source = self._open(project)
+        self._name_classes(project)
+        connection = project.monitor.connection
+        # Other sources get their model later: one that cannot be quantized must not block them.
+        self.stream = Stream(connection, Pipeline(project, line) if connection.runs_model else None)
 
     def run(self) -> NoReturn:
         """Only an exception from the line, or from the source, ends it."""
@@ -54,38 +52,21 @@ class Acquisition:
                     self._follow(order)
                 except InputError as error:
                     self._line(orders.Complaint(str(error)))
-            if self._is_held and not self._recorder:
+            if self._is_held and not self.stream.recorder:
                 time.sleep(_HELD_SECONDS)
             else:
-                self._keep(self.source.read(_BLOCK_SECONDS))
+                self._keep(self.stream.poll(_BLOCK_SECONDS))
             if block := self._backlog.take():
                 self._line(orders.Delivery(block, self._current_status()))
 
-    def _open(self, project: Project) -> Source:
-        connection = project.monitor.connection
-        self._name_classes(project)
-        match connection.source:
-            case SourceKind.EMULATOR:
-                return EmulatedSource(Pipeline(project, self._line))
-            case SourceKind.VIRTUAL:
-                return Board(connection, Pipeline(project, self._line))
-            case SourceKind.SERIAL:
-                # A model that cannot be quantized must not keep the user from the board.
-                return Board(connection, None)
-            case SourceKind.RECORDING:
-                if connection.recording is None:
-                    raise InputError("Choose a recording to play.")
-                return Replay(connection.recording, connection.speed)
-
     def _follow(self, order: object) -> None:
-        match order, self.source:
+        match order, self.stream.source:
             case orders.Taken(), _:
                 self._backlog.room += 1
             case orders.Send(line), source:
                 source.send(line)
             case orders.Record(path), _:
-                self._recorder = None
-                self._recorder = Recorder(path) if path else None
+                self.stream.record(path)
             case orders.Adjust(stimulus, probes), EmulatedSource() as emulator:
                 emulator.adjust(stimulus, probes)
                 emulator.resume()
@@ -95,21 +76,20 @@ class Acquisition:
             case orders.Plug(is_in), Board(virtual=virtual) if virtual:
                 virtual.plug_in() if is_in else virtual.unplug()
                 self._status = replace(self._status, is_unplugged=not is_in)
-            case orders.Compare(project), Board() as board:
+            case orders.UseModel(project), _:
                 pipeline = Pipeline(project, self._line) if project else None
-                board.compare_with(pipeline)
+                self.stream.use_model(pipeline)
                 if project:
                     self._name_classes(project, pipeline)
             case orders.Validate(True), Board() as board:
                 self._validate(board)
 
     def _keep(self, block: Block) -> None:
-        block = joined([block])
-        if recorder := self._recorder:
+        if recorder := self.stream.recorder:
             try:
                 recorder.write(block)
             except InputError as error:
-                self._recorder = None
+                self.stream.recorder = None
                 self._line(orders.Complaint(f"The recording has stopped. {error}"))
         self._backlog.add(_with_winners(block))
 
@@ -125,7 +105,9 @@ class Acquisition:
                 self._line(orders.Validating(share))
 
         try:
-            result = board.validate(tick)
+            if not (self.stream.pipeline and self.stream.connection.speaks_ours):
+                raise InputError("Validating needs a quantized model, and the workbench protocol.")
+            result = board.validate(self.stream.pipeline, tick)
         except (InputError, _Cancelled) as error:
             self._line(orders.Validated(None, failure=str(error)))
         else:
@@ -137,9 +119,10 @@ class Acquisition:
 
     def _current_status(self) -> orders.SourceStatus:
         status = replace(self._status, unplotted=self._backlog.dropped)
-        if recorder := self._recorder:
+        if recorder := self.stream.recorder:
             status = replace(status, recording=recorder.path, recorded_rows=recorder.rows)
-        if isinstance(self.source, EmulatedSource | Board) and (feeder := self.source.feeder):
+        source = self.stream.source
+        if isinstance(source, EmulatedSource | Board) and (feeder := source.feeder):
             playable, rate = tuple(feeder.playable), feeder.own_rate
             status = replace(status, classes=feeder.classes, playable=playable, own_rate=rate)
         return status

@@ -10,13 +10,14 @@ from queue import Empty, SimpleQueue
 
 import serial
 
-from npu_workbench.base.errors import unknown_name
-from npu_workbench.live.ports import USUAL_BAUD, check_port, is_url, open_port, why_not_open
-from npu_workbench.live.protocols.dap import DapDecoder, DapOptions
+from npu_workbench.base.errors import InputError, unknown_name
+from npu_workbench.live.ports import check_port, is_url, open_port, why_not_open
+from npu_workbench.live.protocols.dap import DapDecoder
 from npu_workbench.live.protocols.decoder import Decoder
 from npu_workbench.live.protocols.text import TextDecoder
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.signals import Block, Health, State
+from npu_workbench.project.connections import PROTOCOLS, USUAL_BAUD, DapOptions
 
 MOST_WAITING_BYTES = 2**23
 _READ_BYTES = 2**16
@@ -25,11 +26,7 @@ _POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.25
 _CLOSING_SECONDS = 1.0
 
-PROTOCOLS = {
-    "workbench": "The firmware in a bundle",
-    "text": "Printed numbers, Arduino plotter or Teleplot",
-    "dap": "TI's stock firmware (Device Agent Protocol)",
-}
+_OPENING_SECONDS = 1.0
 _SILENT_SECONDS = 3.0
 _GARBLED_SECONDS = 0.5
 _GARBLED_BYTES = 64
@@ -156,6 +153,13 @@ class BoardLink:
             time.sleep(min(left, _STEP_SECONDS))
             self.exchange(0)
         return self._decoder.take(Health(*self._status(), received_bytes=self._received))
+
+    def wait_until_open(self) -> None:
+        """Raises InputError if the port still refuses after a second."""
+        while not self.has_connected:
+            self.exchange(_STEP_SECONDS)
+            if self._fault and not self.has_connected and self._now() > _OPENING_SECONDS:
+                raise InputError(self._fault)
 
     def exchange(self, seconds: float) -> None:
         """Write what the decoder has to say, and give it what comes within this time."""

@@ -49,8 +49,8 @@ class Plug:
 
 
 @dataclass(frozen=True)
-class Compare:
-    """Hold the board against another project's emulator, or against none."""
+class UseModel:
+    """Run another project's model beside the source, or none."""
 
     project: Project | None
 
@@ -61,7 +61,7 @@ class Validate:
     """False cancels a validation that is under way."""
 
 
-Order = Taken | Adjust | Hold | Send | Record | Plug | Compare | Validate
+Order = Taken | Adjust | Hold | Send | Record | Plug | UseModel | Validate
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import serial
 from serial.tools.list_ports import comports
 
 from npu_workbench.base.errors import InputError
+from npu_workbench.project.connections import USUAL_BAUD as USUAL_BAUD
 
-USUAL_BAUD = 115_200
 COMMON_BAUDS = (9600, 57_600, USUAL_BAUD, 230_400, 460_800, 921_600, 2_343_750, 3_000_000)
 FASTEST_BAUD = 2**31 - 1
 

@@ -1,17 +1,18 @@
 """How Monitor is set up. Nothing that is compiled depends on it."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from npu_workbench.project.connections import KINDS, Connection, EmulatorConnection, SourceName
 
 LARGEST_LEVEL = 1e9
 SHORTEST_SPAN, LONGEST_SPAN = 1e-4, 600.0
 MOST_PLOTS, MOST_PROBES = 12, 8
 Level = Annotated[float, Meta(ge=-LARGEST_LEVEL, le=LARGEST_LEVEL)]
 Positive = Annotated[float, Meta(gt=0, le=LARGEST_LEVEL)]
-_Index = Annotated[int, Meta(ge=0, le=255)]
 
 
 class Converter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,34 +32,6 @@ class SourceKind(StrEnum):
     SERIAL = "serial"
     VIRTUAL = "virtual"
     RECORDING = "recording"
-
-
-class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    source: SourceKind = SourceKind.EMULATOR
-    port: str = ""
-    baud: Annotated[int, Meta(ge=1, lt=2**31)] = 115_200
-    protocol: Literal["workbench", "text", "dap"] = "workbench"
-    machine: Literal["host", "qemu"] = "host"
-    recording: Path | None = None
-    speed: Annotated[float, Meta(ge=0.01, le=1000)] = 1.0
-    """At which the recording is played."""
-    # The rest is for TI's Device Agent Protocol.
-    live_preview: bool = False
-    sensor: _Index = 0
-    model: _Index = 0
-    samples: Annotated[int, Meta(ge=1, lt=2**31)] = 1024
-    repeats: bool = True
-    signed: bool = False
-
-    @property
-    def is_board(self) -> bool:
-        return self.source in (SourceKind.SERIAL, SourceKind.VIRTUAL)
-
-    @property
-    def speaks_ours(self) -> bool:
-        """Whether it is a board with the workbench protocol."""
-        is_serial = self.source is SourceKind.SERIAL
-        return self.source is SourceKind.VIRTUAL or (is_serial and self.protocol == "workbench")
 
 
 class PlotKind(StrEnum):
@@ -87,12 +60,20 @@ class Trigger(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class Monitoring(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    connection: Connection = Connection()
+    connection: Connection = EmulatorConnection()
+    set_aside: tuple[Connection, ...] = ()
+    """How the other sources were set up, for when the user goes back to one."""
     span: Annotated[float, Meta(ge=SHORTEST_SPAN, le=LONGEST_SPAN)] = 5.0
     """The seconds across a plot."""
-    plots: dict[SourceKind, Annotated[tuple[Plot, ...], Meta(max_length=MOST_PLOTS)]] = {}
+    plots: dict[SourceName, Annotated[tuple[Plot, ...], Meta(max_length=MOST_PLOTS)]] = {}
     """A source that has none here is laid out by the roles of its channels."""
     probes: Annotated[tuple[str, ...], Meta(max_length=MOST_PROBES)] = ()
     trigger: Trigger = Trigger()
     deadline: Annotated[float, Meta(ge=0, le=LARGEST_LEVEL)] = 0.0
     """In seconds, for all stages together. With 0, the target's or the source's holds."""
+
+    def with_source(self, name: str) -> "Monitoring":
+        known = {each.name: each for each in (*self.set_aside, self.connection)}
+        chosen = known.pop(name, KINDS[name]())
+        others = tuple(each for each in known.values() if each != type(each)())
+        return replace(self, connection=chosen, set_aside=others)

@@ -1,7 +1,6 @@
 """The host's end of TI's Device Agent Protocol: the handshake, and keeping the data coming."""
 
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -18,6 +17,7 @@ from npu_workbench.live.protocols.dap_frames import (
     command,
 )
 from npu_workbench.live.protocols.decoder import LONGEST_LINE, Decoder, Lane, plain_text
+from npu_workbench.project.connections import DapOptions
 
 _QUIET_SECONDS = 0.1
 _REPLY_SECONDS = 0.5
@@ -30,20 +30,6 @@ _TEST_PATTERN = bytes(high + low for high in (0xA0, 0xB0, 0xC0, 0xD0) for low in
 
 Steps = Generator[None, None, None]
 """A conversation, which yields whenever it must wait for the board or the clock."""
-
-
-@dataclass(frozen=True)
-class DapOptions:
-    live_preview: bool = False
-    """Stream the board's inference results, not its sensor."""
-    sensor: int = 0
-    model: int = 0
-    samples: int = 1024
-    """In one capture."""
-    repeats: bool = True
-    """Start another capture when one is complete."""
-    is_signed: bool = False
-    """For firmware that declares unsigned samples and sends signed ones."""
 
 
 class _Failure(Exception):
@@ -131,7 +117,7 @@ class DapDecoder(Decoder):
         yield from self._ask(DapCode.CONFIGURE, bytes([_ACQUISITION, 0, options.sensor]))
         while not self.has_ended:
             start = max(self._now, self._latest + 1e-6)
-            stream = self._stream = SensorStream(sensor, options.is_signed, start)
+            stream = self._stream = SensorStream(sensor, options.signed, start)
             self._data_lane = self._lane(stream.channels)
             if sensor.sequence_numbers:
                 self._deframer.longest_sensor_payload = LONGEST_WHOLE_PAYLOAD // 4

@@ -13,7 +13,7 @@ _MOST_PICTURES, _MOST_APART = 3, 4
 def arrange(past: Past, monitor: Monitoring) -> tuple[Plot, ...]:
     """A probe that no plot shows gets one of its own."""
     channels = [series.channel for series in past.series.values()]
-    plots = list(monitor.plots.get(monitor.connection.source) or ())
+    plots = list(monitor.plots.get(monitor.connection.name) or ())
     if not any(name in past.series or name in past.images for p in plots for name in p.channels):
         plots = _usual_plots(channels, past, monitor)
     shown = {name for plot in plots for name in plot.channels}
