@@ -1,0 +1,117 @@
+"""A detector's decode tail: the nodes that turn its last convolutions into boxes and scores.
+
+The tail puts pixels, which run to hundreds, beside scores, which run to 1. One 8-bit step is then
+larger than any score.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
+from npu_workbench.model.layers import fuse
+from npu_workbench.model.operators import CONVOLUTIONS, NO_OPS, RESHAPES
+from npu_workbench.settings.options import Flag, Settings
+
+QUANTIZE_TAIL = Flag(
+    key="quantize_tail",
+    label="Quantize the decode tail",
+    help="Treat the nodes that decode a detector's boxes like any others. They then run faster, "
+    "but 8 bits usually ruin the result.",
+    default=False,
+    affects_placement=True,
+    is_advanced=True,
+)
+
+_WEIGHTED = CONVOLUTIONS | {"Gemm", "MatMul", "LSTM", "GRU", "RNN"}
+_SELECTIONS = frozenset({"NonMaxSuppression", "TopK"})
+_MOVES = RESHAPES | NO_OPS | {"Transpose", "Slice", "Split"}
+_FEWEST_CELLS = 16
+
+
+@dataclass(frozen=True)
+class Tail:
+    nodes: tuple[Node, ...] = ()
+    heads: tuple[Tensor, ...] = ()
+    """What the convolutions hand to it, in running order."""
+    cut: tuple[str, ...] = ()
+    """The outputs that the model would have without it."""
+
+
+def precise_tail(graph: Graph, settings: Settings) -> tuple[Node, ...]:
+    """The nodes that a target is to keep out of 8 bits."""
+    return () if QUANTIZE_TAIL.of(settings) else find_tail(graph).nodes
+
+
+@lru_cache(maxsize=2)
+def find_tail(graph: Graph) -> Tail:
+    """Empty for any other model, and for one that is quantized already."""
+    takes_picture = any(tensor.rank == 4 for tensor in graph.inputs)
+    if not takes_picture or any(node.op in QUANTIZERS for node in graph.nodes):
+        return Tail()
+    trailing = _after_last_weights(graph)
+    branches = [_leading_to(output, trailing, graph) for output in graph.outputs]
+    joining = {node for each in branches if any(map(_joins, each)) for node in each}
+    nodes = tuple(node for node in graph.nodes if node in joining)
+    read = {tensor.name for node in nodes for tensor in node.variables}
+    heads = tuple(t for n in graph.nodes if n not in joining for t in n.writes if t.name in read)
+    are_maps = bool(heads) and all(tensor.rank == 4 for tensor in heads)
+    if not (are_maps and any(_decodes(node, graph) for node in nodes)):
+        return Tail()
+    others = (t.name for t in graph.outputs if graph.producers.get(t.name) not in joining)
+    return Tail(nodes, heads, tuple(dict.fromkeys([*(head.name for head in heads), *others])))
+
+
+def _after_last_weights(graph: Graph) -> set[Node]:
+    trailing: set[Node] = set()
+    for layer in reversed(fuse(graph)):
+        readers = (each for t in layer.outputs for each in graph.consumers.get(t.name, ()))
+        if not _has_weights(layer.head) and trailing.issuperset(readers):
+            trailing.update(layer.nodes)
+    return trailing
+
+
+def _has_weights(node: Node) -> bool:
+    """Weights of 0, 1, 2 and so on only take the mean of a distribution over bins."""
+    stored = [tensor.contents.ravel() for tensor in node.reads if tensor.is_constant]
+    counts_bins = len(stored) == 1 and np.array_equal(stored[0], np.arange(stored[0].size))
+    return node.op in _WEIGHTED and not counts_bins
+
+
+def _leading_to(tensor: Tensor, among: set[Node], graph: Graph) -> set[Node]:
+    found: set[Node] = set()
+    waiting = [tensor]
+    while waiting:
+        node = graph.producers.get(waiting.pop().name)
+        if node and node in among and node not in found:
+            found.add(node)
+            waiting += node.variables
+    return found
+
+
+def _joins(node: Node) -> bool:
+    return node.op == "Concat" or node.op in _SELECTIONS
+
+
+def _decodes(node: Node, graph: Graph) -> bool:
+    """It selects boxes, places them on a grid of cells, or joins scores with other values."""
+    if node.op in ("Add", "Sub", "Mul"):
+        return any(_is_grid(tensor) for tensor in node.reads if tensor.is_constant)
+    if node.op == "Concat":
+        return len(set(_are_scores(node.variables, graph))) == 2
+    return node.op == "NonMaxSuppression"
+
+
+def _is_grid(constant: Tensor) -> bool:
+    """It has an x and a y for each cell, unlike a bias."""
+    return constant.size >= 2 * _FEWEST_CELLS and not {2, 4}.isdisjoint(constant.shape)
+
+
+def _are_scores(tensors: Sequence[Tensor], graph: Graph) -> Iterable[bool]:
+    for tensor in tensors:
+        node = graph.producers.get(tensor.name)
+        while node and node.op in _MOVES:
+            node = graph.producers.get(node.inputs[0].name)
+        yield node is not None and node.op in ("Sigmoid", "Softmax")
