@@ -33,7 +33,11 @@ def program_of(net, scheme, rows, outputs=()):
 
 
 def quantized(graph, scheme, rows):
-    samples = Samples({graph.inputs[0].name: rows}).spread(scheme.calibration.frames)
+    return quantized_on(graph, scheme, Samples({graph.inputs[0].name: rows}))
+
+
+def quantized_on(graph, scheme, samples):
+    samples = samples.spread(scheme.calibration.frames)
     statistics = collect_statistics(graph, samples, scheme.calibration.tail, silent)
     precision = plan_precision(fuse(graph), scheme)
     return quantize(graph, precision, lambda _: False, statistics, samples, silent)

@@ -1,6 +1,7 @@
 """What the C does not cover, in the user's names."""
 
 from collections.abc import Sequence
+from math import prod
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import abridged
@@ -33,6 +34,13 @@ def check_coverage(program: Program, labels: Sequence[str]) -> None:
     for name in program.outputs:
         if name in program.inputs:
             raise NotCovered(f"Output '{name}' is an input too, so the C has nothing to compute.")
+    for wire in program.state:
+        source, port = program.buffers[wire.output], program.buffers[wire.input]
+        if (source.dtype, prod(source.shape)) != (port.dtype, prod(port.shape)):
+            raise NotCovered(
+                f"Output '{wire.output}' has another type or size than input '{wire.input}', "
+                "so the C cannot carry it as state."
+            )
 
 
 def node_names(op: ops.BaseOp, program: Program, labels: Sequence[str]) -> str:

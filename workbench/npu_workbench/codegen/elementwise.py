@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import assert_never
 
 import numpy as np
 
@@ -53,6 +54,8 @@ def write_elementwise(
             zero_point = program.encoding(op.inputs[0]).zero_point
             step.body += loops.around(f"y[{loops.index(y.strides)}] = {zero_point};")
             _place(step, "x", x, y, int(np.dot(op.before, y.strides)))
+        case _:
+            assert_never(op)
 
 
 def write_copy(step: CStep, x: TensorView, y: TensorView) -> None:
@@ -129,6 +132,8 @@ def _accumulate(
             table = step.table("weights", packing(np.broadcast_to(op.weights.reshape(-1), count)))
             weight = step.kernel("weight", packing=packing)
             terms = [f"{values[0]} * {weight}({table}, {loops.index(along)})"]
+        case _:
+            assert_never(op)
     step.body += loops.around(
         f"const {arithmetic.channel.name} channel = {requantizer.channels}[{loops.index(along)}];",
         f"{arithmetic.total.name} total = channel.offset;",

@@ -47,6 +47,8 @@ class MemoryPlan(Struct, frozen=True):
     """RAM beside the arena, for the spectrum of one frame."""
     steps: tuple[PlannedStep, ...]
     blocks: tuple[ArenaBlock, ...]
+    state: Size = Size(0, 0)
+    """RAM beside the arena, for what a stateful model carries from step to step."""
 
 
 def plan_arena(schedule: Schedule) -> dict[Storage, ArenaBlock]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+import numpy as np
+
 from npu_workbench.base.arrays import Shape
 from npu_workbench.codegen.coverage import check_coverage
 from npu_workbench.codegen.elementwise import ElementwiseOp, write_copy, write_elementwise
@@ -17,7 +19,7 @@ from npu_workbench.codegen.syntax import identifier
 from npu_workbench.codegen.views import Storage, TensorView, channels_last, row_major
 from npu_workbench.codegen.windows import WindowOp, write_window
 from npu_workbench.program import ops
-from npu_workbench.program.program import Buffer, Program
+from npu_workbench.program.program import Buffer, Program, StateWire
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,38 @@ class PortConversion:
 
 
 @dataclass(frozen=True)
+class CState:
+    """One array that is an input, and then the output that feeds it."""
+
+    name: str
+    input: CPort
+    output: CPort
+    first: float | int
+
+
+@dataclass(frozen=True)
 class Schedule:
     inputs: tuple[CPort, ...]
     entries: tuple[PortConversion, ...]
     """One for each input, unless an input is unused or is normalised in two ways."""
     layers: tuple[CStep, ...]
     exits: tuple[PortConversion, ...]
+    state: tuple[CState, ...]
 
     @property
     def outputs(self) -> tuple[CPort, ...]:
         return tuple(conversion.real for conversion in self.exits)
+
+    @property
+    def step_inputs(self) -> tuple[CPort, ...]:
+        """What the caller still gives where the C carries the state."""
+        return tuple(p for p in self.inputs if all(p is not each.input for each in self.state))
+
+    @property
+    def step_outputs(self) -> tuple[CPort, ...]:
+        """A model that gives nothing but its state still gives that."""
+        rest = tuple(p for p in self.outputs if all(p is not each.output for each in self.state))
+        return rest or self.outputs
 
     @property
     def steps(self) -> tuple[CStep, ...]:
@@ -93,7 +117,16 @@ class _Scheduler:
         for name in dict.fromkeys(program.outputs):
             self._leave(self._writers[name], program.buffers[name])
         inputs = tuple(self._inputs.values())
-        return Schedule(inputs, tuple(self._entries), tuple(self._layers), tuple(self._exits))
+        state = tuple(map(self._state, program.state))
+        return Schedule(
+            inputs, tuple(self._entries), tuple(self._layers), tuple(self._exits), state
+        )
+
+    def _state(self, wire: StateWire) -> CState:
+        port = self._inputs[wire.input]
+        output = next(each.real for each in self._exits if each.real.buffer.name == wire.output)
+        first = np.array(wire.first).astype(port.buffer.dtype).item()
+        return CState(f"state_{port.name}", port, output, first)
 
     def _operands(self, index: int) -> tuple[str, ...]:
         """A Softmax reads integers, so it needs no floats from the Dequantize before it."""

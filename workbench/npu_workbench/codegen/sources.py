@@ -1,7 +1,7 @@
 """The files of generated C. docs/generated-c.md describes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size, arena_ce
 from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.schedule import Schedule, schedule_of
 from npu_workbench.codegen.steps import CTable
+from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.templates import render
 from npu_workbench.data.features import SignalPlan
 from npu_workbench.program import ops
@@ -144,10 +145,13 @@ def generate_c(
 
     memory = MemoryPlan(
         arena=Size(cells, cells),
-        constants=_size_of(tables + features.tables),
+        constants=_size_of((each.ctype, len(each.values)) for each in tables + features.tables),
         preprocessing=features.ram,
         steps=tuple(PlannedStep(s.name, s.op, program.ops[s.op].origins) for s in schedule.steps),
         blocks=tuple(blocks.values()),
+        state=_size_of(
+            (each.input.storage.ctype, each.input.storage.count) for each in schedule.state
+        ),
     )
     generated = GeneratedC(module, files, memory, schedule)
     files["CMakeLists.txt"] = render(
@@ -174,8 +178,6 @@ def _self_test_files(
     return {f"{module}_{part}": render(part, **values) for part in parts}
 
 
-def _size_of(tables: Sequence[CTable]) -> Size:
-    return Size(
-        bytes=sum(len(table.values) * table.ctype.bytes for table in tables),
-        words=sum(len(table.values) * table.ctype.words for table in tables),
-    )
+def _size_of(arrays: Iterable[tuple[CType, int]]) -> Size:
+    sizes = [(count * ctype.bytes, count * ctype.words) for ctype, count in arrays]
+    return Size(sum(size for size, _ in sizes), sum(size for _, size in sizes))

@@ -66,6 +66,10 @@ class GraphDraft:
             self._model.functions.extend(model.functions)
         return [self.node("Identity", port.name) for port in graph.output]
 
+    def fragment(self) -> bytes:
+        """Without opsets, so that it takes those of the model that it is spliced into."""
+        return self._model.SerializeToString()
+
     def encoded(self) -> bytes:
         del self._model.opset_import[:]
         self._model.opset_import.extend(helper.make_opsetid(*item) for item in self._opsets.items())

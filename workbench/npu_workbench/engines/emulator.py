@@ -5,7 +5,6 @@ Between ops an integer buffer travels centred and as float32, which holds 16 bit
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from math import prod
 from typing import Any, assert_never
 
 import numpy as np
@@ -16,6 +15,7 @@ from npu_workbench.base.runtime import MACS_WORTH_THREADS, OnnxSession
 from npu_workbench.engines.draft import FLOAT32_EXACT, GraphDraft, weighted_sum
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
+from npu_workbench.program.work import multiply_accumulates
 
 Precision = type[np.floating]
 
@@ -35,6 +35,11 @@ class Emulator:
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         results = self._session.by_position([inputs[name] for name in self._inputs])
         return dict(zip(self._results, results, strict=True))
+
+
+def op_model(op: ops.Op, program: Program) -> bytes:
+    """One op as the emulator runs it, between centred float32 values, to splice into a model."""
+    return op.model.tobytes() if isinstance(op, ops.Float) else Lowering(program).fragment(op)
 
 
 class Lowering:
@@ -58,6 +63,12 @@ class Lowering:
                 value = draft.cast(self._with("Add", value, encoding.zero_point), encoding.dtype)
             draft.output(value)
         return draft.encoded()
+
+    def fragment(self, op: ops.IntegerOp) -> bytes:
+        buffers = (self._program.buffers[name] for name in op.inputs)
+        operands = [self._draft.input("float32" if b.encoding else b.dtype) for b in buffers]
+        self._draft.output(self._lower(op, operands))
+        return self._draft.fragment()
 
     def _input(self, buffer: Buffer) -> str:
         """A part of a program may start from quantized buffers."""
@@ -184,8 +195,8 @@ class Lowering:
 
 
 def _multiply_accumulates(program: Program) -> int:
-    weighted = (op for op in program.ops if isinstance(op, ops.Weighted))
-    return sum(prod(program.buffers[op.outputs[0]].shape) * op.weights[0].size for op in weighted)
+    integer_ops = (op for op in program.ops if not isinstance(op, ops.Float))
+    return sum(multiply_accumulates(op, program) for op in integer_ops)
 
 
 def _attributes(window: Window) -> dict[str, Any]:

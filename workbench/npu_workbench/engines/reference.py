@@ -108,6 +108,8 @@ def _accumulate(op: ops.AccumulatingOp, operands: list[Array], shape: Shape) -> 
         case ops.SumPool():
             for _, tap in _taps(x, op.window, shape):
                 total += tap
+        case _:
+            assert_never(op)
     return total
 
 

@@ -10,7 +10,7 @@ from npu_workbench.engines.emulator import Lowering
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 
-WeightedOp = ops.Conv | ops.ConvTranspose | ops.Dense | ops.Scale
+WeightedOp = ops.WeightedOp
 
 
 class Unrounded:

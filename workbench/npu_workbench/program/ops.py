@@ -75,7 +75,7 @@ class Requantize(Struct, frozen=True):
         return self.accumulator_bound * int(self.multiplier.max()) + int(self.rounding.max())
 
 
-class BaseOp(Struct, frozen=True, tag=True, tag_field="op"):
+class BaseOp(Struct, frozen=True, tag=True, tag_field="op", omit_defaults=True):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     origins: tuple[int, ...]
@@ -212,7 +212,11 @@ class Softmax(Float, frozen=True):
     fine: Array
 
 
-AccumulatingOp = Conv | ConvTranspose | Dense | Scale | Sum | Product | SumPool
+WeightedOp = Conv | ConvTranspose | Dense | Scale
+LinearOp = WeightedOp | Sum | Product | SumPool
+"""What accelerators compute as it is written here, with their own multipliers and shifts."""
+AccumulatingOp = LinearOp
 MovingOp = MaxPool | Concat | Reshape | Transpose | Take | Pad
+"""These pass integers on as they are."""
 IntegerOp = Quantize | Dequantize | AccumulatingOp | Lookup | MovingOp
 Op = IntegerOp | Float | Softmax

@@ -5,6 +5,7 @@ centred, and ride on floats that are wide enough to hold them exactly.
 """
 
 from collections.abc import Sequence
+from typing import assert_never
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ def requantize(
     return with_gradient_of(smooth.clamp(low, high), exact.clamp_(low, high))
 
 
-def weigh(x: Tensor, weights: Tensor, op: ops.Weighted, shape: Shape) -> Tensor:
+def weigh(x: Tensor, weights: Tensor, op: ops.WeightedOp, shape: Shape) -> Tensor:
     match op:
         case ops.Conv():
             window = op.window
@@ -75,7 +76,9 @@ def weigh(x: Tensor, weights: Tensor, op: ops.Weighted, shape: Shape) -> Tensor:
             return pad(whole, before, after).reshape(-1, *shape)
         case ops.Dense():
             return x @ weights.T
-    return x * per_channel(weights, op.requantize.axis, x)
+        case ops.Scale():
+            return x * per_channel(weights, op.requantize.axis, x)
+    assert_never(op)
 
 
 def windows(x: Tensor, window: Window, shape: Shape, fill: float = 0) -> Tensor:

@@ -28,7 +28,7 @@ _FIXING_PHASE = (0.3, 0.85)
 class TrainedLayer(Module):
     """The parameters are departures from the op that it starts with, so they begin as zeros."""
 
-    def __init__(self, op: ops.Weighted, program: Program, scheme: Scheme) -> None:
+    def __init__(self, op: ops.WeightedOp, program: Program, scheme: Scheme) -> None:
         super().__init__()
         self._op, self._scheme = op, scheme
         self._source, self._output = program.encoding(op.inputs[0]), program.buffers[op.outputs[0]]
@@ -59,7 +59,7 @@ class TrainedLayer(Module):
         return arithmetic.requantize(total, step, self._output.grid.zero_point, smooth)
 
     @torch.no_grad()
-    def rounded(self) -> ops.Weighted:
+    def rounded(self) -> ops.WeightedOp:
         op, source, output = self._op, self._source, self._output.grid
         scales = op.weight_scales * self._growth().numpy()
         weights = Weights.of(self._latent_weights().round().numpy(), scales, op.weight_bits)

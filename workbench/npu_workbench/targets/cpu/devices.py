@@ -16,6 +16,7 @@ def cpu_scheme(settings: Settings) -> Scheme:
         per_channel=True,
         calibration=REFINING if REFINE.of(settings) else Calibration(),
         always_signed=True,
+        normalisation_bits=24,
         takes_zero_points=always,
     )
 
