@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from npu_workbench.base.arrays import Array, Arrays, without_batch
-from npu_workbench.base.errors import InputError, unknown_name
+from npu_workbench.base.errors import InputError
 from npu_workbench.data.kinds import data_files
 from npu_workbench.data.preprocessing import Preprocessing, assignments, number_in
 from npu_workbench.data.rows import LazyRows, fingerprint_of
@@ -22,22 +22,27 @@ from npu_workbench.data.samples import Port, Samples, flaw_in
 
 
 def fixed_values(steps: Preprocessing, ports: Sequence[Port]) -> dict[str, Array]:
-    """A row for each constant, and for each state as it is when a sequence starts."""
-    by_name = {port.name: port for port in ports}
-    constants = assignments(steps.constants)
-    rows = {}
-    for name, text in (dict.fromkeys(assignments(steps.feedback), "0") | constants).items():
-        key = "constants" if name in constants else "feedback"
-        if (port := by_name.get(name)) is None:
-            raise InputError(f"{key}: {unknown_name('input', name, by_name)}")
-        try:
-            value = np.array(number_in(text))
-        except ValueError:
-            raise InputError(f"constants: '{text}' for input '{name}' is not a number.") from None
-        if flaw_in(value, port.dtype):
-            raise InputError(f"constants: input '{name}' is {port.dtype}, which {text} is not.")
-        rows[name] = np.full(without_batch(port.shape), value, port.dtype)
-    return rows
+    """A row for each constant, and for each state as it is when a sequence starts.
+
+    A constant that chose a branch is part of the network, and has no port any more.
+    """
+    texts = dict.fromkeys(assignments(steps.feedback), "0") | assignments(steps.constants)
+    return {
+        port.name: np.full(without_batch(port.shape), constant_for(port, texts[port.name]))
+        for port in ports
+        if port.name in texts
+    }
+
+
+def constant_for(port: Port, text: str) -> Array:
+    """A single value of the port's type."""
+    try:
+        value = np.array(number_in(text))
+    except ValueError:
+        raise InputError(f"constants: '{text}' for input '{port.name}' is not a number.") from None
+    if flaw_in(value, port.dtype):
+        raise InputError(f"constants: input '{port.name}' is {port.dtype}, which {text} is not.")
+    return value.astype(port.dtype)
 
 
 def with_state(
@@ -92,8 +97,24 @@ class _History:
 
 @dataclass(frozen=True)
 class LikelyWiring:
+    """What the model and the data tell, beyond the settings of these names."""
+
     feedback: dict[str, str]
     constants: dict[str, str]
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(
+            f"Input '{port}' is taken as state, fed by output '{output}' of the sample before."
+            for port, output in self.feedback.items()
+        )
+
+    def added_to(self, steps: Preprocessing) -> Preprocessing:
+        return replace(
+            steps,
+            feedback=(*steps.feedback, *map("=".join, self.feedback.items())),
+            constants=(*steps.constants, *map("=".join, self.constants.items())),
+        )
 
     def __str__(self) -> str:
         state = [f"output '{by}' feeds back into '{port}'" for port, by in self.feedback.items()]

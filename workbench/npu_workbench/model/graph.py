@@ -131,11 +131,26 @@ class Node:
         return all(tensor.is_constant for tensor in self.writes)
 
     @property
+    def is_folded(self) -> bool:
+        """Whether it is gone before the model runs. Quantized weights keep their Q and DQ nodes."""
+        return self.is_constant and self.op not in QUANTIZERS
+
+    @property
     def is_static(self) -> bool:
         return all(tensor.is_static for tensor in self.reads + self.writes)
 
     def input(self, position: int) -> Tensor:
         return self.inputs[position] if position < len(self.inputs) else ABSENT
+
+    def rewired(self, changes: Mapping[str, Tensor]) -> "Node":
+        """With other tensors in the place of the named inputs and outputs."""
+        if not any(tensor.name in changes for tensor in self.inputs + self.outputs):
+            return self
+        return replace(
+            self,
+            inputs=tuple(changes.get(tensor.name, tensor) for tensor in self.inputs),
+            outputs=tuple(changes.get(tensor.name, tensor) for tensor in self.outputs),
+        )
 
     def argument(self, name: str, default: Any = None) -> Any:
         """An attribute, or the constant input that took its place in a later opset.
@@ -203,13 +218,21 @@ class Graph:
         is_output = tensor.name in self._output_names
         return consumers[0] if len(consumers) == 1 and not is_output else None
 
+    def needed(self) -> "Graph":
+        """Only the nodes that the outputs depend on."""
+        names, kept = {tensor.name for tensor in self.outputs}, []
+        for node in reversed(self.nodes):
+            if any(tensor.name in names for tensor in node.writes):
+                names.update(tensor.name for tensor in node.reads)
+                kept.append(node)
+        return replace(self, nodes=tuple(reversed(kept)))
+
     def pruned(self) -> "Graph":
-        """Only the nodes that must run. Quantized weights keep their Q and DQ nodes."""
+        """Only the nodes that must run."""
         needed = {tensor.name for tensor in self.outputs}
         kept = []
         for node in reversed(self.nodes):
-            is_folded = node.is_constant and node.op not in QUANTIZERS
-            if not is_folded and any(tensor.name in needed for tensor in node.writes):
+            if not node.is_folded and any(tensor.name in needed for tensor in node.writes):
                 needed.update(tensor.name for tensor in node.reads)
                 has_idle_mask = node.op == "Dropout" and node.outputs[-1].name not in needed
                 kept.append(replace(node, outputs=node.outputs[:1]) if has_idle_mask else node)

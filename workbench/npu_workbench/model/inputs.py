@@ -33,11 +33,17 @@ class ShapesNeeded(InputError):
 
 
 def fix_input_shapes(
-    declared: Mapping[str, Dimensions | None], chosen: Mapping[str, Shape]
+    declared: Mapping[str, Dimensions | None], chosen: Mapping[str, Shape], window: int = 0
 ) -> InputShapes:
-    """A symbol that the user fixed for one input is fixed for all; an open batch becomes 1."""
+    """A symbol that the user fixed for one input is fixed for all; an open batch becomes 1.
+
+    A `window` is the length of a signal, for a model that leaves that open.
+    """
+    streamed = _streaming_shapes(declared, window) if window else {}
+    streamed = {name: shape for name, shape in streamed.items() if name not in chosen}
+    notices = [f"Input '{name}' is taken as {shape_text(s)}." for name, s in streamed.items()]
+    chosen = {**streamed, **chosen}
     symbols = _symbols_fixed_by(chosen, declared)
-    notices = []
     for name, sizes in declared.items():
         batch = sizes[0] if sizes else 1
         if isinstance(batch, str) and batch not in symbols and name not in chosen:
@@ -63,6 +69,21 @@ def fix_input_shapes(
     if still_open:
         raise ShapesNeeded(still_open)
     return InputShapes(fixed, tuple(notices))
+
+
+def _streaming_shapes(declared: Mapping[str, Dimensions | None], window: int) -> dict[str, Shape]:
+    """The first input takes the window. Recurrent state is layers × batch × width."""
+    shapes = {}
+    for position, (name, sizes) in enumerate(declared.items()):
+        open_axes = [axis for axis, size in enumerate(sizes or ()) if isinstance(size, str)]
+        is_signal = position == 0 and len(set(open_axes) - {0}) == 1
+        is_state = position > 0 and open_axes == [1] and len(sizes or ()) == 3
+        if sizes and (is_signal or is_state):
+            shapes[name] = tuple(
+                size if isinstance(size, int) else window if is_signal and axis else 1
+                for axis, size in enumerate(sizes)
+            )
+    return shapes
 
 
 def _symbols_fixed_by(

@@ -49,7 +49,7 @@ def apply(fix: Fix, opened: Graph, network: Graph) -> tuple[Graph, FixOutcome]:
     if (producer := opened.producers.get(fix.tensor)) is None:
         return network, FixOutcome(fix, None)
     (origin,) = producer.origins
-    resolve = Resolver(opened).resolve
+    resolve = Resolver(network).resolve
     changes: list[Replacement] = []
     for node in network.nodes:
         if origin in node.origins and fix.rewrite.applies(node, network):

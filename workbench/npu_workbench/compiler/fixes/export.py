@@ -52,7 +52,7 @@ def export(project: Project, path: Path) -> Fixing:
 
 def _output_difference(prepared: Prepared) -> float | None:
     try:
-        return compare(prepared.model.graph.pruned(), prepared.network).largest
+        return compare(prepared.model.normal.graph, prepared.network).largest
     except InputError:
         return None
 

@@ -1,16 +1,24 @@
-"""From a project to the network that its target is to run: open, cut, fix."""
+"""From a project to the network that its target is to run: open, cut, normalise, fix."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from msgspec import structs
+
 from npu_workbench.base.errors import unknown_name
 from npu_workbench.compiler.cache import cache_key
 from npu_workbench.compiler.fixes.entries import Fix, FixOutcome, apply
+from npu_workbench.compiler.stages.wiring import branch_choices
+from npu_workbench.data.preprocessing import Preprocessing
+from npu_workbench.data.state import constant_for
 from npu_workbench.model.cut import Cut
 from npu_workbench.model.graph import Graph
+from npu_workbench.model.normal.walk import NormalForm, normal_form
 from npu_workbench.model.onnx.file import read_model
-from npu_workbench.model.onnx.reader import read_graph
+from npu_workbench.model.onnx.reader import ParsedModel, read_graph
+from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.project.project import Project
 from npu_workbench.settings.common import CUT_OUTPUTS, FIXES
@@ -20,9 +28,20 @@ Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True, eq=False)
+class _Reading:
+    parsed: ParsedModel
+    metadata: dict[str, str]
+    digest: str
+    stamps: dict[Path, Stamp]
+
+
+@dataclass(frozen=True, eq=False)
 class OpenModel:
     graph: Graph
     """Every node of the file, with the outputs that the cut gives it."""
+    normal: NormalForm
+    choices: dict[str, str]
+    """The inputs that chose a branch, which the normal form has as constants."""
     cut: Cut
     metadata: dict[str, str]
     """What the exporter noted in the file, such as the names of the classes."""
@@ -32,28 +51,64 @@ class OpenModel:
 
     @cached_property
     def outlines(self) -> tuple[NodeOutline, ...]:
-        in_file_order = sorted(self.graph.nodes, key=lambda node: node.origins)
-        return tuple(map(NodeOutline.of, in_file_order))
+        """With the shapes and the work that only the normal form reveals."""
+        if not self.normal.changes:
+            return tuple(map(NodeOutline.of, sorted(self.graph.nodes, key=lambda n: n.origins)))
+        network, macs = self.normal.graph, Counter[tuple[int, ...]]()
+        for node in network.nodes:
+            macs[node.origins] += multiply_accumulates(node)
+        unsized = (name for name, tensor in self.graph.tensors.items() if not tensor.is_static)
+        sized = {name: network.tensors[name] for name in unsized if name in network.tensors}
+        return tuple(
+            structs.replace(NodeOutline.of(node.rewired(sized)), macs=macs[node.origins])
+            if node.origins in macs
+            else NodeOutline.of(node)
+            for node in sorted(self.graph.nodes, key=lambda node: node.origins)
+        )
 
 
-_latest: dict[object, OpenModel] = {}
+_latest: dict[object, _Reading] = {}
 
 
 def open_model(project: Project) -> OpenModel:
-    cut_outputs = CUT_OUTPUTS.of(project.settings)
-    key = (project.model, tuple(sorted(project.shapes.items())), cut_outputs)
-    model = _latest.get(key)
-    if model is None or any(_stamp(path) != stamp for path, stamp in model.stamps.items()):
+    reading = _read(project)
+    return _opened(reading, tuple(branch_choices(project, reading.parsed.graph).items()))
+
+
+def _read(project: Project) -> _Reading:
+    cut_outputs, steps = CUT_OUTPUTS.of(project.settings), project.preprocessing
+    window = steps.window if steps.features == Preprocessing.features else 0
+    key = (project.model, tuple(sorted(project.shapes.items())), cut_outputs, window)
+    reading = _latest.get(key)
+    if reading is None or any(_stamp(path) != stamp for path, stamp in reading.stamps.items()):
         file = read_model(project.model)
         stamps = {path: _stamp(path) for path in file.paths}
-        reading = read_graph(file.proto, project.shapes, cut_outputs)
+        parsed = read_graph(file.proto, project.shapes, cut_outputs, window)
         metadata = {entry.key: entry.value for entry in file.proto.metadata_props}
-        model = OpenModel(
-            reading.graph, reading.cut, metadata, file.digest, reading.notices, stamps
-        )
+        reading = _Reading(parsed, metadata, file.digest, stamps)
         _latest.clear()
-        _latest[key] = model
-    return model
+        _latest[key] = reading
+    return reading
+
+
+@lru_cache(maxsize=1)
+def _opened(reading: _Reading, choices: tuple[tuple[str, str], ...]) -> OpenModel:
+    graph, known, notices = reading.parsed.graph, {}, list(reading.parsed.notices)
+    for name, text in choices:
+        port = graph.tensors[name]
+        known[name] = constant_for(port, text).reshape(port.shape)
+        notices.append(f"Input '{name}' is fixed at {text}, which decides the model's If.")
+    normal = normal_form(graph, known)
+    return OpenModel(
+        graph,
+        normal,
+        dict(choices),
+        reading.parsed.cut,
+        reading.metadata,
+        reading.digest,
+        (*notices, *normal.notices),
+        reading.stamps,
+    )
 
 
 def _stamp(path: Path) -> Stamp:
@@ -76,7 +131,8 @@ class Prepared:
     def key(self) -> str:
         """Equal for equal networks, whatever the target."""
         shapes = [tensor.shape for tensor in self.network.inputs]
-        return cache_key(self.model.digest, shapes, self.model.cut.outputs, self.entries)
+        parts = (self.model.digest, shapes, self.model.cut.outputs, self.entries)
+        return cache_key(*parts, *self.model.choices.items())
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -108,7 +164,7 @@ def prepare(project: Project) -> Prepared:
 @lru_cache(maxsize=1)
 def _fixed(model: OpenModel, entries: tuple[str, ...]) -> tuple[Graph, tuple[FixOutcome, ...]]:
     """Remembered, so that a change of target only has to place the nodes again."""
-    network, outcomes = model.graph.pruned(), []
+    network, outcomes = model.normal.graph, []
     for entry in entries:
         network, outcome = apply(Fix.parse(entry), model.graph, network)
         outcomes.append(outcome)

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import AttributeProto, helper, numpy_helper
 
-from npu_workbench.model.graph import UNKNOWN, Encoded, Node, Tensor
+from npu_workbench.model.graph import UNKNOWN, Encoded, Graph, Node, Tensor
 from npu_workbench.model.inputs import Dimensions
 
 
@@ -105,3 +105,9 @@ def captured_names(proto: onnx.NodeProto) -> list[str]:
         read += [port.name for port in body.output]
         names += [name for name in read if name and name not in local]
     return list(dict.fromkeys(names))
+
+
+def function_names(graph: Graph) -> set[str]:
+    """The model's own operators, named as `Node.op` names them."""
+    functions = map(onnx.FunctionProto.FromString, graph.functions)
+    return {f"{each.domain}.{each.name}".lstrip(".") for each in functions}

@@ -34,7 +34,10 @@ class ParsedModel:
 
 
 def read_graph(
-    model: onnx.ModelProto, chosen_shapes: Mapping[str, Shape], cut_outputs: Sequence[str] = ()
+    model: onnx.ModelProto,
+    chosen_shapes: Mapping[str, Shape],
+    cut_outputs: Sequence[str] = (),
+    window: int = 0,
 ) -> ParsedModel:
     """Nodes behind a cut stay in the graph, but need not be valid."""
     cut = plan_cut(model.graph, cut_outputs)
@@ -43,7 +46,7 @@ def read_graph(
         for port in _true_inputs(model.graph)
         if port.name not in cut.idle_inputs or port.name in chosen_shapes
     }
-    shapes = fix_input_shapes(declared, chosen_shapes)
+    shapes = fix_input_shapes(declared, chosen_shapes, window)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
     if (opset := opsets.get("", 1)) not in range(1, 2**31):
         raise InputError(f"The model is damaged: there is no opset {opset}.")

@@ -1,9 +1,8 @@
 """Remove the adapters between two layers that were rewritten alike."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.graph import Graph, Node
 
 # A Pad adapter feeds only channels that count for nothing, so any finite values will do there.
 _UNDOES = {"Reshape": "Reshape", "Pad": "Slice"}
@@ -18,7 +17,7 @@ def without_opposed_adapters(graph: Graph) -> Graph:
             # The layer gets back the name that the user knows it by.
             renamed = replace(source, name=first.output.name)
             dropped, changes = {first, second}, {source.name: renamed, second.output.name: renamed}
-        nodes = (_rewired(node, changes) for node in graph.nodes if node not in dropped)
+        nodes = (node.rewired(changes) for node in graph.nodes if node not in dropped)
         graph = replace(graph, nodes=tuple(nodes))
     return graph
 
@@ -30,13 +29,3 @@ def _opposed_pair(graph: Graph) -> tuple[Node, Node] | None:
         if first and is_opposed and first.inputs[0].shape == second.output.shape:
             return first, second
     return None
-
-
-def _rewired(node: Node, changes: Mapping[str, Tensor]) -> Node:
-    if not any(tensor.name in changes for tensor in node.inputs + node.outputs):
-        return node
-    return replace(
-        node,
-        inputs=tuple(changes.get(tensor.name, tensor) for tensor in node.inputs),
-        outputs=tuple(changes.get(tensor.name, tensor) for tensor in node.outputs),
-    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array, Shape
 from npu_workbench.base.errors import InputError
-from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
 from npu_workbench.model.layers import layer_from
 
 Resolve = Callable[[Node], Node]
@@ -17,33 +17,28 @@ Resolve = Callable[[Node], Node]
 Operand = Tensor | Array
 Results = Tensor | Sequence[Tensor]
 
-_PLUMBING = frozenset({"Reshape", "Transpose", "Pad", "Slice"})
+_PLUMBING = QUANTIZERS | {"Reshape", "Transpose", "Pad", "Slice"}
 
 
-@dataclass(frozen=True)
-class Replacement:
-    graph: Graph
-    before: Graph
-    """The replaced nodes alone, which may run even if the model does not."""
-    after: Graph
+class Fragment:
+    """The nodes that take one node's place."""
 
-
-class Edit:
-    def __init__(self, graph: Graph, node: Node, resolve: Resolve) -> None:
-        self._graph = graph
-        self._resolve = resolve
-        self._old = [node]
-        self._new: list[Node] = []
-        self._names = set(graph.tensors)
+    def __init__(self, node: Node, resolve: Resolve, names: set[str]) -> None:
+        """`names` are those of the tensors in use. New ones are added to it."""
+        self.nodes: list[Node] = []
+        self._node, self._resolve, self._names = node, resolve, names
 
     def add(self, op: str, *operands: Operand, **attributes: Any) -> Tensor:
         """A node that descends from the replaced one. With constant operands it is folded."""
-        return self._emit(self._old[0], op, operands, attributes)
+        return self._emit(self._node, op, operands, attributes)
+
+    def with_number(self, op: str, data: Tensor, number: float) -> Tensor:
+        return self.add(op, data, np.array(number, data.dtype))
 
     def reshape(self, data: Tensor, shape: Shape) -> Tensor:
         """A Reshape that has just made `data` is merged into this one."""
-        if self._new and self._new[-1].op == "Reshape" and self._new[-1].output is data:
-            data = self._new.pop().inputs[0]
+        if self.nodes and self.nodes[-1].op == "Reshape" and self.nodes[-1].output is data:
+            data = self.nodes.pop().inputs[0]
         return data if data.shape == shape else self.add("Reshape", data, _integers(shape))
 
     def transpose(self, data: Tensor, order: Shape) -> Tensor:
@@ -56,26 +51,73 @@ class Edit:
         assert kept.step == 1
         if kept == range(data.shape[axis]):
             return data
-        if self._old[0].opset < 10:
+        if self._node.opset < 10:
             return self.add("Slice", data, starts=(kept.start,), ends=(kept.stop,), axes=(axis,))
         return self.add("Slice", data, *(_integers([n]) for n in (kept.start, kept.stop, axis)))
 
     def pad(self, data: Tensor, pads: Shape) -> Tensor:
         if not any(pads):
             return data
-        if self._old[0].opset < 11:
+        if self._node.opset < 11:
             return self.add("Pad", data, pads=pads)
         return self.add("Pad", data, _integers(pads))
 
     def reduce(self, op: str, data: Tensor, axes: Shape) -> Tensor:
-        if self._old[0].opset < (13 if op == "ReduceSum" else 18):
+        if self._node.opset < (13 if op == "ReduceSum" else 18):
             return self.add(op, data, axes=axes, keepdims=1)
         return self.add(op, data, _integers(axes), keepdims=1)
+
+    def write_as(self, results: Sequence[Tensor], names: Sequence[str]) -> list[Tensor]:
+        """Give these names to the results that new nodes write. Other results stay as they are."""
+        written = {node.output.name for node in self.nodes}
+        pairs = zip(results, names, strict=True)
+        renamed = {t.name: replace(t, name=name) for t, name in pairs if t.name in written}
+        self.nodes = [node.rewired(renamed) for node in self.nodes]
+        return [renamed.get(tensor.name, tensor) for tensor in results]
+
+    def _emit(
+        self, parent: Node, op: str, operands: Sequence[Operand], attributes: dict[str, Any]
+    ) -> Tensor:
+        stem = f"{parent.output.name}/{op}"
+        inputs = tuple(
+            each
+            if isinstance(each, Tensor)
+            else Tensor.constant(fresh_name(f"{stem}_in", self._names), each)
+            for each in operands
+        )
+        output = Tensor(fresh_name(stem, self._names))
+        # The first node that does the parent's work has its name, which deny lists may use.
+        is_heir = op == parent.op or op not in _PLUMBING
+        is_taken = any(node.name == parent.label for node in self.nodes)
+        name = parent.label if is_heir and not is_taken else output.name
+        node = self._resolve(
+            Node(op, inputs, (output,), attributes, parent.opset, parent.origins, name)
+        )
+        if not node.is_folded:
+            self.nodes.append(node)
+        return node.output
+
+
+@dataclass(frozen=True)
+class Replacement:
+    graph: Graph
+    before: Graph
+    """The replaced nodes alone, which may run even if the model does not."""
+    after: Graph
+
+
+class Edit(Fragment):
+    """A fragment that is put into a graph."""
+
+    def __init__(self, graph: Graph, node: Node, resolve: Resolve) -> None:
+        super().__init__(node, resolve, set(graph.tensors))
+        self._graph = graph
+        self._old = [node]
 
     def adapted(self, data: Tensor, result: Tensor) -> Tensor:
         """Mark the node that has just made `result` from `data`, if any, as an adapter."""
         if result is not data:
-            self._new[-1] = replace(self._new[-1], is_adapter=True)
+            self.nodes[-1] = replace(self.nodes[-1], is_adapter=True)
         return result
 
     def finish_layer(self, data: Tensor) -> Tensor:
@@ -96,52 +138,33 @@ class Edit:
     def commit(self, results: Results) -> Replacement:
         """Put the new nodes in the graph, writing the old tensors."""
         results = [results] if isinstance(results, Tensor) else results
-        for result, old in zip(results, self._old[-1].writes, strict=True):
-            self._write_as(result, old)
+        pairs = zip(results, self._old[-1].writes, strict=True)
+        self.write_as([self._own(*pair) for pair in pairs], [t.name for t in self._old[-1].writes])
         nodes: list[Node] = []
         for node in self._graph.nodes:
             if node is self._old[-1]:
-                nodes += self._new
+                nodes += self.nodes
             elif node not in self._old:
                 nodes.append(node)
         before, after = (
             replace(self._graph.excerpt(part), outputs=self._old[-1].writes)
-            for part in (self._old, self._new)
+            for part in (self._old, self.nodes)
         )
         return Replacement(replace(self._graph, nodes=tuple(nodes)), before, after)
 
-    def _write_as(self, result: Tensor, old: Tensor) -> None:
+    def _own(self, result: Tensor, old: Tensor) -> Tensor:
+        """The result as one that a new node writes."""
         if (result.shape, result.dtype) != (old.shape, old.dtype):
             raise InputError(f"The fix would change the shape or the type of '{old.name}'.")
-        if not any(node.output is result for node in self._new):
-            result = self.add("Identity", result)
-        self._new = [replace(n, outputs=(old,)) if n.output is result else n for n in self._new]
+        is_new = any(node.output is result for node in self.nodes)
+        return result if is_new else self.add("Identity", result)
 
-    def _emit(
-        self, parent: Node, op: str, operands: Sequence[Operand], attributes: dict[str, Any]
-    ) -> Tensor:
-        stem = f"{parent.output.name}/{op}"
-        inputs = tuple(
-            each if isinstance(each, Tensor) else Tensor.constant(self._fresh(f"{stem}_in"), each)
-            for each in operands
-        )
-        output = Tensor(self._fresh(stem))
-        # The first node that does the parent's work has its name, which deny lists may use.
-        is_heir = op == parent.op or op not in _PLUMBING
-        is_taken = any(node.name == parent.label for node in self._new)
-        name = parent.label if is_heir and not is_taken else output.name
-        node = self._resolve(
-            Node(op, inputs, (output,), attributes, parent.opset, parent.origins, name)
-        )
-        if not node.is_constant:
-            self._new.append(node)
-        return node.output
 
-    def _fresh(self, stem: str) -> str:
-        names = (f"{stem}_{number}" if number else stem for number in count())
-        name = next(name for name in names if name not in self._names)
-        self._names.add(name)
-        return name
+def fresh_name(stem: str, taken: set[str]) -> str:
+    names = (f"{stem}_{number}" if number else stem for number in count())
+    name = next(name for name in names if name not in taken)
+    taken.add(name)
+    return name
 
 
 def _operand_for(follower: Node, operand: Tensor, data: Tensor) -> Operand:

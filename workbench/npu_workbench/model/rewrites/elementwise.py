@@ -2,8 +2,6 @@
 
 from math import pi, sqrt
 
-import numpy as np
-
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.rewrites.edit import Edit
 from npu_workbench.model.rewrites.rewrite import Rewrite
@@ -42,7 +40,9 @@ class ChainOperands(Rewrite):
         result, *others = node.inputs
         for operand in others:
             result = edit.add(node.op if node.op in ("Max", "Min") else "Add", result, operand)
-        return _with(edit, "Mul", result, 1 / len(node.inputs)) if node.op == "Mean" else result
+        return (
+            edit.with_number("Mul", result, 1 / len(node.inputs)) if node.op == "Mean" else result
+        )
 
 
 def _is_tanh_form(node: Node) -> bool:
@@ -50,19 +50,15 @@ def _is_tanh_form(node: Node) -> bool:
 
 
 def _erf_gate(edit: Edit, x: Tensor) -> Tensor:
-    return edit.add("Erf", _with(edit, "Div", x, sqrt(2)))
+    return edit.add("Erf", edit.with_number("Div", x, sqrt(2)))
 
 
 def _tanh_gate(edit: Edit, x: Tensor) -> Tensor:
     cube = edit.add("Mul", edit.add("Mul", x, x), x)
-    inner = edit.add("Add", x, _with(edit, "Mul", cube, 0.044715))
-    return edit.add("Tanh", _with(edit, "Mul", inner, sqrt(2 / pi)))
+    inner = edit.add("Add", x, edit.with_number("Mul", cube, 0.044715))
+    return edit.add("Tanh", edit.with_number("Mul", inner, sqrt(2 / pi)))
 
 
 def _gated(edit: Edit, x: Tensor, gate: Tensor) -> Tensor:
     """In the order in which PyTorch exports GELU, which is what compilers recognise."""
-    return _with(edit, "Mul", edit.add("Mul", x, _with(edit, "Add", gate, 1)), 0.5)
-
-
-def _with(edit: Edit, op: str, data: Tensor, number: float) -> Tensor:
-    return edit.add(op, data, np.array(number, data.dtype))
+    return edit.with_number("Mul", edit.add("Mul", x, edit.with_number("Add", gate, 1)), 0.5)

@@ -1,0 +1,1 @@
+"""What exporters write, brought to the few forms that rules and lowering know."""
