@@ -41,7 +41,7 @@ def with_warnings_as_written(
             warning = replace(
                 reason,
                 message=f"As written in your file: {reason.message}",
-                remedy=f"Give the vendor's tools the model that compile or fix writes, where {change}.",
+                remedy=f"Hand over the model that compile or fix writes, where {change}.",
             )
             warned[origin] = replace(verdict, warnings=(*verdict.warnings, warning))
     return tuple(warned)
