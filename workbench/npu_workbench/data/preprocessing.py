@@ -1,4 +1,4 @@
-"""How files become a model's input. docs/data.md gives the arithmetic of each step."""
+"""How files become a model's input. docs/data.md and docs/signals.md give the arithmetic."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -51,9 +51,12 @@ class Preprocessing:
     taper: str = "hann"
     bins: int = 0
     spectrum_order: str = "time_first"
+    mel_bands: int = 40
     mel_low: float = 0.0
     mel_high: float = 0.0
     log_offset: float = 1e-6
+    smoothing: int = 1
+    threshold: str = ""
 
     layout: str = AUTO
     mean: tuple[str, ...] = ("0",)

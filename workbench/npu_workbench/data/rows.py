@@ -86,8 +86,10 @@ class Reading:
     """As far as this input tells it."""
     padded: tuple[int, ...] = ()
     """The samples that are made of less than a window."""
-    files: Sequence[Path] = ()
-    """Of pictures, one for each sample."""
+    restarts: tuple[int, ...] = ()
+    """The samples that follow a gap within a file."""
+    trace: Callable[[int], Iterator[tuple[str, Array]]] | None = None
+    """A sample after each step of its features."""
 
 
 def first_rows(rows: Rows, count: int | None) -> Rows:

@@ -1,0 +1,1 @@
+"""What surrounds the network on a board: its features, its stream and the firmware."""
