@@ -23,9 +23,8 @@ static float signal[200000], whole[MODEL_FEATURES_SIZE];
 
 int main(void)
 {
-    const long steps = (long)fread(signal, 4 * MODEL_SIGNAL_CHANNELS, 200000 / MODEL_SIGNAL_CHANNELS,
-                                   fopen("signal.bin", "rb"));
-    FILE *out = fopen("inputs.bin", "wb");
+    FILE *in = fopen("signal.bin", "rb"), *out = fopen("inputs.bin", "wb");
+    const long steps = (long)fread(signal, sizeof(float), 200000, in) / MODEL_SIGNAL_CHANNELS;
     long windows = 0;
     if (model_stream_self_test()) return 2;
     for (long at = 0; at < steps;) {

@@ -96,7 +96,7 @@ def test_signals_lead_to_the_settings_that_they_need(user, tmp_path):
     drop(user.window, tmp_path / "hum.wav")
     user.wait()
     wires = data.preparation.wiring.wires
-    user.click(data.wiring_offer.accept)
+    user.pick(wires["state"].source, "output sum_out")
     user.pick(wires["gain"].source, "a constant")
     user.type(wires["gain"].value, "2")
     user.wait()

@@ -15,7 +15,6 @@ from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.quantize.advice import Answers
 from npu_workbench_ui.quantize.data.preparation import PixelRangePicker, Preparation
 from npu_workbench_ui.quantize.data.survey import FIELDS, DataSurvey
-from npu_workbench_ui.quantize.data.wiring import WiringOffer
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import (
@@ -51,12 +50,11 @@ class DataPane(Placeholder):
             control.setAccessibleName(name)
         self.pair, self.facts = SamplePair(), label(role="muted", wrap=True)
         self.complaint, self.notices = Banner("error"), Banner("notice")
-        self.wiring_offer, self.answers = WiringOffer(session), Answers(session)
+        self.answers = Answers(session)
         self.preparation = Preparation(session)
         self.pixels = PixelRangePicker(session)
         self._scroller = ScrollingPanel(self.pixels, self.notices, self.facts, self.preparation)
         top = column(row(self.source, self.number), self.input, self.pair, self.complaint)
-        top.addWidget(self.wiring_offer)
         top.addWidget(self.answers)
         top.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         rule = Panel(role="strip")
@@ -97,9 +95,8 @@ class DataPane(Placeholder):
         preview = result.preview if result else None
         self.preparation.show_for(result.kinds if result else frozenset())
         self.pixels.setVisible(result is not None and DataKind.IMAGES in result.kinds)
-        self.complaint.say(result and not (result.wiring or result.answers) and result.complaint)
+        self.complaint.say(result and not result.answers and result.complaint)
         self.answers.ask(result)
-        self.wiring_offer.offer(result.wiring if result else None)
         self.notices.say("\n".join(preview.notices) if preview else "")
         self.facts.setText("" if result else "Reading…")
         self.facts.setVisible(bool(preview or not result))

@@ -11,11 +11,11 @@ from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.project.data_options import (
     OPTION_GROUPS,
     OTHER_INPUTS,
-    OptionGroup,
     groups_for,
     idle_data_settings,
     states_range,
 )
+from npu_workbench.project.option_kinds import OptionGroup
 from npu_workbench.project.project import Project
 from npu_workbench.settings.options import Option
 from npu_workbench_ui.options import NARROW_CONTROL, OptionForm, ignore_passing_wheel

@@ -104,7 +104,7 @@ def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOut
         Moment(nodes[step.origins[0]].label if step.origins else step.function, step.origins, size)
         for step, size in zip(plan.steps, in_use, strict=True)
     )
-    ram = unit.of(plan.arena) + unit.of(plan.preprocessing)
+    ram = unit.of(plan.arena) + unit.of(plan.preprocessing) + unit.of(plan.state)
     return Memory(
         unit, *_needs(unit.of(plan.constants), ram, capacity), tuple(moments), plan.blocks
     )

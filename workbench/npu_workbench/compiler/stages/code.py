@@ -9,7 +9,7 @@ from npu_workbench.base.wording import count_text
 from npu_workbench.codegen.coverage import NotCovered, check_coverage
 from npu_workbench.codegen.sources import GeneratedC, GoldenVector, generate_c
 from npu_workbench.compiler.stages.datasets import Datasets
-from npu_workbench.data.features import SignalPlan, plan_signal
+from npu_workbench.data.features.plan import SignalPlan, plan_signal
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.graph import Graph

@@ -43,7 +43,7 @@ def steps_text(steps: Iterable[Step], separator: str = ", ") -> str:
 
 def step_text(step: Step) -> str:
     """The first argument goes without its name, and defaults are left out."""
-    arguments = []
+    arguments: list[str] = []
     for place, field in enumerate(fields(step)):
         value = getattr(step, field.name)
         if isinstance(value, tuple):

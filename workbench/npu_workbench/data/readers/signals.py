@@ -12,7 +12,7 @@ import soundfile
 
 from npu_workbench.base.arrays import Array, without_batch
 from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.data.features import SignalPlan, plan_signal
+from npu_workbench.data.features.plan import SignalPlan, plan_signal
 from npu_workbench.data.preprocessing import Preprocessing, Profile
 from npu_workbench.data.readers.tables import pick_columns, read_table
 from npu_workbench.data.rows import LazyRows, Reading, fingerprint_of, locator

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from npu_workbench.base.arrays import Array, Shape, along
 from npu_workbench.base.geometry import Window
+from npu_workbench.engines.emulator import op_model
 from npu_workbench.model.graph import Graph
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
@@ -24,6 +25,8 @@ from npu_workbench.targets.tinpu.writer import Writer, only_adds, scale_and_shif
 
 _PlanarSum = ops.Conv | ops.ConvTranspose | ops.Scale | ops.Sum | ops.Product | ops.SumPool
 _PlanarOp = _PlanarSum | ops.Lookup | ops.MaxPool | ops.Concat | ops.Take | ops.Pad
+_OwnOp = _PlanarOp | ops.Quantize | ops.Dequantize | ops.Reshape | ops.Transpose | ops.Dense
+"""Any other op is spliced in as the emulator runs it."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,10 @@ class _Export:
         for op in program.ops:
             buffers = [program.buffers[name] for name in op.outputs]
             writer.layer = self._labels.get(buffers[0].tensor, buffers[0].tensor)
-            if isinstance(op, ops.Float):
-                names = writer.inline(op.model.tobytes(), [self._read(n).name for n in op.inputs])
+            if not isinstance(op, _OwnOp):
+                names = writer.inline(
+                    op_model(op, program), [self._read(n).name for n in op.inputs]
+                )
                 for name, buffer in zip(names, buffers, strict=True):
                     self._values[buffer.name] = _Value(name, buffer.shape)
             elif output_int and isinstance(op, ops.Dequantize) and op.outputs[0] in program.outputs:
@@ -76,7 +81,7 @@ class _Export:
         planar = ((*shape, 1) if rank == 3 else shape for shape in shapes)
         return [self._read(name, shape).name for name, shape in zip(op.inputs, planar, strict=True)]
 
-    def _integer_op(self, op: ops.IntegerOp, shape: Shape) -> _Value:
+    def _integer_op(self, op: _OwnOp, shape: Shape) -> _Value:
         writer, source = self._writer, op.inputs[0]
         match op:
             case ops.Quantize():

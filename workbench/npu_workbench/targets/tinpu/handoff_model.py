@@ -68,7 +68,7 @@ def _exported(handover: Handover) -> NpuModel:
     def named(found: Iterable[ops.BaseOp]) -> list[str]:
         return [labels[program.buffers[op.outputs[0]].tensor] for op in found]
 
-    accumulating = [op for op in program.ops if isinstance(op, ops.Accumulating)]
+    accumulating = [op for op in program.ops if isinstance(op, ops.LinearOp)]
     inexact = named(op for op in accumulating if not is_exact_in_float32(op.requantize))
     findings = {
         "The sum of {} rescales its operands, which the NPU's residual form cannot. It is "
