@@ -15,8 +15,7 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import percent_text
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.scheme import Scheme
-from npu_workbench.settings.options import REFINE, Choice, Count, Value
-from npu_workbench.tuning.curve import why_no_search
+from npu_workbench.settings.options import REFINE, Choice, Count, LayerNames, Value
 
 _MOST_NAMED = 3
 _STANDS_OUT = 0.2
@@ -133,11 +132,16 @@ def cures_for(
         if causes.isdisjoint(remedy.causes):
             continue
         if remedy.helps is None:
-            is_out = before.calibration.refines or why_no_search(project)
+            is_out = before.calibration.refines or not _takes_lists(project)
             cures += [] if is_out else [Cure("16-bit search", remedy.reason, None)]
         elif found := [cure for cure, after in trials if remedy.helps(before, after)]:
             cures.append(replace(found[0], reason=remedy.reason))
     return list({cure.title: cure for cure in cures}.values())
+
+
+def _takes_lists(project: Project) -> bool:
+    idle = project.chip.numerics.idle_settings(project.settings)
+    return any(isinstance(o, LayerNames) and o.key not in idle for o in project.chip.options)
 
 
 def _trials(project: Project, frames_wanted: int | None) -> Iterator[tuple[Cure, Scheme]]:

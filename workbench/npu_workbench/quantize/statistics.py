@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.base.arrays import Array
+from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Tick, silent
 from npu_workbench.base.runtime import MACS_WORTH_THREADS, OnnxSession
@@ -14,11 +14,13 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.layers import Layer
 from npu_workbench.model.onnx.writer import to_onnx
-from npu_workbench.model.operators import clip_bounds, multiply_accumulates
+from npu_workbench.model.operators import axis_of, clip_bounds, multiply_accumulates
 from npu_workbench.quantize.scheme import Calibration
 
 Range = tuple[float, float]
 _HISTOGRAM_BINS = 1024
+_NEGLIGIBLE, _MASKED = 12, 50
+"""How far below the best score of a Softmax another may lie."""
 
 
 class Span(Struct, frozen=True):
@@ -101,9 +103,7 @@ def _frames(
     # Unless tails are dropped, the range after a clamp follows from the range before it.
     clamps = {} if tail else _clamps(graph, watched)
     probes = [tensor for tensor in watched if tensor.name not in clamps]
-    session = _probing_session(graph, probes)
-    for index, feed in enumerate(samples.feeds(graph.inputs, tick)):
-        values = session(feed)
+    for index, values in enumerate(probed(graph, probes, samples, tick)):
         ranges = {tensor.name: _frame_ranges(values[tensor.name], tail) for tensor in probes}
         for name, (source, (low, high)) in clamps.items():
             ranges[name] = tuple(min(max(end, low), high) for end in ranges[source])
@@ -128,12 +128,28 @@ def _clamps(graph: Graph, watched: Sequence[Tensor]) -> dict[str, tuple[str, Ran
     }
 
 
-def _probing_session(graph: Graph, probes: Sequence[Tensor]) -> OnnxSession:
+def probed(
+    graph: Graph, probes: Sequence[Tensor], samples: Samples, tick: Tick
+) -> Iterator[Arrays]:
+    """The float model's values of the given tensors, for each sample."""
     model = to_onnx(replace(graph, outputs=tuple(probes) or graph.outputs))
     is_light = sum(map(multiply_accumulates, graph.nodes)) < MACS_WORTH_THREADS
     # The optimizer infers shapes in branches that are never taken, and fails where they clash.
     is_flat = not any(node.bodies for node in graph.nodes)
-    return OnnxSession(model.SerializeToString(), may_reorder=is_flat, one_thread=is_light)
+    session = OnnxSession(model.SerializeToString(), may_reorder=is_flat, one_thread=is_light)
+    readers = {tensor.name: graph.sole_consumer(tensor) for tensor in probes}
+    scores = {
+        name: axis_of(node) for name, node in readers.items() if node and node.op == "Softmax"
+    }
+    for frame in map(session, samples.feeds(graph.inputs, tick)):
+        yield frame | {name: _unmasked(frame[name], axis) for name, axis in scores.items()}
+
+
+def _unmasked(scores: Array, axis: int) -> Array:
+    """A Softmax makes nothing of scores far below their row's best, so those may saturate."""
+    least_best = scores.max(axis=axis).min()
+    is_masked = scores.min() < least_best - _MASKED
+    return np.maximum(scores, least_best - _NEGLIGIBLE) if is_masked else scores
 
 
 def _frame_ranges(values: Array, tail: float) -> tuple[float, ...]:
