@@ -143,7 +143,7 @@ def test_the_result_is_cached(tmp_path):
     project, steps = project_of(lopsided_net(), tmp_path, "enpu-v6"), []
     first = errors_of(project)
     assert Pipeline(project, steps.append).layer_errors.blame() == first.blame()
-    assert all(step.stage.name != "ANALYSE" for step in steps)
+    assert all(step.was_cached for step in steps if step.stage.name == "ANALYSE")
 
 
 def test_memory_does_not_grow_with_the_samples(tmp_path):

@@ -1,24 +1,75 @@
-"""NPU Workbench: take an ONNX model to an edge accelerator.
+"""NPU Workbench: take a neural network to an edge accelerator.
 
 Only the names in ``__all__``, and those that the manual shows, are public: see docs/python.md.
 """
 
 import os
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from npu_workbench.api.scripting import (
+        check,
+        compare,
+        compile,
+        evaluate,
+        fix,
+        open,
+        report,
+        run,
+        save,
+        targets,
+        train,
+    )
+    from npu_workbench.base.errors import InputError
     from npu_workbench.predictor.predictor import Predictor
+    from npu_workbench.project.project import Project
 
 # onnxruntime reads this once, on import, and reports home without it. Workers inherit it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
-__all__ = ["Predictor", "__version__"]
+__all__ = [
+    "InputError",
+    "Predictor",
+    "Project",
+    "__version__",
+    "check",
+    "compare",
+    "compile",
+    "evaluate",
+    "fix",
+    "open",
+    "report",
+    "run",
+    "save",
+    "targets",
+    "train",
+]
+_HOMES = {
+    "InputError": "base.errors",
+    "Predictor": "predictor.predictor",
+    "Project": "project.project",
+}
 
 
-def __getattr__(name: str) -> Any:
-    """Predictor needs onnx, which the window must not wait for."""
-    if name == "Predictor":
-        return import_module("npu_workbench.predictor.predictor").Predictor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+class _Package(ModuleType):
+    """Its names are imported on first use, so that importing it costs nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.scripting')}"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing the packages compare, report and targets would hide the functions so named.
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
+
+
+sys.modules[__name__].__class__ = _Package

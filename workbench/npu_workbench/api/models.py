@@ -69,6 +69,13 @@ def estimate_budgets(project: Project, report: Report) -> Budgets:
     return budgets_of(pipeline_for(project, report))
 
 
+def require_room(project: Project, folder: Path) -> None:
+    """Refuse a place for a bundle before any long work."""
+    from npu_workbench.compiler.bundle import writer
+
+    writer.require_room(project, folder.resolve())
+
+
 def compile_into(project: Project, folder: Path, report: Report) -> Compilation:
     from npu_workbench.compiler.bundle.writer import compile_bundle
 

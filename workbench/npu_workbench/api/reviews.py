@@ -1,12 +1,15 @@
 """Compare projects, and gather what a report says."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from npu_workbench.api.models import pipeline_for
+from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Step
 from npu_workbench.compare.changes import NodeChange, changes_between
 from npu_workbench.compare.outcome import Outcome, Progress
+from npu_workbench.compare.plan import Contender, refuse_too_many
+from npu_workbench.compare.table import Comparison
 from npu_workbench.project.project import Project
 from npu_workbench.report.findings import Findings
 from npu_workbench.workers.worker import Report
@@ -25,6 +28,19 @@ def run_all(projects: Sequence[Project], wants_errors: bool, report: Report) -> 
         report(outcomes[-1])
     for place, outcome in enumerate(outcomes if wants_errors else ()):
         report(with_layer_errors(outcome, partial(tell, place)))
+
+
+def compare(contenders: Sequence[Contender], watch: Callable[[Progress], None]) -> Comparison:
+    """If every run fails, the input is at fault."""
+    refuse_too_many(len(contenders))
+    outcomes: list[Outcome] = []
+    projects = [each.project for each in contenders if not each.refusal]
+    run_all(projects, False, lambda n: outcomes.append(n) if isinstance(n, Outcome) else watch(n))
+    comparison = Comparison.of(contenders, outcomes)
+    if all(row.result == "failed" for row in comparison.rows):
+        causes = (row.complaints[0] for row in comparison.rows)
+        raise InputError("\n".join(dict.fromkeys(causes)))
+    return comparison
 
 
 def add_layer_errors(outcome: Outcome, report: Report) -> Outcome:

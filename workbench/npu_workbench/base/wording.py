@@ -1,6 +1,6 @@
 """Counts, lists and figures as text, with their units."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,6 +15,11 @@ def abridged(items: Iterable[str], most: int) -> str:
 
 def some_of(names: Iterable[str], most: int = 3) -> str:
     return abridged((f"'{name}'" for name in names), most)
+
+
+def table_text(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def byte_text(size: float) -> str:

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.api import live
 from npu_workbench.base.errors import InputError
-from npu_workbench.base.progress import silent
+from npu_workbench.base.progress import progress_bar, silent, stage_progress
 from npu_workbench.base.wording import byte_text
-from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar, stage_progress
+from npu_workbench.cli.console import echo_json, echo_table, notify
 from npu_workbench.cli.source import PATH, Command, Request, takes_source
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import Block, Health

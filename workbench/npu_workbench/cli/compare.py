@@ -7,17 +7,17 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from npu_workbench.api.reviews import run_all
+from npu_workbench.api import reviews
+from npu_workbench.api.arguments import working
+from npu_workbench.api.results import CompareResult
 from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.cli.console import echo_json, echo_table, notify, progress_bar
+from npu_workbench.base.progress import progress_bar
+from npu_workbench.cli.console import echo_json, echo_table, notify
 from npu_workbench.cli.source import PATH, Request, assignment, settings_in, takes_inputs
 from npu_workbench.compare import plan
 from npu_workbench.compare.changes import NodeChange, changes_between
 from npu_workbench.compare.export import comparison_record, save_csv
-from npu_workbench.compare.measures import FIGURES
-from npu_workbench.compare.outcome import Outcome, Progress
-from npu_workbench.compare.runs import with_layer_errors
-from npu_workbench.compare.table import Comparison, Row
+from npu_workbench.compare.table import Row
 from npu_workbench.project.data_options import DATA_OPTIONS
 from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.limits import QUANTITIES, with_limits
@@ -85,21 +85,23 @@ def compare(
             spare_inputs(each.project, csv_file)
     if pair and not all(1 <= number <= len(contenders) for number in pair):
         raise InputError(f"--layers takes two of the runs 1 to {len(contenders)}.")
-    comparison = _run(contenders)
+    with progress_bar() as show:
+        comparison = reviews.compare(contenders, lambda news: show(news.title, news.step.share))
+    result = CompareResult(bases[0], comparison)
     shown = None if no_layers else pair or ((1, 2) if len(contenders) == 2 else None)
     rows = [comparison.rows[number - 1] for number in shown or ()]
     changes = _changes(*rows) if rows else None
-    _notify(comparison)
+    notify(*result.notices)
     if as_json:
         record = comparison_record(comparison, changes) | {"changes_between": shown}
         echo_json(record)
     else:
-        _echo_comparison(comparison)
+        click.echo(result.text)
         if changes is not None:
             _echo_changes(rows[0], rows[1], changes, None if pair else _CHANGES_SHOWN)
     if csv_file:
         save_csv(comparison, csv_file)
-    if not all(row.passes for row in comparison.rows):
+    if not result.passes:
         raise click.exceptions.Exit(1)
 
 
@@ -142,56 +144,13 @@ def _contenders(
     return contenders
 
 
-def _run(contenders: Sequence[plan.Contender]) -> Comparison:
-    outcomes: list[Outcome] = []
-    with progress_bar() as show:
-
-        def take(news: Progress | Outcome) -> None:
-            if isinstance(news, Outcome):
-                outcomes.append(news)
-            else:
-                show(news.title, news.step.share)
-
-        run_all([each.project for each in contenders if not each.refusal], False, take)
-    comparison = Comparison.of(contenders, outcomes)
-    if all(row.result == "failed" for row in comparison.rows):
-        causes = (row.complaints[0] for row in comparison.rows)
-        raise InputError("\n".join(dict.fromkeys(causes)))
-    return comparison
-
-
 def _changes(*rows: Row) -> list[NodeChange] | None:
     outcomes = [row.outcome for row in rows if row.outcome and row.outcome.inspection]
     if len(outcomes) < 2:
         return None
-    with progress_bar() as show:
-        first, second = (with_layer_errors(o, lambda s: show(s.stage, s.share)) for o in outcomes)
+    with working() as report:
+        first, second = (reviews.add_layer_errors(outcome, report) for outcome in outcomes)
     return changes_between(first, second)
-
-
-def _notify(comparison: Comparison) -> None:
-    numbers: dict[str, list[str]] = {}
-    for row in comparison.rows:
-        for notice in row.outcome.notices if row.outcome else ():
-            numbers.setdefault(notice, []).append(str(row.number))
-    notify(*(f"Run {', '.join(runs)}: {notice}" for notice, runs in numbers.items()))
-    notify(*comparison.caveats)
-
-
-def _echo_comparison(comparison: Comparison) -> None:
-    keys = comparison.columns
-    echo_table(
-        [
-            ("Run", "", *(FIGURES[key].title for key in keys), "Result"),
-            ("", "", *map(comparison.basis, keys), ""),
-            *(
-                (str(row.number), row.name, *(comparison.cell(row, k) for k in keys), row.result)
-                for row in comparison.rows
-            ),
-        ]
-    )
-    if lines := [f"Run {row.number}: {why}" for row in comparison.rows for why in row.complaints]:
-        click.echo("\n" + "\n".join(lines))
 
 
 def _echo_changes(first: Row, second: Row, changes: Sequence[NodeChange], most: int | None) -> None:

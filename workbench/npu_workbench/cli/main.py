@@ -14,9 +14,10 @@ from npu_workbench.cli.check import check, fix
 from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command, run, train
 from npu_workbench.cli.console import keep_as_text, notify
-from npu_workbench.cli.evaluate import evaluate, widen
+from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.register import register
 from npu_workbench.cli.targets import targets, versions
+from npu_workbench.cli.tune import widen
 from npu_workbench.cli.vendor import build, read_back
 from npu_workbench.cli.window import report, screenshot, window
 from npu_workbench.targets.catalog import PLUG_IN_WARNINGS

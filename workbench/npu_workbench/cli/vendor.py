@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.api.vendor import read_results, stage_build
-from npu_workbench.base.progress import silent
+from npu_workbench.base.progress import silent, stage_progress
 from npu_workbench.base.wording import percent_text
-from npu_workbench.cli.console import echo_json, echo_table, notify, stage_progress
+from npu_workbench.cli.console import echo_json, echo_table, notify
 from npu_workbench.cli.source import PATH, Request, assignment, takes_source
 from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.compiler.vendor.tools import POLLING_SECONDS, ToolRun, save_locations

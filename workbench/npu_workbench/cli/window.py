@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
+from npu_workbench.api import scripting
 from npu_workbench.base.errors import InputError
-from npu_workbench.cli.console import echo_table, stage_progress
+from npu_workbench.cli.console import conclude
 from npu_workbench.cli.source import PATH, Request, takes_source
-from npu_workbench.project.review import Review, Topic
+from npu_workbench.project.review import Topic
 from npu_workbench.project.sources import is_bare_model, is_project_file
 from npu_workbench.targets.catalog import TARGETS, target_named
 
@@ -84,34 +84,5 @@ def report(
 
     The exit status is 1 if a check or a limit fails. The report is written even so.
     """
-    from npu_workbench.api.reviews import find
-    from npu_workbench.report.blocks import Tone
-    from npu_workbench.report.composer import compose
-    from npu_workbench.report.formats import report_format
-
-    report_format(output)
     project = request.project(output=output)
-    review = _amended(project.review, omit, title=title, notes=notes)
-    project = msgspec.structs.replace(project, review=review)
-    with stage_progress() as progress:
-        findings = find(project, progress)
-
-    from npu_workbench_ui.application import start_offscreen
-    from npu_workbench_ui.report.writer import write_report
-
-    start_offscreen()
-    content = compose(findings, project)
-    write_report(content, output)
-    click.echo(f"Wrote {output}\n")
-    echo_table([(each.question, each.headline, each.basis) for each in content.answers])
-    if any(point.tone is Tone.BAD for point in content.open_points):
-        raise click.exceptions.Exit(1)
-
-
-def _amended(review: Review, omit: tuple[str, ...], **texts: str | None) -> Review:
-    given = {name: text for name, text in texts.items() if text is not None}
-    fields = msgspec.structs.asdict(review) | given | {"omitted": (*review.omitted, *omit)}
-    try:
-        return msgspec.convert(fields, Review)
-    except msgspec.ValidationError as error:
-        raise InputError(f"The title or the notes are too long: {error}.") from error
+    conclude(scripting.report(project, output, title=title, notes=notes, omit=omit))

@@ -1,4 +1,4 @@
-"""Results, written back to a file."""
+"""A model's outputs for many samples, as arrays or as a file."""
 
 import shutil
 import zipfile
@@ -10,7 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from npu_workbench.base.arrays import Arrays, without_batch
+from npu_workbench.base.arrays import Array, Arrays, Shape, without_batch
 from npu_workbench.base.disk import replacing
 from npu_workbench.base.errors import InputError
 
@@ -24,11 +24,7 @@ def write_outputs(path: Path, results: Iterable[Arrays]) -> None:
         for result in results:
             first = first or {name: np.asarray(row) for name, row in result.items()}
             for name, like in first.items():
-                if np.shape(result[name]) != like.shape:
-                    raise InputError(
-                        f"The shape of output '{name}' changes from sample to sample, so its rows "
-                        "make no array. Run one sample at a time, or cut the model before it."
-                    )
+                _require_alike(name, np.shape(result[name]), like.shape)
                 if name not in spools:
                     spools[name] = open_files.enter_context(TemporaryFile(dir=draft.parent))
                 spools[name].write(np.asarray(result[name], like.dtype).tobytes())
@@ -42,3 +38,24 @@ def write_outputs(path: Path, results: Iterable[Arrays]) -> None:
                     np.lib.format.write_array_header_1_0(member, header)
                     spools[name].seek(0)
                     shutil.copyfileobj(spools[name], member)
+
+
+def stacked(results: Iterable[Arrays]) -> dict[str, Array]:
+    """The same arrays as in the file."""
+    rows: dict[str, list[Array]] = {}
+    for result in results:
+        for name, row in result.items():
+            rows.setdefault(name, []).append(np.array(row))
+            _require_alike(name, np.shape(row), rows[name][0].shape)
+    return {
+        name: np.stack(each).reshape(len(each), *without_batch(each[0].shape))
+        for name, each in rows.items()
+    }
+
+
+def _require_alike(name: str, shape: Shape, first: Shape) -> None:
+    if shape != first:
+        raise InputError(
+            f"The shape of output '{name}' changes from sample to sample, so its rows make no "
+            "array. Run one sample at a time, or cut the model before it."
+        )

@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from npu_workbench.base.arrays import Shape
+from npu_workbench.base.arrays import Shape, shape_text
 from npu_workbench.base.errors import InputError, unknown_name
+from npu_workbench.base.wording import table_text
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.data.readers.classes import classes_in, names_a_file
 from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS, preprocessing_of
@@ -20,7 +21,7 @@ from npu_workbench.project.monitor import Converter, Level, Monitoring, Positive
 from npu_workbench.project.review import Review, Variant
 from npu_workbench.quantize.training.records import TrainingSettings
 from npu_workbench.settings.advice import Conflict
-from npu_workbench.settings.options import Option, Value
+from npu_workbench.settings.options import Option, Value, setting_text
 from npu_workbench.targets.catalog import option_named, target_named
 from npu_workbench.targets.target import Target
 
@@ -80,6 +81,18 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     limits: dict[str, float] = {}
     """By the keys of limits.QUANTITIES."""
     variants: tuple[Variant, ...] = ()
+
+    def __str__(self) -> str:
+        rows = [("Model", str(self.model)), ("Target", str(self.chip))]
+        data = {"Calibration": self.calibration, "Evaluation": self.evaluation}
+        rows += [(role, str(path)) for role, path in data.items() if path]
+        rows += [(f"Shape of {name}", shape_text(shape)) for name, shape in self.shapes.items()]
+        rows += [(key, setting_text(value)) for key, value in self.settings.items()]
+        return table_text(rows + [("Weights", "fine-tuned")] * bool(self.trained))
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """What a notebook shows."""
+        printer.text(str(self))
 
     @property
     def chip(self) -> Target:

@@ -15,7 +15,7 @@ _UNRECORDED = Profile(pixel_bits=16)
 """A bundle that does not say what its data was took every picture at levels of 0 to 255."""
 
 
-def preprocessing_for(bundle: Bundle, data: Path, changes: Mapping[str, str]) -> Preprocessing:
+def preprocessing_for(bundle: Bundle, data: Path, changes: Mapping[str, object]) -> Preprocessing:
     manifest = bundle.manifest
     for key in changes.keys() - DATA_OPTIONS.keys():
         if key in manifest.settings:
