@@ -24,7 +24,7 @@ PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
 LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
-DEVELOPMENT = "[dev,qnn,tflite,train]"
+DEVELOPMENT = "[dev,qnn,tflite,train,video]"
 EXTRAS = {"run": "", "test": DEVELOPMENT, "lint": DEVELOPMENT, "package": "[package]"}
 
 

@@ -21,7 +21,7 @@ PACKAGES = [
 ]
 ICON = str(STAGE / "icon.png")
 
-EXTRAS = ["ai_edge_litert", "ethosu", "onnxruntime_qnn", "torch", "ziglang"]
+EXTRAS = ["ai_edge_litert", "cv2", "ethosu", "onnxruntime_qnn", "torch", "ziglang"]
 """Qualcomm's compiler may not be passed on, and the others would outweigh all the rest."""
 UNUSED = [
     *("hypothesis", "IPython", "matplotlib", "mypy", "pytest", "scipy", "setuptools", "sympy"),

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from npu_workbench.api.live import connect
     from npu_workbench.api.scripting import (
         check,
         compare,
@@ -39,6 +40,7 @@ __all__ = [
     "check",
     "compare",
     "compile",
+    "connect",
     "evaluate",
     "fix",
     "open",
@@ -52,6 +54,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Predictor": "predictor.predictor",
     "Project": "project.project",
+    "connect": "api.live",
 }
 
 

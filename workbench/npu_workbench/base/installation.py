@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 DISTRIBUTION = "npu-workbench"
-_EXTRAS = ("cc", "qnn", "tflite", "train")
+_EXTRAS = ("cc", "qnn", "tflite", "train", "video")
 WINDOWED_PROGRAM = f"{DISTRIBUTION}-window"
 """The desktop package's program without a console, on Windows and macOS."""
 IS_FROZEN: bool = getattr(sys, "frozen", False)

@@ -15,6 +15,7 @@ from npu_workbench.base.disk import read_whole, replacing
 from npu_workbench.base.errors import InputError, check_format
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.project.attachments import taken_along
+from npu_workbench.project.connections import split_format_1
 from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS
 from npu_workbench.project.limits import with_limits
 from npu_workbench.project.project import Project
@@ -59,6 +60,10 @@ def load_project(path: Path) -> Project:
         settings = msgspec.convert(table.pop("settings", {}), dict[str, object])
         if number == 1:
             settings |= {key: value for key, value in _FORMAT_1.items() if key not in settings}
+            monitor = msgspec.convert(table.get("monitor", {}), dict[str, object])
+            if "connection" in monitor:
+                flat = msgspec.convert(monitor["connection"], dict[str, object])
+                table["monitor"] = monitor | split_format_1(flat)
         limits = with_limits({}, msgspec.convert(table.pop("limits", {}), dict[str, object]))
         project = msgspec.convert(table | {"limits": limits}, Project, dec_hook=path_from)
     except UnicodeDecodeError as error:

@@ -21,7 +21,7 @@ def preprocessing_for(bundle: Bundle, data: Path, changes: Mapping[str, object])
         if key in manifest.settings:
             raise InputError(f"{key} is fixed in the bundle. Compile again to change it.")
         raise unknown_name("data setting", key, DATA_OPTIONS)
-    settings = {**manifest.settings, **changes}
+    settings = manifest.settings | {k: DATA_OPTIONS[k].parse(v) for k, v in changes.items()}
     steps = replace(preprocessing_of(settings), like=manifest.data or _UNRECORDED)
     if steps.like.pixel_bits or states_range(settings):
         return steps
