@@ -8,7 +8,6 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from textwrap import shorten
 from typing import TypeVar
 
 import msgspec
@@ -278,6 +277,6 @@ def _amended(record: Choices, **changes: object) -> Choices:
                 record = msgspec.convert(asdict(record) | {name: value}, type(record))
             except msgspec.ValidationError as error:
                 cause = str(error).partition(" - at")[0].replace("`", "")
-                shown = shorten(str(value), 40, placeholder="…")
-                raise InputError(f"{name} cannot be {shown}. {cause}.") from error
+                fault = "is too long" if "length <=" in cause else f"cannot be {value}"
+                raise InputError(f"{name} {fault}. {cause}.") from error
     return record

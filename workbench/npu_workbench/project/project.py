@@ -19,6 +19,7 @@ from npu_workbench.data.readers.classes import classes_in, names_a_file
 from npu_workbench.project.data_options import CLASSES, DATA_OPTIONS, preprocessing_of
 from npu_workbench.project.monitor import Converter, Level, Monitoring, Positive
 from npu_workbench.project.review import Review, Variant
+from npu_workbench.project.signal_options import DECISION_KEYS, FEATURES
 from npu_workbench.quantize.training.records import TrainingSettings
 from npu_workbench.settings.advice import Conflict
 from npu_workbench.settings.options import Option, Value, setting_text
@@ -132,7 +133,9 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     @property
     def program_settings(self) -> dict[str, Value]:
         """The effective settings that can change the program."""
-        others = {option.key for option in self.chip.options if option.affects_output}
+        others = {
+            option.key for option in self.chip.options if option.affects_output
+        } | DECISION_KEYS
         return {key: value for key, value in self.effective_settings.items() if key not in others}
 
     @property
@@ -149,6 +152,8 @@ class Project(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
                 continue
             if option is CLASSES:
                 value = self._classes(CLASSES.parse(value), folder)
+            if option is FEATURES and isinstance(value, str):
+                value = FEATURES.imported(value.strip(), folder)
             settings[key] = option.parse(value)
             if settings[key] == option.default and not option.is_a_choice:
                 del settings[key]
