@@ -15,7 +15,6 @@ from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.validation import StageTime, Validation
 from npu_workbench.project.file import save_project
-from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.project.review import Review, Snapshot
 from npu_workbench.report.capture import encode_capture
@@ -161,7 +160,7 @@ def test_only_a_real_board_under_the_present_settings_settles_accuracy(
     accuracy = Accuracy(8, Split(), (Metric("Top-1", "%", 87.5, 100.0),), np.zeros((0, 2)))
     times = (StageTime("infer", 2e-4, 1e-4, 3e-4),)
     result = Validation(HOSTILE, 8, matches, 0.0, None, accuracy, times, basis, True, ())
-    summary = CaptureSummary(SourceKind(source), 1.0, Health(State.LATE), None, result)
+    summary = CaptureSummary(source, 1.0, Health(State.LATE), None, result)
     capture.write_bytes(encode_capture(summary))
     picture.write_text(FOREIGN_SVG)
     then = {"model": hashlib.sha256(model.read_bytes()).hexdigest()[:12], "target": "f28p55x"}

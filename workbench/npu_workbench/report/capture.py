@@ -9,7 +9,7 @@ from npu_workbench.base.errors import InputError, check_format, file_access
 from npu_workbench.live.protocols.frames import ON_THE_BOARD
 from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.validation import StageTime, Validation
-from npu_workbench.project.monitor import SourceKind
+from npu_workbench.project.connections import KINDS, Connection, SourceName
 from npu_workbench.tasks.metrics import Metric
 
 FORMAT = 1
@@ -47,7 +47,7 @@ class BoardResult(Struct, frozen=True):
 
 class SavedCapture(Struct, frozen=True, kw_only=True):
     format: int
-    source: SourceKind
+    source: SourceName
     device: str
     seconds: float
     samples: int
@@ -62,9 +62,13 @@ class SavedCapture(Struct, frozen=True, kw_only=True):
     validation: BoardResult | None = None
 
     @property
+    def kind(self) -> type[Connection]:
+        return KINDS[self.source]
+
+    @property
     def on_hardware(self) -> BoardResult | None:
         """The validation, if a real board ran the project's model in it."""
-        result, is_real = self.validation, self.source is SourceKind.SERIAL
+        result, is_real = self.validation, self.kind.is_device
         return (
             result
             if result and is_real and result.stages.is_measured and result.is_same_model

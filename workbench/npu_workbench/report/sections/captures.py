@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import counted, time_text
-from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.review import MOST_SNAPSHOTS, Snapshot
 from npu_workbench.report.blocks import Badge, Block, Image, Number, Paragraph, Table, Tone, facts
 from npu_workbench.report.capture import BoardResult, SavedCapture, Stages, read_capture
@@ -19,12 +18,6 @@ from npu_workbench.report.sections.accuracy import metrics_table
 from npu_workbench.report.svg import read_svg
 
 _LONGEST_BASIS = 60
-_SOURCES = {
-    SourceKind.EMULATOR: "This computer",
-    SourceKind.SERIAL: "A board on a port",
-    SourceKind.VIRTUAL: "The virtual board",
-    SourceKind.RECORDING: "A recording",
-}
 _read_attachment = lru_cache(MOST_SNAPSHOTS)(read_svg)
 
 
@@ -74,11 +67,8 @@ def of_monitor(shots: Sequence[Shot]) -> Iterator[Block]:
 
 
 def _basis(capture: SavedCapture) -> str:
-    stages = capture.stages
-    if capture.source is SourceKind.RECORDING:
-        return "replayed"
-    is_real = capture.source is SourceKind.SERIAL and (stages is None or stages.is_measured)
-    return "measured" if is_real else "emulated"
+    is_timed_elsewhere = capture.kind.is_board and capture.stages and not capture.stages.is_measured
+    return "emulated" if is_timed_elsewhere else capture.kind.basis
 
 
 def _labelled(basis: str, shot: Shot) -> str:
@@ -92,9 +82,9 @@ def _tables(capture: SavedCapture) -> Iterator[Table]:
     yield facts(
         "The capture",
         _basis(capture),
-        ("Source", ": ".join(filter(None, (_SOURCES[capture.source], capture.device)))),
+        ("Source", ": ".join(filter(None, (capture.kind.title, capture.device)))),
         ("Length", f"{time_text(capture.seconds)}, {counted(capture.samples, 'sample')}"),
-        ("Link", faults if capture.source is not SourceKind.EMULATOR else None),
+        ("Link", faults if capture.kind.is_board or not capture.kind.runs_model else None),
         ("Emulator", compared if capture.compared else None),
         ("Deadline", f"{latency_text(capture.deadline)}, {missed}" if capture.deadline else None),
     )

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench.report.blocks import Block, Code, Paragraph, Row, Table, facts
 from npu_workbench.report.conditions import changed_settings
@@ -89,7 +88,7 @@ def unmeasured(findings: Findings, shots: Sequence[Shot]) -> Iterator[Block]:
     if measured := on_hardware(findings, shots):
         listed = "; ".join(f"{name.lower()} ({what})" for name, what in measured.items())
         yield Paragraph(f"A board has measured: {listed}. The rest has not been measured.")
-    elif any(capture.source is SourceKind.SERIAL for capture in captures):
+    elif any(capture.kind.is_device for capture in captures):
         yield Paragraph(
             "No capture is of a validation on a real board with this model and the present "
             "settings, so none settles anything here."
