@@ -69,6 +69,18 @@ def test_a_merged_pad_counts_towards_the_convolutions_limits():
     assert "part of Conv 'conv'" in verdicts["pad"].reasons[0].message
 
 
+@pytest.mark.parametrize(
+    ("is_attention", "choice", "is_off"),
+    [(True, "auto", True), (False, "auto", False), (True, "0", False), (False, True, True)],
+)
+def test_the_optimizer_is_off_for_a_transformer_unless_the_user_chooses(
+    is_attention, choice, is_off
+):
+    net = chain([("Softmax",) if is_attention else RELU, ("MatMul", "x"), ("Identity",), TANH])
+    verdict = placed(net, settings={"disable_onnx_optimizer": choice})["identity2"]
+    assert verdict.placement is (Placement.FALLBACK if is_off else Placement.FOLDED)
+
+
 def gelu(net, is_whole):
     net.add("Div", 1.4142)
     net.add("Erf")

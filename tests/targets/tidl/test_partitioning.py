@@ -192,7 +192,7 @@ def test_partitions_never_form_a_cycle(tangle, most_subgraphs, most_nodes):
 @pytest.mark.parametrize(
     ("model", "subgraphs", "rules"),
     [
-        ("mobilenetv1_025", 2, {"pool-kernel"}),
+        ("mobilenetv1_025", 1, set()),
         ("fastestdet_coco", 1, set()),
         ("tiny_ad_keras_bn", 1, set()),
         ("squeezenet_fp16", 1, {"softmax-axis", "half-precision"}),

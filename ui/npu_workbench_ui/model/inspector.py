@@ -32,6 +32,7 @@ from npu_workbench_ui.widgets import (
     Panel,
     Part,
     ScrollingPanel,
+    button,
     column,
     form,
     label,
@@ -173,6 +174,13 @@ def _reasons(verdict: Verdict) -> Iterator[QWidget]:
 
 def _reason(reason: Reason, role: str) -> QWidget:
     parts: list[Part] = [label(reason.message, wrap=True)]
+    if reason.full_limit:
+        limit = label(reason.full_limit, "muted", wrap=True)
+        limit.hide()
+        parts += [
+            button("The full limit", lambda: limit.setHidden(not limit.isHidden()), "link"),
+            limit,
+        ]
     if reason.remedy:
         parts.append(label(f"Remedy: {reason.remedy}", "muted", wrap=True))
     parts += [_source(reason.source), _elided(f"Rule {reason.rule}", "muted")]

@@ -32,14 +32,21 @@ class Rule(Generic[Site]):
     """What a more lenient source says. A breach is then marked uncertain."""
     tools: frozenset[str] | None = None
     """The lines of the vendor's tools that the rule binds; None binds them all."""
+    has_long_limit: bool = False
+    """The finding then names the part that decides, and the message does without the rest."""
+    foretells_failure: bool = False
+    """For a warning about what compiles, and is reported to fail on the board."""
 
     def binds(self, device: str, tools: str) -> bool:
         binds_device = self.devices is None or device in self.devices
         return binds_device and (self.tools is None or tools in self.tools)
 
     def verdict(self, found: str) -> Verdict:
-        message = " ".join(filter(None, (found, self.limit, self.other_reading)))
-        reasons = (Reason(self.id, message, self.source, self.remedy),)
+        short, full = ("", self.limit) if self.has_long_limit else (self.limit, "")
+        message = " ".join(filter(None, (found, short, self.other_reading)))
+        reasons = (
+            Reason(self.id, message, self.source, self.remedy, full, self.foretells_failure),
+        )
         if self.outcome is None:
             return Verdict(Placement.ACCELERATOR, warnings=reasons)
         return Verdict(self.outcome, reasons, uncertain=bool(self.other_reading))
@@ -72,6 +79,8 @@ class Rulebook(Generic[Site]):
         devices: Iterable[str] | None = None,
         other_reading: str = "",
         tools: Iterable[str] | None = None,
+        has_long_limit: bool = False,
+        foretells_failure: bool = False,
     ) -> Callable[[Callable[[Site], str | None]], Rule[Site]]:
         """Turn a function into a rule of this book, with the function's name as its id.
 
@@ -83,7 +92,18 @@ class Rulebook(Generic[Site]):
             bound = None if devices is None else frozenset(devices)
             lines = None if tools is None else frozenset(tools)
             rule = Rule(
-                name, subjects, limit, breach, source, remedy, outcome, bound, other_reading, lines
+                name,
+                subjects,
+                limit,
+                breach,
+                source,
+                remedy,
+                outcome,
+                bound,
+                other_reading,
+                lines,
+                has_long_limit,
+                foretells_failure,
             )
             self._add(rule)
             return rule

@@ -47,6 +47,10 @@ class Reason:
     message: str
     source: Citation
     remedy: str
+    full_limit: str = ""
+    """Where it is too long for the message."""
+    foretells_failure: bool = False
+    """The node is accelerated, yet such nodes are reported not to run on this chip."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,13 @@ class Verdict:
     reasons: tuple[Reason, ...] = ()
     warnings: tuple[Reason, ...] = ()
     uncertain: bool = False
-    """Sources disagree; the stricter one stands, and the reason gives both readings."""
+    """No source settles it for these tools. The stricter reading stands; the reason gives both."""
     subgraph: int | None = None
     """Which of the accelerator's subgraphs holds the node, counted from 0."""
+
+    @property
+    def foretells_failure(self) -> bool:
+        return any(warning.foretells_failure for warning in self.warnings)
 
 
 Verdicts = Mapping[Node, Verdict]

@@ -35,8 +35,9 @@ def _blocks(book: Rulebook[Any], targets: Sequence[Target]) -> Iterator[str]:
     yield f"# Operators and limits: {targets[0].family}"
     yield f"<!-- Generated from the rules by: {COMMAND} -->"
     yield (
-        f"These rules predict placement on {names}. Every broken rule is reported. Where sources "
-        "disagree, the stricter one stands and the node is marked uncertain."
+        f"These rules predict placement on {names}. Every broken rule is reported. Where no source "
+        "settles a limit for the chosen tools, the stricter reading stands and the node is marked "
+        "uncertain."
     )
     sources = list(dict.fromkeys(rule.source for rule in book.rules))
     for table in (*book.tables, *_rule_tables(book.rules, sources)):

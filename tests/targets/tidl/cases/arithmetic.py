@@ -18,11 +18,14 @@ from tests.targets.tidl.cases.builders import (
 
 CASES = {
     "two-operands": ([one("Sum", "x")], [one("Sum", "x", "x"), one("Max")]),
-    "vector-axis": (
-        [one("Add", np.ones(shape)) for shape in ((4, 1, 1), (12,), (12, 12))],
-        [one("Add", np.ones((12, 1)))],
+    "channel-vector": (
+        [one("Add", np.ones(shape)) for shape in ((4, 1, 1), (12,), (12, 1), (12, 12))],
+        [one("Add", np.ones((4, 1, 1)), shape=(1, 1, 12, 12))],
     ),
-    "float-constant": ([one("Add", 2.0)], [one("Add", ints(2), dtype="int64")]),
+    "float-constant": (
+        [one("Add", 2.0), one("Add", ints(2), dtype="int64")],
+        [one("Add", np.int64(2), dtype="int64"), one("Sub", ints(2), dtype="int64")],
+    ),
     "sub-operand": (
         [one("Sub", np.ones(12)).early, one("Sub", Variable(PLANE))],
         [one("Sub", np.ones((12, 12))).early, one("Sub", Variable(PLANE)).early],
@@ -68,10 +71,13 @@ CASES = {
         [qdq_matmul(np.int8, np.int8, np.uint8)],
     ),
     "matmul-mixed-signs": (
-        [one("MatMul", "x").on("tda4vm"), one("MatMul", "x", after="Softmax").on("am68a")],
         [
+            one("MatMul", "x").on("tda4vm").firmware("10_00_02_00"),
             one("MatMul", "x", after="Softmax").on("tda4vm"),
-            qdq_matmul(np.uint8, np.int8, np.int8).on("tda4vm"),
+        ],
+        [
+            one("MatMul", "x", after="Softmax").on("tda4vm").firmware("10_00_02_00"),
+            qdq_matmul(np.uint8, np.int8, np.int8).on("tda4vm").firmware("10_00_02_00"),
         ],
     ),
     "softmax-axis": (
@@ -79,17 +85,16 @@ CASES = {
         [one("Softmax", axis=1), one("Softmax", opset=11)],
     ),
     "batch-norm-form": (
-        [batch_norm()],
+        [batch_norm(), batch_norm(SIX_AXES)],
         [batch_norm(mean=Variable((4,))), batch_norm(training_mode=1, outputs=3)],
     ),
-    "batch-norm-rank": ([batch_norm(SIX_AXES[1:])], [batch_norm(SIX_AXES)]),
     "layer-norm-axis": (
         [one("LayerNormalization", np.ones(12))],
         [one("LayerNormalization", np.ones(12), axis=2)],
     ),
     "layer-norm-vectors": (
-        [one("LayerNormalization", np.ones((1, 12)), np.ones(12))],
-        [one("LayerNormalization", np.ones(12), np.ones((1, 1, 12)))],
+        [one("LayerNormalization", np.ones((1, 12)), np.ones((1, 1, 12)))],
+        [one("LayerNormalization", np.ones(12), np.ones((12, 12)))],
     ),
     "instance-norm-form": (
         [one("InstanceNormalization", np.ones(4), np.ones(4), shape=(1, 4, 8))],
@@ -111,7 +116,10 @@ CASES = {
         [one("ReduceMean", ints(2, 3)), one("ReduceSum")],
     ),
     "arg-axis": ([one("ArgMin", axis=-3)], [one("ArgMax", axis=1, shape=(1, 10))]),
-    "arg-last-index": ([one("ArgMax", axis=1)], [one("ArgMax", axis=1, select_last_index=1)]),
+    "arg-last-index": (
+        [one("ArgMax", axis=1).early, one("ArgMax", axis=1, select_last_index=1)],
+        [one("ArgMax", axis=1, select_last_index=1).early],
+    ),
     "topk-form": (
         [one("TopK", ints(2), axis=axis, outputs=2) for axis in (2, 3)],
         [one("TopK", ints(2), axis=1, outputs=2), one("TopK", ints(2), sorted=0, outputs=2)],

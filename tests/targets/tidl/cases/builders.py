@@ -44,6 +44,14 @@ class Case:
     def early(self):
         return self.set(EARLY_TOOLS)
 
+    @property
+    def at_source(self):
+        """With the release that the importer's source is of."""
+        return self.on("am68a").set({"tools": "11_02_04_00"})
+
+    def firmware(self, version):
+        return self.set({"advanced_options:c7x_firmware_version": version})
+
     def then(self, op, *inputs, **attributes):
         self.net.add(op, *inputs, **attributes)
         return self

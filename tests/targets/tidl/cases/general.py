@@ -57,7 +57,7 @@ CASES = {
         [
             one("LRN", size=3),
             one("Relu", domain="custom").declaring(*PLANE),
-            one("Erf").early,
+            one("Softplus").at_source,
             one("Softplus").early,
             one("Equal", ints(1), dtype="int64"),
             with_data("Where", np.ones(4, bool), "x", "x", shape=(4,)),
@@ -65,9 +65,11 @@ CASES = {
             lstm(activations=["Relu", "Tanh", "Tanh"]),
         ],
     ),
-    "undocumented-operator": ([one("Tanh")], [one("Erf"), one("Swish", opset=24)]),
     "later-operator": ([one("Floor")], [one("Ceil"), one("Equal", 1.0), lstm()]),
-    "newer-operator": ([one("Min", 1.0), one("Max", 1.0).early], [one("Min", 1.0).early]),
+    "newer-operator": (
+        [one("Min", 1.0), one("Max", 1.0).early],
+        [one("Min", 1.0).early, one("Erf").early],
+    ),
     "idle-node": ([RELU], [one("Identity"), one("Dropout", after="Relu")]),
     "long-axes": (
         [one("MatMul", np.ones((2, 2)), shape=(1, 2, 2, 2, 2))],
@@ -75,7 +77,7 @@ CASES = {
     ),
     "compute-node": ([one("Flatten", after="Relu")], [one("Flatten")]),
     "lone-reshape": (
-        [beside_fallback("it"), beside_fallback("other").early],
+        [beside_fallback("it"), beside_fallback("other").at_source],
         [beside_fallback("other")],
     ),
     "scalar-output": (
@@ -116,6 +118,7 @@ CASES = {
         [one("MatMul", "x", after="Softmax"), one("MatMul", "x").on("am62a")],
         [one("MatMul", "x", after="Softmax").on("am62a")],
     ),
+    "wide-model": ([conv(3).on("am62a"), conv(3).set(WIDE)], [conv(3).set(WIDE).on("am62a")]),
     "half-precision": ([conv(3), conv(3, dtype="float16").on("am68a")], [conv(3, dtype="float16")]),
     "grid-sample-rounding": ([grid_sample()], [grid_sample(mode="nearest")]),
     "topk-ties": ([one("ReduceMax", ints(2))], [one("TopK", ints(2), outputs=2)]),

@@ -36,21 +36,19 @@ CASES = {
         [one("Expand", ints(2, 1, 1, 1))],
         [one(op, Variable((4,), "int64")).declaring(*PLANE) for op in ("Reshape", "Expand")],
     ),
-    "reshape-allowzero": (
-        [one("Reshape", ints(1, -1), after="Relu")],
-        [one("Reshape", ints(1, -1), after="Relu", allowzero=1)],
-    ),
     "squeeze-axes": ([one("Squeeze", ints(0), after="Relu")], [one("Squeeze", after="Relu")]),
     "transpose-width": (
         [
             one("Transpose"),
             one("Transpose", shape=SIX_AXES[1:], perm=(0, 4, 1, 2, 3)),
+            one("Transpose", shape=SIX_AXES[1:], perm=(4, 0, 1, 3, 2)),
+            one("Transpose", shape=SIX_AXES, perm=(0, 5, 1, 2, 3, 4)),
             one("Transpose", shape=SIX_AXES, perm=(0, 1, 5, 2, 3, 4)),
             one("Transpose", shape=SIX_AXES).early,
         ],
         [
             one("Transpose", shape=SIX_AXES[1:]),
-            one("Transpose", shape=SIX_AXES, perm=(0, 5, 1, 2, 3, 4)),
+            one("Transpose", shape=SIX_AXES, perm=(0, 5, 2, 1, 4, 3)),
         ],
     ),
     "pad-value": (
@@ -73,13 +71,13 @@ CASES = {
         [one("Slice", Variable((1,), "int64"), ints(2)).declaring(*PLANE)],
     ),
     "slice-axes": ([cut(2)], [cut(2, 3)]),
-    "slice-step": ([cut(3)], [cut(3, step=2)]),
-    "slice-batch": ([cut(1)], [cut(0, shape=SIX_AXES)]),
-    "slice-input": ([cut(1)], [cut(1, shape=(1, 4, 8)), cut(1, shape=(2, 4, 8, 8))]),
-    "slice-early-input": (
-        [cut(1).early, cut(1, shape=(1, 4, 8)).early],
-        [cut(1, shape=(1, *PLANE)).early, cut(1, shape=(2, 4, 8, 8)).early],
+    "slice-step": ([cut(3).at_source], [cut(3, step=2).at_source]),
+    "slice-later-step": ([cut(3)], [cut(3, step=2)]),
+    "slice-unnamed-axis": (
+        [cut(0, shape=(4, 8)), one("Slice", starts=[0], ends=[2], shape=(4, 8), opset=9)],
+        [one("Slice", ints(0), ints(2), shape=(4, 8))],
     ),
+    "slice-batch": ([cut(1)], [cut(0, shape=SIX_AXES)]),
     "gather-operands": (
         [one("Gather", ints(2, 0), axis=1), one("Gather", np.int64(1), axis=1)],
         [
@@ -89,7 +87,6 @@ CASES = {
         ],
     ),
     "gather-axis": ([one("Gather", ints(2, 0), axis=1)], [one("Gather", ints(2, 0), axis=2)]),
-    "gather-range": ([one("Gather", ints(1, 2), axis=1)], [one("Gather", ints(1, 2), axis=2)]),
     "scatter-operands": (
         [with_data("ScatterND", np.zeros((6, 8)), ints(0)[None], "x", shape=(1, 8))],
         [

@@ -24,30 +24,32 @@ CASES = {
         [one("Conv", Variable((4, 4, 3, 3))), Case(qdq_conv())],
     ),
     "conv-equal-strides": ([conv(3, (2, 2))], [conv(3, (2, 1))]),
-    "conv-stride": ([conv(7, 2)], [conv(9, 2), conv(7, 4)]),
-    "conv-patch-stride": ([conv(8, 8), conv(16, 16)], [conv(4, 4)]),
     "conv-kernel": (
         [
             *(conv(side, stride) for side in (1, 2, 3, 5, 7) for stride in (1, 2)),
             *(conv(kernel) for side in (3, 5, 7) for kernel in ((1, side), (side, 1))),
+            *(conv(side, side) for side in (4, 8, 16)),
             conv(3, dilation=2),
             conv(1, 2, dilation=2),
             conv((3, 3, 1), shape=(1, 4, 8, 8, 1)),
         ],
         [
             *(conv(4), conv(6, 2), conv(9), conv(11, 4), conv((1, 9)), conv((1, 3), 2)),
-            conv(3, 2, dilation=2),
+            *(conv(9, 2), conv(7, 4), conv(3, 2, dilation=2), conv((3, 5))),
             *(conv(5, 5), conv(8, 8, pad=1), conv(8, 8, group=2)),
             *(conv(3, shape=(1, 4, 8)), conv(3, shape=(1, 4, 8, 8, 8))),
         ],
     ),
     "depthwise-kernel": (
-        [depthwise((1, 3)), *(depthwise(side, stride) for side in (3, 5, 7) for stride in (1, 2))],
+        [
+            depthwise(1),
+            depthwise(5).early,
+            depthwise((1, 3)),
+            *(depthwise(side, stride) for side in (3, 5, 7) for stride in (1, 2)),
+        ],
         [depthwise((3, 1)), depthwise(2), depthwise(1, 2)],
     ),
-    "depthwise-pointwise": ([conv(1, group=2)], [depthwise(1)]),
     "depthwise-row": ([depthwise((1, 3)), conv((1, 3)).early], [depthwise((1, 3)).early]),
-    "depthwise-five": ([depthwise(5), depthwise(5, 2).early], [depthwise(5).early]),
     "depthwise-pad": (
         [depthwise(3, pad=32), depthwise(3, pad=64).on("am68a"), depthwise(3, pad=16).set(WIDE)],
         [depthwise(3, pad=33), depthwise(3, pad=65).on("am68a"), depthwise(3, pad=17).set(WIDE)],
@@ -65,11 +67,10 @@ CASES = {
         [conv(7, pad=3, shape=(1, 4, 8, 2)).on("am68a").early],
     ),
     "deconv-kernel": (
-        [deconv(2), deconv(3), deconv(4, pad=1)],
-        [deconv(3, 1), deconv(5), deconv(3, dilation=2), deconv(5, 4)],
+        [deconv(2), deconv(3), deconv(4, pad=1), deconv(5, 4, pad=1)],
+        [deconv(3, 1), deconv(5), deconv(3, dilation=2)],
     ),
-    "deconv-fourfold": ([deconv(4, pad=1)], [deconv(5, 4, pad=1)]),
-    "deconv-pads": ([deconv(2), deconv(3, pad=1)], [deconv(2, pad=1), deconv(4)]),
+    "deconv-pads": ([deconv(2), deconv(3, pad=1)], [deconv(2, pad=1), deconv(4), deconv(5, 4)]),
     "deconv-early-forms": (
         [deconv(2).early, deconv(2, group=2)],
         [deconv(3).early, deconv(2, group=2).early],
@@ -102,6 +103,10 @@ CASES = {
             pool("MaxPool", (2,), (2,), shape=(1, 4, 8)),
             pool("AveragePool", (1, 2), (1, 2)),
         ],
+    ),
+    "padded-plane": (
+        [pool("AveragePool", (12, 12), (1, 1))],
+        [pool("AveragePool", (12, 12), (1, 1), pads=[1] * 4)],
     ),
     "pool-indices": (
         [pool("MaxPool", (2, 2), (2, 2))],

@@ -9,12 +9,15 @@ from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Ta
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
-    TENSOR_BITS,
     quantization_options,
     recommended_changes,
 )
 from npu_workbench.targets.tidl.placement import place
-from npu_workbench.targets.tidl.placement_options import DENIED_NODES, PLACEMENT_OPTIONS
+from npu_workbench.targets.tidl.placement_options import (
+    DENIED_NODES,
+    NO_OPTIMIZER,
+    PLACEMENT_OPTIONS,
+)
 from npu_workbench.targets.tidl.releases import sdk_option, tools_option
 from npu_workbench.targets.tidl.results.reader import reader_for
 from npu_workbench.targets.tidl.rules.book import BOOK
@@ -23,8 +26,8 @@ from npu_workbench.targets.tidl.scheme import (
     tidl_scheme,
     width_conflicts,
 )
-from npu_workbench.targets.tidl.socs import AM62A, AM67A, SMALL_MMA, SOCS, Soc
-from npu_workbench.targets.tidl.sources import AM62A_REPORT, AM67A_REPORT
+from npu_workbench.targets.tidl.socs import AM67A, SMALL_MMA, SOCS, Soc
+from npu_workbench.targets.tidl.sources import AM67A_REPORT
 from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 from npu_workbench.targets.vendor.toolchain import Standing
@@ -80,11 +83,6 @@ def _about_quantizers(candidate: Candidate) -> Iterator[str]:
 
 
 def _reported_failures(soc: Soc, candidate: Candidate) -> Iterator[str]:
-    if soc is AM62A and TENSOR_BITS.of(candidate.settings) == 16:
-        yield (
-            f"On the AM62A, YOLOX-nano with {TENSOR_BITS.key}=16 is reported to compile and then "
-            f"hang while loading. Try the model on the board early. Source: {AM62A_REPORT}"
-        )
     if soc is AM67A and not _is_in_running_order(candidate.graph):
         yield (
             "The file lists nodes before their producers, which is reported to prevent import on "
@@ -118,6 +116,7 @@ def _target(soc: Soc) -> Target:
             toolchain.tools,
             toolchain.sdk,
             *PLACEMENT_OPTIONS,
+            NO_OPTIMIZER,
             *quantization_options(soc.has_asymmetric_quantization),
         ),
         placer=Placer(

@@ -22,7 +22,6 @@ from npu_workbench.model.rewrites.separable import AverageAsProducts, ResizeAsPr
 from npu_workbench.model.rewrites.slices import (
     GatherRows,
     SliceEachAxis,
-    SliceInFourAxes,
     StepsAsPool,
 )
 
@@ -69,7 +68,6 @@ TIDL_FIXES: tuple[Rewrite, ...] = (
     ExpandNorm("expand-norm", "Write the norm as Mul, ReduceSum and Sqrt"),
     StepsAsPool("slice-as-pool", "Take the steps with a 1×1 max pool", _MAX_POOLS),
     SliceEachAxis("slice-each-axis", "Slice one axis at a time, gathering where there is a step"),
-    SliceInFourAxes("slice-in-four-axes", "Slice a view of four axes"),
     GatherRows("gather-rows", "Gather with the axis in front"),
     PlainGemm("plain-gemm", "Fold alpha and beta into the weights and a bias row"),
     ExpandGelu("expand-gelu", "Write Gelu out in plain operators"),

@@ -8,20 +8,21 @@ from npu_workbench.placement.rules import Rule, judge
 from npu_workbench.placement.verdicts import Verdict, Verdicts
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.importer.lists import read_lists
-from npu_workbench.targets.tidl.importer.optimizer import optimize
+from npu_workbench.targets.tidl.importer.optimizer import as_imported
 from npu_workbench.targets.tidl.importer.partition import partition
 from npu_workbench.targets.tidl.importer.patterns import find_blocks
 from npu_workbench.targets.tidl.importer.site import Import, TidlSite
-from npu_workbench.targets.tidl.releases import rules_line
+from npu_workbench.targets.tidl.releases import rules_line, tools_option
 from npu_workbench.targets.tidl.rules import general
 from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.socs import Soc
 
 
 def place(soc: Soc, candidate: Candidate) -> Verdicts:
-    optimized = optimize(candidate.graph)
-    lists = read_lists(candidate.settings, candidate.graph)
-    run = Import(candidate, optimized.graph, soc.name, rules_line(soc, candidate.settings), lists)
+    settings = candidate.settings
+    optimized, lists = as_imported(candidate.graph, settings), read_lists(settings, candidate.graph)
+    tag, line = tools_option(soc).of(settings), rules_line(soc, settings)
+    run = Import(candidate, optimized.graph, soc.name, tag, line, lists)
 
     # In a pre-quantized model, dequantized weights become part of the layer that reads them.
     nodes = [node for node in run.graph.nodes if not (node.is_constant and run.is_prequantized)]

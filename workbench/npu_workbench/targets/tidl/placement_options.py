@@ -1,9 +1,26 @@
 """The settings that decide what TIDL offloads, with TI's keys and defaults."""
 
-from npu_workbench.settings.options import Choice, Count, NameList, Settings
+from dataclasses import dataclass
+
+import msgspec
+
+from npu_workbench.settings.options import Choice, Count, NameList, Settings, setting_text
 from npu_workbench.targets.tidl.options import PREQUANTIZED
+from npu_workbench.targets.tidl.releases import RELEASES
+from npu_workbench.targets.vendor.toolchain import Version
 
 _USUAL_NODES, _USUAL_QDQ_NODES = 864, 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switch(Choice[str]):
+    """A flag that can also be left to the workbench."""
+
+    def _convert(self, value: object) -> str | None:
+        if value == self.default:
+            return self.default
+        return setting_text(msgspec.convert(value, bool, strict=False))
+
 
 MOST_SUBGRAPHS = Count(
     key="max_num_subgraphs",
@@ -57,6 +74,27 @@ DATA_CONVERSION = Choice(
     choices={0: "neither", 1: "inputs", 2: "outputs", 3: "inputs and outputs"},
     affects_placement=True,
 )
+NO_OPTIMIZER = Switch(
+    key="disable_onnx_optimizer",
+    label="onnxruntime's optimizer",
+    help="TI asks for it to be off for transformers, both when compiling and when running. "
+    "With it off, TIDL sees the graph as it is.",
+    default="auto",
+    choices={"auto": "off for transformers", "true": "off", "false": "on"},
+    affects_placement=True,
+    is_advanced=True,
+)
+FIRMWARE = Version(
+    key="advanced_options:c7x_firmware_version",
+    label="C7x firmware",
+    help="The board's firmware, if it is older than the tools. Some operators need a newer one.",
+    default="",
+    choices={"": "as the tools", **{release.tag: "" for release in RELEASES}},
+    separator="_",
+    short_forms={},
+    affects_placement=True,
+    is_advanced=True,
+)
 
 PLACEMENT_OPTIONS = (
     MOST_SUBGRAPHS,
@@ -66,6 +104,7 @@ PLACEMENT_OPTIONS = (
     OLD_DENIED_TYPES,
     ALLOWED_NODES,
     DATA_CONVERSION,
+    FIRMWARE,
 )
 
 

@@ -13,6 +13,8 @@ from npu_workbench.targets.vendor.toolchain import Version
 
 LINE_11_00, LINE_11_02 = "11_00", "11_02"
 """The lines of tools whose rules are known."""
+SOURCE_TAG = "11_02_04_00"
+"""The release of the importer's source. What a later state of it adds has no known release."""
 
 _LARGE = (TDA4VM, AM68A, AM69A)
 

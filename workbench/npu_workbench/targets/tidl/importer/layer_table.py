@@ -33,18 +33,15 @@ _OWN_LAYERS = (
     | {"DepthToSpace", "SpaceToDepth", "GridSample", "TopK", "ReduceMean", "ReduceSum", "Cast"}
     | {"Clip", "Pow", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Mish", "Tanh", "Sqrt"}
     | {"Log", "Exp", "Abs", "Neg", "Floor", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh"}
-    | {"Cosh", "Asinh"}
+    | {"Cosh", "Asinh", "Erf", "Swish"}
 )
 
 LAYERS = {op: op for op in _OWN_LAYERS} | {
     op: layer for layer, operators in _SHARED_LAYERS.items() for op in operators
 }
-"""TI's documented table for the 11_02 line: each operator, and the layer that it becomes."""
+"""The importer's table for the 11_02 line: each operator, and the layer that it becomes."""
 
-NOT_IN_11_00 = ("ArgMin", "Expand", "Min", "ReduceMean", "ReduceSum")
-
-UNDOCUMENTED_OPERATORS = frozenset({"Erf", "Swish"})
-"""The importer of 11_02_04_00 takes these by themselves, though TI's table does not."""
+NOT_IN_11_00 = ("ArgMin", "Erf", "Expand", "Min", "ReduceMean", "ReduceSum", "Swish")
 
 LATER_OPERATORS = frozenset(
     {"Tile", "CastLike", "Where", "And", "Or", "Xor", "Not", "IsInf", "IsNaN", *COMPARISONS}

@@ -1,14 +1,17 @@
-"""What onnxruntime's basic optimizer does to a graph before TIDL sees it.
+"""What onnxruntime's basic optimizer does to a graph before TIDL sees it, unless it is off.
 
 Constants are folded already. Only the structure is changed here, never a weight's value.
 """
 
 from dataclasses import dataclass, replace
 
-from npu_workbench.model.graph import Graph, Node, Tensor
-from npu_workbench.model.operators import NO_OPS, POOLS
+from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
+from npu_workbench.model.operators import NO_OPS, POOLS, RESHAPES
+from npu_workbench.settings.options import Settings
+from npu_workbench.targets.tidl.placement_options import NO_OPTIMIZER
 
 _NEUTRAL_OPERAND = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
+_TRANSPARENT = frozenset({*NO_OPS, *QUANTIZERS, *RESHAPES, "Cast"})
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,29 @@ class Optimized:
     graph: Graph
     originals: dict[Node, list[Node]]
     """For each node: the one whose name it keeps, then those that were merged into it."""
+
+
+def is_optimizer_off(graph: Graph, settings: Settings) -> bool:
+    """The optimizer fuses a transformer's GELU into an operator that TIDL has no layer for."""
+    if (choice := NO_OPTIMIZER.of(settings)) != NO_OPTIMIZER.default:
+        return choice == "true"
+    return any(node.op == "Erf" or applies_attention(node, graph) for node in graph.nodes)
+
+
+def applies_attention(node: Node, graph: Graph) -> bool:
+    """A product of two variables, of which the first comes from a Softmax."""
+    if node.op != "MatMul" or len(node.variables) != 2:
+        return False
+    producer = graph.producers.get(node.inputs[0].name)
+    while producer and producer.op in _TRANSPARENT:
+        producer = graph.producers.get(producer.inputs[0].name)
+    return producer is not None and producer.op == "Softmax"
+
+
+def as_imported(graph: Graph, settings: Settings) -> Optimized:
+    if is_optimizer_off(graph, settings):
+        return Optimized(graph, {node: [node] for node in graph.nodes})
+    return optimize(graph)
 
 
 def optimize(graph: Graph) -> Optimized:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import astuple
+
 from npu_workbench.base.geometry import Window
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.layers import Layer
@@ -12,11 +14,11 @@ from npu_workbench.settings.options import Settings
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.importer.lists import NodeLists
 from npu_workbench.targets.tidl.options import PREQUANTIZED
+from npu_workbench.targets.tidl.placement_options import FIRMWARE
+from npu_workbench.targets.tidl.releases import SOURCE_TAG
 
 W, H, C = -1, -2, -3
 MOST_AXES = 6
-
-NO_SUCH_LIMIT = "That is the importer's code; TI's operator table has no such limit."
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +29,23 @@ class Import:
     graph: Graph
     """As onnxruntime hands it over."""
     device: str
+    tag: str
     line: str
+    """Whose rules apply."""
     lists: NodeLists
 
     @property
     def settings(self) -> Settings:
         return self.candidate.settings
+
+    @property
+    def is_past_source(self) -> bool:
+        """Whether the tools may have what only the later state of the importer has."""
+        return self.tag > SOURCE_TAG
+
+    @cached_property
+    def firmware(self) -> str:
+        return FIRMWARE.of(self.settings) or self.tag
 
     @cached_property
     def is_prequantized(self) -> bool:
@@ -65,7 +78,11 @@ class TidlSite:
 
     @cached_property
     def window(self) -> Window:
-        return window_of(self.node)
+        """TIDL ignores kernel axes after the second, as long as they are 1."""
+        window = window_of(self.node)
+        if any(size > 1 for size in window.kernel[2:] + window.strides[2:]):
+            return window
+        return Window(*(sizes[:2] for sizes in astuple(window)))
 
     @property
     def bits(self) -> int:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from npu_workbench.model.graph import Graph, Node
-from npu_workbench.targets.tidl.importer.optimizer import optimize
+from npu_workbench.settings.options import Settings
+from npu_workbench.targets.tidl.importer.optimizer import as_imported
 from npu_workbench.targets.vendor.readback import Observation
 
 _ADDED_ENDING = re.compile(
@@ -14,9 +15,9 @@ _ADDED_ENDING = re.compile(
 
 
 class ResultNames:
-    def __init__(self, network: Graph) -> None:
+    def __init__(self, network: Graph, settings: Settings) -> None:
         self.network = network
-        self._originals = optimize(network).originals
+        self._originals = as_imported(network, settings).originals
         # A node without a name goes by its output, which changes when it absorbs a follower.
         self._hosts = {(n.label, n.op_type): nodes[0] for n, nodes in self._originals.items()}
         self._nodes = {node.label: node for node in network.nodes}

@@ -41,7 +41,7 @@ def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject)
     reading = VendorResults(
         list(dict.fromkeys(file.path for each in found.values() for file in each))
     )
-    names = ResultNames(subject.network)
+    names = ResultNames(subject.network, subject.settings)
     for log in found[_LOG]:
         read_log(log, subject, names, reading)
     used, wanted = reading.facts.get("TIDL Tools Version"), tools.of(subject.settings)

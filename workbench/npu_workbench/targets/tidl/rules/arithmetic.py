@@ -1,12 +1,13 @@
 """Element-wise operators, activations and matrix products."""
 
+from itertools import product
+
 from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.operators import clip_bounds
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.importer.layer_table import ELEMENT_WISE
 from npu_workbench.targets.tidl.importer.site import (
-    NO_SUCH_LIMIT,
     C,
     Import,
     TidlSite,
@@ -19,6 +20,7 @@ from npu_workbench.targets.tidl.socs import TDA4VM
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _NEVER_NEGATIVE = frozenset({"Relu", "Sigmoid", "HardSigmoid", "Softmax"})
+_MIXED_SIGNS_FROM = "10_00_06_00"
 
 RULES = Rulebook[TidlSite]("tidl")
 
@@ -35,27 +37,27 @@ def two_operands(site: TidlSite) -> str | None:
 
 @RULES.rule(
     *ELEMENT_WISE,
-    limit="A constant vector runs along the channels or the width.",
-    source=OPERATORS,
-    remedy="Expand the constant to the whole plane.",
-    other_reading="The importer's code passes other broadcasts too.",
+    limit="A constant vector along the channels has one value for each of them.",
+    source=IMPORTER,
+    remedy="Expand the input to that many channels first.",
 )
-def vector_axis(site: TidlSite) -> str | None:
-    for constant in _constants(site):
-        if len(axes := varying_axes(constant)) == 1 and not axes <= {C, W}:
-            return f"The constant is {shape_text(constant.shape)}."
+def channel_vector(site: TidlSite) -> str | None:
+    for constant, variable in product(_constants(site), site.node.variables):
+        is_vector = varying_axes(constant) == {C} and variable.rank >= 3
+        if is_vector and variable.shape[C] != constant.size:
+            return f"The constant has {constant.size} channels and the input {variable.shape[C]}."
     return None
 
 
 @RULES.rule(
-    *ELEMENT_WISE,
-    limit="A constant operand is float.",
+    *(op for op in ELEMENT_WISE if op != "Sum"),
+    limit="A scalar constant is float.",
     source=IMPORTER,
     remedy="Compute in float, or cut the model before its integer arithmetic.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def float_constant(site: TidlSite) -> str | None:
-    odd = [constant.dtype for constant in _constants(site) if not constant.is_float]
+    scalars = (t for t in _constants(site) if not t.rank or (t.size == 1 and site.node.op == "Sub"))
+    odd = [scalar.dtype for scalar in scalars if not scalar.is_float]
     return f"The constant is {odd[0]}." if odd else None
 
 
@@ -68,7 +70,7 @@ def float_constant(site: TidlSite) -> str | None:
 )
 def sub_operand(site: TidlSite) -> str | None:
     has_one = any(len(varying_axes(constant)) <= 1 for constant in _constants(site))
-    return None if has_one else "Neither operand is such a constant."
+    return None if has_one else "Neither operand is a constant scalar or vector."
 
 
 @RULES.rule(
@@ -98,13 +100,13 @@ def prelu_slope(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "Pow",
-    limit="The exponent is one constant number.",
+    limit="The exponent is one constant number, with at most one axis.",
     source=OPERATORS,
     remedy="Write it as Exp(exponent·Log(x)).",
 )
 def pow_exponent(site: TidlSite) -> str | None:
-    count = site.node.inputs[1].size
-    return f"It has {count} exponents." if count > 1 else site.computed(1)
+    shape = site.node.inputs[1].shape
+    return site.computed(1) if shape in ((), (1,)) else f"The exponent is {shape_text(shape)}."
 
 
 @RULES.rule(
@@ -116,7 +118,7 @@ def pow_exponent(site: TidlSite) -> str | None:
 def cast_position(site: TidlSite) -> str | None:
     ends = {tensor.name for tensor in site.run.graph.inputs + site.run.graph.outputs}
     is_inside = ends.isdisjoint((site.source.name, site.node.output.name))
-    return "It is inside the model." if is_inside else None
+    return "The Cast is inside the model." if is_inside else None
 
 
 @RULES.rule(
@@ -124,7 +126,6 @@ def cast_position(site: TidlSite) -> str | None:
     limit="A Cast becomes part of the C7x's data conversion, which must be on.",
     source=IMPORTER,
     remedy=f"Set {DATA_CONVERSION.key} to 3.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def cast_conversion(site: TidlSite) -> str | None:
     return None if DATA_CONVERSION.of(site.run.settings) else f"{DATA_CONVERSION.key} is 0."
@@ -148,7 +149,7 @@ def gemm_form(site: TidlSite) -> str | None:
 )
 def gemm_operands(site: TidlSite) -> str | None:
     count = sum(not site.run.is_stored(tensor) for tensor in site.node.reads)
-    return f"It has {count}." if count > 1 else None
+    return f"It has {count} variable inputs." if count > 1 else None
 
 
 @RULES.rule(
@@ -171,7 +172,7 @@ def gemm_bias(site: TidlSite) -> str | None:
     remedy="Make it a column, and reshape the result.",
 )
 def matmul_vector(site: TidlSite) -> str | None:
-    return "It is a vector." if site.node.inputs[1].rank < 2 else None
+    return "The second operand is a vector." if site.node.inputs[1].rank < 2 else None
 
 
 @RULES.rule(
@@ -191,15 +192,15 @@ def matmul_unsigned_result(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "MatMul",
-    limit="Two variable operands are both signed or both unsigned.",
-    source=OPERATORS,
-    remedy="Compile to find out, or use another SoC.",
+    limit=f"Before firmware {_MIXED_SIGNS_FROM}, two variable operands have the same signedness.",
+    source=IMPORTER,
+    remedy="Use newer tools and firmware.",
     devices=[TDA4VM.name],
-    other_reading="The importer's code lifts this from firmware 10_00_07_00 on.",
 )
 def matmul_mixed_signs(site: TidlSite) -> str | None:
     signs = {_is_unsigned(tensor, site.run) for tensor in site.node.variables}
-    return "One operand is unsigned and the other is not." if len(signs) > 1 else None
+    is_refused = len(signs) > 1 and site.run.firmware < _MIXED_SIGNS_FROM
+    return "One operand is unsigned and the other is not." if is_refused else None
 
 
 def _constants(site: TidlSite) -> list[Tensor]:

@@ -7,9 +7,9 @@ from npu_workbench.targets.tidl.importer.layer_table import (
     LATER_OPERATORS,
     LAYERS,
     NOT_IN_11_00,
-    UNDOCUMENTED_OPERATORS,
 )
 from npu_workbench.targets.tidl.importer.patterns import PATTERNS
+from npu_workbench.targets.tidl.releases import SOURCE_TAG
 from npu_workbench.targets.tidl.rules import (
     arithmetic,
     convolution,
@@ -33,9 +33,8 @@ _OPERATORS = RuleTable(
     ),
     "TIDL aligns shapes on the right: the width W is axis -1, the height H is -2 and the channels "
     "C are -3, at any rank. Limits that every valid ONNX model meets are not repeated below. "
-    "An operator that is not listed falls back. With tools 11_02 that is uncertain for these, "
-    "which only the importer's code has: "
-    f"{', '.join(sorted(UNDOCUMENTED_OPERATORS | LATER_OPERATORS))}.",
+    f"An operator that is not listed falls back. With tools after {SOURCE_TAG} that is uncertain "
+    f"for these, which a later state of the importer has: {', '.join(sorted(LATER_OPERATORS))}.",
 )
 _PATTERNS = RuleTable(
     "Fused patterns",

@@ -3,7 +3,7 @@
 from npu_workbench.base.geometry import Window
 from npu_workbench.model.operators import CONVOLUTIONS, is_depthwise
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.importer.site import NO_SUCH_LIMIT, TidlSite, W
+from npu_workbench.targets.tidl.importer.site import TidlSite, W
 from npu_workbench.targets.tidl.options import TENSOR_BITS
 from npu_workbench.targets.tidl.releases import LINE_11_00
 from npu_workbench.targets.tidl.socs import LARGE_MMA, SMALL_MMA
@@ -14,9 +14,10 @@ _ANY_DILATION = (
     *("1×3 s1", "3×1 s1", "1×5 s1", "5×1 s1", "1×7 s1", "7×1 s1"),
 )
 _UNDILATED = ("2×2 s2", "3×3 s2", "5×5 s2", "7×7 s2", "3×3 s3")
-_DEPTHWISE = ("1×3 s1", "3×3 s1", "3×3 s2", "5×5 s1", "5×5 s2", "7×7 s1", "7×7 s2")
-_TRANSPOSED = ("2×2 s2", "3×3 s2", "4×4 s2")
-_TRANSPOSED_PADS = {"2×2 s2": 0, "4×4 s2": 1}
+_DEPTHWISE = ("1×1 s1", "1×3 s1", "3×3 s1", "3×3 s2", "5×5 s1", "5×5 s2", "7×7 s1", "7×7 s2")
+_TRANSPOSED = ("2×2 s2", "3×3 s2", "4×4 s2", "5×5 s4")
+_TRANSPOSED_PADS = {"2×2 s2": 0, "4×4 s2": 1, "5×5 s4": 1}
+_LARGEST_SIDE = 7
 _SMALL_MMA_WIDTH, _LARGE_MMA_WIDTH = 32, 64
 _USE_A_LISTED_KERNEL = "Use a listed kernel: zero-extend an even one, or stack smaller ones."
 _CROP = "Crop the kernel's outer columns, which only ever see padding."
@@ -48,30 +49,8 @@ def constant_weights(site: TidlSite) -> str | None:
     remedy="Convolve at the smaller stride, and subsample with a 1×1 MaxPool.",
 )
 def conv_equal_strides(site: TidlSite) -> str | None:
-    return f"The kernel is {site.window}." if len(set(site.window.strides[:2])) > 1 else None
-
-
-@RULES.rule(
-    "Conv",
-    limit="Stride 2 takes no kernel above 7×7, and stride 4 only 11×11.",
-    source=OPERATORS,
-    remedy="Convolve at a smaller stride and subsample, or stack smaller kernels.",
-)
-def conv_stride(site: TidlSite) -> str | None:
-    is_refused = _table_bans(site.window) and not _is_patch(site)
-    return f"The kernel is {site.window}." if is_refused else None
-
-
-@RULES.rule(
-    "Conv",
-    limit="TI's table allows stride 4 only with an 11×11 kernel.",
-    source=OPERATORS,
-    remedy="Compile to find out, or write it as SpaceToDepth and a 1×1 Conv.",
-    other_reading="The importer's code takes any N×N patches at stride N.",
-)
-def conv_patch_stride(site: TidlSite) -> str | None:
-    is_disputed = _table_bans(site.window) and _is_patch(site)
-    return f"The kernel is {site.window}." if is_disputed else None
+    strides = site.window.strides[:2]
+    return f"The strides are {strides[0]} and {strides[1]}." if len(set(strides)) > 1 else None
 
 
 @RULES.rule(
@@ -80,36 +59,27 @@ def conv_patch_stride(site: TidlSite) -> str | None:
     "patches at stride N that tile the input, ungrouped and unpadded.",
     source=IMPORTER,
     remedy=_USE_A_LISTED_KERNEL,
-    other_reading="That is the importer's list; TI's operator table does not rule this out.",
+    has_long_limit=True,
 )
 def conv_kernel(site: TidlSite) -> str | None:
-    window = _planar(site.window)
-    if len(set(window.strides)) > 1 or _table_bans(window):
-        return None  # The table's own rules say so.
+    window = site.window
     is_listed = form_of(window) in _ANY_DILATION or str(window) in _UNDILATED
-    return None if is_listed or _is_patch(site) else f"The kernel is {site.window}."
+    if is_listed or _is_patch(site) or len(set(window.strides[:2])) > 1:
+        return None
+    return f"The kernel is {window}; {_nearest_limit(window)}."
 
 
 @RULES.rule(
     "Conv",
     limit=f"Depthwise kernels are {', '.join(_DEPTHWISE)}.",
-    source=OPERATORS,
+    source=IMPORTER,
     remedy=_USE_A_LISTED_KERNEL,
+    has_long_limit=True,
 )
 def depthwise_kernel(site: TidlSite) -> str | None:
-    is_refused = _depthwise_form(site) not in (None, "1×1 s1", *_DEPTHWISE)
-    return f"The depthwise kernel is {site.window}." if is_refused else None
-
-
-@RULES.rule(
-    "Conv",
-    limit="TI's table has no depthwise 1×1.",
-    source=OPERATORS,
-    remedy="Write it as a Mul and an Add by a constant for each channel.",
-    other_reading="The importer's code takes it.",
-)
-def depthwise_pointwise(site: TidlSite) -> str | None:
-    return "The depthwise kernel is 1×1 s1." if _depthwise_form(site) == "1×1 s1" else None
+    if _depthwise_form(site) in (None, *_DEPTHWISE):
+        return None
+    return f"The depthwise kernel is {site.window}; 3×3, 5×5 and 7×7 are taken, at stride 1 or 2."
 
 
 @RULES.rule(
@@ -125,23 +95,10 @@ def depthwise_row(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "Conv",
-    limit="The table of 11_00 lacks depthwise 5×5 s1.",
-    source=OPERATORS_11_00,
-    remedy="Compile to find out, or use tools of the 11_02 line.",
-    other_reading="That looks like a misprint: later tables and the importer's code have it.",
-    tools=[LINE_11_00],
-)
-def depthwise_five(site: TidlSite) -> str | None:
-    return "The depthwise kernel is 5×5 s1." if _depthwise_form(site) == "5×5 s1" else None
-
-
-@RULES.rule(
-    "Conv",
     limit=f"A depthwise Conv pads the width by at most {_LARGE_MMA_WIDTH}, or {_SMALL_MMA_WIDTH} "
     "on the AM62A and AM67A; by half of that at 16 bits.",
     source=IMPORTER,
     remedy="Use a smaller dilation.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def depthwise_pad(site: TidlSite) -> str | None:
     if not is_depthwise(site.node):
@@ -189,31 +146,18 @@ def conv_pad_width_everywhere(site: TidlSite) -> str | None:
 @RULES.rule(
     "ConvTranspose",
     limit=f"Kernels are {', '.join(_TRANSPOSED)}, undilated.",
-    source=OPERATORS,
+    source=IMPORTER,
     remedy=_RESIZE_INSTEAD,
 )
 def deconv_kernel(site: TidlSite) -> str | None:
-    is_known = str(site.window) in _TRANSPOSED or _is_fourfold(site.window)
-    return None if is_known else f"The kernel is {site.window}."
+    return None if str(site.window) in _TRANSPOSED else f"The kernel is {site.window}."
 
 
 @RULES.rule(
     "ConvTranspose",
-    limit="TI's table has stride 2 only.",
-    source=OPERATORS,
-    remedy=_RESIZE_INSTEAD,
-    other_reading="The importer's code also takes 5×5 s4 with pads of 1.",
-)
-def deconv_fourfold(site: TidlSite) -> str | None:
-    return f"The kernel is {site.window}." if _is_fourfold(site.window) else None
-
-
-@RULES.rule(
-    "ConvTranspose",
-    limit=f"Pads are {' and '.join(f'{n} for {form}' for form, n in _TRANSPOSED_PADS.items())}.",
+    limit=f"Pads are {', '.join(f'{n} for {form}' for form, n in _TRANSPOSED_PADS.items())}.",
     source=IMPORTER,
     remedy="Use that padding, and crop or pad the result.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def deconv_pads(site: TidlSite) -> str | None:
     wanted, pads = _TRANSPOSED_PADS.get(str(site.window)), site.window.pads_before
@@ -222,13 +166,14 @@ def deconv_pads(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "ConvTranspose",
-    limit="3×3 kernels and groups came with later tools.",
+    limit="Groups, and kernels of 3×3 and 5×5, came with later tools.",
     source=OPERATORS_11_00,
     remedy="Use tools of the 11_02 line.",
     tools=[LINE_11_00],
 )
 def deconv_early_forms(site: TidlSite) -> str | None:
-    return "The kernel is 3×3." if site.window.kernel == (3, 3) else site.unless(group=1)
+    is_newer = site.window.kernel in ((3, 3), (5, 5))
+    return f"The kernel is {site.window}." if is_newer else site.unless(group=1)
 
 
 @RULES.rule(
@@ -244,11 +189,12 @@ def deconv_bits(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "ConvTranspose",
-    limit=_EIGHT_BITS_ONLY,
+    limit=f"{_EIGHT_BITS_ONLY} The importer does not notice, so it may fail on the board.",
     source=OPERATORS,
     remedy="Take it and its neighbours off the 16-bit lists.",
     devices=SMALL_MMA,
-    other_reading=f"The importer's code looks only at {TENSOR_BITS.key}.",
+    outcome=None,
+    foretells_failure=True,
 )
 def deconv_widened(site: TidlSite) -> str | None:
     is_widened = site.bits > TENSOR_BITS.of(site.run.settings)
@@ -267,24 +213,20 @@ def deform_kernel(site: TidlSite) -> str | None:
     return site.unless(strides=(1, 1))
 
 
-def _planar(window: Window) -> Window:
-    """TIDL ignores kernel axes after the second, as long as they are 1."""
-    if any(size > 1 for size in window.kernel[2:] + window.strides[2:]):
-        return window
-    fields = (
-        window.kernel,
-        window.strides,
-        window.dilations,
-        window.pads_before,
-        window.pads_after,
-    )
-    return Window(*(sizes[:2] for sizes in fields))
-
-
-def _table_bans(window: Window) -> bool:
-    if window.strides == (4, 4):
-        return window.kernel != (11, 11)
-    return window.strides == (2, 2) and min(window.kernel) > 7
+def _nearest_limit(window: Window) -> str:
+    """The one thing that keeps a kernel off the list."""
+    kernel, stride = window.kernel, window.strides[0]
+    if len(kernel) != 2:
+        return "a kernel has two axes"
+    if stride > 2:
+        return "above stride 2, only unpadded, ungrouped patches that tile the input are taken"
+    if max(kernel) > _LARGEST_SIDE:
+        return f"the largest is {_LARGEST_SIDE}×{_LARGEST_SIDE}"
+    if form_of(window) in _UNDILATED:
+        return "a dilated kernel needs stride 1"
+    if any(side % 2 == 0 for side in kernel):
+        return "the only even one is 2×2"
+    return f"a kernel is square{', or one row or column' if stride == 1 else ' at stride 2'}"
 
 
 def _is_patch(site: TidlSite) -> bool:
@@ -295,12 +237,8 @@ def _is_patch(site: TidlSite) -> bool:
 
 
 def _depthwise_form(site: TidlSite) -> str | None:
-    return form_of(_planar(site.window)) if is_depthwise(site.node) else None
+    return form_of(site.window) if is_depthwise(site.node) else None
 
 
 def _width_pad(site: TidlSite) -> int:
     return max(site.window.pads_before[W], site.window.pads_after[W])
-
-
-def _is_fourfold(window: Window) -> bool:
-    return str(window) == "5×5 s4" and window.pads_before == (1, 1)

@@ -11,7 +11,6 @@ from npu_workbench.targets.tidl.importer.layer_table import (
     NOT_IN_11_00,
     RESIZES,
     SCATTERS,
-    UNDOCUMENTED_OPERATORS,
 )
 from npu_workbench.targets.tidl.importer.site import MOST_AXES, TidlSite, varying_axes
 from npu_workbench.targets.tidl.placement_options import ALLOWED_NODES, DENIED_NODES, DENIED_TYPES
@@ -99,23 +98,8 @@ def rank(site: TidlSite) -> str | None:
 @RULES.rule(limit=_LISTED_ONLY, source=OPERATORS, remedy=_REEXPRESS)
 def operator(site: TidlSite) -> str | None:
     node = site.node
-    if node.op in LAYERS or node.op in NO_OPS:
-        return None
-    is_in_code = node.op in UNDOCUMENTED_OPERATORS or _later_importer_takes(node)
-    if is_in_code and site.run.line == LINE_11_02:
-        return None
-    return f"TIDL has no layer for {node.op}."
-
-
-@RULES.rule(
-    limit="TI's table has Erf only inside GELU, and no Swish.",
-    source=OPERATORS,
-    remedy="Write GELU as Div, Erf, Add, Mul, Mul, and Swish as x·Sigmoid(x).",
-    other_reading="The importer's code takes both by themselves.",
-    tools=[LINE_11_02],
-)
-def undocumented_operator(site: TidlSite) -> str | None:
-    return f"{site.node.op} stands alone." if site.node.op in UNDOCUMENTED_OPERATORS else None
+    is_known = node.op in LAYERS or node.op in NO_OPS or _may_be_taken(site)
+    return None if is_known else f"TIDL has no layer for {node.op}."
 
 
 @RULES.rule(
@@ -127,7 +111,7 @@ def undocumented_operator(site: TidlSite) -> str | None:
     tools=[LINE_11_02],
 )
 def later_operator(site: TidlSite) -> str | None:
-    return f"{site.node.op} is not in the table." if _later_importer_takes(site.node) else None
+    return f"{site.node.op} is not in TI's table." if _may_be_taken(site) else None
 
 
 FOR_EVERY_NODE = (
@@ -136,14 +120,14 @@ FOR_EVERY_NODE = (
     rank,
     static_shapes,
     operator,
-    undocumented_operator,
     later_operator,
 )
 
 
 @RULES.rule(
     *NOT_IN_11_00,
-    limit="These came with later tools. 11_00 takes ReduceMean only inside LayerNorm.",
+    limit="These came with later tools. 11_00 takes Erf only inside GELU, and ReduceMean only "
+    "inside LayerNorm.",
     source=OPERATORS_11_00,
     remedy="Use tools of the 11_02 line.",
     tools=[LINE_11_00],
@@ -154,12 +138,12 @@ def newer_operator(site: TidlSite) -> str | None:
 
 @RULES.rule(
     *NO_OPS,
-    limit="Identity and Dropout are never offloaded, but onnxruntime removes most of them.",
+    limit="Identity and Dropout are never offloaded, but onnxruntime's optimizer removes most.",
     source=OPERATORS,
-    remedy="Make the node's input the model's output.",
+    remedy="Export the model without it.",
 )
 def idle_node(site: TidlSite) -> str | None:
-    return "It stays, because of what it writes."
+    return f"This {site.node.op} stays in the graph."
 
 
 @RULES.rule(
@@ -176,7 +160,11 @@ def idle_node(site: TidlSite) -> str | None:
 )
 def long_axes(site: TidlSite) -> str | None:
     found = len(varying_axes(site.source))
-    return f"The input has {found} such axes." if found > MOST_LONG_AXES else None
+    return f"The input has {found} axes longer than 1." if found > MOST_LONG_AXES else None
+
+
+def _may_be_taken(site: TidlSite) -> bool:
+    return site.run.is_past_source and _later_importer_takes(site.node)
 
 
 def _later_importer_takes(node: Node) -> bool:

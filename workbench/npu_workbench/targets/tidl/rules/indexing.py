@@ -8,19 +8,18 @@ from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.importer.layer_table import SCATTERS
 from npu_workbench.targets.tidl.importer.site import (
     MOST_AXES,
-    NO_SUCH_LIMIT,
     C,
     TidlSite,
     W,
     varying_axes,
 )
-from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
+from npu_workbench.targets.tidl.releases import LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
-from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
+from npu_workbench.targets.tidl.sources import IMPORTER, LATER_IMPORTER, OPERATORS
 
 _SLICES = ("Slice", "Split")
-_ONLY_FOR_TFLITE = "The importer's code for 11_02 asks this only of TFLite models."
-_LEADING_ONES = "All axes before the gathered one have size 1."
+_STEP_OF_ONE = "The step is 1, except in patch merging."
+_WITHOUT_STEPS = "Use Gather, or a strided 1×1 MaxPool."
 
 RULES = Rulebook[TidlSite]("tidl")
 
@@ -40,7 +39,6 @@ def slice_bounds(site: TidlSite) -> str | None:
     limit="A Slice cuts one axis.",
     source=IMPORTER,
     remedy="Use one Slice for each axis.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def slice_axes(site: TidlSite) -> str | None:
     count = len(_sliced_axes(site))
@@ -49,13 +47,31 @@ def slice_axes(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "Slice",
-    limit="The step is 1, except in patch merging.",
-    source=OPERATORS,
-    remedy="Use Gather, or a strided 1×1 MaxPool.",
+    limit="From opset 10 on, a Slice must name its axis.",
+    source=IMPORTER,
+    remedy="Give it the axes input.",
 )
+def slice_unnamed_axis(site: TidlSite) -> str | None:
+    return (
+        "It has no axes input." if site.node.opset >= 10 and not site.node.input(3).name else None
+    )
+
+
+@RULES.rule("Slice", limit=_STEP_OF_ONE, source=IMPORTER, remedy=_WITHOUT_STEPS)
 def slice_step(site: TidlSite) -> str | None:
-    steps = site.node.argument("steps") or ()
-    return f"The steps are {list(steps)}." if any(step != 1 for step in steps) else None
+    return None if site.run.is_past_source else _steps(site)
+
+
+@RULES.rule(
+    "Slice",
+    limit=_STEP_OF_ONE,
+    source=LATER_IMPORTER,
+    remedy=_WITHOUT_STEPS,
+    other_reading="A later state of the importer takes steps; which release ships that is not known.",
+    tools=[LINE_11_02],
+)
+def slice_later_step(site: TidlSite) -> str | None:
+    return _steps(site) if site.run.is_past_source else None
 
 
 @RULES.rule(
@@ -65,38 +81,12 @@ def slice_step(site: TidlSite) -> str | None:
     remedy="Merge two of the axes first.",
 )
 def slice_batch(site: TidlSite) -> str | None:
-    return "It cuts that axis." if -MOST_AXES in _sliced_axes(site) else None
-
-
-@RULES.rule(
-    *_SLICES,
-    limit="TI's table asks for an input of four axes, with a batch of 1.",
-    source=OPERATORS,
-    remedy="Compile to find out, or reshape to 1×C×H×W around it.",
-    other_reading=_ONLY_FOR_TFLITE,
-    tools=[LINE_11_02],
-)
-def slice_input(site: TidlSite) -> str | None:
-    shape = site.source.shape
-    return None if len(shape) == 4 and shape[0] == 1 else f"The input is {shape_text(shape)}."
-
-
-@RULES.rule(
-    *_SLICES,
-    limit="The input has at most four axes, with a batch of 1.",
-    source=OPERATORS_11_00,
-    remedy="Reshape to 1×C×H×W around it.",
-    other_reading=_ONLY_FOR_TFLITE,
-    tools=[LINE_11_00],
-)
-def slice_early_input(site: TidlSite) -> str | None:
-    shape = site.source.shape
-    return None if shape[:C] in ((), (1,)) else f"The input is {shape_text(shape)}."
+    return f"It cuts the first of {MOST_AXES} axes." if -MOST_AXES in _sliced_axes(site) else None
 
 
 @RULES.rule(
     "Gather",
-    limit="The data is variable and has at least two axes; the indices have at most one.",
+    limit="The data is variable and has at least two axes; the indices are one row.",
     source=OPERATORS,
     remedy="Flatten the indices and reshape the result. Look up embeddings before the model.",
 )
@@ -104,30 +94,20 @@ def gather_operands(site: TidlSite) -> str | None:
     data, indices = site.node.inputs
     if data.is_constant:
         return "The data is a constant."
-    if data.rank < 2 or indices.rank > 1:
+    if data.rank < 2 or any(size > 1 for size in indices.shape[:-1]):
         return f"The data is {shape_text(data.shape)} and the indices {shape_text(indices.shape)}."
     return None
 
 
 @RULES.rule(
     "Gather",
-    limit=_LEADING_ONES,
-    source=OPERATORS,
+    limit="The axes before the gathered one have size 1, unless the indices are a constant run along "
+    "one of the last three axes.",
+    source=IMPORTER,
     remedy="Transpose that axis to the front, and back afterwards.",
 )
 def gather_axis(site: TidlSite) -> str | None:
     return None if _gathers_a_range(site) else _leading_sizes(site)
-
-
-@RULES.rule(
-    "Gather",
-    limit=_LEADING_ONES,
-    source=OPERATORS,
-    remedy="Use a Slice: the indices are consecutive.",
-    other_reading="The importer's code waives this for consecutive constant indices.",
-)
-def gather_range(site: TidlSite) -> str | None:
-    return _leading_sizes(site) if _gathers_a_range(site) else None
 
 
 @RULES.rule(
@@ -167,6 +147,11 @@ def scatter_nd_form(site: TidlSite) -> str | None:
     return f"An index has {entries} entries for {rank} axes." if entries >= rank else None
 
 
+def _steps(site: TidlSite) -> str | None:
+    steps = site.node.argument("steps") or ()
+    return f"The steps are {list(steps)}." if any(step != 1 for step in steps) else None
+
+
 def _sliced_axes(site: TidlSite) -> list[int]:
     node, rank = site.node, site.source.rank
     if node.op == "Split":
@@ -177,11 +162,17 @@ def _sliced_axes(site: TidlSite) -> list[int]:
 
 def _leading_sizes(site: TidlSite) -> str | None:
     leading = site.source.shape[: axis_of(site.node)]
-    return f"They are {shape_text(leading)}." if any(size > 1 for size in leading) else None
+    return (
+        f"The axes before it are {shape_text(leading)}."
+        if any(size > 1 for size in leading)
+        else None
+    )
 
 
 def _gathers_a_range(site: TidlSite) -> bool:
-    indices = site.node.inputs[1]
-    if not indices.is_constant or axis_of(site.node) < C:
+    indices, axis = site.node.inputs[1], axis_of(site.node)
+    if not indices.is_constant:
         return False
-    return bool((np.diff(indices.contents.reshape(-1)) == 1).all())
+    if indices.size == site.source.shape[axis] == 1:
+        return True
+    return axis >= C and bool((np.diff(indices.contents.reshape(-1)) == 1).all())

@@ -36,7 +36,7 @@ def quantize_axis(site: TidlSite) -> str | None:
     limit=_AXIS_ONE,
     source=OPERATORS,
     remedy=_PER_TENSOR,
-    other_reading="The importer's code only warns.",
+    outcome=None,
 )
 def dequantize_axis(site: TidlSite) -> str | None:
     return None if site.node.is_constant else site.unless(axis=1)

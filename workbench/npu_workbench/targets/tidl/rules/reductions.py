@@ -4,11 +4,12 @@ from npu_workbench.base.arrays import shape_text
 from npu_workbench.model.operators import axis_of, reduced_axes
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.importer.layer_table import ARG_OPS
-from npu_workbench.targets.tidl.importer.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
+from npu_workbench.targets.tidl.importer.site import C, H, TidlSite, W, varying_axes
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS, OPERATORS_11_00
 
 _MOVE_THE_AXIS = "Transpose that axis into place, and back afterwards."
+_LAST_INDEX_FROM = "11_00_07_00"
 
 RULES = Rulebook[TidlSite]("tidl")
 
@@ -39,17 +40,6 @@ def batch_norm_form(site: TidlSite) -> str | None:
 
 
 @RULES.rule(
-    "BatchNormalization",
-    limit=f"The input has fewer than {MOST_AXES} axes.",
-    source=OPERATORS,
-    remedy="Merge the trailing axes around this node.",
-    other_reading=f"The importer's code takes {MOST_AXES}.",
-)
-def batch_norm_rank(site: TidlSite) -> str | None:
-    return f"It has {MOST_AXES}." if site.source.rank == MOST_AXES else None
-
-
-@RULES.rule(
     "LayerNormalization",
     limit="It normalizes the last axis only.",
     source=OPERATORS,
@@ -61,12 +51,12 @@ def layer_norm_axis(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "LayerNormalization",
-    limit="Scale and bias are N or 1×N.",
-    source=OPERATORS,
+    limit="Scale and bias are vectors.",
+    source=IMPORTER,
     remedy="Store them as vectors, or apply them in a Mul and an Add.",
 )
 def layer_norm_vectors(site: TidlSite) -> str | None:
-    odd = [t for t in site.node.reads[1:] if not t.rank or t.shape[:-1] not in ((), (1,))]
+    odd = [t for t in site.node.reads[1:] if len(varying_axes(t)) > 1]
     return f"'{odd[0].name}' is {shape_text(odd[0].shape)}." if odd else None
 
 
@@ -112,7 +102,6 @@ def keepdims(site: TidlSite) -> str | None:
     limit="It reduces exactly one constant axis.",
     source=IMPORTER,
     remedy="Merge the axes first, or reduce one at a time.",
-    other_reading=NO_SUCH_LIMIT,
     tools=[LINE_11_02],
 )
 def reduction_axes(site: TidlSite) -> str | None:
@@ -131,13 +120,12 @@ def arg_axis(site: TidlSite) -> str | None:
 
 @RULES.rule(
     *ARG_OPS,
-    limit="select_last_index is 0.",
-    source=OPERATORS,
-    remedy="Take the first of equal values.",
-    other_reading="The importer's code takes 1 from firmware 11_00_07_00 on.",
+    limit=f"Before firmware {_LAST_INDEX_FROM}, select_last_index is 0.",
+    source=IMPORTER,
+    remedy="Take the first of equal values, or use newer tools and firmware.",
 )
 def arg_last_index(site: TidlSite) -> str | None:
-    return site.unless(select_last_index=0)
+    return site.unless(select_last_index=0) if site.run.firmware < _LAST_INDEX_FROM else None
 
 
 @RULES.rule(

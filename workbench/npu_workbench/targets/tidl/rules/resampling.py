@@ -8,12 +8,20 @@ from npu_workbench.targets.tidl.importer.site import H, TidlSite
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
 
 LARGEST_STEP = 4
-_HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
+_CENTRED = ("linear", "round_prefer_ceil", "round_prefer_floor")
+_INTERPOLATIONS = {
+    "half_pixel": _CENTRED,
+    "pytorch_half_pixel": _CENTRED,
+    "asymmetric": ("floor",),
+    "align_corners": (*_CENTRED, "floor", "ceil"),
+}
+"""By coordinate mode. A rounding mode stands for nearest."""
 _SAMPLINGS = (
-    "It samples asymmetric with nearest and floor, or half_pixel or pytorch_half_pixel (to more "
-    "than one row and column) with linear or with nearest and round_prefer_ceil."
+    "It samples "
+    + "; ".join(f"{mode} with {' or '.join(ways)}" for mode, ways in _INTERPOLATIONS.items())
+    + ". A rounding mode means nearest. pytorch_half_pixel gives more than one row and column."
 )
-_RESAMPLE = "Export it with one of these modes. In PyTorch: align_corners=False."
+_RESAMPLE = "Export it with half_pixel coordinates, linear or nearest."
 
 RULES = Rulebook[TidlSite]("tidl")
 
@@ -56,21 +64,29 @@ def resize_options(site: TidlSite) -> str | None:
     return site.unless(antialias=0, exclude_outside=0, keep_aspect_ratio_policy="stretch")
 
 
-@RULES.rule(*RESIZES, limit=_SAMPLINGS, source=OPERATORS, remedy=_RESAMPLE)
+@RULES.rule(*RESIZES, limit=_SAMPLINGS, source=IMPORTER, remedy=_RESAMPLE, has_long_limit=True)
 def resize_sampling(site: TidlSite) -> str | None:
-    return None if _is_tolerated(site) else _undocumented_sampling(site)
+    coordinates, interpolation = _sampling(site)
+    if coordinates not in _INTERPOLATIONS:
+        return f"Its coordinates are {coordinates}; TIDL has {', '.join(_INTERPOLATIONS)}."
+    if coordinates == "pytorch_half_pixel" and 1 in site.node.output.shape[H:]:
+        return "It gives a single row or column, which pytorch_half_pixel cannot."
+    if interpolation in (taken := _INTERPOLATIONS[coordinates]):
+        return None
+    return f"It has {coordinates} with {interpolation}; TIDL has that with {' or '.join(taken)}."
 
 
 @RULES.rule(
     "Resize",
-    limit=_SAMPLINGS,
-    source=OPERATORS,
-    remedy=_RESAMPLE,
-    other_reading="The importer's code passes round_prefer_floor and align_corners with a "
-    "warning; the latter may then give other numbers.",
+    limit="TIDL offloads this with a warning that it is not optimal, and its numbers may differ.",
+    source=IMPORTER,
+    remedy="Compare the outputs with the hand-off's infer.py. In PyTorch: align_corners=False.",
+    outcome=None,
 )
 def resize_tolerated_sampling(site: TidlSite) -> str | None:
-    return _undocumented_sampling(site) if _is_tolerated(site) else None
+    coordinates, interpolation = _sampling(site)
+    is_tolerated = coordinates == "align_corners" or interpolation == "round_prefer_floor"
+    return f"It has {coordinates} with {interpolation}." if is_tolerated else None
 
 
 @RULES.rule(
@@ -107,20 +123,3 @@ def _sampling(site: TidlSite) -> tuple[str, str]:
         rounding = node.argument("nearest_mode", "round_prefer_floor")
     mode = node.argument("mode", "nearest")
     return coordinates, rounding if mode == "nearest" else mode
-
-
-def _undocumented_sampling(site: TidlSite) -> str | None:
-    coordinates, interpolation = _sampling(site)
-    if coordinates == "pytorch_half_pixel" and 1 in site.node.output.shape[H:]:
-        return "It samples pytorch_half_pixel to a single row or column."
-    is_centred = coordinates in _HALF_PIXEL and interpolation in ("linear", "round_prefer_ceil")
-    if is_centred or (coordinates, interpolation) == ("asymmetric", "floor"):
-        return None
-    return f"It has {coordinates} with {interpolation}."
-
-
-def _is_tolerated(site: TidlSite) -> bool:
-    coordinates, interpolation = _sampling(site)
-    if coordinates == "align_corners":
-        return interpolation != "cubic"
-    return coordinates in _HALF_PIXEL and interpolation == "round_prefer_floor"

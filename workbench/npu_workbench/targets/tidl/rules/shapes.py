@@ -1,8 +1,10 @@
 """Operators that rearrange a tensor: Concat, Reshape, Transpose, Pad and their kin."""
 
+from itertools import pairwise
+
 from npu_workbench.base.arrays import shape_text
 from npu_workbench.placement.rules import Rulebook
-from npu_workbench.targets.tidl.importer.site import MOST_AXES, NO_SUCH_LIMIT, C, H, TidlSite, W
+from npu_workbench.targets.tidl.importer.site import MOST_AXES, C, H, TidlSite, W
 from npu_workbench.targets.tidl.releases import LINE_11_02
 from npu_workbench.targets.tidl.rules.reductions import off_axis
 from npu_workbench.targets.tidl.sources import IMPORTER, OPERATORS
@@ -27,7 +29,6 @@ def concat_axis(site: TidlSite) -> str | None:
     limit="At most one input is a constant.",
     source=IMPORTER,
     remedy="Join the constants beforehand, or use one Concat for each.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def concat_constants(site: TidlSite) -> str | None:
     count = sum(tensor.is_constant for tensor in site.node.inputs)
@@ -39,7 +40,6 @@ def concat_constants(site: TidlSite) -> str | None:
     limit="It joins floats, or integers of 8 or 16 bits.",
     source=IMPORTER,
     remedy="Join the values as floats, or cut the model here.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def concat_type(site: TidlSite) -> str | None:
     is_known = site.source.is_float or site.source.dtype in _NARROW_INTEGERS
@@ -58,22 +58,10 @@ def constant_shape(site: TidlSite) -> str | None:
 
 
 @RULES.rule(
-    "Reshape",
-    limit="allowzero is 0.",
-    source=OPERATORS,
-    remedy="Remove the attribute, which changes nothing for a shape without zeros.",
-    other_reading="The importer's code passes 1 if the shape has no 0.",
-)
-def reshape_allowzero(site: TidlSite) -> str | None:
-    return site.unless(allowzero=0)
-
-
-@RULES.rule(
     "Squeeze",
     limit="The axes are given, as a constant.",
     source=IMPORTER,
     remedy="Name the axes, or use Reshape.",
-    other_reading=NO_SUCH_LIMIT,
 )
 def squeeze_axes(site: TidlSite) -> str | None:
     return None if site.node.argument("axes") else "It has no constant axes."
@@ -81,17 +69,19 @@ def squeeze_axes(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "Transpose",
-    limit=f"The last axis may not move to the outer two of TIDL's {MOST_AXES} axes.",
-    source=OPERATORS,
+    limit=f"The last axis may not move to the outer two of TIDL's {MOST_AXES} axes, unless the "
+    "Transpose comes down to four axes once those that stay together are merged.",
+    source=IMPORTER,
     remedy="Merge neighbouring axes, or move it there in several Transposes.",
-    other_reading="The importer's code spares some cases in which it can merge axes.",
     tools=[LINE_11_02],
 )
 def transpose_width(site: TidlSite) -> str | None:
-    rank = site.source.rank
+    rank, added = site.source.rank, MOST_AXES - site.source.rank
     order = site.node.argument("perm") or tuple(reversed(range(rank)))
-    moves_far = rank > 4 and order.index(rank - 1) + MOST_AXES - rank < 2
-    return f"The permutation is {list(order)}." if moves_far else None
+    aligned = [*range(added), *(axis + added for axis in order)]
+    together = sum(second == first + 1 for first, second in pairwise([-1, *aligned]))
+    is_refused = MOST_AXES - 1 in aligned[:2] and together < 2
+    return f"The permutation is {list(order)}." if is_refused else None
 
 
 @RULES.rule(

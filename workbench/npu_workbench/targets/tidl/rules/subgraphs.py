@@ -5,11 +5,11 @@ from npu_workbench.model.operators import RESHAPES
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.targets.tidl.importer.groups import Member
 from npu_workbench.targets.tidl.placement_options import MOST_NODES, MOST_SUBGRAPHS
-from npu_workbench.targets.tidl.releases import LINE_11_02
+from npu_workbench.targets.tidl.releases import LINE_11_02, SOURCE_TAG
 from npu_workbench.targets.tidl.sources import IMPORTER, LATER_IMPORTER
 
 CAPACITY = {"inputs": 32, "outputs": 128, "layers": 1536}
-_EARLIER_KEEPS_IT = "That is the later importer; the one of 11_02_04_00 keeps the node."
+_EARLIER_KEEPS_IT = f"That is a later state of the importer; {SOURCE_TAG} keeps the node."
 
 RULES = Rulebook[Member]("tidl")
 
@@ -32,7 +32,7 @@ def compute_node(member: Member) -> str | None:
 )
 def lone_reshape(member: Member) -> str | None:
     node, group = member.node, member.group
-    if node.op not in RESHAPES or group.feeds_a_member(node):
+    if not group.run.is_past_source or node.op not in RESHAPES or group.feeds_a_member(node):
         return None
     is_alone = all(tensor.name in group.inputs for tensor in node.variables)
     return "None of its neighbours is in its subgraph." if is_alone else None
@@ -46,10 +46,11 @@ def lone_reshape(member: Member) -> str | None:
     tools=[LINE_11_02],
 )
 def scalar_output(member: Member) -> str | None:
+    node, group = member.node, member.group
     # Taking out a node that the subgraph itself still needs would make a cycle.
-    if member.node.output.rank or member.group.feeds_a_member(member.node):
+    if not group.run.is_past_source or node.output.rank or group.feeds_a_member(node):
         return None
-    return f"Its result '{member.node.output.name}' has no axes."
+    return f"Its result '{node.output.name}' has no axes."
 
 
 @RULES.rule(
