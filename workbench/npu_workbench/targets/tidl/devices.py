@@ -9,6 +9,7 @@ from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Ta
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
+    TENSOR_BITS,
     quantization_options,
     recommended_changes,
 )
@@ -21,16 +22,18 @@ from npu_workbench.targets.tidl.placement_options import (
 from npu_workbench.targets.tidl.releases import sdk_option, tools_option
 from npu_workbench.targets.tidl.results.reader import reader_for
 from npu_workbench.targets.tidl.rules.book import BOOK
+from npu_workbench.targets.tidl.rules.reports import wide_model
 from npu_workbench.targets.tidl.scheme import (
     idle_quantization_settings,
     tidl_scheme,
     width_conflicts,
 )
-from npu_workbench.targets.tidl.socs import AM67A, SMALL_MMA, SOCS, Soc
+from npu_workbench.targets.tidl.socs import AM62A, AM67A, SMALL_MMA, SOCS, Soc
 from npu_workbench.targets.tidl.sources import AM67A_REPORT
 from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 from npu_workbench.targets.vendor.toolchain import Standing
+from npu_workbench.tasks.tail import QUANTIZE_TAIL
 
 _SUBJECT = "8-bit vision networks on one C7x core"
 
@@ -83,6 +86,8 @@ def _about_quantizers(candidate: Candidate) -> Iterator[str]:
 
 
 def _reported_failures(soc: Soc, candidate: Candidate) -> Iterator[str]:
+    if soc is AM62A and TENSOR_BITS.of(candidate.settings) == 16:
+        yield f"On the AM62A, {wide_model.limit} Source: {wide_model.source}"
     if soc is AM67A and not _is_in_running_order(candidate.graph):
         yield (
             "The file lists nodes before their producers, which is reported to prevent import on "
@@ -116,6 +121,7 @@ def _target(soc: Soc) -> Target:
             toolchain.tools,
             toolchain.sdk,
             *PLACEMENT_OPTIONS,
+            QUANTIZE_TAIL,
             NO_OPTIMIZER,
             *quantization_options(soc.has_asymmetric_quantization),
         ),

@@ -23,6 +23,7 @@ from npu_workbench.quantize.exchange.rounded import probability_grids
 from npu_workbench.quantize.precision import layers_named
 from npu_workbench.settings.options import Value
 from npu_workbench.targets.target import Candidate
+from npu_workbench.targets.tidl.importer.lists import denied_tail
 from npu_workbench.targets.tidl.importer.patterns import find_blocks
 from npu_workbench.targets.tidl.options import (
     FRAMES,
@@ -93,7 +94,11 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     lists = {
         WIDE_WEIGHTS.key: _fused_outputs(scheme.wide_weights, handover, refused),
         WIDE_OUTPUTS.key: _fused_outputs(scheme.wide_outputs, handover, refused),
-        DENIED_NODES.key: DENIED_NODES.of(handover.settings),
+        DENIED_NODES.key: tuple(
+            dict.fromkeys(
+                DENIED_NODES.of(handover.settings) + denied_tail(handover.settings, network)
+            )
+        ),
         ALLOWED_NODES.key: _allowed_nodes(handover, model),
     }
     renamed = _rename_for_lists(model.graph, lists)

@@ -14,6 +14,7 @@ from npu_workbench.targets.tidl.placement_options import (
     DENIED_TYPES,
     OLD_DENIED_TYPES,
 )
+from npu_workbench.tasks.tail import precise_tail
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,19 @@ class NodeLists:
     denied_nodes: frozenset[str]
     denied_types: frozenset[str]
     allowed_nodes: frozenset[str]
+    tail: frozenset[str]
+    """The hand-off denies these nodes too, unless an allow list decides."""
 
     def denies(self, node: Node) -> bool:
         return node.label in self.denied_nodes or node.op_type in self.denied_types
 
     def omits(self, node: Node) -> bool:
         return bool(self.allowed_nodes) and node.label not in self.allowed_nodes
+
+
+def denied_tail(settings: Settings, graph: Graph) -> tuple[str, ...]:
+    tail = () if ALLOWED_NODES.of(settings) else precise_tail(graph, settings)
+    return tuple(node.label for node in tail)
 
 
 def read_lists(settings: Settings, graph: Graph) -> NodeLists:
@@ -46,6 +54,7 @@ def read_lists(settings: Settings, graph: Graph) -> NodeLists:
         names(DENIED_NODES, "node", labels),
         names(DENIED_TYPES, "operator", operators) | names(OLD_DENIED_TYPES, "operator", operators),
         names(ALLOWED_NODES, "node", labels),
+        frozenset(denied_tail(settings, graph)),
     )
     if lists.allowed_nodes and (lists.denied_nodes or lists.denied_types):
         raise InputError(f"TIDL takes {ALLOWED_NODES.key} or deny lists, not both. Clear one.")

@@ -23,6 +23,7 @@ from npu_workbench.targets.tidl.sources import (
     OPERATORS_11_00,
     OPTIMIZER,
 )
+from npu_workbench.tasks.tail import QUANTIZE_TAIL
 
 MOST_LONG_AXES = 4
 _LISTED_ONLY = "Only the operators in TI's table are offloaded."
@@ -51,6 +52,16 @@ def allow_list(site: TidlSite) -> str | None:
 )
 def deny_list(site: TidlSite) -> str | None:
     return "It is on a deny list." if site.run.lists.denies(site.node) else None
+
+
+@RULES.rule(
+    limit="The workbench denies a detector's decode tail, so that it runs in float: one 8-bit step "
+    "of a box's pixels is larger than any score.",
+    source=COMPILATION,
+    remedy=f"None is needed. {QUANTIZE_TAIL.key}=true offloads it all the same.",
+)
+def decode_tail(site: TidlSite) -> str | None:
+    return "It decodes boxes." if site.node.label in site.run.lists.tail else None
 
 
 @RULES.rule(
@@ -117,6 +128,7 @@ def later_operator(site: TidlSite) -> str | None:
 FOR_EVERY_NODE = (
     allow_list,
     deny_list,
+    decode_tail,
     rank,
     static_shapes,
     operator,

@@ -67,7 +67,7 @@ def slice_step(site: TidlSite) -> str | None:
     limit=_STEP_OF_ONE,
     source=LATER_IMPORTER,
     remedy=_WITHOUT_STEPS,
-    other_reading="A later state of the importer takes steps; which release ships that is not known.",
+    other_reading="A later state of the importer takes steps; its release is not known.",
     tools=[LINE_11_02],
 )
 def slice_later_step(site: TidlSite) -> str | None:
@@ -101,8 +101,8 @@ def gather_operands(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "Gather",
-    limit="The axes before the gathered one have size 1, unless the indices are a constant run along "
-    "one of the last three axes.",
+    limit="The axes before the gathered one have size 1, unless the indices are a constant run "
+    "along one of the last three axes.",
     source=IMPORTER,
     remedy="Transpose that axis to the front, and back afterwards.",
 )
