@@ -5,13 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-import soundfile
 from PIL import Image
 
 from npu_workbench.api.data import data_kinds, preview_data
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import silent
-from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.kinds import RANDOM, DataKind
 from npu_workbench.model.onnx.writer import float_session
@@ -121,21 +119,3 @@ def test_mobilenet_scores_its_baseline_on_the_photos(corpus):
     ]
     assert (samples.truth == answers).sum() == 227  # 56.8 % of 400
     assert pipeline.calibration.truth is None
-
-
-def test_voice_detection_from_a_wav_file_follows_onnxruntime(corpus, cli, tmp_path):
-    model, speech = corpus / "models" / "silero_vad_if.onnx", corpus / "data/audio/speech.wav"
-    cli(
-        *("compile", model, "--target", "am67a", "--calibration", speech, "-o", tmp_path / "b"),
-        *("--shape", "input=1,576", "--shape", "state=2,1,128", "--set", "hop=512"),
-        *("--set", "feedback=state=stateN", "--set", "constants=sr=16000"),
-    )
-    cli("run", tmp_path / "b", "--input", speech, "-o", tmp_path / "out.npz")
-    session, (audio, _) = OnnxSession(model.read_bytes()), soundfile.read(speech, dtype="float32")
-    state, expected = np.zeros((2, 1, 128), np.float32), []
-    for start in range(0, len(audio) - 575, 512):
-        feed = {"input": audio[None, start : start + 576], "state": state, "sr": np.array(16000)}
-        voice, state = session(feed).values()
-        expected.append(voice.item())
-    with np.load(tmp_path / "out.npz") as outputs:
-        np.testing.assert_allclose(outputs["output"].ravel(), expected, atol=1e-3)

@@ -9,13 +9,14 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.cache import cache_key, recall, remember
 from npu_workbench.compiler.stages.guesses import LabelTrial, range_by_labels, try_labels
 from npu_workbench.compiler.stages.network import Prepared
+from npu_workbench.compiler.stages.wiring import find_wiring
 from npu_workbench.data import pixels
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.pixels import PixelRange
 from npu_workbench.data.preprocessing import Preprocessing, Profile
 from npu_workbench.data.readers.files import kinds_in, profile_of, read_samples, unranged_pictures
 from npu_workbench.data.samples import Samples, spread
-from npu_workbench.data.state import with_state
+from npu_workbench.data.state import LikelyWiring, with_state
 from npu_workbench.engines.loop import ClosedLoop, state_wires
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.program.program import StateWire
@@ -88,14 +89,19 @@ class Datasets:
         settings: dict[str, Value] = {}
         if self._found_range:
             settings = {"mean": found.mean, "scale": found.scale}
-        if found.channel_order != given.channel_order:
-            settings["channel_order"] = found.channel_order
+        for key in ("channel_order", "feedback", "constants"):
+            if getattr(found, key) != getattr(given, key):
+                settings[key] = getattr(found, key)
         return settings
+
+    @cached_property
+    def wiring(self) -> LikelyWiring:
+        return find_wiring(self._project, self._network, self._prepared.model.choices)
 
     @cached_property
     def state(self) -> tuple[StateWire, ...]:
         outputs = [tensor.name for tensor in self._network.outputs]
-        return state_wires(self._project.preprocessing, self._network.inputs, outputs)
+        return state_wires(self._given, self._network.inputs, outputs)
 
     def read(self, path: Path) -> Samples:
         """Data beside the calibration data, which it must be like."""
@@ -122,6 +128,7 @@ class Datasets:
             samples = replace(samples, notices=(notice, *samples.notices))
         if not wires:
             return samples
+        samples = replace(samples, notices=(*self.wiring.notices, *samples.notices))
         in_float = ClosedLoop(float_session(self._network), ports, wires).run(samples)
         fed_back = [self._network.tensors[wire.input] for wire in wires]
         samples = with_state(samples, fed_back, in_float, f"{self._prepared.key} {wires}")
@@ -146,7 +153,7 @@ class Datasets:
     @cached_property
     def _given(self) -> Preprocessing:
         """The project's steps, with any order of colours that the model notes."""
-        steps, settings = self._project.preprocessing, self._project.settings
+        steps, settings = self.wiring.added_to(self._project.preprocessing), self._project.settings
         order = pixels.order_in_metadata(self._metadata)
         is_open = not states_range(settings) and "channel_order" not in settings
         return replace(steps, channel_order=order) if order and is_open else steps

@@ -8,6 +8,7 @@ from npu_workbench.compiler.fixes.entries import FixOutcome
 from npu_workbench.compiler.fixes.results import FixOutline
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.compiler.stages.network import Prepared
+from npu_workbench.compiler.stages.written import with_warnings_as_written
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.outline import TensorOutline
@@ -56,7 +57,9 @@ def inspect_network(
         inputs=tuple(map(TensorOutline.of, prepared.network.inputs)),
         outputs=tuple(map(TensorOutline.of, prepared.network.outputs)),
         nodes=prepared.model.outlines,
-        verdicts=_file_verdicts(prepared, verdicts),
+        verdicts=with_warnings_as_written(
+            _file_verdicts(prepared, verdicts), prepared, candidate.settings
+        ),
         layers=tuple(_layer_outlines(candidate, verdicts)),
         notices=refusals + prepared.notices + prepared.target.placer.notices(candidate),
         opset=prepared.network.opsets.get("", 0),
