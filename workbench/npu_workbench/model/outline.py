@@ -18,6 +18,8 @@ from npu_workbench.model.operators import (
     multiply_accumulates,
     window_of,
 )
+from npu_workbench.model.tflite import operators as tflite
+from npu_workbench.model.tflite.records import DOMAIN
 
 
 class TensorOutline(Struct, frozen=True, gc=False):
@@ -49,21 +51,28 @@ class NodeOutline(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, node: Node) -> "NodeOutline":
-        weights = (tensor for tensor in node.reads if tensor.is_constant and tensor.is_float)
+        detail, parameters, macs = _figures(node)
         return cls(
             node.name,
             node.op_type,
-            _detail(node),
+            detail,
             tuple((name, _attribute_text(value)) for name, value in node.attributes.items()),
             tuple(map(TensorOutline.of, node.reads)),
             tuple(map(TensorOutline.of, node.writes)),
-            parameters=0 if node.is_constant else sum(tensor.size for tensor in weights),
-            macs=multiply_accumulates(node),
+            parameters=0 if node.is_constant else parameters,
+            macs=macs,
         )
 
     @property
     def label(self) -> str:
         return self.name or next((tensor.name for tensor in self.outputs), "")
+
+
+def _figures(node: Node) -> tuple[str, int, int]:
+    if node.domain == DOMAIN:
+        return tflite.detail_of(node), tflite.parameters_of(node), tflite.macs_of(node)
+    weights = (tensor for tensor in node.reads if tensor.is_constant and tensor.is_float)
+    return _detail(node), sum(tensor.size for tensor in weights), multiply_accumulates(node)
 
 
 def _detail(node: Node) -> str:

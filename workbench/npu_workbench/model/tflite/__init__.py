@@ -1,0 +1,1 @@
+"""TFLite files, and their meaning as our own graph."""
