@@ -3,6 +3,7 @@
 python packaging/bootstrap.py run [ARGS]     the workbench
 python packaging/bootstrap.py test [ARGS]    pytest
 python packaging/bootstrap.py lint           ruff, mypy and import-linter
+python packaging/bootstrap.py quick          format, lint, and the tests that take under a minute
 python packaging/bootstrap.py package        a folder that runs without Python, in dist/
 """
 
@@ -24,8 +25,9 @@ PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
 LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
+FORMATTERS = ("ruff check --fix-only --quiet", "ruff format --quiet")
 DEVELOPMENT = "[dev,qnn,tflite,train,video]"
-EXTRAS = {"run": "", "test": DEVELOPMENT, "lint": DEVELOPMENT, "package": "[package]"}
+EXTRAS = {"run": "", "package": "[package]"} | dict.fromkeys(("test", "lint", "quick"), DEVELOPMENT)
 
 
 def call(*command: str | Path, **options: Any) -> None:
@@ -83,8 +85,9 @@ def main(action: str = "", *arguments: str) -> int:
         return subprocess.call([*python, "pytest", *(arguments or ["-n", "auto"])], cwd=ROOT)
     if action == "package":
         return subprocess.call([TOOLS / "python", ROOT / "packaging/desktop/build.py", *arguments])
-    checks = map(str.split, LINTERS)
-    return max(subprocess.call([TOOLS / tool, *rest], cwd=ROOT) != 0 for tool, *rest in checks)
+    steps = (*FORMATTERS, *LINTERS, "pytest -q -n auto -m quick") if action == "quick" else LINTERS
+    commands = map(str.split, steps)
+    return max(subprocess.call([TOOLS / tool, *rest], cwd=ROOT) != 0 for tool, *rest in commands)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK = (
+    "data",
+    "engines",
+    "model",
+    "program",
+    "project",
+    "tasks",
+    "test_docs.py",
+    "test_stored.py",
+)
+"""Under tests/. Together they take less than a minute on two cores."""
+
+
+def pytest_itemcollected(item):
+    place = item.path.relative_to(Path(__file__).parent).as_posix()
+    if place.startswith(QUICK) and "corpus" not in item.fixturenames:
+        item.add_marker(pytest.mark.quick)
+
 
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):

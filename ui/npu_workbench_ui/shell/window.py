@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QProcess
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeySequence
 
 from npu_workbench.base.installation import window_command
-from npu_workbench.targets.catalog import TARGETS
+from npu_workbench.targets.catalog import PLUG_IN_WARNINGS, TARGETS
 from npu_workbench.targets.target import Target
 from npu_workbench_resources import LOGO
 from npu_workbench_ui.appearance import appearance
@@ -69,6 +69,8 @@ class MainWindow(WorkspaceWindow):
             signal.connect(self._refresh)
         self._refresh()
         self.welcome.opener.setFocus()
+        for warning in PLUG_IN_WARNINGS:
+            session.noticed.emit(warning)
 
     def show_as_last_time(self) -> None:
         room = self.screen().availableSize()
