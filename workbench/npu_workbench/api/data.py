@@ -1,4 +1,4 @@
-"""What a window asks its workers about data. Like jobs.py, it imports onnx late."""
+"""Look at data, and at how it fits the model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from npu_workbench.api.models import pipeline_for
 from npu_workbench.base.errors import InputError, Question
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preview import DataPreview, preview_of
-from npu_workbench.data.state import LikelyWiring, likely_wiring
+from npu_workbench.data.state import LikelyWiring
 from npu_workbench.project.data_options import options_named_in
 from npu_workbench.project.project import Project
 from npu_workbench.settings.advice import Change
@@ -24,7 +24,7 @@ class Survey:
     preview: DataPreview | None = None
     complaint: str = ""
     wiring: LikelyWiring | None = None
-    """What may answer the complaint."""
+    """The state and the constants that were found, beyond the settings."""
     answers: tuple[Change, ...] = ()
     """If the complaint is a question."""
 
@@ -48,19 +48,17 @@ def preview_data(project: Project, path: Path, index: int, report: Report) -> Da
 
 def survey_data(project: Project, path: Path, index: int, report: Report) -> Survey:
     kinds: frozenset[DataKind] = frozenset()
+    wiring = None
     try:
         kinds = data_kinds(project, path, report)
-        return Survey(kinds, preview_data(project, path, index, report))
+        fed = replace(project, calibration=project.calibration or path)
+        wiring = pipeline_for(fed, report).data.wiring
+        return Survey(kinds, preview_data(project, path, index, report), wiring=wiring)
     except Question as question:
         answers = tuple(Change(*answer) for answer in question.answers.items())
         return Survey(kinds, None, question.text, answers=answers)
     except InputError as error:
-        return Survey(kinds, None, str(error), _wiring(project, path, report) if kinds else None)
-
-
-def _wiring(project: Project, path: Path, report: Report) -> LikelyWiring | None:
-    network = pipeline_for(project, report).network
-    return likely_wiring(path, network.inputs, network.outputs, project.preprocessing)
+        return Survey(kinds, None, str(error), wiring)
 
 
 def vet_data(project: Project, path: Path, report: Report) -> None:

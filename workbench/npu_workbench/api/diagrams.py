@@ -49,19 +49,20 @@ def serve_in_netron(project: Project, form: NetronForm, report: Report) -> str:
     """The address of the page."""
     from npu_workbench.diagram.netron import serve
 
-    return serve(_encoded(project, form, report), f"{project.model.stem}-{form}.onnx")
+    content, suffix = _encoded(project, form, report)
+    return serve(content, f"{project.model.stem}-{form}{suffix}")
 
 
-def _encoded(project: Project, form: NetronForm, report: Report) -> bytes:
+def _encoded(project: Project, form: NetronForm, report: Report) -> tuple[bytes, str]:
     from npu_workbench.diagram.netron import program_model
-    from npu_workbench.model.onnx.file import read_model
+    from npu_workbench.model.reader import as_one_file
 
     match form:
         case NetronForm.ORIGINAL:
-            return read_model(project.model).proto.SerializeToString()  # with its external weights
+            return as_one_file(project.model)
         case NetronForm.FIXED:
             with TemporaryDirectory() as folder:
                 export_model(project, path := Path(folder, "fixed.onnx"), report)
-                return path.read_bytes()
+                return path.read_bytes(), ".onnx"
         case NetronForm.QUANTIZED:
-            return program_model(pipeline_for(project, report).program).SerializeToString()
+            return program_model(pipeline_for(project, report).program).SerializeToString(), ".onnx"

@@ -1,4 +1,4 @@
-"""The jobs on either side of a vendor's tools. As in `jobs`, each imports onnx late."""
+"""The jobs on either side of a vendor's tools."""
 
 from pathlib import Path
 

@@ -79,9 +79,9 @@ class _Workbench(click.Group):
 )
 @click.version_option(__version__)
 def workbench() -> None:
-    """Take an ONNX model to an edge accelerator. Without a command, open the window.
+    """Take a neural network to an edge accelerator. Without a command, open the window.
 
-    SOURCE is an .onnx file, an .npuproj project or example:NAME.
+    SOURCE is an .onnx or .tflite file, an .npuproj project or example:NAME.
 
     Exit status: 0 done, 1 a blocked node or a failed check, 2 bad input.
     """

@@ -28,6 +28,7 @@ from npu_workbench.compiler.stages.sensitivity import find_layer_errors
 from npu_workbench.compiler.stages.weights import Basis, Trained, check_fit, load_trained
 from npu_workbench.compiler.vendor.readback import read_back
 from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.data.features.plan import SignalPlan
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.data.readers.files import read_samples
 from npu_workbench.data.samples import Samples
@@ -238,10 +239,14 @@ class Pipeline:
             return self.evaluation
         return read_samples(RANDOM, self.network.inputs, self.data.preprocessing)
 
+    @cached_property
+    def signal_plan(self) -> SignalPlan | None:
+        return signal_plan(self.project, self.network, self.data)
+
     def code(self, has_self_test: bool = True) -> GeneratedC | NoC:
-        signal = signal_plan(self.project, self.network, self.data)
+        nodes = self.inspection.nodes
         self_test = self.trial_samples if has_self_test else None
-        return generate(self.project, self.program, self.inspection.nodes, signal, self_test)
+        return generate(self.project, self.program, nodes, self.signal_plan, self_test)
 
     @cached_property
     def handover(self) -> Handover:

@@ -49,7 +49,7 @@ def open_source(source: str, target: str | None) -> Project:
             raise InputError(advice)
         if target is None:
             names = ", ".join(each.name for each in TARGETS)
-            raise InputError(f"An ONNX file needs --target, one of: {names}.")
+            raise InputError(f"A model's file needs --target, one of: {names}.")
         return Project(Path(source).resolve(), target_named(target).name)
     project = load_project(
         _example_file(source) if source.startswith(EXAMPLE_PREFIX) else Path(source)

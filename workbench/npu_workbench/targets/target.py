@@ -7,6 +7,7 @@ from typing import Any
 from npu_workbench.analysis.cost.latency import Timing
 from npu_workbench.analysis.cost.memory import Capacity
 from npu_workbench.codegen.options import COptions
+from npu_workbench.codegen.signal.wiring import Wiring
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.layers import Layer, fuse
@@ -86,6 +87,8 @@ class Device:
     timing: Timing | None = None
     """None where too little is published to estimate latency."""
     c_options: Callable[[Settings], COptions] = portable_c
+    port: Callable[[Wiring, Settings, HandOff | None], Mapping[str, str]] | None = None
+    """Makes the firmware's folder for this chip."""
 
 
 @dataclass(frozen=True)
