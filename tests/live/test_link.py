@@ -2,6 +2,7 @@
 
 import errno
 import os
+import socket
 import threading
 from contextlib import closing
 
@@ -14,8 +15,9 @@ from serial.tools.list_ports_common import ListPortInfo
 from npu_workbench.base.errors import InputError
 from npu_workbench.live import link as link_module
 from npu_workbench.live import ports
-from npu_workbench.live.link import PROTOCOLS, open_link
+from npu_workbench.live.link import detected, open_link
 from npu_workbench.live.signals import State
+from npu_workbench.project.connections import PortConnection
 from tests.support import dap_board
 from tests.support.boards import INPUT, Server, Terminal, columns, description, read_until, sample
 
@@ -109,7 +111,7 @@ def test_an_unplugged_board_is_picked_up_again(terminal):
     assert (np.diff(np.concatenate([t.times for b in blocks for t in b.traces])) > 0).all()
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", ["workbench", "text", "dap"])
 def test_a_wrong_baud_rate_is_suspected(terminal, protocol):
     with connect(terminal, protocol, 9600) as link:
         terminal.write(np.random.default_rng(0).bytes(3000))
@@ -202,3 +204,44 @@ def test_usb_ports_are_listed_first_with_their_descriptions(monkeypatch):
         ports.SerialPort("COM7", "XDS110 UART"),
         ports.SerialPort("COM1", ""),
     ]
+
+
+def test_bytes_of_another_protocol_are_recognised(server):
+    with connect(server, "workbench") as link:
+        server.write(b"x:1,y:2\n" * 50)
+        assert "read as 'text'" in reaches(link, State.GARBLED).advice
+
+
+def test_the_baud_rate_and_the_protocol_are_detected(terminal):
+    """The board's end reads the rate that the port is set to, and sends noise unless it is right."""
+    import termios
+
+    noise, is_done = np.random.default_rng(0), threading.Event()
+
+    def speak():
+        while not is_done.wait(0.02):
+            is_right = termios.tcgetattr(terminal.master)[4] == termios.B38400
+            terminal.write(b"12.5,3\n" * 20 if is_right else noise.bytes(140))
+
+    (board := threading.Thread(target=speak)).start()
+    try:
+        found = detected(PortConnection(terminal.port), lambda _: None)
+    finally:
+        is_done.set()
+        board.join()
+    assert (found.protocol, found.baud) == ("text", 38_400)
+
+
+def test_each_datagram_is_a_line_and_its_sender_is_answered():
+    with socket.socket(type=socket.SOCK_DGRAM) as board:
+        with socket.socket(type=socket.SOCK_DGRAM) as spare:
+            spare.bind(("127.0.0.1", 0))
+            address = spare.getsockname()
+        with closing(open_link(f"udp://127.0.0.1:{address[1]}", protocol="text")) as link:
+            link.wait_until_open()
+            for datagram in (b"v=1", b"v=2"):
+                board.sendto(datagram, address)
+            assert columns(*read_until(link, lambda health: health.samples == 2)) == {"v": [1, 2]}
+            link.send("go")
+            board.settimeout(60)
+            assert board.recv(100) == b"go\n"

@@ -96,3 +96,80 @@ def test_cuts_change_nothing_and_the_rows_after_damage_are_right(faults, places)
     assert columns(pieces) == columns(whole)
     assert columns(pieces)["a"][-10:] == list(range(40, 50))
     assert all((np.diff(trace.times) >= 0).all() for trace in pieces.traces)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "a=%s b=%s",
+        "a = %s, b = %s;",
+        "a:%s V b:%smA",
+        "a: %s widgets | b: %s m/s^2",
+        "[a:%s] [b:%s]",
+        "(a=%s, b=%s)",
+        "state=idle a=%s b=%s",
+        "mode: slow start, a: %s, b: %s",
+        '{"a": %s, "b": %s, "note": "fine"}',
+        '<info> {"a":%s,"b":%s}',
+        "\x1b[0;32mI (1234) imu: a=%s b=%s\x1b[0m",
+        "[00:00:01.234,567] \x1b[0m<inf> main: a: %s, b: %s\x1b[K",
+        "[  1234][I][main.cpp:42] loop(): a=%s b=%s",
+        "12:34:56.789 -> a:%s,b:%s",
+        "2026-01-02 12:34:56,789 INFO: a=%s b=%s",
+        "[   12.345678] [imu] a=%s b=%s",
+        "a:%s,b:%s\0\0",
+    ],
+)
+def test_names_and_values_are_found_among_all_that_firmware_adds(form):
+    block = read(f"{form % (1, -2.5)}\r\n{form % (3, 400)}\r\n".encode())
+    assert columns(block) == {"a": [1, 3], "b": [-2.5, 400]}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "[%s, %s]",
+        "(%s,%s)",
+        "<%s|%s>",
+        "[%s] [%s]",
+        "$%s %s;",
+        "/*%s,%s*/",
+        "%s V, %smA",
+        "[7] %s,%s",
+    ],
+)
+def test_a_row_may_have_brackets_units_and_a_prefix(form):
+    block = read(f"{form % (1, -2.5)}\n".encode() * 3)
+    assert columns(block) == {"value 1": [1] * 3, "value 2": [-2.5] * 3}
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("Air temp: 21.5 °C Rel hum: 40 %", {("Air temp", "°C"): 21.5, ("Rel hum", "%"): 40}),
+        ("x: 1 air temp: 2", {("x", ""): 1, ("air temp", ""): 2}),
+        ("Sensor 1: 5, reg=0x1F", {("Sensor 1", ""): 5, ("reg", ""): 31}),
+        ("Rotation X: 1, Y: 2 rad/s", {("Rotation X", ""): 1, ("Rotation Y", "rad/s"): 2}),
+        ("acc: x=1 gyro: x=2", {("acc x", ""): 1, ("gyro x", ""): 2}),
+        ("acc=[1, 2] t[0]=3", {("acc[0]", ""): 1, ("acc[1]", ""): 2, ("t[0]", ""): 3}),
+        ('{"imu": {"x": 1}, "v": [2]}', {("imu.x", ""): 1, ("v[0]", ""): 2}),
+        ("error: 5", {("error", ""): 5}),
+        ("Version: 1.2.3", {}),
+        ("MAC: 12:34:56", {}),
+        ("3 retries", {}),
+    ],
+)
+def test_names_and_units_are_told_apart(line, expected):
+    traces = read(f"{line}\n".encode()).traces
+    assert {(t.channels[0].name, t.channels[0].unit): t.values.item() for t in traces} == expected
+
+
+def test_a_value_in_another_unit_is_another_channel():
+    assert columns(read(b"u: 900 mV\nu: 1.1 V\n")) == {"u": [900], "u (V)": [1.1]}
+
+
+@given(PLACES)
+def test_zeros_that_fill_the_buffer_after_a_line_are_no_damage(places):
+    stream = b"".join((b"%04d\n" % number).ljust(5000, b"\0") for number in range(5))
+    block = read(*cut(stream, places))
+    assert (columns(block), block.health.damaged_frames) == ({"value 1": list(range(5))}, 0)

@@ -120,19 +120,19 @@ class Terminal:
     def plug_in(self):
         import tty
 
-        self._master, self._slave = os.openpty()
+        self.master, self._slave = os.openpty()
         tty.setraw(self._slave)
         self._link.symlink_to(os.ttyname(self._slave))
 
     def write(self, data):
         while data:
-            data = data[os.write(self._master, data) :]
+            data = data[os.write(self.master, data) :]
 
     def read(self):
-        return os.read(self._master, 4096)
+        return os.read(self.master, 4096)
 
     def close(self):
         if self._link.is_symlink():
             self._link.unlink()
             os.close(self._slave)
-            os.close(self._master)
+            os.close(self.master)

@@ -16,7 +16,6 @@ from npu_workbench.live.scope.summary import CaptureSummary, Stopwatch
 from npu_workbench.live.signals import Health, State
 from npu_workbench.live.validation import Validation
 from npu_workbench.project.connections import Connection, EmulatorConnection
-from npu_workbench.project.monitor import SourceKind
 from npu_workbench.project.project import Project
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
@@ -81,7 +80,7 @@ class Capture(QObject):
     def summary(self) -> CaptureSummary | None:
         if self.health is None:
             return None
-        source, seconds = SourceKind(self.connection.name), self.history.past.end
+        source, seconds = self.connection.name, self.history.past.end
         return CaptureSummary(source, seconds, self.health, self.stopwatch.times, self.validation)
 
     def set_in_view(self, is_in_view: bool) -> None:

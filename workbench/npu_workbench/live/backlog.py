@@ -26,7 +26,8 @@ class Backlog:
         block = replace(block, inferences=None)
         arrays = [*block.images.values(), *(a for t in block.traces for a in (t.times, t.values))]
         arrays += [block.timings.seconds] if block.timings else []
-        size = _BLOCK_BYTES + sum(array.nbytes for array in arrays) + sum(map(len, block.lines))
+        size = sum(array.nbytes for array in arrays) + sum(map(len, (*block.lines, block.raw)))
+        size += _BLOCK_BYTES
         self._blocks.append((block, size, block.health.samples - self._samples))
         self._bytes, self._samples = self._bytes + size, block.health.samples
         while self._bytes > _MOST_BYTES and len(self._blocks) > 1:

@@ -12,6 +12,7 @@ from npu_workbench.base.arrays import Array
 
 MOST_ELEMENTS = 16
 """Of one tensor, to become channels."""
+MOST_RAW_BYTES = 2**14
 INFER = "infer"
 """The stage in which the network runs."""
 
@@ -143,6 +144,8 @@ class Block:
     inferences: Inferences | None = None
     leaders: Mapping[int, float] = field(default_factory=dict)
     """The latest best scores by class, where there are too many classes for a channel each."""
+    raw: bytes = b""
+    """The latest bytes from a port, for the eye."""
 
 
 def joined(blocks: Sequence[Block]) -> Block:
@@ -167,6 +170,7 @@ def joined(blocks: Sequence[Block]) -> Block:
         tuple(line for block in blocks for line in block.lines),
         {name: image for block in blocks for name, image in block.images.items()},
         leaders=next((block.leaders for block in reversed(blocks) if block.leaders), {}),
+        raw=b"".join(block.raw for block in blocks)[-MOST_RAW_BYTES:],
     )
 
 

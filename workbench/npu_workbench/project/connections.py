@@ -10,11 +10,14 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
+from npu_workbench.project.frames import FrameLayout
+
 USUAL_BAUD = 115_200
-ProtocolName = Literal["workbench", "text", "dap"]
+ProtocolName = Literal["workbench", "text", "binary", "dap"]
 PROTOCOLS = {
     "workbench": "The firmware in a bundle",
-    "text": "Printed numbers, Arduino plotter or Teleplot",
+    "text": "Printed numbers, names and values, JSON lines or Teleplot",
+    "binary": "Your own frames, described by their C struct",
     "dap": "TI's stock firmware (Device Agent Protocol)",
 }
 _Index = Annotated[int, Meta(ge=0, le=255)]
@@ -100,6 +103,7 @@ class PortConnection(_Connection, frozen=True, tag="serial"):
     baud: Annotated[int, Meta(ge=1, lt=2**31)] = USUAL_BAUD
     protocol: ProtocolName = "workbench"
     dap: DapOptions = DapOptions()
+    frames: FrameLayout = FrameLayout()
 
     @property
     def address(self) -> str:

@@ -27,13 +27,6 @@ class Converter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     """RMS, in steps."""
 
 
-class SourceKind(StrEnum):
-    EMULATOR = "emulator"
-    SERIAL = "serial"
-    VIRTUAL = "virtual"
-    RECORDING = "recording"
-
-
 class PlotKind(StrEnum):
     TRACES = "traces"
     CLASSES = "classes"

@@ -1,7 +1,8 @@
-"""What the three protocols share: bytes and the time go in, blocks and replies come out."""
+"""What the protocols share: bytes and the time go in, blocks and replies come out."""
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +37,17 @@ class Lane:
         self._times.append(times)
         self._values.append(np.reshape(rows, (len(times), len(self.channels))))
         self._latest, self._is_interrupted = times[-1], False
+
+    def add_broken(self, times: Array, rows: Array, breaks: Iterable[int]) -> None:
+        """With a gap before each of the rows that `breaks` numbers, in their order."""
+        start = 0
+        for stop in breaks:
+            if stop > start:
+                self.add(times[start:stop], rows[start:stop])
+            self.interrupt()
+            start = stop
+        if start < len(times):
+            self.add(times[start:], rows[start:])
 
     def interrupt(self) -> None:
         """The gap shows once something follows it."""
@@ -76,6 +88,10 @@ class Decoder(ABC):
     @abstractmethod
     def feed(self, data: bytes, now: float) -> None:
         """Also called with no data, so that timeouts can pass."""
+
+    def unpack(self, datagram: bytes) -> bytes:
+        """What a datagram adds to the stream."""
+        return datagram
 
     def send(self, line: str) -> None:  # noqa: B027 (only text has anything to hear it)
         """Pass on what the user typed."""

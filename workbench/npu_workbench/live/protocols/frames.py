@@ -19,6 +19,7 @@ _CRC_RESIDUE = 0x2144DF1C
 """The CRC-32 of any message followed by its own CRC-32."""
 _FIXED_PART = struct.Struct("<BBIfBB")
 _SIGNAL = struct.Struct("<BI")
+_RAW = struct.Struct("<II")
 _ROLES = (Role.OTHER, Role.INPUT, Role.OUTPUT, Role.SCORE, Role.PROBE)
 ON_THE_BOARD = "measured on the board"
 _BASES = (
@@ -33,8 +34,11 @@ class MessageKind(IntEnum):
     SAMPLE = 2
     RESULT = 3
     TEXT = 4
+    WINDOW = 5
     HELLO = 0x81
     RUN = 0x82
+    PUSH = 0x83
+    PUSH_AFRESH = 0x84
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Description:
     period: float | None
     signals: tuple[Signal, ...]
     stages: tuple[str, ...]
+    raw_channels: int = 0
+    most_pushed: int = 0
+    """The time steps of raw samples that one request may hold. 0 if the board takes none."""
 
     def size_of(self, *roles: Role) -> int:
         return sum(signal.size for signal in self.signals if signal.role in roles)
@@ -75,6 +82,11 @@ def hello(streams: bool) -> bytes:
 
 def run_request(number: int, inputs: bytes) -> bytes:
     return b"\0" + frame(struct.pack("<BI", MessageKind.RUN, number) + inputs)
+
+
+def push_request(number: int, samples: bytes, is_afresh: bool) -> bytes:
+    kind = MessageKind.PUSH_AFRESH if is_afresh else MessageKind.PUSH
+    return b"\0" + frame(struct.pack("<BI", kind, number) + samples)
 
 
 class Deframer:
@@ -113,7 +125,7 @@ def read_description(body: bytes) -> Description:
         _, clock, ticks, rate, signal_count, stage_count = _FIXED_PART.unpack_from(body)
         texts_start = _FIXED_PART.size + signal_count * _SIGNAL.size
         numbers = _SIGNAL.iter_unpack(body[_FIXED_PART.size : texts_start])
-        ended = body[texts_start:].split(b"\0", 2 + 2 * signal_count + stage_count)[:-1]
+        *ended, rest = body[texts_start:].split(b"\0", 2 + 2 * signal_count + stage_count)
         device, model, *texts = map(plain_text, ended)
         names, units = texts[: 2 * signal_count : 2], texts[1 : 2 * signal_count : 2]
         signals = tuple(
@@ -127,4 +139,5 @@ def read_description(body: bytes) -> Description:
     if not ticks or len(stages) != stage_count or 0 in sizes or 4 * sum(sizes) > LONGEST_FRAME:
         raise Unreadable("The board describes a clock, a stage or a signal that cannot be.")
     period = 1 / rate if 1e-6 < rate < 1e9 else None
-    return Description(device, model, basis, ticks, period, signals, stages)
+    raw = _RAW.unpack_from(rest) if len(rest) >= _RAW.size else ()
+    return Description(device, model, basis, ticks, period, signals, stages, *raw)

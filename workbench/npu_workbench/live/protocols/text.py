@@ -1,26 +1,30 @@
-"""What firmware prints: rows of numbers, Arduino's name:value pairs, and Teleplot's lines."""
+"""What firmware prints: rows of numbers, named values, JSON and Teleplot's lines."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from npu_workbench.live.protocols.decoder import (
     LONGEST_LINE,
     LONGEST_NAME,
+    MOST_CHANNELS,
     Decoder,
     Lane,
     plain_text,
 )
+from npu_workbench.live.protocols.text_lines import (
+    NUMBER,
+    Reading,
+    named_in,
+    row_in,
+    without_log_prefix,
+)
 from npu_workbench.live.signals import Channel, unique_names
 
-_NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf))"
-_BETWEEN = r"(?:[ \t]*[,;][ \t]*|[ \t]+)"
-_ROW = re.compile(rf"{_NUMBER}(?:{_BETWEEN}{_NUMBER})*+[,;]?")
-_PAIR = re.compile(rf"((?![0-9]+:)[^\s,;:]+) ?:[ \t]*({_NUMBER})(?:{_BETWEEN}|$)")
-_PAIRS = re.compile(rf"(?:{_PAIR.pattern})++")
-_POINT = rf"(?:{_NUMBER}:)?{_NUMBER}"
+_POINT = rf"(?:{NUMBER}:)?{NUMBER}"
 _TELEPLOT = re.compile(rf">([^:]+): ?({_POINT}(?:;{_POINT})*+)(?:§([^|]*))?(?:\|(?!.*xy).*)?")
 _WORD = re.compile(r"[^\W\d]\S*")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOISE = re.compile("[\x00-\x08\x0b-\x1f\x7f\N{REPLACEMENT CHARACTER}]")
 
 _QUIET_SECONDS = 0.05
@@ -35,6 +39,7 @@ class _Row:
     time: float
     line: str
     values: list[float]
+    units: list[str]
 
 
 class TextDecoder(Decoder):
@@ -60,6 +65,10 @@ class TextDecoder(Decoder):
         self._epoch: float | None = None
         """When Teleplot's timestamps were zero."""
         self._stamp = 0.0
+        self._first_named: dict[str, Reading] = {}
+        self._shared_names: set[str] = set()
+        """Those that several groups use, as x is by accel and gyro."""
+        self._has_line_ends = False
 
     def connect(self, now: float, may_be_midway: bool = False) -> None:
         self._partial, self._is_overlong, self._is_first_line = b"", False, True
@@ -73,6 +82,11 @@ class TextDecoder(Decoder):
     def send(self, line: str) -> None:
         self._outgoing += line.encode(errors="replace") + b"\n"
 
+    def unpack(self, datagram: bytes) -> bytes:
+        """A datagram is a line, unless this firmware has been seen to end its lines itself."""
+        self._has_line_ends |= b"\n" in datagram or b"\r" in datagram
+        return datagram if self._has_line_ends else datagram + b"\n"
+
     def feed(self, data: bytes, now: float) -> None:
         if not data:
             if now - self._arrival > _HELD_SECONDS and not self._names:
@@ -81,12 +95,15 @@ class TextDecoder(Decoder):
         if not self._partial and now > self._midway_until:
             self._is_first_line = False
         *lines, self._partial = (self._partial + data).replace(b"\r", b"\n").split(b"\n")
+        # Firmware that sends its whole buffer follows each line with zeros.
+        self._partial = self._partial.lstrip(b"\0")
+        self.understood += bool(self.samples) and not data.strip(b"\0")
         start = max(self._arrival, now - _LONGEST_SPREAD_SECONDS)
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate((each.strip(b"\0") for each in lines), 1):
             if self._is_overlong or len(line) > LONGEST_LINE:
                 self.damaged += not self._is_overlong
                 self.interrupt()
-            elif text := _COLOUR.sub("", line.decode(errors="replace")).strip(" \t\ufeff"):
+            elif text := _ESCAPE.sub("", line.decode(errors="replace")).strip(" \t\ufeff"):
                 self._read(text, start + (now - start) * number / len(lines))
             self._is_overlong = self._is_first_line = False
         if len(self._partial) > LONGEST_LINE:
@@ -99,20 +116,39 @@ class TextDecoder(Decoder):
             self._reject(line)
             return
         self.understood += 1
-        if match := _TELEPLOT.fullmatch(line):
+        body = without_log_prefix(line)
+        if match := _TELEPLOT.fullmatch(body):
             self._read_teleplot(match[1], match[2], match[3] or "", time)
-        elif self._is_first_line and (_ROW.fullmatch(line) or _PAIRS.fullmatch(line)):
+            return
+        row = row_in(body)
+        readings, says_more = ([], False) if row or body[0] == ">" else named_in(body)
+        if self._is_first_line and (row or readings):
             self._lines.append(line)  # It may have lost its start, and so a name or some digits.
-        elif _ROW.fullmatch(line):
-            cells = line.replace(",", " ").replace(";", " ").split()
-            self._read_row(_Row(time, line, list(map(float, cells))))
-        elif _PAIRS.fullmatch(line):
-            self.samples += 1
-            for name, value in _PAIR.findall(line):
-                self._add_point(Channel(plain_text(name)), time, float(value))
+        elif row:
+            self._read_row(_Row(time, body, *row))
+        elif readings:
+            self._read_named(readings, time)
+            self._lines += [plain_text(line, LONGEST_LINE)] * says_more
         else:
-            self._heading = line
+            self._heading = body
             self._lines.append(plain_text(line, LONGEST_LINE))
+
+    def _read_named(self, readings: Sequence[Reading], time: float) -> None:
+        """Values that differ in their group or their unit never share a channel."""
+        self.samples += 1
+        for reading in readings:
+            if len(self._first_named) < MOST_CHANNELS:
+                self._first_named.setdefault(reading.name, reading)
+            if self._first_named.get(reading.name, reading).group != reading.group:
+                self._shared_names.add(reading.name)
+        for reading in readings:
+            value, unit, name, group = reading
+            first = self._first_named.get(name, reading)
+            if group and name in self._shared_names:
+                name = f"{group} {name}"
+            elif unit != first.unit:
+                name = f"{name} ({unit or 'no unit'})"
+            self._add_point(Channel(plain_text(name), unit), time, value)
 
     def _read_row(self, row: _Row) -> None:
         if self._heading:
@@ -129,11 +165,11 @@ class TextDecoder(Decoder):
     def _try_header(self, row: _Row) -> None:
         """A header comes just before a row, is split as the row is, and does not read as prose."""
         heading, self._heading = self._heading.lstrip("# "), ""
-        mark = next((mark for mark in ",;\t" if mark in row.line), None)
-        names = [plain_text(name.strip('" ')) for name in heading.rstrip(",;").split(mark)]
+        mark = next((mark for mark in ",;\t|" if mark in row.line), None)
+        names = [plain_text(name.strip('" ')) for name in _unwrapped(heading).split(mark)]
         if len(names) != len(row.values) or not all(names) or heading.endswith((".", "!", ":")):
             return
-        if any(map(_ROW.fullmatch, names)):  # A damaged row.
+        if any(map(row_in, names)):  # A damaged row.
             return
         if self._has_rows:  # Words among the rows are more likely a message, so more is asked.
             is_spaced_alike = (f"{mark} " in heading) == (f"{mark} " in row.line)
@@ -141,7 +177,7 @@ class TextDecoder(Decoder):
                 return
         if self._odd_rows and not self._names:
             self._settle_odd_rows()
-        self._start_table(unique_names(names))
+        self._start_table(unique_names(names), row.units)
         if self._table:
             self._headers[len(names)] = self._names
 
@@ -154,7 +190,8 @@ class TextDecoder(Decoder):
     def _adopt_odd_rows(self) -> None:
         rows, self._odd_rows = self._odd_rows, []
         width = len(rows[0].values)
-        self._start_table(self._headers.get(width) or [f"value {i + 1}" for i in range(width)])
+        names = self._headers.get(width) or [f"value {i + 1}" for i in range(width)]
+        self._start_table(names, rows[0].units)
         for row in rows:
             self._add_row(row)
 
@@ -168,11 +205,11 @@ class TextDecoder(Decoder):
         self.interrupt()
         self._lines.append(plain_text(line, LONGEST_NAME))
 
-    def _start_table(self, names: list[str]) -> None:
+    def _start_table(self, names: list[str], units: list[str]) -> None:
         if names != self._names:
             if self._table:
                 self._table.interrupt()
-            self._names, self._table = names, self._lane(tuple(map(Channel, names)))
+            self._names, self._table = names, self._lane(tuple(map(Channel, names, units)))
 
     def _add_row(self, row: _Row) -> None:
         self.samples += 1
@@ -200,3 +237,8 @@ class TextDecoder(Decoder):
     def _add_point(self, channel: Channel, time: float, value: float) -> None:
         if lane := self._lane((channel,)):
             lane.add(time, value)
+
+
+def _unwrapped(heading: str) -> str:
+    is_wrapped = heading[:1] + heading[-1:] in ("[]", "()", "{}", "<>")
+    return heading[1:-1] if is_wrapped else heading.rstrip(",;")

@@ -7,7 +7,6 @@ import numpy as np
 from npu_workbench.base.arrays import Array
 from npu_workbench.live.signals import INFER, Health, Timings
 from npu_workbench.live.validation import StageTime, Validation
-from npu_workbench.project.monitor import SourceKind
 
 _KEPT_ROWS = 10_000
 TOTAL = "total"
@@ -38,7 +37,8 @@ class StageTimes:
 class CaptureSummary:
     """For the report."""
 
-    source: SourceKind
+    source: str
+    """The name of the connection."""
     seconds: float
     health: Health
     stage_times: StageTimes | None

@@ -59,4 +59,4 @@ class Board:
     def _open(self) -> None:
         wanted = self._connection
         self._offset = time.perf_counter() - self._start
-        self.link = open_link(wanted.port, wanted.baud, wanted.protocol, wanted.dap)
+        self.link = open_link(wanted.port, wanted.baud, wanted.protocol, wanted.dap, wanted.frames)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from npu_workbench.base.arrays import Array
-from npu_workbench.codegen.firmware import flattened
+from npu_workbench.codegen.signal.wiring import flattened
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.engines.emulator import Emulator
 from npu_workbench.live.flat import size_of, tensors_in
@@ -135,12 +135,9 @@ class Compared:
         self._skipped += len(inferences.times) - count
         with np.errstate(all="ignore"):
             residual = on_board - emulated
-        starts = sorted({0, *np.flatnonzero(inferences.follows_gap[:count]).tolist()})
+        breaks = np.flatnonzero(inferences.follows_gap[:count]).tolist()
         for lane, values in zip(self._lanes, (emulated, in_float, residual), strict=True):
-            for start, stop in zip(starts, [*starts[1:], count], strict=True):
-                if inferences.follows_gap[start]:
-                    lane.interrupt()
-                lane.add(inferences.times[start:stop], values[start:stop, self._columns])
+            lane.add_broken(inferences.times[:count], values[:, self._columns], breaks)
             if count < len(inferences.times):
                 lane.interrupt()
 

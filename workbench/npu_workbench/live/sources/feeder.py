@@ -10,7 +10,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.features import plan_signal
+from npu_workbench.data.features.plan import plan_signal
 from npu_workbench.data.samples import Samples
 from npu_workbench.data.state import fixed_values
 from npu_workbench.live.recording import channels_file

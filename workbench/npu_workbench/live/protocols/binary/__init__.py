@@ -1,0 +1,1 @@
+"""The user's own binary frames, read by their description."""
