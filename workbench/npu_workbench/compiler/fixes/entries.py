@@ -51,10 +51,14 @@ def apply(fix: Fix, opened: Graph, network: Graph) -> tuple[Graph, FixOutcome]:
     (origin,) = producer.origins
     resolve = Resolver(network).resolve
     changes: list[Replacement] = []
-    for node in network.nodes:
-        if origin in node.origins and fix.rewrite.applies(node, network):
+    rewrite = fix.rewrite
+    own = (n for n in network.nodes if origin in n.origins and rewrite.applies(n, network))
+    for node in dict.fromkeys(tied for each in own for tied in rewrite.scope(each, network)):
+        # A node may have gone into the layer of one before it.
+        if node in network.nodes:
             edit = Edit(network, node, resolve)
-            changes.append(edit.commit(fix.rewrite.replace(node, edit)))
+            changes.append(edit.commit(rewrite.replace(node, edit)))
             network = changes[-1].graph
+    network = rewrite.tidied(network) if changes else network
     excerpts = [(change.before, change.after) for change in changes]
     return without_opposed_adapters(network), FixOutcome(fix, origin, excerpts)

@@ -187,8 +187,9 @@ def _work_of(node: Node) -> int:
     sizes = [max(tensor.size, 1) for tensor in node.reads + node.writes]
     if _PRODUCTS.fullmatch(node.op):
         return isqrt(prod(sorted(sizes)[-3:]))
+    is_copy = node.op == "Resize" and node.argument("mode", "nearest") == "nearest"
     # Reading a value costs far more than a multiplication inside a kernel.
-    return prod(sizes) if _COSTLY.fullmatch(node.op) else 16 * sum(sizes)
+    return prod(sizes) if _COSTLY.fullmatch(node.op) and not is_copy else 16 * sum(sizes)
 
 
 def _constant_value(node: Node) -> Array | None:

@@ -12,6 +12,8 @@ from npu_workbench.model.layers import VALUE_PRESERVING, WEIGHTED, Kind, Layer, 
 from npu_workbench.model.quantized.integer_form import WITH_WEIGHTS
 
 _STORAGE_TYPES = frozenset({"int8", "uint8", "int16", "uint16"})
+_RECURRENT = ("RNN", "GRU", "LSTM")
+"""Their state has no grid in a QDQ model, so they stay in float."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def qdq_form(graph: Graph) -> QdqForm:
             layer = Layer(Kind.OTHER, layer.nodes)
         elif layer.kind not in VALUE_PRESERVING:
             grid = _next_grid(layer.output, graph, stored)
-            if grid and _has_usable_constants(layer, graph):
+            if grid and head.op not in _RECURRENT and _has_usable_constants(layer, graph):
                 grids[layer.name] = grid
             else:
                 layer = Layer(Kind.OTHER, layer.nodes)

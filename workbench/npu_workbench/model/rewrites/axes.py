@@ -75,6 +75,25 @@ class ExpandNorm(Rewrite):
         return edit.reshape(edit.add("Sqrt", total), node.output.shape)
 
 
+class ExpandLayerNorm(Rewrite):
+    """y = d / √(mean(d·d) + ε) · scale + bias, with d = x − mean(x)"""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "LayerNormalization"
+
+    def allows(self, node: Node) -> bool:
+        return node.output.dtype == "float32"
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        data = node.inputs[0]
+        axes = tuple(range(axis_of(node) + data.rank, data.rank))
+        centred = edit.add("Sub", data, edit.reduce("ReduceMean", data, axes))
+        variance = edit.reduce("ReduceMean", edit.add("Mul", centred, centred), axes)
+        spread = edit.add("Sqrt", edit.with_number("Add", variance, node.argument("epsilon", 1e-5)))
+        scaled = edit.add("Mul", edit.add("Div", centred, spread), node.inputs[1])
+        return edit.add("Add", scaled, node.inputs[2]) if node.input(2).name else scaled
+
+
 def _axes(node: Node) -> Shape:
     """The axes that the node works along, counted from the end."""
     if node.op.startswith("Reduce"):

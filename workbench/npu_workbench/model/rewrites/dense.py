@@ -9,6 +9,8 @@ from npu_workbench.model.layers import Kind, kind_of
 from npu_workbench.model.rewrites.edit import Edit
 from npu_workbench.model.rewrites.rewrite import Rewrite
 
+_MOST_PRODUCTS = 64
+
 
 class PlainGemm(Rewrite):
     """a·X·W + b·C = X·(aW) + (bC). A bias that is not one constant row is added afterwards."""
@@ -59,6 +61,36 @@ class DenseAsConv(Rewrite):
         product = edit.add("Conv", edit.adapted(data, pixels), *constants, kernel_shape=(1, 1))
         result = edit.finish_layer(product)
         return edit.adapted(result, edit.reshape(result, edit.old_result.shape))
+
+
+class ProductOfMatrices(Rewrite):
+    """One matrix multiplies all rows of a batch at once. A batch of them takes turns."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "MatMul" and any(tensor.rank != 2 for tensor in node.inputs)
+
+    def allows(self, node: Node) -> bool:
+        left, right = node.inputs
+        is_paired = left.rank > 2 and left.shape[:-2] == right.shape[:-2]
+        count = prod(right.shape[:-2])
+        return count == 1 or (is_paired and count <= _MOST_PRODUCTS)
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        left, right = node.inputs
+        depth, count = left.shape[-1], prod(right.shape[:-2])
+        rows = edit.reshape(left, (left.size // depth, depth))
+        columns = edit.reshape(right, (count * depth, right.size // (count * depth)))
+        height = rows.shape[0] // count
+        products = [
+            edit.add(
+                "MatMul",
+                edit.slice(rows, 0, range(at * height, (at + 1) * height)),
+                edit.slice(columns, 0, range(at * depth, (at + 1) * depth)),
+            )
+            for at in range(count)
+        ]
+        whole = edit.add("Concat", *products, axis=0) if count > 1 else products[0]
+        return edit.reshape(whole, node.output.shape)
 
 
 def _scaled(edit: Edit, tensor: Tensor, factor: float) -> Tensor:

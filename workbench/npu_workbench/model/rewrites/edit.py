@@ -32,13 +32,20 @@ class Fragment:
         """A node that descends from the replaced one. With constant operands it is folded."""
         return self._emit(self._node, op, operands, attributes)
 
+    def constant(self, op: str, *operands: Operand, **attributes: Any) -> Array:
+        """What an operator makes of constants."""
+        if (value := self.add(op, *operands, **attributes).value) is None:
+            raise InputError(f"onnxruntime cannot compute this {op}.")
+        return value
+
     def with_number(self, op: str, data: Tensor, number: float) -> Tensor:
         return self.add(op, data, np.array(number, data.dtype))
 
     def reshape(self, data: Tensor, shape: Shape) -> Tensor:
-        """A Reshape that has just made `data` is merged into this one."""
-        if self.nodes and self.nodes[-1].op == "Reshape" and self.nodes[-1].output is data:
-            data = self.nodes.pop().inputs[0]
+        """A Reshape of this fragment that made `data` is merged into this one."""
+        for node in self.nodes:
+            if node.op == "Reshape" and node.output is data:
+                data = node.inputs[0]
         return data if data.shape == shape else self.add("Reshape", data, _integers(shape))
 
     def transpose(self, data: Tensor, order: Shape) -> Tensor:
@@ -68,11 +75,19 @@ class Fragment:
         return self.add(op, data, _integers(axes), keepdims=1)
 
     def write_as(self, results: Sequence[Tensor], names: Sequence[str]) -> list[Tensor]:
-        """Give these names to the results that new nodes write. Other results stay as they are."""
+        """Give these names to the results that new nodes write. Other results stay as they are.
+
+        The nodes that no result needs are dropped.
+        """
         written = {node.output.name for node in self.nodes}
         pairs = zip(results, names, strict=True)
         renamed = {t.name: replace(t, name=name) for t, name in pairs if t.name in written}
-        self.nodes = [node.rewired(renamed) for node in self.nodes]
+        needed, kept = {tensor.name for tensor in results}, []
+        for node in reversed(self.nodes):
+            if node.output.name in needed:
+                needed.update(tensor.name for tensor in node.reads)
+                kept.append(node.rewired(renamed))
+        self.nodes = kept[::-1]
         return [renamed.get(tensor.name, tensor) for tensor in results]
 
     def _emit(

@@ -2,6 +2,8 @@
 
 from math import pi, sqrt
 
+import numpy as np
+
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.rewrites.edit import Edit
 from npu_workbench.model.rewrites.rewrite import Rewrite
@@ -43,6 +45,59 @@ class ChainOperands(Rewrite):
         return (
             edit.with_number("Mul", result, 1 / len(node.inputs)) if node.op == "Mean" else result
         )
+
+
+class PowerAsProducts(Rewrite):
+    """xⁿ is a product of n factors, a half is a root, and a negative power is 1 over that."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op in ("Pow", "Reciprocal") and node.variables == node.inputs[:1]
+
+    def allows(self, node: Node) -> bool:
+        keeps_shape = node.output.shape == node.inputs[0].shape and node.output.is_float
+        return keeps_shape and abs(_exponent(node)) in (0.5, 1, 2, 3, 4)
+
+    def keeps_scales(self, node: Node) -> bool:
+        return _exponent(node) in (-1, 0.5, 2)
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        result = x = node.inputs[0]
+        exponent = _exponent(node)
+        if abs(exponent) == 0.5:
+            result = edit.add("Sqrt", x)
+        for _ in range(1, int(abs(exponent))):
+            result = edit.add("Mul", result, x)
+        return result if exponent > 0 else edit.add("Div", np.array(1, x.dtype), result)
+
+
+class HardSigmoidAsClip(Rewrite):
+    """hardsigmoid(x) = clip(alpha·x + beta, 0, 1)"""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "HardSigmoid"
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        scaled = edit.with_number("Mul", node.inputs[0], node.argument("alpha", 0.2))
+        line = edit.with_number("Add", scaled, node.argument("beta", 0.5))
+        if node.opset < 11:
+            return edit.add("Clip", line, min=0.0, max=1.0)
+        return edit.add("Clip", line, np.array(0, line.dtype), np.array(1, line.dtype))
+
+
+class AbsAsMax(Rewrite):
+    """|x| = max(x, −x)"""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "Abs" and node.output.is_float
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        return edit.add("Max", node.inputs[0], edit.add("Neg", node.inputs[0]))
+
+
+def _exponent(node: Node) -> float:
+    """0 if it differs from value to value."""
+    values = np.unique(node.inputs[1].contents) if node.op == "Pow" else np.array([-1])
+    return float(values[0]) if len(values) == 1 else 0.0
 
 
 def _is_tanh_form(node: Node) -> bool:

@@ -70,6 +70,42 @@ class PlaneAsGlobalPool(Rewrite):
         return edit.reshape(edit.add(op, node.inputs[0]), node.output.shape)
 
 
+class CeilAsPads(Rewrite):
+    """A max pool that rounds its size up is one that pads the end of each axis."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "MaxPool" and bool(node.argument("ceil_mode"))
+
+    def keeps_scales(self, node: Node) -> bool:
+        return True
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        kept = {
+            k: value for k, value in node.attributes.items() if k not in ("ceil_mode", "auto_pad")
+        }
+        return edit.add("MaxPool", node.inputs[0], **kept | {"pads": window_of(node).pads})
+
+
+class HalvingAsPool(Rewrite):
+    """Each pixel of a linear Resize to half the size lies midway between four."""
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "Resize" and node.argument("mode") == "linear" and node.opset >= 11
+
+    def allows(self, node: Node) -> bool:
+        before, after = node.inputs[0].shape, node.output.shape
+        coordinates = node.argument("coordinate_transformation_mode", "half_pixel")
+        is_centred = coordinates.endswith("half_pixel") and not node.argument("antialias")
+        halves = len(after) == 4 and before == (*after[:2], 2 * after[2], 2 * after[3])
+        return is_centred and halves and min(after[2:]) > 1
+
+    def keeps_scales(self, node: Node) -> bool:
+        return True
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        return edit.add("AveragePool", node.inputs[0], kernel_shape=(2, 2), strides=(2, 2))
+
+
 class GlobalAverageAsProduct(Rewrite):
     """The mean of n values is their product with a column of 1/n."""
 

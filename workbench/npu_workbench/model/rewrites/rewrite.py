@@ -42,6 +42,14 @@ class Rewrite(ABC):
         """Whether it suits a QDQ model, where a new tensor or weight would have no scale."""
         return False
 
+    def scope(self, node: Node, graph: Graph) -> list[Node]:
+        """The nodes to rewrite for the sake of this one, in running order."""
+        return [node]
+
+    def tidied(self, graph: Graph) -> Graph:
+        """The graph once they all are."""
+        return graph
+
     @abstractmethod
     def replace(self, node: Node, edit: Edit) -> Results:
         """Add the new nodes, and return what stands for the old result, or for each of several."""

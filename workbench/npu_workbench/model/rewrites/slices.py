@@ -20,7 +20,7 @@ class _SliceRewrite(Rewrite):
 
     def allows(self, node: Node) -> bool:
         # Python and ONNX differ on a backward slice that starts before the data.
-        return all(_picks(node))
+        return all(picks_of(node))
 
 
 class SliceEachAxis(_SliceRewrite):
@@ -32,7 +32,7 @@ class SliceEachAxis(_SliceRewrite):
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
         data = node.inputs[0]
-        for axis, kept in enumerate(_picks(node)):
+        for axis, kept in enumerate(picks_of(node)):
             if kept.step == 1:
                 data = edit.slice(data, axis, kept)
             else:
@@ -51,12 +51,12 @@ class SliceInFourAxes(Rewrite):
     def allows(self, node: Node) -> bool:
         if node.op == "Split":
             return node.writes == node.outputs
-        return all(kept and kept.step == 1 for kept in _picks(node))
+        return all(kept and kept.step == 1 for kept in picks_of(node))
 
     def replace(self, node: Node, edit: Edit) -> Results:
         data = node.inputs[0]
         if node.op == "Slice":
-            for axis, kept in enumerate(_picks(node)):
+            for axis, kept in enumerate(picks_of(node)):
                 data = _slice_of_view(edit, data, axis, kept)
             return data
         axis = axis_of(node) + data.rank
@@ -91,18 +91,18 @@ class StepsAsPool(_SliceRewrite):
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
         data = node.inputs[0]
-        for axis, kept in enumerate(_picks(node)):
+        for axis, kept in enumerate(picks_of(node)):
             data = edit.slice(data, axis, range(kept.start, kept.stop))
         return subsample(edit, data, self._subsampling(node))
 
     def _subsampling(self, node: Node) -> list[Pool]:
-        steps = tuple(kept.step for kept in _picks(node))
+        steps = tuple(kept.step for kept in picks_of(node))
         if len(steps) != 4 or steps[:2] != (1, 1) or min(steps) < 1:
             return []
         return factor(Pool((1, 1), steps[2:]), self.pools) or []
 
 
-def _picks(node: Node) -> list[range]:
+def picks_of(node: Node) -> list[range]:
     """The positions that are kept along each axis of the input."""
     picks = [range(size) for size in node.inputs[0].shape]
     starts, ends = node.argument("starts", ()), node.argument("ends", ())

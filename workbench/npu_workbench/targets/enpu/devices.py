@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from npu_workbench.targets.enpu.fixes import ENPU_FIXES
 from npu_workbench.targets.enpu.performance import PERFORMANCE_OPTIONS, deadline, frame_budget
 from npu_workbench.targets.enpu.placement import place
 from npu_workbench.targets.enpu.rules import BOOK, MOST_AXES
@@ -29,7 +30,7 @@ ENPU_TARGETS = tuple(
         title=f"Qualcomm eNPU {version}",
         family="Qualcomm eNPU",
         options=(*QUANTIZATION_OPTIONS, *PERFORMANCE_OPTIONS),
-        placer=Placer(partial(place, f"enpu-{version}"), rules=BOOK),
+        placer=Placer(partial(place, f"enpu-{version}"), rules=BOOK, fixes=ENPU_FIXES),
         numerics=Numerics(
             enpu_scheme,
             basis="The emulator follows the scheme of Qualcomm's AIMET for the eNPU. "
