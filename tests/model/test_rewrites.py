@@ -249,15 +249,6 @@ def test_any_gather_takes_rows(indices):
     assert (gather.argument("axis"), gather.inputs[1].rank) == (0, 1)
 
 
-def test_slices_and_splits_get_four_axes():
-    net = Net((2, 6, 5))
-    first, second = net.add("Split", [2, 4], axis=1, outputs=2)
-    part = net.node("Slice", second, [1, 1], [2, 3], [0, 1])
-    net.node("Sub", first, part)
-    network = rewritten(net, f"slice-in-four-axes:{first}", f"slice-in-four-axes:{part}")
-    assert [node.inputs[0].rank for node in network.nodes if node.op == "Slice"] == [4] * 4
-
-
 def test_slices_in_an_old_opset_and_as_a_pool():
     old, focus = Net((1, 2, 7, 8), opset=9), Net((1, 2, 7, 8))
     old.add("Slice", starts=[0, 1, 2], ends=[1, 2, -1])

@@ -53,17 +53,15 @@ class Fixer(QObject):
 
     @property
     def can_fix_all(self) -> bool:
-        return self.can_apply and any(offer.is_exact for offer in self.offers)
+        return self.can_apply and any(offer.is_recommended for offer in self.offers)
 
     @property
     def verification(self) -> str:
         """What the check of the latest fix found, while the project still has just those fixes."""
         project, fixing = self._session.project, self.fixing.result
-        return (
-            fixing.summary
-            if project and fixing and fixing.setting == FIXES.of(project.settings)
-            else ""
-        )
+        if not (project and fixing and fixing.setting == FIXES.of(project.settings)):
+            return ""
+        return f"{fixing.summary} {fixing.cost.text}" if fixing.cost else fixing.summary
 
     def look_for_offers(self) -> None:
         project = self._session.project

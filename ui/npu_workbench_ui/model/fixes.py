@@ -64,7 +64,7 @@ class FixesPane(ScrollingPanel):
         fixer = self._fixer
         fix_all = button("Fix all", fixer.fix_all, "primary", icon="auto-fix")
         fix_all.setObjectName("fix all")
-        fix_all.setToolTip("Apply every exact fix that helps")
+        fix_all.setToolTip("Apply every exact fix that helps, and is not estimated to be slower")
         fix_all.setEnabled(fixer.can_fix_all)
         yield row(label("On offer", "heading"), STRETCH, fix_all)
         if fixer.fixing.is_running:
@@ -122,6 +122,10 @@ def _card(fix: FixOffer | FixOutline, subject: str, action: QPushButton) -> QWid
     if subject:
         text.addWidget(name := ElidedLabel("muted"))
         name.setText(subject)
+    if isinstance(fix, FixOffer):
+        text.addWidget(label(fix.balance, "muted", wrap=True))
+        if fix.is_slower:
+            text.addWidget(label("Not recommended: it would be slower.", wrap=True))
     if not fix.is_exact:
         text.addWidget(label("Inexact: it changes the results.", "muted", wrap=True))
     return _framed(text, action)

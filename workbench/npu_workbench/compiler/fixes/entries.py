@@ -11,6 +11,9 @@ from npu_workbench.model.rewrites.edit import Edit, Replacement
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.targets.catalog import TARGETS
 
+RETIRED = ("slice-in-four-axes:",)
+"""Stored projects may list these. They changed no value, and no target needs them."""
+
 
 @dataclass(frozen=True)
 class Fix:

@@ -1,15 +1,20 @@
 """Apply fixes with their checks, and export the result."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
 
 from npu_workbench.base.disk import replacing
 from npu_workbench.base.errors import InputError
+from npu_workbench.base.progress import Tick
+from npu_workbench.compiler.fixes.cost import start_seconds
 from npu_workbench.compiler.fixes.entries import Fix, FixOutcome
 from npu_workbench.compiler.fixes.equivalence import check, compare
 from npu_workbench.compiler.fixes.results import FixCheck, Fixing
+from npu_workbench.compiler.fixes.search import Trial, with_every_exact_fix
 from npu_workbench.compiler.stages.network import Prepared, prepare
 from npu_workbench.compiler.stages.placement import outline_fix
 from npu_workbench.model.onnx.writer import to_onnx
@@ -26,7 +31,14 @@ def add_fixes(project: Project, entries: Sequence[str]) -> Fixing:
             prepared = prepared.with_fix(Fix.parse(entry))
             if not prepared.outcomes[-1].excerpts:
                 raise InputError(f"The fix {entry} does not apply to the model as it is now.")
-    return checked(prepared, prepared.outcomes[known:])
+    return _costed(checked(prepared, prepared.outcomes[known:]), prepared, project)
+
+
+def add_every_fix(project: Project, tick: Tick) -> Fixing:
+    """The project's own fixes, followed by every exact one that helps and is not slower."""
+    start = Trial(prepare(project), project.settings)
+    best = with_every_exact_fix(start, tick)
+    return _costed(checked(best.prepared, best.outcomes_since(start)), best.prepared, project)
 
 
 def checked(prepared: Prepared, outcomes: Sequence[FixOutcome]) -> Fixing:
@@ -38,7 +50,7 @@ def export(project: Project, path: Path) -> Fixing:
     prepared = prepare(project)
     path = path.resolve()  # Or else missing/../model.onnx would pass for a new file.
     _refuse_users_files(project, prepared, path)
-    fixing = checked(prepared, prepared.outcomes)
+    fixing = _costed(checked(prepared, prepared.outcomes), prepared, project)
     model = to_onnx(prepared.network)
     onnx.helper.set_model_props(model, prepared.model.metadata)
     try:
@@ -47,6 +59,16 @@ def export(project: Project, path: Path) -> Fixing:
         raise InputError(f"The result would not be valid ONNX: {error}") from error
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())
+    return fixing
+
+
+def _costed(fixing: Fixing, prepared: Prepared, project: Project) -> Fixing:
+    if not fixing.checks:
+        return fixing
+    plain = Trial(replace(prepared, network=prepared.model.normal.graph), project.settings)
+    with suppress(InputError):  # The settings name a layer that a fix made.
+        cost = Trial(prepared, project.settings).cost_since(plain)
+        return replace(fixing, cost=cost and cost.delayed(start_seconds(plain.placing)))
     return fixing
 
 

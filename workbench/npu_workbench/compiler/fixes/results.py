@@ -1,6 +1,9 @@
 """What a front end is told about fixes. None of it needs onnx."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.base.wording import byte_text, count_text, counted
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,46 @@ class FixOutline:
 
 
 @dataclass(frozen=True)
+class FixCost:
+    """Of the layers that a fix changes. Sizes are what it adds, without a vendor's padding."""
+
+    seconds_before: float | None
+    seconds_after: float | None
+    """Estimated. None where too little is published."""
+    macs: int
+    weight_bytes: int
+    ram_bytes: int
+
+    @property
+    def saving(self) -> float:
+        """In seconds; 0 where there is no telling."""
+        before, after = self.seconds_before, self.seconds_after
+        return 0.0 if before is None or after is None else before - after
+
+    def delayed(self, seconds: float) -> "FixCost":
+        after = self.seconds_after
+        return self if after is None else replace(self, seconds_after=after + seconds)
+
+    @property
+    def text(self) -> str:
+        before, after = map(latency_text, (self.seconds_before, self.seconds_after))
+        if self.seconds_after is None:
+            time = "No estimate of time"
+        elif self.seconds_before is None:
+            time = f"{after} once fixed (estimated), unknown before"
+        else:
+            time = f"{before} → {after} (estimated)"
+        sizes = (
+            ("MACs", self.macs, count_text),
+            ("weights", self.weight_bytes, byte_text),
+            ("RAM", self.ram_bytes, byte_text),
+        )
+        added = [f"{name} {'+' if n > 0 else '−'}{text(abs(n))}" for name, n, text in sizes if n]
+        same = [] if self.weight_bytes or self.ram_bytes else ["same memory"]
+        return f"{time}; {', '.join(added + same)}."
+
+
+@dataclass(frozen=True)
 class FixOffer:
     origins: tuple[int, ...]
     """The node to rewrite, then the others that gain by it."""
@@ -22,6 +65,22 @@ class FixOffer:
     is_exact: bool
     entries: tuple[str, ...]
     """What to add to the `fixes` setting."""
+    cost: FixCost | None
+
+    @property
+    def is_slower(self) -> bool:
+        return self.cost is not None and self.cost.saving < 0
+
+    @property
+    def is_recommended(self) -> bool:
+        """Whether Fix all would apply it."""
+        return self.is_exact and not self.is_slower
+
+    @property
+    def balance(self) -> str:
+        """The gain beside the cost."""
+        gain = f"Helps {counted(len(self.origins), 'node')}."
+        return f"{gain} {self.cost.text}" if self.cost else gain
 
 
 @dataclass(frozen=True)
@@ -54,6 +113,8 @@ class Fixing:
     checks: tuple[FixCheck, ...]
     difference: float | None
     """The largest change in any output, through all fixes; None if the model cannot be run."""
+    cost: FixCost | None = None
+    """Of all fixes together."""
 
     @property
     def summary(self) -> str:

@@ -8,12 +8,14 @@ from functools import cached_property
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Tick, ticking
+from npu_workbench.compiler.fixes.cost import cost_of, start_seconds
 from npu_workbench.compiler.fixes.entries import Fix, FixOutcome
 from npu_workbench.compiler.fixes.equivalence import check
-from npu_workbench.compiler.fixes.results import FixOffer, ToolsOffer
+from npu_workbench.compiler.fixes.results import FixCost, FixOffer, ToolsOffer
 from npu_workbench.compiler.stages.network import Prepared
-from npu_workbench.compiler.stages.placement import placing_of, shown_verdicts
+from npu_workbench.compiler.stages.placement import Placing, placing_of, shown_verdicts
 from npu_workbench.model.graph import Node
+from npu_workbench.model.normal.forms import Change
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.settings.options import NameList, Settings
@@ -31,14 +33,23 @@ class Trial:
     settings: Settings
 
     @cached_property
+    def placing(self) -> Placing:
+        return placing_of(self.prepared.target, self.prepared.network, self.settings)
+
+    @cached_property
     def shortfalls(self) -> Counter[int]:
-        """How far each node of the file is from the accelerator; 0 if nothing is to be gained."""
-        placing = placing_of(self.prepared.target, self.prepared.network, self.settings)
-        found = Counter[int]()
-        for node, verdict in shown_verdicts(placing.verdicts).items():
-            shortfall = verdict.placement.severity - Placement.ACCELERATOR.severity
+        """How far each node of the file is from the accelerator; 0 if nothing is to be gained.
+
+        The nodes of a branch or a function add up, so that each can be helped alone.
+        """
+        found, changes = Counter[int](), self.prepared.model.normal.changes
+        for node, verdict in shown_verdicts(self.placing.verdicts).items():
+            shortfall = max(verdict.placement.severity - Placement.ACCELERATOR.severity, 0)
             for origin in node.origins:
-                found[origin] = max(found[origin], shortfall)
+                is_body = changes.get(origin) in (Change.BRANCH, Change.INLINED)
+                found[origin] = (
+                    found[origin] + shortfall if is_body else max(found[origin], shortfall)
+                )
         return +found
 
     @cached_property
@@ -87,6 +98,9 @@ class Trial:
                 parts[origin].append(node)
         return parts
 
+    def cost_since(self, start: "Trial") -> FixCost | None:
+        return cost_of(self.prepared.model, start.placing, self.placing)
+
     def outcomes_since(self, start: "Trial") -> Sequence[FixOutcome]:
         return self.prepared.outcomes[len(start.prepared.outcomes) :]
 
@@ -94,14 +108,22 @@ class Trial:
 def find_offers(start: Trial, tick: Tick) -> tuple[FixOffer, ...]:
     """For each node, the simplest exact fix, and an inexact one if there is such a choice."""
     offers, fixes = [], start.prepared.target.placer.fixes
+    rewritten: set[int] = set()
     for origin in ticking(start.candidates, tick):
+        if origin in rewritten:  # With the node of an earlier offer.
+            continue
         scene = start.around(origin) if start.is_large else start
         for is_exact in (True, False):
             rewrites = [each for each in fixes if each.is_exact == is_exact]
             if trial := _simplest_help(scene, origin, rewrites):
                 refused = (each for each in scene.refused if start.shortfalls[each])
                 offers.append(_offer(scene, trial, origin, refused))
-    return tuple(offers)
+                parts = (old for each in trial.outcomes_since(scene) for old, _ in each.excerpts)
+                rewritten.update(at for part in parts for node in part.nodes for at in node.origins)
+    costs = [offer.cost for offer in offers if offer.cost and offer.is_recommended]
+    if sum(cost.saving for cost in costs) >= (delay := start_seconds(start.placing)):
+        return tuple(offers)
+    return tuple(replace(each, cost=each.cost and each.cost.delayed(delay)) for each in offers)
 
 
 def find_better_tools(start: Trial) -> ToolsOffer | None:
@@ -118,6 +140,13 @@ def find_better_tools(start: Trial) -> ToolsOffer | None:
 
 
 def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
+    """But for those that are estimated to be slower, alone or all together."""
+    best, delay = _with_helpful_fixes(start, tick), start_seconds(start.placing)
+    cost = best.cost_since(start) if delay and best is not start else None
+    return start if cost and cost.delayed(delay).saving < 0 else best
+
+
+def _with_helpful_fixes(start: Trial, tick: Tick) -> Trial:
     """Goes round until nothing helps, since one fix can open the way for another."""
     rewrites = [rewrite for rewrite in start.prepared.target.placer.fixes if rewrite.is_exact]
     best, previous = start, None
@@ -129,7 +158,7 @@ def with_every_exact_fix(start: Trial, tick: Tick) -> Trial:
         previous = best
         for origin in ticking(previous.refused, tick):
             if best.shortfalls[origin]:
-                best = _simplest_help(best, origin, rewrites) or best
+                best = _unless_slower(best, origin, rewrites) or best
     return best
 
 
@@ -139,7 +168,7 @@ def _with_local_fixes(start: Trial, rewrites: Sequence[Rewrite], tick: Tick) -> 
     for origin in ticking(start.candidates, tick):
         if best.may_take(origin, rewrites):
             scene = best.around(origin)
-            if trial := _simplest_help(scene, origin, rewrites):
+            if trial := _unless_slower(scene, origin, rewrites):
                 for outcome in trial.outcomes_since(scene):
                     best = Trial(best.prepared.with_fix(outcome.fix), best.settings)
     return best
@@ -147,6 +176,12 @@ def _with_local_fixes(start: Trial, rewrites: Sequence[Rewrite], tick: Tick) -> 
 
 def _total_shortfall(trial: Trial) -> int:
     return trial.shortfalls.total()
+
+
+def _unless_slower(start: Trial, origin: int, rewrites: Sequence[Rewrite]) -> Trial | None:
+    trial = _simplest_help(start, origin, rewrites)
+    cost = trial.cost_since(start) if trial and start.prepared.target.device.timing else None
+    return None if cost and cost.saving < 0 else trial
 
 
 def _simplest_help(start: Trial, origin: int, rewrites: Sequence[Rewrite]) -> Trial | None:
@@ -193,4 +228,5 @@ def _offer(start: Trial, trial: Trial, origin: int, refused: Iterable[int]) -> F
         title=". ".join(fix.rewrite.title for fix in fixes),
         is_exact=all(fix.rewrite.is_exact for fix in fixes),
         entries=tuple(fix.entry for fix in fixes),
+        cost=trial.cost_since(start),
     )

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from npu_workbench.base.errors import unknown_name
 from npu_workbench.compiler.cache import cache_key
-from npu_workbench.compiler.fixes.entries import Fix, FixOutcome, apply
+from npu_workbench.compiler.fixes.entries import RETIRED, Fix, FixOutcome, apply
 from npu_workbench.compiler.stages.wiring import branch_choices
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.data.state import constant_for
@@ -165,7 +165,7 @@ def prepare(project: Project) -> Prepared:
 def _fixed(model: OpenModel, entries: tuple[str, ...]) -> tuple[Graph, tuple[FixOutcome, ...]]:
     """Remembered, so that a change of target only has to place the nodes again."""
     network, outcomes = model.normal.graph, []
-    for entry in entries:
+    for entry in (each for each in entries if not each.startswith(RETIRED)):
         network, outcome = apply(Fix.parse(entry), model.graph, network)
         outcomes.append(outcome)
     return network, tuple(outcomes)

@@ -1,7 +1,6 @@
-"""Rewrites of Slice, Split and Gather. Each axis is picked from independently."""
+"""Rewrites of Slice and Gather. Each axis is picked from independently."""
 
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from math import prod
 
 import numpy as np
@@ -10,7 +9,7 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.model.graph import Node, Tensor
 from npu_workbench.model.operators import axis_of
 from npu_workbench.model.rewrites.cascade import Pool, factor, subsample
-from npu_workbench.model.rewrites.edit import Edit, Results
+from npu_workbench.model.rewrites.edit import Edit
 from npu_workbench.model.rewrites.rewrite import Rewrite
 
 
@@ -27,7 +26,8 @@ class SliceEachAxis(_SliceRewrite):
     """One Slice for each axis, or a Gather of the positions where there is a step."""
 
     def allows(self, node: Node) -> bool:
-        is_plain = len(node.argument("starts", ())) == 1 and node.argument("steps", (1,)) == (1,)
+        has_one_axis = len(node.argument("axes", ())) == 1
+        is_plain = has_one_axis and node.argument("steps", (1,)) == (1,)
         return super().allows(node) and not is_plain
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
@@ -38,30 +38,6 @@ class SliceEachAxis(_SliceRewrite):
             else:
                 data = _gather(edit, data, axis, np.array(kept, np.int64))
         return data
-
-
-class SliceInFourAxes(Rewrite):
-    """Any tensor can be seen as [1, outer, n, inner] and cut along n. A Split is several cuts."""
-
-    def matches(self, node: Node) -> bool:
-        data = node.input(0)
-        is_image = data.rank == 4 and data.shape[0] == 1
-        return node.op in ("Slice", "Split") and node.variables == (data,) and not is_image
-
-    def allows(self, node: Node) -> bool:
-        if node.op == "Split":
-            return node.writes == node.outputs
-        return all(kept and kept.step == 1 for kept in picks_of(node))
-
-    def replace(self, node: Node, edit: Edit) -> Results:
-        data = node.inputs[0]
-        if node.op == "Slice":
-            for axis, kept in enumerate(picks_of(node)):
-                data = _slice_of_view(edit, data, axis, kept)
-            return data
-        axis = axis_of(node) + data.rank
-        ends = accumulate((part.shape[axis] for part in node.outputs), initial=0)
-        return [_slice_of_view(edit, data, axis, range(*span)) for span in pairwise(ends)]
 
 
 class GatherRows(Rewrite):
@@ -114,14 +90,6 @@ def picks_of(node: Node) -> list[range]:
         kept = picks[axis][start:end:step]
         picks[axis] = range(kept.start, kept.start + 1) if len(kept) == 1 else kept
     return picks
-
-
-def _slice_of_view(edit: Edit, data: Tensor, axis: int, kept: range) -> Tensor:
-    outer, size, inner = data.shape[:axis], data.shape[axis], data.shape[axis + 1 :]
-    if len(kept) == size:
-        return data
-    view = edit.reshape(data, (1, prod(outer), size, prod(inner)))
-    return edit.reshape(edit.slice(view, 2, kept), (*outer, len(kept), *inner))
 
 
 def _gather(edit: Edit, data: Tensor, axis: int, kept: Array) -> Tensor:

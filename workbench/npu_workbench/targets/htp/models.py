@@ -9,13 +9,11 @@ from npu_workbench.model.onnx.writer import to_onnx
 from npu_workbench.model.quantized.prequantized import is_prequantized
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.exchange.qdq_export import export_qdq
-from npu_workbench.quantize.plan import plan_for
+from npu_workbench.quantize.exchange.stand_in import stand_in_program
 from npu_workbench.quantize.precision import plan_precision
 from npu_workbench.targets.enpu.scheme import ACTIVATION_BITS
 from npu_workbench.targets.htp.scheme import htp_scheme
 from npu_workbench.targets.htp.workarounds import work_around
-
-_ANY_RANGE = (-4.0, 4.0)
 
 # What is made for a node, such as the DequantizeLinear of its weights, is named after it too.
 _NODE = re.compile(r"node#(\d+)#(?!.*uantizeLinear)")
@@ -32,9 +30,7 @@ def stand_in(network: Graph, activation_bits: int) -> bytes:
     if is_prequantized(network):
         return work_around(to_onnx(network)).SerializeToString()
     precision = plan_precision(fuse(network), htp_scheme({ACTIVATION_BITS.key: activation_bits}))
-    activations = (t for t in network.tensors.values() if t.is_float and not t.is_constant)
-    ranges = {tensor.name: _ANY_RANGE for tensor in activations if tensor.size}
-    return quantized_model(network, plan_for(network, precision, lambda _: False, ranges).program())
+    return quantized_model(network, stand_in_program(network, precision, lambda _: False))
 
 
 def marked(graph: Graph) -> Graph:
