@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from npu_workbench.api.models import fix_all
+from npu_workbench.api.models import offer_fixes
 from npu_workbench.base.disk import file_digest
 from npu_workbench.base.progress import silent
 from npu_workbench.base.runtime import OnnxSession
@@ -122,7 +122,8 @@ def sine_on_the_f28p55x(outputs_of, tmp_path):
 @pytest.mark.parametrize("form", [ops.Dense, ops.Conv])
 def test_refine_halves_the_sines_error(corpus, sine_on_the_f28p55x, tmp_path, form):
     model = corpus / "tinpu" / "sine_float.onnx"
-    fixes = fix_all(Project(model, "f28p55x"), silent).setting if form is ops.Conv else ()
+    offers = offer_fixes(Project(model, "f28p55x"), silent) if form is ops.Conv else ()
+    fixes = [entry for offer in offers for entry in offer.entries]
     plain, refined = (
         np.abs(sine_on_the_f28p55x(model, refine, f"fixes={','.join(fixes)}") - np.sin(ANGLES))
         for refine in ("refine=false", "refine=true")

@@ -15,6 +15,7 @@ from npu_workbench.engines.emulator import Emulator
 from npu_workbench.model.rewrites.pools import GlobalAverageAsProduct
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
+from tests.support.fixes import fixed_at_any_cost
 from tests.support.nets import Net
 from tests.support.projects import project_of, sqnr
 
@@ -73,10 +74,6 @@ REFUSED_BY_TIDL = {
     "strided channels": lambda net: net.add("Slice", [3], [-9], [1], [-2]),
     "resize": lambda net: net.add("Resize", "", "", [1, 4, 50, 45], mode="linear"),
     "three operands": lambda net: net.add("Sum", "x", "x"),
-    "split of three axes": lambda net: (
-        net.add("Reshape", [1, 4, -1]),
-        net.add("Split", [1, 3], axis=1, outputs=2),
-    ),
     "gather": lambda net: net.add("Gather", [[5, 1], [0, 7]], axis=3),
     "transposed at stride 1": lambda net: net.add("ConvTranspose", net.weights(4, 4, 3, 3)),
     "dilated and strided": lambda net: net.conv(4, 3, dilations=[2, 2], strides=[2, 2]),
@@ -106,7 +103,7 @@ def test_fix_all_offloads_and_the_result_compiles(form, tmp_path):
 def test_the_sine_network_ends_on_the_npu_under_its_own_names():
     project = open_source("example:sine", "f28p55x").with_settings({"fixes": ""})
     assert "accelerator" not in placements(project)
-    pipeline = Pipeline(fixed(project))
+    pipeline = Pipeline(fixed_at_any_cost(project))
     inspection = pipeline.inspection
     assert [v.placement for v in inspection.verdicts] == ["accelerator"] * 5
     assert inspection.subgraphs == 1
@@ -120,7 +117,6 @@ def test_the_sine_network_ends_on_the_npu_under_its_own_names():
 @pytest.mark.parametrize(
     ("model", "target", "shape"),
     [
-        ("tinpu/sine_float", "f28p55x", (1, 1)),
         ("models/mobilenetv1_025", "am67a", (1, 224, 224, 3)),
         ("models/tiny_kws_float", "am67a", (1, 49, 10, 1)),
         ("models/tiny_resnet8_float", "am67a", (1, 32, 32, 3)),
@@ -136,27 +132,79 @@ def test_real_models_end_fully_offloaded(corpus, cli, tmp_path, model, target, s
     assert_same_outputs(original, exported, shape)
 
 
-def test_a_quantized_model_gets_the_fix_that_needs_no_new_scale(corpus):
-    project = Project(corpus / "models/tiny_resnet8_int8qdq.onnx", "am67a")
-    project = project.with_settings({"advanced_options:prequantized_model": 1})
-    fixing = models.fix_all(project, silent)
-    assert [entry.partition(":")[0] for entry in fixing.setting] == ["global-pool"]
+def test_a_quantized_model_gets_only_the_fixes_that_need_no_new_scale(tmp_path):
+    net, grid = Net((1, 4, 6, 6)), (0.05, np.int8(0))
+    net.add("QuantizeLinear", *grid)
+    real = net.add("DequantizeLinear", *grid)
+    ends = [net.node("Pow", real, power, name=f"power{power:.0f}") for power in (2.0, 3.0)]
+    fixing = models.fix_all(Project(net.save(tmp_path, *ends), "enpu-v6"), silent)
+    assert fixing.setting == ("power-as-mul:power2_out",)
+
+
+def perceptron(tmp_path, *widths):
+    net = Net((1, widths[0]))
+    for width in widths[1:]:
+        net.dense(width)
+        net.add("Relu")
+    return project_of(net, tmp_path, "f28p55x")
+
+
+def seconds(project):
+    return models.estimate_budgets(project, silent).latency.seconds
+
+
+def test_a_slower_fix_is_shown_with_its_cost_and_left_out(tmp_path):
+    project = perceptron(tmp_path, 3, 32, 12, 4, 1)
+    offers = models.offer_fixes(project, silent)
+    assert [(offer.is_exact, offer.is_recommended) for offer in offers] == [(True, False)] * 4
+    assert models.fix_all(project, silent).setting == ()
+    for offer in offers:
+        added = seconds(project.with_settings({"fixes": offer.entries})) - seconds(project)
+        assert -offer.cost.saving == pytest.approx(added)
+    # A fourth input channel, of zeros, for each of 32 outputs.
+    assert (offers[0].cost.macs, offers[0].cost.weight_bytes) == (32, 32)
+
+
+def test_fix_all_takes_the_layers_that_gain_time(tmp_path):
+    project = perceptron(tmp_path, 4, 64, 64, 4)
+    assert placements(fixed(project))[::2] == ["software", "accelerator", "software"]
+    assert seconds(fixed(project)) < min(seconds(project), seconds(fixed_at_any_cost(project)))
+
+
+@pytest.mark.parametrize(("side", "is_worth_it"), [(2, False), (4, True)])
+def test_fixes_must_together_pay_for_starting_the_accelerator(side, is_worth_it, tmp_path):
+    """At a side of 4, no layer does so alone."""
+    net = Net((1, 6, side, side))
+    for _ in range(6):
+        net.conv(6, 1)
+        net.add("Relu")
+    project = project_of(net, tmp_path, "am13e2")
+    assert "accelerator" not in placements(project)
+    assert (seconds(fixed_at_any_cost(project)) < seconds(project)) == is_worth_it
+    assert {offer.is_recommended for offer in models.offer_fixes(project, silent)} == {is_worth_it}
+    assert bool(models.fix_all(project, silent).setting) == is_worth_it
+
+
+def test_a_retired_fix_in_a_stored_project_is_passed_over(pooled, tmp_path):
+    project = project_of(pooled, tmp_path, "am67a", {"fixes": "slice-in-four-axes:conv0_out"})
+    assert models.inspect(project, silent).notices == ()
 
 
 @pytest.mark.parametrize(
     "window",
     [{"kernel": 1, "strides": [2, 2]}, {"dilations": [2, 2]}, {"strides": [3, 3]}, {"kernel": 1}],
 )
-def test_fix_all_brings_convolutions_onto_the_npu(window, tmp_path):
+def test_fixes_bring_convolutions_onto_the_npu(window, tmp_path):
     net = Net((1, 6, 12, 12))
     net.conv(10, **window)
     net.add("Relu")
     net.add("MaxPool", kernel_shape=[2, 2])
     project = project_of(net, tmp_path, "f28p55x")
     assert placements(project) == ["fallback"] * 3
-    assert placements(fixed(project)) == ["accelerator"] * 3
+    project = fixed_at_any_cost(project)
+    assert placements(project) == ["accelerator"] * 3
     sample = {"x": np.load(project.calibration)[:1]}
-    found = Emulator(Pipeline(fixed(project)).program)(sample)
+    found = Emulator(Pipeline(project).program)(sample)
     assert sqnr(net.in_onnxruntime()(sample)[net.last], found[net.last]) > 20
 
 

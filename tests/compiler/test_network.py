@@ -65,8 +65,6 @@ def test_every_light_model_gets_its_verdicts_in_every_family(path):
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("my net.tflite", b"\x1c\0\0\0TFL3\0\0", "--tflite 'my net.tflite' --output 'my net.onnx'"),
-        ("renamed.onnx", b"\x08\0\0\0TFL3\0\0", "--output renamed_converted.onnx"),
         ("old.bin", b"\x80\x02\x8a\x0al\xfc\x9cF", "torch.onnx.export"),
         ("best.PT", b"anything", "'best.onnx'"),
     ],

@@ -123,14 +123,18 @@ def test_a_fix_is_offered_applied_exported_and_undone(user, net, tmp_path):
     assert session.inspection.result.count(Placement.FALLBACK) == 1
 
 
-def test_fix_all_puts_the_sine_on_the_npu(user):
+def test_fix_all_puts_the_sines_large_layer_on_the_npu(user):
     user.click(user.control("example:sine"))
     user.wait_for(lambda: user.window.model.fixer.offers)
     user.window.model.bring_forward(user.window.model.fixes)
     user.click(user.control("fix all"))
     user.wait()
-    assert user.window.summary.offloaded.value.text() == "100 %"
-    assert "The outputs differ by at most" in text_in(user.window.model.fixes)
+    assert user.window.summary.offloaded.value.text() == "97.0 %"
+    user.wait_for(lambda: user.window.model.fixer.offers)
+    said = text_in(user.window.model.fixes)
+    assert "The outputs differ by at most" in said
+    assert said.count("Not recommended: it would be slower.") == 2
+    assert not user.control("fix all").isEnabled()
 
 
 def test_the_toolchain_pane_offers_the_right_pairing(user, tmp_path):

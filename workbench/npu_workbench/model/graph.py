@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.model.tflite.records import TfliteModel
 
 UNKNOWN = -1
 FLOAT_TYPES = frozenset({"float16", "float32", "float64"})
@@ -186,6 +187,8 @@ class Graph:
     ir_version: int
     functions: tuple[bytes, ...] = ()
     """The model's own operators, encoded."""
+    tflite: TfliteModel | None = None
+    """The model that this is the translation of, for vendors who take that. A fix drops it."""
 
     @cached_property
     def producers(self) -> Mapping[str, Node]:
@@ -244,7 +247,8 @@ class Graph:
         written = {tensor.name: tensor for node in nodes for tensor in node.writes}
         read = {tensor.name: tensor for node in nodes for tensor in node.variables}
         inputs = tuple(tensor for name, tensor in read.items() if name not in written)
-        return replace(self, nodes=nodes, inputs=inputs, outputs=tuple(written.values()))
+        outputs = tuple(written.values())
+        return replace(self, nodes=nodes, inputs=inputs, outputs=outputs, tflite=None)
 
     def around(self, centre: Iterable[Node], count: int) -> "Graph":
         """An excerpt of some nodes and the nearest others, which gives only what leaves it."""

@@ -1,7 +1,7 @@
 """The entries of the `fixes` setting, and what they do to a network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.model.graph import Graph
@@ -61,7 +61,7 @@ def apply(fix: Fix, opened: Graph, network: Graph) -> tuple[Graph, FixOutcome]:
         if node in network.nodes:
             edit = Edit(network, node, resolve)
             changes.append(edit.commit(rewrite.replace(node, edit)))
-            network = changes[-1].graph
+            network = replace(changes[-1].graph, tflite=None)
     network = rewrite.tidied(network) if changes else network
     excerpts = [(change.before, change.after) for change in changes]
     return without_opposed_adapters(network), FixOutcome(fix, origin, excerpts)

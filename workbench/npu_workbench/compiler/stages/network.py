@@ -16,10 +16,9 @@ from npu_workbench.data.state import constant_for
 from npu_workbench.model.cut import Cut
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.normal.walk import NormalForm, normal_form
-from npu_workbench.model.onnx.file import read_model
-from npu_workbench.model.onnx.reader import ParsedModel, read_graph
 from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.model.outline import NodeOutline
+from npu_workbench.model.reader import Reading, read_file
 from npu_workbench.project.project import Project
 from npu_workbench.settings.common import CUT_OUTPUTS, FIXES
 from npu_workbench.targets.target import Target
@@ -28,10 +27,8 @@ Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
-    parsed: ParsedModel
-    metadata: dict[str, str]
-    digest: str
+class _Stamped:
+    reading: Reading
     stamps: dict[Path, Stamp]
 
 
@@ -67,32 +64,30 @@ class OpenModel:
         )
 
 
-_latest: dict[object, _Reading] = {}
+_latest: dict[object, _Stamped] = {}
 
 
 def open_model(project: Project) -> OpenModel:
-    reading = _read(project)
-    return _opened(reading, tuple(branch_choices(project, reading.parsed.graph).items()))
+    file = _read(project)
+    return _opened(file, tuple(branch_choices(project, file.reading.parsed.graph).items()))
 
 
-def _read(project: Project) -> _Reading:
+def _read(project: Project) -> _Stamped:
     cut_outputs, steps = CUT_OUTPUTS.of(project.settings), project.preprocessing
     window = steps.window if steps.features == Preprocessing.features else 0
     key = (project.model, tuple(sorted(project.shapes.items())), cut_outputs, window)
-    reading = _latest.get(key)
-    if reading is None or any(_stamp(path) != stamp for path, stamp in reading.stamps.items()):
-        file = read_model(project.model)
-        stamps = {path: _stamp(path) for path in file.paths}
-        parsed = read_graph(file.proto, project.shapes, cut_outputs, window)
-        metadata = {entry.key: entry.value for entry in file.proto.metadata_props}
-        reading = _Reading(parsed, metadata, file.digest, stamps)
+    file = _latest.get(key)
+    if file is None or any(_stamp(path) != stamp for path, stamp in file.stamps.items()):
+        reading = read_file(project.model, project.shapes, cut_outputs, window)
+        file = _Stamped(reading, {path: _stamp(path) for path in reading.paths})
         _latest.clear()
-        _latest[key] = reading
-    return reading
+        _latest[key] = file
+    return file
 
 
 @lru_cache(maxsize=1)
-def _opened(reading: _Reading, choices: tuple[tuple[str, str], ...]) -> OpenModel:
+def _opened(file: _Stamped, choices: tuple[tuple[str, str], ...]) -> OpenModel:
+    reading = file.reading
     graph, known, notices = reading.parsed.graph, {}, list(reading.parsed.notices)
     for name, text in choices:
         port = graph.tensors[name]
@@ -100,14 +95,14 @@ def _opened(reading: _Reading, choices: tuple[tuple[str, str], ...]) -> OpenMode
         notices.append(f"Input '{name}' is fixed at {text}, which decides the model's If.")
     normal = normal_form(graph, known)
     return OpenModel(
-        graph,
+        reading.written,
         normal,
         dict(choices),
         reading.parsed.cut,
         reading.metadata,
         reading.digest,
         (*notices, *normal.notices),
-        reading.stamps,
+        file.stamps,
     )
 
 

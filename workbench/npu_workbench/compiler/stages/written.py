@@ -32,7 +32,7 @@ def with_warnings_as_written(
 ) -> tuple[Verdict, ...]:
     """The verdicts are for the nodes of the user's file, in its order."""
     changes = prepared.model.normal.changes
-    if not changes or prepared.target.vendor.hand_off is None:
+    if not changes or prepared.network.tflite or prepared.target.vendor.hand_off is None:
         return verdicts
     refusals, warned = _refusals(prepared, settings), list(verdicts)
     for origin, change in changes.items():
