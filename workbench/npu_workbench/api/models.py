@@ -43,13 +43,10 @@ def apply_fix(project: Project, offer: FixOffer, _: Report) -> Fixing:
 
 
 def fix_all(project: Project, report: Report) -> Fixing:
-    """The project's own fixes, followed by every exact one that helps."""
-    from npu_workbench.compiler.fixes.export import checked
-    from npu_workbench.compiler.fixes.search import Trial, with_every_exact_fix
+    """The project's own fixes, followed by every exact one that helps and is not slower."""
+    from npu_workbench.compiler.fixes.export import add_every_fix
 
-    start = Trial(pipeline_for(project, report).prepared, project.settings)
-    best = with_every_exact_fix(start, lambda share: report(Step(Stage.PLACE, share)))
-    return checked(best.prepared, best.outcomes_since(start))
+    return add_every_fix(project, lambda share: report(Step(Stage.PLACE, share)))
 
 
 def export_model(project: Project, path: Path, _: Report) -> Fixing:

@@ -124,6 +124,7 @@ class FixResult(Result):
     fixing: Fixing
     before: Inspection
     after: Inspection
+    left_out: tuple[FixOffer, ...]
     path: Path | None
 
     @property
@@ -136,6 +137,7 @@ class FixResult(Result):
 
     def _paragraphs(self) -> Iterator[str]:
         yield text.fixing_text(self.fixing, self.after)
+        yield text.offers_text(self.after, self.left_out)
         yield f"Wrote {self.path}" if self.path else ""
         rows = zip(*map(text.placement_summary, (self.before, self.after)), strict=True)
         table = table_text([("", "Before", "After"), *((*old, new) for old, (_, new) in rows)])

@@ -122,7 +122,8 @@ def fix(
         project = project.with_settings({FIXES.key: fixing.setting})
         if path:
             fixing = models.export_model(project, path, tell)
-        return FixResult(project, fixing, before, models.inspect(project, tell), path)
+        after, left_out = models.inspect(project, tell), models.offer_fixes(project, tell)
+    return FixResult(project, fixing, before, after, left_out, path)
 
 
 def evaluate(

@@ -36,6 +36,8 @@ def _record(result: CheckResult) -> dict[str, Any]:
                 "title": offer.title,
                 "exact": offer.is_exact,
                 "entries": offer.entries,
+                "recommended": offer.is_recommended,
+                "cost": offer.cost,
             }
             for offer in result.fixes
         ],
