@@ -76,24 +76,32 @@ def test_a_real_model_takes_the_time_of_the_sketch_that_the_fit_saw(tmp_path):
     assert 150e6 * sum(layer.seconds for layer in layers) == pytest.approx(147_650, rel=0.25)
 
 
-def test_a_layer_without_a_basis_makes_the_total_a_lower_bound(tmp_path):
+def test_a_layer_that_falls_back_costs_its_time_on_the_cpu_and_two_crossings(tmp_path):
     net = Net((1, 4, 8, 8))
-    net.conv(8)
-    net.add("MaxPool", kernel_shape=[5, 5], pads=[2] * 4)
+    net.conv(8, name="first")
+    net.add("MaxPool", kernel_shape=[5, 5], pads=[2] * 4, name="pool")
+    net.conv(8, name="last")
     latency = budgets(net, tmp_path, "am67a", FAST).latency
-    assert [layer.seconds is None for layer in latency.layers] == [False, True]
-    assert latency.text.startswith("≥")
-    assert latency.cpu_seconds is None
-    assert "No estimate: 1 of 2 layers" in " ".join(latency.notes)
+    first, leaving, pool, entering, _ = latency.layers
+    assert leaving.name == "From the accelerator: first_out"
+    assert entering.name == "To the accelerator: pool_out"
+    assert pool.seconds == pool.cpu_seconds == pytest.approx(8 * 6 * 6 * 7.88e-9)
+    assert leaving.seconds == pytest.approx(37e-6 + pool.seconds)
+    assert (leaving.cpu_seconds, latency.untimed) == (0, 0)
+    assert first.cpu_seconds > 0
 
 
-def test_a_16_bit_layer_does_not_lower_the_total(tmp_path):
-    net = Net((1, 4, 8, 8))
-    net.conv(8)
-    net.conv(8, name="wide")
+def test_a_16_bit_layer_takes_up_to_four_times_as_long(tmp_path):
+    net = Net((1, 64, 32, 32))
+    net.conv(64)
+    net.conv(64, name="wide")
     narrow = budgets(net, tmp_path, "am67a", FAST).latency
     listed = FAST | {"advanced_options:params_16bit_names_list": "wide"}
-    assert budgets(net, tmp_path, "am67a", listed).latency.text == f"≥ {narrow.text}"
+    wide = budgets(net, tmp_path, "am67a", listed).latency
+    assert wide.layers[0].seconds == narrow.layers[0].seconds
+    assert 2 < wide.layers[1].seconds / narrow.layers[1].seconds < 4
+    assert not wide.untimed
+    assert "At 16 bits" in " ".join(wide.notes)
 
 
 @pytest.mark.parametrize("target", ["enpu-v5", "enpu-v6", "cortex-m4"])

@@ -127,13 +127,44 @@ def mobilenet_v1():
     return net.average().dense(1001)
 
 
-def ssd_mobilenet_v2():
-    net = Sketch(3, 300, 300).conv(32, 3, 2).depthwise().conv(16)
+def resnet50():
+    net = Sketch(3, 224, 224).conv(64, 7, 2).pool(3, 2, is_padded=True)
+    for channels, repeats in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for index in range(repeats):
+            source, stride = net.shape, 1 if index or channels == 64 else 2
+            net.conv(channels, 1, stride).conv(channels, 3).conv(4 * channels)
+            if not index:
+                net.at(source).conv(4 * channels, 1, stride)
+            net.add()
+    return net.average().dense(1000)
+
+
+def squeezenet():
+    net = Sketch(3, 227, 227).conv(64, 3, 2, is_padded=False)
+    for stage in ((16, 16), (32, 32), (48, 48, 64, 64)):
+        net.pool(3, 2)
+        for width in stage:
+            squeezed = net.conv(width).shape
+            net.conv(4 * width).at(squeezed).conv(4 * width, 3).concat(4 * width)
+    return net.conv(1000).average()
+
+
+def mobilenet_v2():
+    return _inverted_residuals(224).conv(1280).average().dense(1000)
+
+
+def _inverted_residuals(size):
+    net = Sketch(3, size, size).conv(32, 3, 2).depthwise().conv(16)
     stages = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
     for channels, repeats, stride in stages:
         net.conv(6 * net.shape[0]).depthwise(stride).conv(channels)
         for _ in range(repeats - 1):
             net.conv(6 * channels).depthwise().conv(channels).add()
+    return net
+
+
+def ssd_mobilenet_v2():
+    net = _inverted_residuals(300)
     features = [(576, 19, 19), net.conv(1280).shape]
     features += [net.conv(width // 2).conv(width, 3, 2).shape for width in (512, 256, 256, 128)]
     for feature, anchors in zip(features, (3, 6, 6, 6, 6, 6), strict=True):

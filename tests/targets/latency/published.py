@@ -134,3 +134,39 @@ STUDIES = (
     tidl_study("am67a", "am62a"),
     tidl_study("tda4vm", "am68a", "am69a"),
 )
+
+ARM_NETWORKS = {
+    "SqueezeNet 1.1": n.squeezenet(),
+    "MobileNetV1": n.mobilenet_v1(),
+    "MobileNetV2": n.mobilenet_v2(),
+    "ResNet-18": n.resnet18(),
+    "ResNet-50": n.resnet50(),
+}
+FOUR_A53 = {
+    "Snapdragon 410": (1.2, (68.10, 90.03, 82.00, 144.99, 393.71)),
+    "Raspberry Pi 3 B+": (1.4, (85.22, 108.66, 111.68, 271.93, 587.42)),
+    "RK3399": (1.5, (48.24, 65.68, 53.87, 117.00, 298.03)),
+    "H616": (1.5, (78.99, 109.99, 100.91, 255.00, 576.17)),
+    "RDK X3": (1.5, (50.08, 68.63, 59.20, 117.03, 308.03)),
+    "RK3328": (1.3, (62.49, 84.52, 74.17, 172.56, 388.56)),
+}
+"""From ncnn's benchmark, in float32: each board's gigahertz, and milliseconds by network."""
+TWO_A72 = {
+    "RK3399": (1.8, (43.97, 65.14, 51.75, 112.37, 293.08)),
+    "Orange Pi 4 LTS": (1.8, (46.15, 69.92, 58.08, 118.49, 308.88)),
+}
+
+
+def arm_study(boards, gigahertz, *socs):
+    rows = [
+        Row(network, board, on_cpu(net), time / 1000 * clock / gigahertz)
+        for board, (clock, times) in boards.items()
+        for (network, net), time in zip(ARM_NETWORKS.items(), times, strict=True)
+    ]
+    return Study(socs, {"float_cpu": ("mac", "output")}, rows)
+
+
+ARM_STUDIES = {
+    "Cortex-A53": arm_study(FOUR_A53, 1.4, "am67a", "am62a"),
+    "Cortex-A72": arm_study(TWO_A72, 2.0, "tda4vm", "am68a", "am69a"),
+}

@@ -9,7 +9,7 @@ import pytest
 from npu_workbench.targets.catalog import TARGETS, target_named
 from tests.targets.latency import networks
 from tests.targets.latency.fitting import fitted, misses_left_out
-from tests.targets.latency.published import STUDIES
+from tests.targets.latency.published import ARM_STUDIES, STUDIES
 
 MANUAL = Path(__file__).parents[3] / "docs" / "compiling.md"
 each_study = pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.targets[0])
@@ -49,6 +49,22 @@ def test_the_manual_states_that_error(study):
     assert f"| {figures}{error.worst_factor:g}× |" in line
 
 
+@pytest.mark.parametrize("core", ARM_STUDIES)
+def test_the_arm_cores_rates_and_their_stated_error_are_those_of_the_fit(core):
+    study = ARM_STUDIES[core]
+    timing = timing_of(study)
+    fit = fitted(timing, study.terms, study.rows)
+    assert astuple(timing.float_cpu) == pytest.approx(astuple(fit.float_cpu), rel=0.005)
+    misses = np.array([miss for _, miss in misses_left_out(timing, study)])
+    median = round(100 * np.median(abs(misses)))
+    worst = np.ceil(10 * np.exp(abs(np.log1p(misses)).max())) / 10
+    assert f"median error {median} %, at worst a factor of {worst:g}" in timing.float_cpu_basis
+    (line,) = (
+        line for line in MANUAL.read_text("utf-8").splitlines() if line.startswith(f"| {core}")
+    )
+    assert f"| 5 | {len(study.rows)} | {median} % | {worst:g}× |" in line
+
+
 def test_no_target_has_rates_without_published_timings():
     studied = {name for study in STUDIES for name in study.targets}
     assert {target.name for target in TARGETS if target.device.timing} == studied
@@ -56,8 +72,12 @@ def test_no_target_has_rates_without_published_timings():
 
 @pytest.mark.parametrize(
     ("net", "published"),
-    [(networks.resnet18(), 1.81e9), (networks.mobilenet_v1(), 569e6)],
-    ids=["ResNet-18", "MobileNetV1"],
+    [
+        (networks.resnet18(), 1.81e9),
+        (networks.mobilenet_v1(), 569e6),
+        (networks.mobilenet_v2(), 300e6),
+    ],
+    ids=["ResNet-18", "MobileNetV1", "MobileNetV2"],
 )
 def test_the_sketches_have_the_macs_of_the_real_networks(net, published):
     assert sum(work.macs for work in net.works) == pytest.approx(published, rel=0.005)

@@ -91,6 +91,18 @@ class Count(Option[int]):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Text(Option[str]):
+    default: str = ""
+
+    @property
+    def accepted(self) -> str:
+        return "text"
+
+    def _convert(self, value: object) -> str | None:
+        return str(msgspec.convert(value, str | int))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Choice(Option[Kind]):
     choices: Mapping[Kind, str] = field(hash=False)
     """Each value, with what it means."""

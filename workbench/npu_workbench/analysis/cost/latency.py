@@ -9,7 +9,8 @@ from msgspec import Struct
 from npu_workbench.base.wording import count_text
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program import ops
-from npu_workbench.program.program import Program
+from npu_workbench.program.program import Buffer, Program
+from npu_workbench.program.work import multiply_accumulates, weight_count
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Work:
     is_dense: bool = False
     is_conversion: bool = False
     """It quantizes an input of the model."""
+    is_crossing: bool = False
+    """It takes a tensor from the accelerator to a layer that falls back, or the other way."""
     is_float: bool = False
     is_wide: bool = False
     """Its weights or values have more than 8 bits."""
@@ -40,14 +43,28 @@ class Work:
 
 def work_of(program: Program, nodes: Sequence[PlacedNode]) -> list[Work]:
     """In running order. The ops that stand for the same nodes make one layer."""
-    layers: dict[tuple[int, ...], Work] = {}
+    layers: dict[object, Work] = {}
+    makers: dict[str, tuple[str, Placement]] = {}
+    """For each buffer: the one that it was copied or converted from, and where that was made."""
     for op in program.ops:
-        if isinstance(op, ops.Quantize | ops.Dequantize | ops.Reshape) or not op.origins:
+        sources = [makers[name] for name in op.inputs if name in makers]
+        is_layer = op.origins and not isinstance(op, ops.Quantize | ops.Dequantize | ops.Reshape)
+        work = _of_op(op, program, nodes) if is_layer else None
+        if work is None or work.placement is Placement.FOLDED:
+            makers |= {name: source for name in op.outputs for source in sources[:1]}
             continue
-        work = _of_op(op, program, nodes)
-        if work.placement is not Placement.FOLDED:
-            layers[op.origins] = _joined(layers[op.origins], work) if op.origins in layers else work
+        for name, placement in sources:
+            if {placement, work.placement} == {Placement.ACCELERATOR, Placement.FALLBACK}:
+                layers.setdefault(name, _crossing(program.buffers[name], work.placement))
+        layers[op.origins] = _joined(layers[op.origins], work) if op.origins in layers else work
+        makers |= {name: (name, work.placement) for name in op.outputs}
     return [*_conversions(program, nodes), *layers.values()]
+
+
+def _crossing(buffer: Buffer, destination: Placement) -> Work:
+    way = "From" if destination is Placement.FALLBACK else "To"
+    name, values = f"{way} the accelerator: {buffer.tensor}", abs(prod(buffer.shape))
+    return Work(name=name, placement=Placement.FALLBACK, outputs=values, is_crossing=True)
 
 
 def _conversions(program: Program, nodes: Sequence[PlacedNode]) -> Iterator[Work]:
@@ -75,8 +92,8 @@ def _of_op(op: ops.Op, program: Program, nodes: Sequence[PlacedNode]) -> Work:
         origins=op.origins,
         placement=max((node.placement for node in own), key=lambda each: each.severity),
         macs=_macs(op, program, own),
-        weights=op.weights.size if isinstance(op, ops.Weighted) else 0,
-        outputs=sum(abs(prod(buffer.shape)) for buffer in results),
+        weights=weight_count(op),
+        outputs=_values(op, program),
         is_dense=isinstance(op, ops.Dense),
         is_float=isinstance(op, ops.Float),
         is_wide=max(widths, default=0) > 8,
@@ -85,9 +102,18 @@ def _of_op(op: ops.Op, program: Program, nodes: Sequence[PlacedNode]) -> Work:
 
 def _macs(op: ops.Op, program: Program, own: Sequence[PlacedNode]) -> int:
     """From the op where it can be, since a fix may have changed the layer's size."""
-    if isinstance(op, ops.Conv | ops.Dense):
-        return prod(program.buffers[op.outputs[0]].shape) * prod(op.weights.shape[1:])
-    return sum(node.macs for node in own) if isinstance(op, ops.ConvTranspose | ops.Float) else 0
+    if isinstance(op, ops.Float):
+        return sum(node.macs for node in own)
+    return multiply_accumulates(op, program)
+
+
+def _values(op: ops.Op, program: Program) -> int:
+    """A float op may be a pool or a reduction, whose time goes into what it reads."""
+    written, read = (
+        [abs(prod(program.buffers[name].shape)) for name in names]
+        for names in (op.outputs, op.inputs)
+    )
+    return max([sum(written), *read]) if isinstance(op, ops.Float) else sum(written)
 
 
 def _joined(first: Work, second: Work) -> Work:
@@ -140,8 +166,13 @@ class Timing:
     clock: float
     """In hertz."""
     accelerator: Rates
+    wide: Rates | None = None
+    """For 16-bit layers on the accelerator."""
     cpu: Rates | None = None
     """For integer layers."""
+    float_cpu: Rates | None = None
+    """Where whatever leaves the accelerator runs in float."""
+    crossing: Rates | None = None
     library: Rates | None = None
     """For dense layers in the vendor's tuned CPU library, where that beats `cpu`."""
     conversion: Rates | None = None
@@ -151,6 +182,9 @@ class Timing:
     """The smallest and the largest of the published networks."""
     subject: str
     """Whose code was timed."""
+    wide_basis: str = ""
+    float_cpu_basis: str = ""
+    """What these rates rest on, which is other than `subject`, and how far they are off."""
 
     def covers(self, macs: int) -> bool:
         return self.fitted_macs[0] <= macs <= self.fitted_macs[1]
@@ -164,8 +198,7 @@ class LayerLatency(Struct, frozen=True):
     """Where it is placed. None without a basis."""
     cpu_seconds: float | None
     """If there were no accelerator."""
-    least_seconds: float = 0.0
-    """Of a 16-bit layer on the accelerator, which has no estimate: its time at 8 bits."""
+    is_wide: bool = False
 
 
 class Latency(Struct, frozen=True):
@@ -174,11 +207,17 @@ class Latency(Struct, frozen=True):
     is_extrapolated: bool
     """The model is smaller or larger than any in the fit, so `error` may not hold."""
     notes: tuple[str, ...]
+    is_refitted: bool = False
+    """To timings from the user's own board, which `error` knows nothing of."""
 
     @property
     def seconds(self) -> float:
         """A lower bound, if any layer has no estimate."""
-        return sum(layer.seconds or layer.least_seconds for layer in self.layers)
+        return sum(layer.seconds or 0.0 for layer in self.layers)
+
+    @property
+    def accelerator_seconds(self) -> float:
+        return sum(each.seconds or 0.0 for each in self.layers if _is_accelerated(each))
 
     @property
     def cpu_seconds(self) -> float | None:
@@ -199,6 +238,10 @@ class Latency(Struct, frozen=True):
         return f"{'≥ ' if self.untimed else ''}{latency_text(self.seconds)}"
 
 
+def _is_accelerated(layer: LayerLatency) -> bool:
+    return layer.placement is Placement.ACCELERATOR
+
+
 def latency_text(seconds: float | None) -> str:
     if seconds is None:
         return "–"
@@ -210,16 +253,16 @@ def latency_text(seconds: float | None) -> str:
 def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
     """None if no layer has a basis."""
     works = [work for work in works if timing.conversion or not work.is_conversion]
+    works = [work for work in works if timing.crossing or not work.is_crossing]
     layers, start = [], timing.accelerator.start
     for work in works:
-        cpu_rates = timing.conversion if work.is_conversion else _cpu_rates(work, timing)
         seconds = _seconds(work, _rates(work, timing), timing)
         if seconds is not None and work.placement is Placement.ACCELERATOR:
             seconds, start = seconds + start / timing.clock, 0.0
-        on_cpu = _seconds(work, cpu_rates, timing)
-        is_widened = work.is_wide and work.placement is Placement.ACCELERATOR
-        least = timing.accelerator.cycles(work) / timing.clock if is_widened else 0.0
-        layers.append(LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu, least))
+        on_cpu = _seconds(work, _cpu_rates(work, timing), timing)
+        layers.append(
+            LayerLatency(work.name, work.origins, work.placement, seconds, on_cpu, work.is_wide)
+        )
     if all(w.is_conversion or one.seconds is None for w, one in zip(works, layers, strict=True)):
         return None
     macs = sum(work.macs for work in works)
@@ -228,19 +271,23 @@ def estimate_latency(works: Sequence[Work], timing: Timing) -> Latency | None:
 
 
 def _rates(work: Work, timing: Timing) -> Rates | None:
-    if work.is_conversion:
-        return timing.conversion
+    if work.is_crossing:
+        return timing.crossing
     if work.placement is Placement.BLOCKED:
         return None
     if work.placement is Placement.ACCELERATOR:
-        return None if work.is_wide else timing.accelerator
+        return timing.wide if work.is_wide else timing.accelerator
     if work.placement is Placement.SOFTWARE and work.is_dense and timing.library:
         return timing.library
     return _cpu_rates(work, timing)
 
 
 def _cpu_rates(work: Work, timing: Timing) -> Rates | None:
-    return None if work.is_float or work.is_wide else timing.cpu
+    if work.is_conversion:
+        return timing.conversion
+    if work.is_crossing:
+        return Rates()
+    return timing.float_cpu or (None if work.is_float or work.is_wide else timing.cpu)
 
 
 def _seconds(work: Work, rates: Rates | None, timing: Timing) -> float | None:
@@ -254,8 +301,10 @@ def _notes(macs: int, layers: Sequence[LayerLatency], timing: Timing) -> Iterato
             f"No estimate: {untimed:,} of {len(layers):,} layers. No timings are published for "
             "layers that are blocked, 16 bits wide, or in float on the CPU."
         )
-    if any(layer.least_seconds for layer in layers):
-        yield "The total counts 16-bit layers at their 8-bit time."
+    if timing.wide and any(layer.is_wide and _is_accelerated(layer) for layer in layers):
+        yield timing.wide_basis
+    if timing.float_cpu:
+        yield timing.float_cpu_basis
     if not timing.covers(macs):
         least, most = timing.fitted_macs
         yield (

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from npu_workbench.analysis.cost.latency import Error, Rates, Timing
 from npu_workbench.model.graph import QUANTIZERS, Graph
 from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Target, VendorTools
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
@@ -28,33 +27,13 @@ from npu_workbench.targets.tidl.scheme import (
     tidl_scheme,
     width_conflicts,
 )
-from npu_workbench.targets.tidl.socs import AM62A, AM67A, SMALL_MMA, SOCS, Soc
+from npu_workbench.targets.tidl.socs import AM62A, AM67A, SOCS, Soc
 from npu_workbench.targets.tidl.sources import AM67A_REPORT
+from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 from npu_workbench.targets.vendor.toolchain import Standing
 from npu_workbench.tasks.tail import QUANTIZE_TAIL
-
-_SUBJECT = "8-bit vision networks on one C7x core"
-
-_SMALL = Timing(
-    clock=1e9,
-    accelerator=Rates(layer=37_000, mac=0.00204, weight=0.401, output=0.107),
-    error=Error(median=0.27, worst_factor=1.6),
-    fitted_macs=(0, 13_375_948_800),
-    subject=_SUBJECT,
-)
-_LARGE = Timing(
-    clock=1e9,
-    accelerator=Rates(layer=26_000, mac=0.000230, weight=0.0894, output=0.126),
-    error=Error(median=0.33, worst_factor=1.9),
-    fitted_macs=(568_741_376, 13_375_948_800),
-    subject=_SUBJECT,
-)
-
-
-def timing_of(soc: Soc) -> Timing:
-    return _SMALL if soc.name in SMALL_MMA else _LARGE
 
 
 def notices(soc: Soc, candidate: Candidate) -> tuple[str, ...]:
