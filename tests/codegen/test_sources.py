@@ -15,7 +15,7 @@ from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.sources import generate_c
 from npu_workbench.codegen.syntax import identifier
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.features import plan_signal
+from npu_workbench.data.features.plan import plan_signal
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.engines.emulator import Emulator
 from tests.codegen.programs import every_layer, random_programs, with_vectors

@@ -44,7 +44,7 @@ class MemoryPlan(Struct, frozen=True):
     constants: Size
     """Weights and other tables. Code and the self-test's vectors are not counted."""
     preprocessing: Size
-    """RAM beside the arena, for the spectrum of one frame."""
+    """RAM beside the arena, for a signal's samples, frame and features."""
     steps: tuple[PlannedStep, ...]
     blocks: tuple[ArenaBlock, ...]
     state: Size = Size(0, 0)

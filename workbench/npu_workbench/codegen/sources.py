@@ -9,14 +9,14 @@ import numpy as np
 from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import InputError
 from npu_workbench.codegen.coverage import node_names
-from npu_workbench.codegen.features import Features, generate_features
 from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size, arena_cells, plan_arena
 from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.schedule import Schedule, schedule_of
+from npu_workbench.codegen.signal.features import Features, generate_features
 from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.templates import render
-from npu_workbench.data.features import SignalPlan
+from npu_workbench.data.features.plan import SignalPlan
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 
@@ -118,7 +118,7 @@ def generate_c(
     """Raises NotCovered if a layer has no C form.
 
     `labels` names the nodes of the user's file, by index. With `golden` vectors there is a
-    self-test, and with a `signal` plan a function that prepares the input.
+    self-test, and with a `signal` plan its features and stream.
     """
     module, schedule = options.module, schedule_of(program, options, labels)
     blocks = plan_arena(schedule)
@@ -136,12 +136,14 @@ def generate_c(
     }
     parts = ("nn.h", "nn.c", "kernels.h", "weights.h")
     files = {f"{module}_{part}": render(part, **values) for part in parts}
-    features = generate_features(signal, module) if signal else _NO_FEATURES
+    scores = schedule.outputs[0].storage  # what a decision is made from
+    count = scores.count if scores.ctype.name == "float" else 0
+    features = generate_features(signal, module, count, bool(golden)) if signal else _NO_FEATURES
     files |= features.files
     if options.shim:
         files |= shim_files(options.shim, module, program, schedule)
     if golden:
-        files |= _self_test_files(module, schedule, golden)
+        files |= _self_test_files(module, schedule, golden, has_signal=bool(signal))
 
     memory = MemoryPlan(
         arena=Size(cells, cells),
@@ -154,9 +156,7 @@ def generate_c(
         ),
     )
     generated = GeneratedC(module, files, memory, schedule)
-    files["CMakeLists.txt"] = render(
-        "CMakeLists.txt", generated=generated, needs_libm=bool(signal and signal.spectrum)
-    )
+    files["CMakeLists.txt"] = render("CMakeLists.txt", generated=generated, needs_libm=bool(signal))
     return generated
 
 
@@ -166,7 +166,7 @@ def _kernels(schedule: Schedule) -> list[str]:
 
 
 def _self_test_files(
-    module: str, schedule: Schedule, golden: Sequence[GoldenVector]
+    module: str, schedule: Schedule, golden: Sequence[GoldenVector], has_signal: bool
 ) -> dict[str, str]:
     samples = [{**vector.inputs, **vector.outputs} for vector in golden]
     tables = []
@@ -174,6 +174,7 @@ def _self_test_files(
         rows = np.array([sample[port.buffer.name] for sample in samples], port.buffer.dtype)
         tables.append(CTable(f"golden_{port.name}", port.storage.ctype, rows.ravel().tolist()))
     values = {"module": module, "schedule": schedule, "tables": tables, "count": len(golden)}
+    values["has_signal"] = has_signal
     parts = ("golden.h", "selftest.c", "selftest_main.c")
     return {f"{module}_{part}": render(part, **values) for part in parts}
 
