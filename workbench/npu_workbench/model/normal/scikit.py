@@ -7,7 +7,7 @@ import onnx
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.wording import abridged
-from npu_workbench.model.graph import Encoded, Node, Tensor
+from npu_workbench.model.graph import UNKNOWN, Encoded, Node, Tensor
 from npu_workbench.model.normal.forms import Change, Form, Rewording
 from npu_workbench.model.rewrites.edit import Results
 
@@ -16,7 +16,6 @@ _ACTIVATIONS = {"NONE": "", "LOGISTIC": "Sigmoid", "SOFTMAX": "Softmax"}
 _NUMBERED_CLASSES = {
     f"{_ML}.TreeEnsembleClassifier": "classlabels_int64s",
     f"{_ML}.SVMClassifier": "classlabels_ints",
-    f"{_ML}.LinearClassifier": "classlabels_ints",
 }
 _MOST_NAMED = 20
 
@@ -62,15 +61,20 @@ def _scores(node: Node, new: Rewording, count: int) -> Tensor | None:
     return new.add("Gemm", _as_float(new, data), weights.reshape(count, -1), bias, transB=1)
 
 
-def _named_classes(node: Node, new: Rewording) -> Results | None:
-    """A classifier that stays as it is gives the position of a class in place of its name."""
-    if not (names := _names(node)):
+def _other_classifier(node: Node, new: Rewording) -> Results | None:
+    """It stays, with its shapes stated and the position of a class in place of its name."""
+    names, key, data = _names(node), _NUMBERED_CLASSES[node.op], node.inputs[0]
+    if data.rank != 2 or len(node.writes) != 2:
         return None
     _tell_of_positions(new, node.output, names)
+    classes = node.argument(key) or tuple(range(len(names)))
     attributes = {k: value for k, value in node.attributes.items() if k != "classlabels_strings"}
-    attributes[_NUMBERED_CLASSES[node.op]] = tuple(range(len(names)))
-    outputs = (replace(node.outputs[0], dtype="int64"), *node.outputs[1:])
-    new.nodes.append(replace(node, attributes=attributes, outputs=outputs))
+    # Without probabilities, an SVM has a score for each pair of classes.
+    is_per_class = "kernel_type" not in attributes or "prob_a" in attributes
+    shape = (data.shape[0], len(classes) if is_per_class else UNKNOWN)
+    label, scores = (tensor.name for tensor in node.writes)
+    outputs = Tensor(label, "int64", shape[:1], True), Tensor(scores, "float32", shape, True)
+    new.nodes.append(replace(node, attributes=attributes | {key: classes}, outputs=outputs))
     return outputs
 
 
@@ -153,7 +157,7 @@ SCIKIT_FORMS = (
     Form((f"{_ML}.Normalizer",), Change.STANDARD, _normalizer),
     Form((f"{_ML}.LinearRegressor",), Change.STANDARD, _linear_regressor),
     Form((f"{_ML}.LinearClassifier",), Change.STANDARD, _linear_classifier),
-    Form(tuple(_NUMBERED_CLASSES), Change.STANDARD, _named_classes),
+    Form(tuple(_NUMBERED_CLASSES), Change.STANDARD, _other_classifier),
     Form((f"{_ML}.ZipMap",), Change.DROPPED, _zip_map),
     Form((f"{_ML}.ArrayFeatureExtractor",), Change.STANDARD, _feature_extractor),
     Form(("Reshape", "Cast"), Change.STANDARD, _label_tail),
