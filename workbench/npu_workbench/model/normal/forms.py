@@ -16,6 +16,7 @@ class Change(StrEnum):
     INLINED = "it is replaced by the nodes of its function"
     STANDARD = "it is written with ONNX's standard operators"
     QDQ = "it is a float operator between DequantizeLinear and QuantizeLinear"
+    STATIC = "it is a float layer, to be calibrated"
     CLIP_FIRST = "it clips before QuantizeLinear"
     STORED_TURNED = "the weights are stored as the layer reads them"
     MASK = "the mask holds a moderate value"

@@ -128,6 +128,32 @@ def _turned_weights(node: Node, new: Rewording) -> Tensor | None:
     return new.add("DequantizeLinear", stored, *source.inputs[1:], **attributes)
 
 
+def _dynamic_layer(node: Node, new: Rewording) -> Tensor | None:
+    """onnxruntime's quantize_dynamic writes Cast(integer product) × (data scale × weight scale)."""
+    cast, scales = new.source(node.inputs[0], "Cast"), new.source(node.inputs[1], "Mul")
+    product = cast and new.source(cast.inputs[0], "MatMulInteger", "ConvInteger")
+    quantizer = product and new.source(product.inputs[0], "DynamicQuantizeLinear")
+    if not (product and quantizer and scales):
+        return None
+    data_scale, weight_scale = sorted(scales.inputs, key=lambda tensor: tensor.is_constant)
+    found = [tensor.name for tensor in (product.inputs[0], data_scale, product.input(2))]
+    is_fixed = product.inputs[1].is_constant and len(product.variables) == 2
+    is_conv = product.op == "ConvInteger"
+    if found != [t.name for t in quantizer.outputs] or not (is_fixed and weight_scale.is_constant):
+        return None
+    if weight_scale.size > 1 and (is_conv or weight_scale.rank > 1):
+        return None
+    zero_point = product.inputs[3].contents if product.input(3).name else 0
+    weights = (product.inputs[1].contents.astype(np.float32) - zero_point) * weight_scale.contents
+    new.notices.append(
+        "The model finds its activations' scales as it runs, which no target does. "
+        "It is read as a float model with the same weights, and needs calibration data."
+    )
+    op = "Conv" if is_conv else "MatMul"
+    return new.add(op, quantizer.inputs[0], weights.astype(np.float32), **product.attributes)
+
+
+DYNAMIC_FORM = Form(("Mul",), Change.STATIC, _dynamic_layer)
 QUANTIZED_FORMS = (
     Form(_QUANTIZERS, Change.STANDARD, _standard_quantizer),
     Form(("QLinearConv",), Change.QDQ, _convolution),

@@ -48,7 +48,7 @@ def _linear_classifier(node: Node, new: Rewording) -> Results | None:
     classes = np.array(node.argument("classlabels_ints") or range(len(names)), np.int64)
     if activation is None or classes.size < 2 or not (scores := _scores(node, new, classes.size)):
         return None
-    _tell_of_positions(new, node.output, names)
+    _tell_of_positions(new, names)
     label = _label(new, scores, classes, keeps_axis=False)
     return label, new.add(activation, scores) if activation else scores
 
@@ -66,7 +66,7 @@ def _other_classifier(node: Node, new: Rewording) -> Results | None:
     names, key, data = _names(node), _NUMBERED_CLASSES[node.op], node.inputs[0]
     if data.rank != 2 or len(node.writes) != 2:
         return None
-    _tell_of_positions(new, node.output, names)
+    _tell_of_positions(new, names)
     classes = node.argument(key) or tuple(range(len(names)))
     attributes = {k: value for k, value in node.attributes.items() if k != "classlabels_strings"}
     # Without probabilities, an SVM has a score for each pair of classes.
@@ -95,7 +95,7 @@ def _feature_extractor(node: Node, new: Rewording) -> Tensor | None:
     if not (data.is_constant and data.rank == 1 and picks.is_static):
         return None
     if data.dtype == "object":
-        _tell_of_positions(new, node.output, tuple(data.contents))
+        _tell_of_positions(new, tuple(data.contents))
     table = np.arange(data.size, dtype=np.int64) if data.dtype == "object" else data.contents
     return new.reshape(new.add("Gather", table, picks), (1, picks.size))
 
@@ -103,8 +103,9 @@ def _feature_extractor(node: Node, new: Rewording) -> Tensor | None:
 def _label_tail(node: Node, new: Rewording) -> Tensor | None:
     """A label is reshaped and cast on its way out, where one ArgMax would do."""
     data, result = node.inputs[0], node.output
-    if result.dtype == "object" and data.dtype == "int64" and new.source(data, "ArgMax"):
-        return data
+    if node.op != "Reshape" and data.dtype == "int64" and result.dtype in ("int64", "object"):
+        is_label = new.source(data, "ArgMax", "Gather", *_NUMBERED_CLASSES)
+        return data if is_label and not data.is_constant else None
     if view := new.source(data, "Reshape"):
         data = view.inputs[0]
     lookup = new.source(data, "Gather")
@@ -135,10 +136,10 @@ def _names(node: Node) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _tell_of_positions(new: Rewording, label: Tensor, names: tuple[str, ...]) -> None:
+def _tell_of_positions(new: Rewording, names: tuple[str, ...]) -> None:
     if names:
         new.notices.append(
-            f"'{label.name}' gives a class by its position, from 0, in place of its name: "
+            "The label gives a class by its position, from 0, in place of its name: "
             f"{abridged(names, _MOST_NAMED)}."
         )
 
@@ -160,5 +161,5 @@ SCIKIT_FORMS = (
     Form(tuple(_NUMBERED_CLASSES), Change.STANDARD, _other_classifier),
     Form((f"{_ML}.ZipMap",), Change.DROPPED, _zip_map),
     Form((f"{_ML}.ArrayFeatureExtractor",), Change.STANDARD, _feature_extractor),
-    Form(("Reshape", "Cast"), Change.STANDARD, _label_tail),
+    Form(("Reshape", "Cast", "Identity"), Change.STANDARD, _label_tail),
 )

@@ -12,7 +12,12 @@ from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.normal.forms import Change, Form, Rewording
 from npu_workbench.model.normal.idle import IDLE_FORMS
 from npu_workbench.model.normal.masks import moderated
-from npu_workbench.model.normal.quantized import QUANTIZED_FORMS, is_quantized, opset_needed
+from npu_workbench.model.normal.quantized import (
+    DYNAMIC_FORM,
+    QUANTIZED_FORMS,
+    is_quantized,
+    opset_needed,
+)
 from npu_workbench.model.normal.scikit import SCIKIT_FORMS
 from npu_workbench.model.onnx.conversion import at_opset
 from npu_workbench.model.onnx.inference import Resolver
@@ -33,7 +38,7 @@ class NormalForm:
     changes: Mapping[int, Change]
     """By origin."""
     notices: tuple[str, ...]
-    """Where an output has changed its type."""
+    """Of changes that the user will notice in the outputs."""
 
 
 def normal_form(graph: Graph, known: Mapping[str, Array]) -> NormalForm:
@@ -42,12 +47,12 @@ def normal_form(graph: Graph, known: Mapping[str, Array]) -> NormalForm:
     walk = _Walk(graph)
     scope = {**graph.tensors, **{name: Tensor.constant(name, v) for name, v in known.items()}}
     walk.through(graph.nodes, scope)
-    outputs = tuple(walk.as_output(scope[port.name], port) for port in graph.outputs)
+    outputs = walk.as_outputs({port.name: scope[port.name] for port in graph.outputs})
     inputs = tuple(port for port in graph.inputs if port.name not in known)
     walked = replace(graph, nodes=tuple(walk.nodes), inputs=inputs, outputs=outputs).pruned()
     normal, masking = moderated(walked)
     changes = {origin: Change.MASK for node in masking for origin in node.origins} | walk.changes
-    return NormalForm(_without_idle_domains(normal), changes, tuple(walk.notices))
+    return NormalForm(_without_idle_domains(normal), changes, tuple(dict.fromkeys(walk.notices)))
 
 
 class _Walk:
@@ -61,7 +66,12 @@ class _Walk:
         self._resolver = Resolver(graph)
         self._resolver.allow_for(t for t in graph.tensors.values() if t.is_constant)
         self._forms: dict[str, list[Form]] = defaultdict(list)
-        for form in (*IDLE_FORMS, *SCIKIT_FORMS, *(QUANTIZED_FORMS * is_quantized(graph))):
+        for form in (
+            *IDLE_FORMS,
+            *SCIKIT_FORMS,
+            DYNAMIC_FORM,
+            *(QUANTIZED_FORMS * is_quantized(graph)),
+        ):
             for op in form.ops:
                 self._forms[op].append(form)
 
@@ -74,14 +84,21 @@ class _Walk:
             results = results or self._reworded(node)
             scope.update(zip((tensor.name for tensor in written.writes), results, strict=True))
 
-    def as_output(self, tensor: Tensor, port: Tensor) -> Tensor:
-        if tensor.name == port.name:
-            return tensor
-        output, writer = replace(tensor, name=port.name), self._graph.producers.get(port.name)
-        if writer and not tensor.is_constant:
-            opset = self._graph.opsets.get("", 1)
-            self._emit(Node("Identity", (tensor,), (output,), {}, opset, writer.origins))
-        return output
+    def as_outputs(self, results: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
+        """Outputs keep their names, also where the nodes that wrote them are gone."""
+        kept = {*results, *(tensor.name for node in self.nodes for tensor in node.captures)}
+        outputs = {name: replace(tensor, name=name) for name, tensor in results.items()}
+        renamed: dict[str, Tensor] = {}
+        for name, tensor in results.items():
+            if tensor.name == name or tensor.is_constant:
+                continue
+            if tensor.name in self._producers and tensor.name not in kept | renamed.keys():
+                renamed[tensor.name] = outputs[name]
+            else:
+                origins, opset = self._graph.producers[name].origins, self._graph.opsets.get("", 1)
+                self._emit(Node("Identity", (tensor,), (outputs[name],), {}, opset, origins))
+        self.nodes = [node.rewired(renamed) for node in self.nodes]
+        return tuple(outputs[port.name] for port in self._graph.outputs)
 
     def _in_scope(self, written: Node, scope: Scope, owner: Node | None) -> Node:
         """A node is resolved again if more is known of what it reads than when it was read."""
