@@ -12,16 +12,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.data.features.decision import Decider
+from npu_workbench.live.link import open_link
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import Role
 from npu_workbench.live.sources.comparison import Compared
 from npu_workbench.live.sources.replay import read_inputs
 from npu_workbench.live.sources.validator import validate_on_board
-from npu_workbench.live.sources.virtual_board import VirtualBoard, VirtualLink
+from npu_workbench.live.sources.virtual_board import Machine, VirtualBoard
 from npu_workbench.live.takes import save_labelled_inputs
 from npu_workbench.project.project import Stimulus, Waveform
+from npu_workbench.project.sources import open_source
 from npu_workbench_resources import FOLDER
 from tests.codegen.toolchains import SANITIZED, STRICT, call, require, write_files
 from tests.support.boards import FAULTS, columns, damaged, decode, framed, read_until
@@ -46,7 +50,10 @@ void put(unsigned byte);
 
 static void checked_put(uint_least8_t byte) {{ put(byte > 255 ? '!' : byte); }}
 static const wb_signal signals[] = {{{{"x", "\302\265V", WB_INPUT, {SIZE}}}}};
-static const wb_description board = {{"echo", "", WB_CLOCK_BOARD, 70000, 0, signals, 1, 0, 0}};
+static const wb_description board = {{
+    .device = "echo", .model_hash = "", .ticks_per_second = 70000, .signals = signals,
+    .signal_count = 1,
+}};
 static float inputs[{SIZE}];
 static wb_sender sender = {{.put = checked_put, .description = &board, .time = 0xFFFFFFFF}};
 static wb_receiver receiver = {{.inputs = inputs, .input_count = {SIZE}}};
@@ -148,8 +155,11 @@ def test_the_commands_in_the_bundle_build_without_a_warning(cli, tmp_path):
     assert "NOT TRIED ON HARDWARE" in (folder / "f28p55x" / "port.c").read_text("utf-8")
 
 
-def stream(pipeline, samples):
-    with closing(Compared(VirtualLink(pipeline), pipeline)) as source:
+def stream(pipeline, samples, machine=Machine.HOST):
+    with (
+        VirtualBoard(pipeline, machine) as board,
+        closing(Compared(open_link(board.url), pipeline)) as source,
+    ):
         blocks = read_until(source, lambda health: health.compared >= samples)
     assert (blocks[-1].health.mismatches, blocks[-1].health.notices) == (0, ())
     return blocks
@@ -200,3 +210,45 @@ def test_an_integer_input_takes_a_waveform(tmp_path):
     project = replace(project_of(net, tmp_path, "cortex-m4"), stimulus=ramp)
     found = columns(*stream(Pipeline(project), 4))
     assert (found["x[3]"][:4], found["y_out[3]"][:2]) == ([150, 255, 150, 255], [22, 127])
+
+
+def example(name, **settings):
+    return Pipeline(open_source(f"example:{name}", None).with_settings(settings))
+
+
+@pytest.mark.parametrize("machine", Machine)
+@pytest.mark.parametrize("name", ["motor-fault", "tone-detector"])
+def test_the_examples_go_from_raw_samples_to_the_emulators_decisions(name, machine):
+    if machine is not Machine.HOST:
+        require("arm-none-eabi-gcc", "qemu-system-arm")
+    pipeline = example(name)
+    with VirtualBoard(pipeline, machine) as board:
+        result = validate_on_board(pipeline, board.url, most_samples=8)
+    assert (result.has_passed, result.raw_chain.same_decisions) == (True, 8)
+    assert result.raw_chain.feature_error < 1e-4
+    assert result.latencies[0].stage == "features"
+
+
+def test_overlapping_windows_stream_and_validate_with_smoothed_decisions():
+    pipeline = example("tone-detector", hop=256, smoothing=3, threshold=0.9)
+    blocks = stream(pipeline, 12)
+    inferences = [block.inferences for block in blocks if block.inferences]
+    decide = Decider(pipeline.signal_plan.decision)
+    expected = [decide(row[:3]) for each in inferences for row in each.outputs]
+    assert columns(*blocks)["decision"] == expected
+    times = np.concatenate([each.times for each in inferences])
+    assert np.median(np.diff(times)) == pytest.approx(256 / 8000)
+    with VirtualBoard(pipeline) as board:
+        assert validate_on_board(pipeline, board.url, most_samples=40).has_passed
+
+
+def test_a_board_with_other_features_fails_although_its_model_is_the_same():
+    pipeline = example("tone-detector")
+    others = [example("tone-detector", taper="hamming"), example("tone-detector", frame_step=32)]
+    for other in others:
+        other.program = pipeline.program
+    with VirtualBoard(pipeline) as board:
+        result = validate_on_board(others[0], board.url, most_samples=4)
+        assert (result.is_same_model, result.exact_matches) == (True, 0)
+        with pytest.raises(InputError, match="other windows"):
+            validate_on_board(others[1], board.url, most_samples=4)

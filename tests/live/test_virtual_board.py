@@ -20,7 +20,7 @@ from npu_workbench.live.signals import State
 from npu_workbench.live.sources import comparison
 from npu_workbench.live.sources.comparison import Compared, Twin
 from npu_workbench.live.sources.validator import validate_on_board
-from npu_workbench.live.sources.virtual_board import VirtualBoard, VirtualLink
+from npu_workbench.live.sources.virtual_board import VirtualBoard
 from npu_workbench.program.program import program_hash
 from npu_workbench.project.project import Stimulus
 from npu_workbench.project.sources import open_source
@@ -69,7 +69,7 @@ def test_it_plays_the_chosen_class_of_another_file(sine, tmp_path):
     np.savez(tmp_path / "other.npz", x=[[1.0], [2.0], [3.0], [4.0]], labels=[0, 1, 0, 1])
     stimulus = Stimulus(rate=500, data=tmp_path / "other.npz", label="1")
     pipeline = Pipeline(replace(sine.project, stimulus=stimulus))
-    with closing(VirtualLink(pipeline)) as link:
+    with VirtualBoard(pipeline) as board, closing(open_link(board.url)) as link:
         blocks = read_until(link, lambda health: health.samples >= 4)
     assert columns(*blocks)["angle"][:4] == [2, 4, 2, 4]
 

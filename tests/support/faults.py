@@ -84,9 +84,11 @@ def contents(folder):
 
 def hog_with_a_board(report):
     """A job that starts a virtual board, and then holds the interpreter as a library may."""
-    from npu_workbench.live.sources.virtual_board import VirtualLink
+    from npu_workbench.live.link import open_link
+    from npu_workbench.live.sources.virtual_board import VirtualBoard
 
-    link = VirtualLink(pipeline_for(open_source("example:sine", None), silent))
+    board = VirtualBoard(pipeline_for(open_source("example:sine", None), silent))
+    link = open_link(board.url)
     wait_until(lambda: link.read(0.05).health.samples)
     report("streaming")
     ctypes.PyDLL(None).sleep(2 * PATIENCE_SECONDS)

@@ -10,6 +10,8 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from npu_workbench.api import models
+from npu_workbench.base.progress import silent
 from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
@@ -17,6 +19,7 @@ from npu_workbench.engines.emulator import Emulator
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
 from npu_workbench.targets.tinpu.sites import NpuKind, sites_of
+from tests.support.fixes import fixed_at_any_cost
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net
 from tests.support.projects import fidelity, project_of
@@ -176,7 +179,7 @@ def test_modelmaker_and_tvmc_get_the_same_target(tmp_path, settings, flags):
     assert f"--target=c, ti-npu {flags}" in hand_off.build.commands[0]
 
 
-def test_a_fixed_model_reopens_with_its_channel_copies_folded(cli, tmp_path):
+def test_a_fixed_model_reopens_with_its_channel_copies_folded(tmp_path):
     net = Net((1, 1))
     net.dense(64)
     net.add("Relu")
@@ -184,7 +187,7 @@ def test_a_fixed_model_reopens_with_its_channel_copies_folded(cli, tmp_path):
     net.add("Relu")
     net.dense(1)
     project = project_of(net, tmp_path, "f28p55x")
-    cli("fix", project.model, "--target", "f28p55x", "-o", tmp_path / "fixed.onnx")
+    models.export_model(fixed_at_any_cost(project), tmp_path / "fixed.onnx", silent)
     _, _, reopened = assert_round_trip(replace(project, model=tmp_path / "fixed.onnx"), tmp_path)
     copies = {n.op: v.placement for n, v in reopened.verdicts.items() if n.op in ("Pad", "Slice")}
     assert copies == {"Pad": Placement.FOLDED, "Slice": Placement.FOLDED}

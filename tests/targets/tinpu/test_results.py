@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from npu_workbench.api import models
 from npu_workbench.api.vendor import read_results
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import silent
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
+from tests.support.fixes import fixed_at_any_cost
 from tests.support.nets import Net
 from tests.support.vendor_results import mcu_header, mcu_log
 
@@ -102,7 +102,7 @@ def test_branches_come_in_the_order_of_their_use(tmp_path, read):
 
 def test_a_fixed_dense_layer_is_found_as_a_convolution(read):
     project = open_source("example:sine", "f28p55x").with_settings({"fixes": ()})
-    project = project.with_settings({"fixes": models.fix_all(project, silent).setting})
+    project = fixed_at_any_cost(project)
     found = read(project, mcu_log("PWCONV", "qnn.conv2d", "PWCONV"))
     assert placements(found) == [A, A, F, F, A]
 

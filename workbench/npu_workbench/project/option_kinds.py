@@ -4,26 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preprocessing import Preprocessing, number_in
 from npu_workbench.settings.options import Choice, Count, Option
+from npu_workbench.settings.options import Text as Text
 
 _USUAL = Preprocessing()
 _LONGEST_WINDOW = 2**24
-
-
-@dataclass(frozen=True, kw_only=True)
-class Text(Option[str]):
-    default: str = ""
-
-    @property
-    def accepted(self) -> str:
-        return "text"
-
-    def _convert(self, value: object) -> str:
-        return str(msgspec.convert(value, str | int))
 
 
 @dataclass(frozen=True, kw_only=True)

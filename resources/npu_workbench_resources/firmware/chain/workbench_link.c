@@ -2,7 +2,8 @@
  * length of a message costs no memory. Numbers are little-endian. */
 #include "workbench_link.h"
 
-enum { DESCRIPTION = 1, SAMPLE = 2, RESULT = 3, TEXT = 4, HELLO = 0x81, RUN = 0x82 };
+enum { DESCRIPTION = 1, SAMPLE = 2, RESULT = 3, TEXT = 4, WINDOW = 5 };
+enum { HELLO = 0x81, RUN = 0x82, PUSH = 0x83, PUSH_AFRESH = 0x84 };
 
 #define VERSION 1
 #define FULL_BLOCK 254
@@ -126,17 +127,37 @@ void wb_send_description(wb_sender *sender)
     for (uint_least8_t i = 0; i < board->stage_count; ++i) {
         add_ended_text(sender, board->stages[i]);
     }
+    if (board->most_pushed) {
+        add_word(sender, board->raw_channels);
+        add_word(sender, board->most_pushed);
+    }
     end(sender);
 }
 
-void wb_send_sample(wb_sender *sender, const float *values, const uint32_t *stage_ticks)
+static void end_with_signals(wb_sender *sender, const float *values, const uint32_t *stage_ticks)
 {
-    begin(sender, SAMPLE, sender->sequence++);
     for (uint_least8_t i = 0; i < sender->description->signal_count; ++i) {
         add_floats(sender, values, sender->description->signals[i].size);
         values += sender->description->signals[i].size;
     }
     end_with_stages(sender, stage_ticks);
+}
+
+void wb_send_sample(wb_sender *sender, const float *values, const uint32_t *stage_ticks)
+{
+    begin(sender, SAMPLE, sender->sequence++);
+    end_with_signals(sender, values, stage_ticks);
+}
+
+void wb_send_window(
+    wb_sender *sender, uint32_t number, const float *values, const uint32_t *stage_ticks)
+{
+    begin(sender, WINDOW, number);
+    if (values) {
+        end_with_signals(sender, values, stage_ticks);
+    } else {
+        end(sender);
+    }
 }
 
 void wb_send_result(
@@ -164,20 +185,21 @@ void wb_send_text(wb_sender *sender, const char *text)
 static void take_byte(wb_receiver *receiver, uint_least8_t byte)
 {
     const uint32_t position = receiver->length++;
+    const uint32_t room = receiver->kind == RUN ? receiver->input_count : receiver->push_count;
     receiver->crc = crc_with(receiver->crc, byte);
     receiver->word = (receiver->word >> 8) | ((uint32_t)byte << 24);
     if (position == 0) {
         receiver->kind = byte;
     } else if (position == 4) {
         receiver->number = receiver->word;
-    } else if (position % 4 == 0 && position / 4 - 2 < receiver->input_count) {
+    } else if (position % 4 == 0 && position / 4 - 2 < room) {
         float_bits number;
         number.bits = receiver->word;
         receiver->inputs[position / 4 - 2] = number.value;
     }
 }
 
-static wb_request finished_request(const wb_receiver *receiver)
+static wb_request finished_request(wb_receiver *receiver)
 {
     if (receiver->block_left || receiver->crc != CRC_RESIDUE) {
         return WB_NOTHING;
@@ -186,8 +208,15 @@ static wb_request finished_request(const wb_receiver *receiver)
     if (receiver->kind == HELLO && length == HELLO_LENGTH) {
         return receiver->number & 0xFF ? WB_HELLO_AND_STREAM : WB_HELLO_AND_WAIT;
     }
-    const int fits = length == RUN_HEADER_LENGTH + 4 * receiver->input_count;
-    return receiver->kind == RUN && fits ? WB_RUN : WB_NOTHING;
+    const uint32_t count = (length - RUN_HEADER_LENGTH) / 4;
+    if (length != RUN_HEADER_LENGTH + 4 * count) {
+        return WB_NOTHING;
+    }
+    if ((receiver->kind == PUSH || receiver->kind == PUSH_AFRESH) && count <= receiver->push_count) {
+        receiver->pushed = count;
+        return receiver->kind == PUSH ? WB_PUSH : WB_PUSH_AFRESH;
+    }
+    return receiver->kind == RUN && count == receiver->input_count ? WB_RUN : WB_NOTHING;
 }
 
 wb_request wb_receive(wb_receiver *receiver, uint_least8_t byte)

@@ -29,6 +29,7 @@ typedef struct {
     uint_least8_t signal_count;
     const char *const *stages;
     uint_least8_t stage_count;
+    uint32_t raw_channels, most_pushed; /* time steps in one WB_PUSH, or 0 if it takes none */
 } wb_description;
 
 /* Set `put` and `description`, and start with everything else at zero. */
@@ -50,6 +51,10 @@ void wb_send_sample(wb_sender *sender, const float *values, const uint32_t *stag
 void wb_send_result(
     wb_sender *sender, uint32_t number, const float *outputs, const uint32_t *stage_ticks);
 
+/* The answer to WB_PUSH: as a sample if that completed a window, and otherwise without values. */
+void wb_send_window(
+    wb_sender *sender, uint32_t number, const float *values, const uint32_t *stage_ticks);
+
 /* A line for the console. */
 void wb_send_text(wb_sender *sender, const char *text);
 
@@ -57,14 +62,18 @@ typedef enum {
     WB_NOTHING,
     WB_HELLO_AND_STREAM,
     WB_HELLO_AND_WAIT,
-    WB_RUN /* `inputs` and `number` hold the request, until the next byte is received */
+    /* For these, `inputs` and `number` hold the request until the next byte is received. */
+    WB_RUN,
+    WB_PUSH, /* `pushed` raw values */
+    WB_PUSH_AFRESH /* the same, at the start of a signal */
 } wb_request;
 
-/* Set `inputs` and `input_count`, and start with everything else at zero. */
+/* Set `inputs` and `input_count`, and start with everything else at zero. To take raw samples, set
+ * `push_count` too. `inputs` must have room for the larger of the two. */
 typedef struct {
     float *inputs;
-    uint32_t input_count;
-    uint32_t number, length, word, crc;
+    uint32_t input_count, push_count;
+    uint32_t pushed, number, length, word, crc;
     uint_least8_t kind, block_left, owes_zero;
 } wb_receiver;
 

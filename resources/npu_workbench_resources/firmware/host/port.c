@@ -70,7 +70,7 @@ port_facts port_start(void)
 {
     use_binary_streams();
     start = clock_ticks();
-    return (port_facts){"this computer", WB_CLOCK_HOST, TICKS_PER_SECOND, TICKS_PER_SECOND / 4};
+    return (port_facts){"this computer", WB_CLOCK_HOST, TICKS_PER_SECOND, TICKS_PER_SECOND / 4, 0};
 }
 
 uint32_t port_ticks(void)

@@ -7,7 +7,7 @@
 port_facts port_start(void)
 {
     board_listen();
-    return (port_facts){"Cortex-M4 in QEMU", WB_CLOCK_QEMU, BOARD_HERTZ, BOARD_HERTZ / 4};
+    return (port_facts){"Cortex-M4 in QEMU", WB_CLOCK_QEMU, BOARD_HERTZ, BOARD_HERTZ / 4, 0};
 }
 
 uint32_t port_ticks(void)

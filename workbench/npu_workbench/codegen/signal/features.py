@@ -6,6 +6,7 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.codegen.memory import Size
+from npu_workbench.codegen.schedule import Schedule
 from npu_workbench.codegen.signal.kernels import FLOAT, frame_code
 from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.templates import render
@@ -77,6 +78,12 @@ def generate_features(
     waiting = (ring.held + ring.backlog) * plan.channels
     floats = waiting + sum(code.buffers.values()) + plan.size + remembered
     return Features(files, tables, Size(floats * FLOAT.bytes, floats * FLOAT.words))
+
+
+def score_count(schedule: Schedule) -> int:
+    """The size of the output that a decision is made from. 0 if it holds no scores."""
+    scores = schedule.outputs[0].storage
+    return scores.count if scores.ctype == FLOAT else 0
 
 
 def tolerance_of(features: Array) -> float:

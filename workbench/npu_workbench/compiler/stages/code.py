@@ -28,9 +28,6 @@ _GOLDEN_VALUES = 4096
 _GOLDEN_MACS = 50_000_000
 _MOST_GOLDEN_VECTORS = 32
 
-_STORED_VALUES = 1024
-"""In a bundle, whose stimulus may have to fit a microcontroller's flash."""
-
 
 @dataclass(frozen=True)
 class NoC:
@@ -104,10 +101,4 @@ def signal_plan(project: Project, network: Graph, data: Datasets) -> SignalPlan 
 
 
 def stored_stimulus(program: Program, samples: Samples) -> Iterable[Arrays]:
-    """What a bundle's firmware plays."""
-    return samples.first(inferences_in(_STORED_VALUES, program)).feeds(program.input_buffers)
-
-
-def inferences_in(values: int, program: Program) -> int:
-    """How many fit into this many stored values, and one at least."""
-    return max(values // sum(prod(buffer.shape) for buffer in program.input_buffers), 1)
+    return samples.first(1).feeds(program.input_buffers)

@@ -43,3 +43,11 @@ class WindowStream:
         self._missing += len(windows) * hop - len(samples)
         self._kept = signal[-length:]
         return windows
+
+
+def continuation(plan: SignalPlan, earlier: Array | None, window: Array) -> Array | None:
+    """What to push after one window to get another. None if it does not follow on."""
+    shared = max(plan.window - plan.hop, 0)
+    if earlier is None or not np.array_equal(earlier[plan.hop :], window[:shared]):
+        return None
+    return np.pad(window[shared:], ((max(plan.hop - plan.window, 0), 0), (0, 0)))

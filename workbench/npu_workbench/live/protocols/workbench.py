@@ -27,12 +27,15 @@ _ANSWERS = (Role.OUTPUT, Role.SCORE)
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The answer to a request to run an input."""
+    """The answer to a request. One to a push that completed no window is empty."""
 
     number: int
     outputs: Array
     seconds: Array
     """One per stage."""
+    inputs: Array
+    others: Array
+    """Only after a push: the inputs that the board made, and its signals of no role."""
 
 
 class WorkbenchDecoder(Decoder):
@@ -73,6 +76,9 @@ class WorkbenchDecoder(Decoder):
     def request_run(self, number: int, inputs: Array) -> None:
         self._outgoing += frames.run_request(number, inputs.astype("<f4").tobytes())
 
+    def request_push(self, number: int, samples: Array, is_afresh: bool) -> None:
+        self._outgoing += frames.push_request(number, samples.astype("<f4").tobytes(), is_afresh)
+
     def feed(self, data: bytes, now: float) -> None:
         self._now = now
         for message in self._deframer.feed(data):
@@ -112,8 +118,11 @@ class WorkbenchDecoder(Decoder):
                 self._drop_early()
         elif kind == MessageKind.DESCRIPTION:
             self._read_description(message[HEADER.size :], number)
-        elif kind == MessageKind.RESULT and self.description:
-            self._read_result(message[HEADER.size :], number, self.description)
+        elif kind in (MessageKind.RESULT, MessageKind.WINDOW) and self.description:
+            body, signals = message[HEADER.size :], self.description.signals
+            if kind == MessageKind.RESULT:
+                signals = tuple(signal for signal in signals if signal.role in _ANSWERS)
+            self._read_result(body, number, signals, self.description)
         elif kind == MessageKind.TEXT:
             self._lines.append(plain_text(message[HEADER.size :], LONGEST_LINE))
 
@@ -160,13 +169,21 @@ class WorkbenchDecoder(Decoder):
             self.interrupt()
         self._next_number = number
 
-    def _read_result(self, body: bytes, number: int, description: Description) -> None:
-        size = description.size_of(*_ANSWERS)
-        if len(body) != 4 * (size + len(description.stages)):
+    def _read_result(
+        self, body: bytes, number: int, signals: tuple[Signal, ...], description: Description
+    ) -> None:
+        size = sum(signal.size for signal in signals) if body else 0
+        if body and len(body) != 4 * (size + len(description.stages)):
             self.damaged += 1
             return
+        values = np.frombuffer(body, "<f4", size)
+
+        def of(*roles: Role) -> Array:
+            is_wanted = [signal.role in roles for signal in signals]
+            return values.compress(np.repeat(is_wanted, [signal.size for signal in signals])[:size])
+
         seconds = np.frombuffer(body[4 * size :], "<u4") / description.ticks_per_second
-        self.result = Result(number, np.frombuffer(body, "<f4", size), seconds)
+        self.result = Result(number, of(*_ANSWERS), seconds, of(Role.INPUT), of(Role.OTHER))
 
     def _decode_run(self) -> None:
         run, self._run, description = self._run, [], self.description

@@ -3,24 +3,28 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.base.installation import module_command
 from npu_workbench.base.progress import Aside, Step
-from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, HOST_BUILD, QEMU_BUILD, firmware_files
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler
+from npu_workbench.codegen.signal.firmware import (
+    FIRMWARE_FOLDER,
+    HOST_BUILD,
+    QEMU_BUILD,
+    Playback,
+    firmware_files,
+    wiring_of,
+)
 from npu_workbench.compiler.bundle.manifest import C_FOLDER
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.stages.code import NoC, inferences_in, stored_stimulus
-from npu_workbench.live.link import BoardLink
+from npu_workbench.compiler.stages.code import NoC
+from npu_workbench.compiler.stages.firmware import first_samples, inferences_in
 from npu_workbench.live.orders import Machine
-from npu_workbench.live.ports import USUAL_BAUD
-from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.sources import cable
 from npu_workbench.live.sources.feeder import Feeder
 from npu_workbench.project.project import Waveform
@@ -81,18 +85,6 @@ class VirtualBoard:
         raise InputError("The virtual board has stopped. Start it again.")
 
 
-class VirtualLink(BoardLink):
-    """A source that has a virtual board of its own, and takes it along when it closes."""
-
-    def __init__(self, pipeline: Pipeline, machine: Machine = Machine.HOST) -> None:
-        self.board = VirtualBoard(pipeline, machine)
-        super().__init__(self.board.url, USUAL_BAUD, WorkbenchDecoder())
-
-    def close(self) -> None:
-        super().close()
-        self.board.close()
-
-
 def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: Path) -> list[str]:
     """Returns the command that runs the firmware."""
     if machine is Machine.HOST:
@@ -104,15 +96,10 @@ def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: 
     if isinstance(code, NoC):
         raise InputError(f"A virtual board runs the generated C. {code.reason}")
     pipeline.report(Step(Aside.FIRMWARE, 0.0))
-    if feeder:
-        stored, rate = _stored(pipeline, feeder), feeder.rate
-    else:
-        stored = iter(stored_stimulus(pipeline.program, pipeline.trial_samples))
-        rate = pipeline.project.stimulus.rate
-    parts = {
-        C_FOLDER: code.files,
-        FIRMWARE_FOLDER: firmware_files(pipeline.program, code, stored, rate),
-    }
+    program, plan = pipeline.program, pipeline.signal_plan
+    wiring = wiring_of(code, plan)
+    firmware = firmware_files(program, wiring, plan, _playback(pipeline, feeder), port={})
+    parts = {C_FOLDER: code.files, FIRMWARE_FOLDER: firmware}
     with file_access("write", folder):
         for part, files in parts.items():
             for name, text in files.items():
@@ -120,7 +107,7 @@ def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: 
                 (folder / part / name).write_text(text, encoding="ascii")
     with file_access("run", Path(compiler[0])):
         done = subprocess.run(
-            [*compiler, *build.after_compiler(code.module)],
+            [*compiler, *build.after_compiler(wiring)],
             cwd=folder / FIRMWARE_FOLDER,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -141,9 +128,17 @@ def _program(name: str) -> str:
     return path
 
 
-def _stored(pipeline: Pipeline, feeder: Feeder) -> Iterator[Arrays]:
+def _playback(pipeline: Pipeline, feeder: Feeder | None) -> Playback:
     """What the emulator would be fed. The board plays it in a loop."""
-    most = min(inferences_in(_STORED_VALUES, pipeline.program), _MOST_STORED_INFERENCES)
-    count = feeder.period(most)
-    rows = feeder.rows(feeder.take(count))
-    return ({name: values[index] for name, values in rows.items()} for index in range(count))
+    program, plan = pipeline.program, pipeline.signal_plan
+    playback = first_samples(program, plan, pipeline.trial_samples, pipeline.project.stimulus)
+    if feeder is None:
+        return playback
+    count = feeder.period(
+        min(inferences_in(_STORED_VALUES, program, plan), _MOST_STORED_INFERENCES)
+    )
+    batch = feeder.take(count)
+    rows = feeder.rows(batch)
+    feeds = [{name: values[index] for name, values in rows.items()} for index in range(count)]
+    windows = list(batch.windows) if feeder.plan else []
+    return replace(playback, feeds=feeds, windows=windows, rate=feeder.rate)

@@ -8,6 +8,7 @@ from itertools import product
 from npu_workbench.analysis.cost.latency import Error, Rates, Timing
 from npu_workbench.analysis.cost.memory import Capacity, Unit
 from npu_workbench.codegen.options import COptions, TvmShim
+from npu_workbench.codegen.signal.wiring import Wiring
 from npu_workbench.model.rewrites.cascade import Pool
 from npu_workbench.model.rewrites.channels import PadChannels
 from npu_workbench.model.rewrites.convolutions import LowerStride, SubsampleFirst
@@ -97,6 +98,14 @@ def _hand_off(device: str, handover: Handover) -> HandOff:
     return hand_off(device, handover)
 
 
+def _port(
+    device: str, wiring: Wiring, settings: Settings, hand_off: HandOff | None
+) -> dict[str, str]:
+    from npu_workbench.targets.tinpu.ports import port_files  # late, as the window needs none of it
+
+    return port_files(device, wiring, settings, hand_off)
+
+
 def _device(
     name: str,
     title: str,
@@ -105,6 +114,7 @@ def _device(
     timing: Timing,
     kernels: Callable[[Settings], COptions] = portable_c,
     aliases: tuple[str, ...] = (),
+    has_port: bool = True,
 ) -> Target:
     return Target(
         name=name,
@@ -124,6 +134,7 @@ def _device(
             memory=memory,
             timing=timing,
             c_options=partial(with_shim, kernels),
+            port=partial(_port, name) if has_port else None,
         ),
         vendor=VendorTools(
             hand_off=partial(_hand_off, name), reader=reader_for(is_c28x=cpu == "C28x")
@@ -157,5 +168,6 @@ TINPU_TARGETS = (
         AM13E2_TIMING,
         kernels=tuned_c,
         aliases=("am13e230",),
+        has_port=False,
     ),
 )

@@ -1,0 +1,10 @@
+#pragma once
+
+#define DEVICE_SYSCLK_FREQ 150000000U
+#define DEVICE_LSPCLK_FREQ (DEVICE_SYSCLK_FREQ / 4)
+#define DEVICE_DELAY_US(time) ((void)(time))
+enum { DEVICE_GPIO_CFG_SCIRXDA, DEVICE_GPIO_CFG_SCITXDA, DEVICE_GPIO_PIN_SCIRXDA };
+enum { DEVICE_GPIO_CFG_LED1, DEVICE_GPIO_PIN_LED1 };
+
+void Device_init(void);
+void Device_initGPIO(void);

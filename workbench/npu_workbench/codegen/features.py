@@ -1,3 +1,0 @@
-from npu_workbench.codegen.signal.features import Features, generate_features
-
-__all__ = ["Features", "generate_features"]
