@@ -56,10 +56,12 @@ class CheckedReason(Struct, frozen=True):
     message: str
     source: str
     remedy: str
+    full_limit: str
 
     @classmethod
     def of(cls, reason: Reason) -> "CheckedReason":
-        return cls(reason.rule, reason.message, str(reason.source), reason.remedy)
+        source = str(reason.source)
+        return cls(reason.rule, reason.message, source, reason.remedy, reason.full_limit)
 
 
 class CheckedNode(Struct, frozen=True):
@@ -69,6 +71,7 @@ class CheckedNode(Struct, frozen=True):
     placement: str
     subgraph: int | None
     uncertain: bool
+    reported_to_fail: bool
     reasons: tuple[CheckedReason, ...]
     warnings: tuple[CheckedReason, ...]
 
@@ -89,6 +92,7 @@ class CheckResult(Result):
                 verdict.placement.value,
                 verdict.subgraph,
                 verdict.uncertain,
+                verdict.foretells_failure,
                 tuple(map(CheckedReason.of, verdict.reasons)),
                 tuple(map(CheckedReason.of, verdict.warnings)),
             )

@@ -17,7 +17,7 @@ from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.settings.options import Settings
 from npu_workbench.targets.settings import FLASH_KIB, RAM_KIB
 from npu_workbench.targets.target import Target
-from npu_workbench.targets.vendor.toolchain import Standing
+from npu_workbench.targets.vendor.toolchain import Finding, Standing
 
 PLACEMENT = "No node is blocked"
 WEIGHTS = "The fine-tuned weights are in use"
@@ -53,6 +53,11 @@ def check_pairing(target: Target, settings: Settings) -> Iterator[Check]:
     if target.vendor.toolchain and target.vendor.toolchain.sdk.of(settings):
         pairing = target.vendor.toolchain.review(settings, None).pairing
         yield Check(PAIRING, _STANDINGS[pairing.standing], pairing.explanation)
+
+
+def check_of(finding: Finding) -> Check:
+    status = {True: Status.PASSED, False: Status.FAILED, None: Status.WARNING}[finding.passes]
+    return Check(finding.subject, status, finding.text)
 
 
 def check_weights(tuning: Tuning | None) -> Iterator[Check]:
@@ -118,6 +123,7 @@ def check_latency(latency: Latency | None, target: Target) -> Check:
     if latency.cpu_seconds is not None:
         detail += f", against {latency_text(latency.cpu_seconds)} on the {target.device.cpu} alone"
     error = f"extrapolated; otherwise {latency.error}" if latency.is_extrapolated else latency.error
+    error = "refitted to your board" if latency.is_refitted else error
     detail += f" ({error}). The slowest layer is '{latency.slowest.name}'."
     return Check(
         LATENCY, Status.ESTIMATED, " ".join([detail, *latency.notes]), latency.slowest.origins

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from npu_workbench.analysis.accuracy.parts import parts_of
 from npu_workbench.analysis.accuracy.score import Accuracy, Split, measure_accuracy
+from npu_workbench.analysis.cost.latency import PlacedNode, Work, work_of
 from npu_workbench.analysis.sensitivity.errors import LayerErrors
 from npu_workbench.base.archive import Record
 from npu_workbench.base.arrays import Arrays
@@ -27,7 +28,7 @@ from npu_workbench.compiler.stages.placement import Placing, inspect_network, ke
 from npu_workbench.compiler.stages.sensitivity import find_layer_errors
 from npu_workbench.compiler.stages.weights import Basis, Trained, check_fit, load_trained
 from npu_workbench.compiler.vendor.readback import read_back
-from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.compiler.vendor.results import ReadBack, stamp_of
 from npu_workbench.data.features.plan import SignalPlan
 from npu_workbench.data.kinds import RANDOM
 from npu_workbench.data.readers.files import read_samples
@@ -47,8 +48,9 @@ from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.settings.advice import refuse
+from npu_workbench.settings.options import Settings
 from npu_workbench.targets.target import Candidate
-from npu_workbench.targets.vendor.handoff import HandOff, Handover
+from npu_workbench.targets.vendor.handoff import Emulation, HandOff, Handover
 from npu_workbench.targets.vendor.readback import Subject
 
 
@@ -259,7 +261,16 @@ class Pipeline:
             calibration=self.data.taught if self.project.calibration else None,
             model_name=self.project.model.stem,
             is_tuned=self.scheme.calibration.refines and not self.is_prequantized,
+            stamp=stamp_of(self.project, self.inspection),
+            preprocessing=self.data.preprocessing,
+            emulate=lambda: Emulation(self._board_samples, self.quantization.accuracy, self.work),
+            with_settings=self._handover_with,
         )
+
+    @cached_property
+    def work(self) -> list[Work]:
+        pairs = zip(self.inspection.nodes, self.inspection.verdicts, strict=True)
+        return work_of(self.program, [PlacedNode(n.label, n.macs, v.placement) for n, v in pairs])
 
     @cached_property
     def hand_off(self) -> HandOff | NoHandOff | None:
@@ -271,6 +282,8 @@ class Pipeline:
             self.candidate,
             self.verdicts,
             calibration=lambda: self.calibration if self.project.calibration else None,
+            scored=lambda: self._board_samples,
+            split_of=self.split_of,
         )
         return read_back(self.project, self.inspection, subject)
 
@@ -319,6 +332,14 @@ class Pipeline:
     def _held_out(self) -> list[int]:
         """A model that came quantized has seen none of the data."""
         return [] if self.is_prequantized else self.data.held_out
+
+    @property
+    def _board_samples(self) -> Samples:
+        return self.scored if self.has_data else self.trial_samples
+
+    def _handover_with(self, changes: Settings) -> Handover:
+        untrained = structs.replace(self.project, trained=None)
+        return Pipeline(untrained.with_settings(changes)).handover
 
     def _score(self, engine: Engine, tick: Tick) -> Accuracy:
         samples, network = self.scored, self.network

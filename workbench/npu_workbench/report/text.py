@@ -21,6 +21,8 @@ _LAYER_HEADINGS = ("Share", "Local", "Weights", "Activations", "Accumulated", "C
 
 def placement_summary(inspection: Inspection) -> list[tuple[str, str]]:
     counts = [f"{inspection.count(each)} {each}" for each in Placement if inspection.count(each)]
+    failing = sum(verdict.foretells_failure for verdict in inspection.verdicts)
+    counts += [f"{failing} reported not to run on this chip"] * bool(failing)
     return [
         ("Nodes", ", ".join(counts)),
         ("Subgraphs", str(inspection.subgraphs)),
@@ -37,8 +39,10 @@ def reasons_text(inspection: Inspection) -> str:
         for key in keys + [("warning", warning) for warning in verdict.warnings]:
             groups.setdefault(key, []).append(f"{key[0]}: {node.op_type} '{node.label}'")
     return "\n\n".join(
-        "\n".join(names) + f"\n    {reason.message} [{reason.rule}]"
-        f"\n    Remedy: {reason.remedy}\n    Source: {reason.source}"
+        "\n".join(names)
+        + f"\n    {reason.message} [{reason.rule}]"
+        + f"\n    Limit: {reason.full_limit}" * bool(reason.full_limit)
+        + f"\n    Remedy: {reason.remedy}\n    Source: {reason.source}"
         for (_, reason), names in groups.items()
     )
 

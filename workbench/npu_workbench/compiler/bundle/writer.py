@@ -33,6 +33,7 @@ from npu_workbench.compiler.checks import (
     check_c,
     check_latency,
     check_memory,
+    check_of,
     check_pairing,
     check_placement,
     check_weights,
@@ -126,6 +127,8 @@ def _checks(
         macs = sum(node.macs for node in pipeline.inspection.nodes)
         samples = affordable(pipeline.trial_samples, macs)
         yield check_handed_over(hand_off, handover, samples, lambda share: tick(0.5 + 0.2 * share))
+        if isinstance(hand_off, HandOff):
+            yield from map(check_of, hand_off.findings)
         if isinstance(hand_off, HandOff) and target.vendor.emulator:
             yield check_vendor_emulator(
                 target, hand_off, handover.program, samples, lambda share: tick(0.7 + 0.25 * share)
