@@ -1,10 +1,7 @@
 """Recognise the model files of other frameworks, and say how to get ONNX from them."""
 
-import shlex
 from pathlib import Path
 
-_TFLITE_IDENTIFIER = b"TFL3"
-"""A FlatBuffer's identifier follows the four bytes of its root offset."""
 _ZIP = b"PK\x03\x04"
 _OLD_TORCH_PICKLE = b"\x80\x02\x8a\x0a"
 _TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".torchscript")
@@ -25,13 +22,8 @@ def conversion_advice(path: Path, data: bytes) -> str | None:
         converted = f"{path.stem}_converted.onnx"
     if advice := eai_advice(path):
         return advice
-    if data[4:8] == _TFLITE_IDENTIFIER or suffix == ".tflite":
-        return (
-            f"{path.name} is a TensorFlow Lite model. Convert it to ONNX in its folder:\n"
-            "    pip install tensorflow tf2onnx\n"
-            f"    python -m tf2onnx.convert --opset 17 --tflite {shlex.quote(path.name)} "
-            f"--output {shlex.quote(converted)}"
-        )
+    if suffix == ".tflite":
+        return f"{path.name} is not a TFLite model: it lacks the format's signature, TFL3."
     is_torch_archive = data.startswith(_ZIP) and b"/data.pkl" in data[:1024]
     if is_torch_archive or data.startswith(_OLD_TORCH_PICKLE) or suffix in _TORCH_SUFFIXES:
         return (

@@ -66,7 +66,7 @@ def read_tflite(
     graph = replace(context, inputs=inputs, outputs=outputs)
     nodes = tuple(_as_written(operator, model, known) for operator in model.operators)
     notices = (*shapes.notices, *cut.notices, *_notices(kept, obstacles))
-    meaning = replace(graph, nodes=tuple(translation.nodes))
+    meaning = replace(graph, nodes=tuple(translation.nodes), tflite=kept)
     return ParsedTflite(ParsedModel(meaning, notices, cut), replace(graph, nodes=nodes))
 
 
