@@ -26,7 +26,7 @@ LIMITS = {
     "sine-128": "mae=0.01",
     "motor-fault": "top1=95",
     "tone-detector": "top1=95",
-    "segmenter": "r2=0.95",
+    "segmenter": "miou=93",
 }
 
 

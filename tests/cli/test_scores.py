@@ -125,13 +125,18 @@ def detector(request, here):
     np.save("data.npy", net.rows(20))
 
 
-@pytest.mark.parametrize("target", ["enpu-v6", "am67a"])
+def test_tidl_keeps_the_decode_tail_in_float(typed, detector):
+    typed("compile model.onnx --target am67a --calibration data.npy -o b")
+    assert "join" in Path("b/vendor/config.yaml").read_text()
+
+
+@pytest.mark.parametrize("target", ["enpu-v6", "am67a --set quantize_tail=true"])
 def test_scores_that_drown_beside_boxes_fail_and_the_advised_cut_cures_it(typed, detector, target):
     source = f"model.onnx --target {target} --calibration data.npy"
     detail = failure(typed(f"compile {source} -o b", status=1))
     assert re.search(r"'scores_out' keeps an SQNR of .* Concat '(join|outer)'", detail)
     cut = re.search(r"cut_outputs=[\w,]+", detail)[0]
-    assert cut == "cut_outputs=boxes_out,scores_out"
+    assert cut == "cut_outputs=boxes_out,conv2_out"
     assert failure(typed(f"evaluate {source}", status=1)) == detail
     worst = json.loads(typed(f"evaluate {source} --json", status=1).stdout)["layers"][0]
     assert worst["op_type"] == "Concat"

@@ -22,8 +22,15 @@ _SLIGHT_ERROR = 0.05
 LEAST_AGREEMENT, _CLOSE_SQNR = 70.0, 20.0
 """Per cent. Above that SQNR, answers change only where the float model's scores are tied."""
 MOST_LOST, _HARMLESS = 10.0, 2.0
-"""Points of top-1 accuracy, AUC or R², the last two counted from 0 to 100."""
-_POINTS = {"top1": 1, "auc": 100, "r2": 100}
+"""Points of a metric that has labels. AUC and R² are counted from 0 to 100."""
+_POINTS = {"top1": 1, "auc": 100, "r2": 100, "map": 1, "miou": 1}
+_OF_PICTURES = ("map", "miou")
+MOST_SHARE_LOST = 0.25
+"""Of the mAP or the mean IoU, which are often low to start with."""
+LEAST_LIKENESS = 50.0
+"""Per cent, of the mAP or the mean IoU against the float model's own boxes or masks."""
+_LEAST_USE = 2.0
+"""Per cent. A float model that scores less on its labels is set up wrongly."""
 _FEWEST_LABELS, _LEAST_SKILL = 30, 70.0
 """For labels to speak for a model, there must be so many, and float must score so many points."""
 
@@ -42,27 +49,34 @@ def check_accuracy(
     if accuracy.is_random and not (limits and accuracy.is_held_out):
         return Check(ACCURACY, Status.WARNING, "Random calibration data says nothing of accuracy.")
     damaged = _damaged_parts(accuracy)
-    faults = list(_missed(limits, accuracy.metrics) if limits else _faults(accuracy, damaged))
-    if faults:
+    lead = accuracy.metrics[0]
+    is_of_pictures = lead.key in _OF_PICTURES
+    faults = _picture_faults(accuracy) if is_of_pictures else _faults(accuracy, damaged)
+    if fault := next(_missed(limits, accuracy.metrics) if limits else faults, None):
         advice, origins = _advice(project, damaged, errors)
-        return Check(ACCURACY, Status.FAILED, f"{faults[0]} {advice} {basis}", origins)
+        return Check(ACCURACY, Status.FAILED, f"{fault} {advice} {basis}", origins)
     if limits:
         verdicts = (limit.verdict(accuracy.metrics) for limit in limits)
         return Check(ACCURACY, Status.PASSED, " ".join([*verdicts, basis]))
-    if not accuracy.parts:
+    if is_of_pictures and lead.float_model is not None and lead.float_model < _LEAST_USE:
+        why = "Check the labels, and how pictures go into the model."
+        return Check(ACCURACY, Status.WARNING, f"{lead.name} is {lead.float_text} in float. {why}")
+    if not (accuracy.parts or is_of_pictures):
         why = "The outputs are a selection, whose order may change. Cut the model before it."
         return Check(ACCURACY, Status.WARNING, f"It cannot be judged. {why}")
-    lead = accuracy.metrics[0]
     against = f", against {lead.float_text} in float" if lead.float_text else ""
     return Check(ACCURACY, Status.PASSED, f"{lead.name} is {lead.quantized_text}{against}. {basis}")
 
 
 def cuts_for(accuracy: Accuracy | None) -> list[Cure]:
     """The cure for a part of an output that drowns in a Concat, if one does."""
-    damaged = _damaged_parts(accuracy) if accuracy else []
+    is_sound = (
+        accuracy and accuracy.metrics[0].key in _OF_PICTURES and not any(_picture_faults(accuracy))
+    )
+    damaged = _damaged_parts(accuracy) if accuracy and not is_sound else []
     joins = [part.join for part in damaged if part.dwarfed and part.join][:1]
     reason = "Each part then has a scale of its own."
-    return [Cure("Cut before the Concat", reason, {CUT_OUTPUTS.key: join.cut}) for join in joins]
+    return [Cure(f"Cut before {join.end}", reason, {CUT_OUTPUTS.key: join.cut}) for join in joins]
 
 
 def _missed(limits: Sequence[Limit], metrics: Sequence[Metric]) -> Iterator[str]:
@@ -71,6 +85,17 @@ def _missed(limits: Sequence[Limit], metrics: Sequence[Metric]) -> Iterator[str]
             yield f"The limit on {limit.key} cannot be judged: this model and data give none."
         elif not limit.is_met(metrics):
             yield limit.verdict(metrics)
+
+
+def _picture_faults(accuracy: Accuracy) -> Iterator[str]:
+    """Boxes and masks speak for themselves, whatever becomes of the values behind them."""
+    lead = accuracy.metrics[0]
+    highest = lead.interval[1] if lead.interval else lead.merit
+    if lead.float_model is None:
+        if highest < LEAST_LIKENESS:
+            yield f"{lead.name} is {lead.quantized_text}, and needs {LEAST_LIKENESS:g} %."
+    elif _points_lost(lead) > max(min(MOST_LOST, MOST_SHARE_LOST * lead.float_model), _HARMLESS):
+        yield f"{lead.name} falls from {lead.float_text} to {lead.quantized_text}."
 
 
 def _faults(accuracy: Accuracy, damaged: Sequence[Fidelity]) -> Iterator[str]:
@@ -126,7 +151,7 @@ def _points_lost(metric: Metric) -> float:
 
 def _is_vouched_for(accuracy: Accuracy) -> bool:
     """Fine-tuning on labels can leave the float model behind, which is no fault."""
-    if (lead := _lead(accuracy)) is None:
+    if (lead := _lead(accuracy)) is None or lead.key in _OF_PICTURES:
         return False
     if lead.interval and (lead.float_model or 0) < lead.interval[0]:
         return True

@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 from msgspec import Struct
 
-from npu_workbench.base.arrays import Array
+from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.data.preprocessing import Preprocessing
 
 Size = tuple[int, int]
 """Width and height."""
+DETECTION, SEGMENTATION = PICTURE_TASKS = ("detection", "segmentation")
 LETTERBOXES = ("letterbox", "letterbox_top_left")
+VOID = 255
+"""In a stored mask, a pixel that is to be left out."""
 UNLABELLED = -1
 """The class of a pixel that no label, or no result, speaks of."""
 
@@ -108,6 +111,21 @@ class Photo:
     objects: Objects | None = None
     mask: Callable[[], Mask] | None = field(default=None, repr=False)
     """Read when it is needed, since it is as large as the photo."""
+    label_digest: str = ""
+
+
+class BoxDecoder(Protocol):
+    """From a detector's outputs to its boxes."""
+
+    @property
+    def key(self) -> str:
+        """Changes whenever the boxes might."""
+
+    def candidates(self, outputs: Arrays) -> Boxes:
+        """In the input's pixels, the best first, with overlapping ones left in."""
+
+    def __call__(self, outputs: Arrays, framing: Framing) -> Boxes:
+        """On the photo, the best first."""
 
 
 def _centres(count: int) -> Array:

@@ -38,6 +38,7 @@ _UNREADABLE = {
     DataKind.AUDIO: (".mp3", ".m4a", ".aac", ".ogg", ".opus"),
 }
 """Samples that would be missed without a word."""
+MASK_FOLDERS = ("masks", "labels", "annotations", "segmentationclass")
 _ARCHIVE_LITTER = "__MACOSX"
 
 
@@ -87,7 +88,24 @@ def data_files(path: Path, labels: str = "") -> list[Path]:
             f"{path.name} holds {other.name}, which cannot be read. Convert such files to "
             f"{SUFFIXES[kind][0]}, or move them away."
         )
-    return sorted(files, key=_natural_order)
+    return sorted(_without_masks(files, path), key=_natural_order)
+
+
+def mask_stem(file: Path) -> str:
+    """That of the photo which it would be the mask of."""
+    return file.stem.removesuffix("_mask")
+
+
+def _without_masks(files: list[Path], top: Path) -> list[Path]:
+    """The root of a data set holds photos, and masks of the same names."""
+    masks = {
+        file
+        for file in files
+        if any(part.lower() in MASK_FOLDERS for part in file.relative_to(top).parts[:-1])
+    }
+    stems = {file.stem for file in files if file not in masks}
+    are_masks = all(file.suffix == ".png" and mask_stem(file) in stems for file in masks)
+    return [file for file in files if file not in masks] if are_masks else files
 
 
 def _entries_below(top: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array, Arrays, Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Tick, silent, ticking
+from npu_workbench.data.annotations import BoxDecoder, Photo
 from npu_workbench.data.preprocessing import AUTO
 from npu_workbench.data.rows import Reading, Rows, digest_of, first_rows, taken_rows
 
@@ -39,7 +40,10 @@ class Samples:
     has_guessed_labels: bool = False
     """Folders were taken for classes, or names were numbered by sorting them."""
     task: str = AUTO
-    """What the user says that the outputs mean."""
+    """What the outputs mean, if the user has said or it is known from more than their shape."""
+    decoder: BoxDecoder | None = None
+    photos: tuple[Photo, ...] = ()
+    """One for each sample, if they were read from pictures."""
     notices: tuple[str, ...] = ()
     """To be shown with every result that rests on these samples."""
     is_random: bool = False
@@ -54,11 +58,14 @@ class Samples:
     @cached_property
     def digest(self) -> str:
         parts = (*self.rows.values(), np.empty(0) if self.truth is None else self.truth)
-        return hashlib.sha256(" ".join(map(digest_of, parts)).encode()).hexdigest()
+        digests = [*map(digest_of, parts), *filter(None, (p.label_digest for p in self.photos))]
+        digests += [self.decoder.key] if self.decoder else []
+        return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
     def first(self, count: int | None) -> "Samples":
         rows = {name: first_rows(values, count) for name, values in self.rows.items()}
-        return replace(self, rows=rows, truth=None if self.truth is None else self.truth[:count])
+        truth = None if self.truth is None else self.truth[:count]
+        return replace(self, rows=rows, truth=truth, photos=self.photos[:count])
 
     def take(self, indices: Sequence[int]) -> "Samples":
         """Each stands alone, with any state as the float model had it there."""
@@ -66,6 +73,7 @@ class Samples:
             self,
             rows={name: taken_rows(values, indices) for name, values in self.rows.items()},
             truth=None if self.truth is None else self.truth[list(indices)],
+            photos=self.photos and tuple(self.photos[index] for index in indices),
             starts=frozenset(range(len(indices))),
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from npu_workbench.data.annotations import DETECTION, LETTERBOXES, SEGMENTATION
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preprocessing import (
     AUTO,
@@ -24,6 +25,7 @@ from npu_workbench.project.option_kinds import (
 )
 from npu_workbench.project.signal_options import RECORDED, SIGNAL_GROUPS, idle_signal_settings
 from npu_workbench.settings.options import Choice, Count, NameList, Option, Settings
+from npu_workbench.tasks.detection.decoder import DECODER_TITLES
 
 _USUAL = Preprocessing()
 _RAW_TYPES = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", "int32", "int64")
@@ -59,11 +61,28 @@ class Assignments(Option[tuple[str, ...]]):
 
 
 _IMAGES = (
-    choice_option(
-        "resize",
-        "Resize",
-        "How a picture comes to the size of the model's input.",
-        {"stretch": "stretch to fit", "crop": "crop the centre", "pad": "pad with black"},
+    Choice(
+        key="resize",
+        label="Resize",
+        help="How a picture comes to the size of the model's input. A letterbox keeps its "
+        "proportions, and fills the rest.",
+        default=_USUAL.resize,
+        choices={
+            "stretch": "stretch to fit",
+            "crop": "crop the centre",
+            "pad": "pad with black",
+            "letterbox": "letterbox, centred",
+            "letterbox_top_left": "letterbox, top left",
+        },
+        is_a_choice=True,
+    ),
+    Count(
+        key="fill",
+        label="Fill",
+        help="The grey level around a letterboxed picture.",
+        default=_USUAL.fill,
+        least=0,
+        most=255,
     ),
     number_option(
         "crop_fraction",
@@ -148,9 +167,10 @@ CLASSES = ClassNames(
 _LABELS = (
     Text(
         key="labels",
-        label="Label file",
-        help="A table or an array, in the data's folder or beside it. labels.csv and labels.npy "
-        f"are found unasked. With {NO_LABELS}, the data goes without labels.",
+        label="Labels",
+        help="In the data's folder or beside it: a table, an array, COCO JSON, or a folder of YOLO "
+        "text, VOC XML or PNG masks. The usual names are found unasked. "
+        f"With {NO_LABELS}, the data goes without labels.",
     ),
     Text(
         key="label_column",
@@ -161,14 +181,17 @@ _LABELS = (
     choice_option(
         "task",
         "Task",
-        "What the first output means, where its shape and the labels mislead.",
+        "What the outputs mean, where the model and the labels mislead.",
         {
             AUTO: "from the model and data",
             "classification": "classification",
             "regression": "regression",
             "anomaly": "anomaly detection",
+            DETECTION: "object detection",
+            SEGMENTATION: "segmentation",
         },
     ),
+    choice_option("decoder", "Decoder", "How a detector's outputs become boxes.", DECODER_TITLES),
 )
 _OTHER_INPUTS = (
     Assignments(
@@ -222,4 +245,8 @@ def idle_data_settings(settings: Settings) -> dict[str, str]:
     idle = idle_signal_settings(steps)
     if steps.resize != "crop":
         idle["crop_fraction"] = "It needs resize=crop."
+    if "resize" in settings and steps.resize not in LETTERBOXES:
+        idle["fill"] = "It needs a letterbox."
+    if steps.task not in (AUTO, DETECTION):
+        idle["decoder"] = "It needs a detector."
     return idle

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 
 from npu_workbench.base.errors import InputError, unknown_name
-from npu_workbench.tasks.metrics import FALLING, TITLES, limit_key
+from npu_workbench.tasks.metrics import FALLING, IN_PER_CENT, TITLES, limit_key
 
 Limits = Mapping[str, float]
 _NUMBER_AND_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)")
@@ -30,7 +30,7 @@ class Quantity:
         return f"{value:.12g} {self.unit}".rstrip()
 
 
-_METRIC_UNITS = {"top1": "%", "agreement": "%", "sqnr": "dB"}
+_METRIC_UNITS = dict.fromkeys(IN_PER_CENT, "%") | {"sqnr": "dB"}
 QUANTITIES = {
     **{key: Quantity(TITLES[key], _METRIC_UNITS.get(key, ""), key in FALLING) for key in TITLES},
     "offload": Quantity("Offload", "%", is_cost=False),

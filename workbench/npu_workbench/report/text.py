@@ -15,7 +15,9 @@ from npu_workbench.compiler.results import Budgets, Check, Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
 from npu_workbench.settings.options import setting_text
 from npu_workbench.tasks.confusion import Confusion
+from npu_workbench.tasks.metrics import ClassScores
 
+_CLASSES_SHOWN = 10
 _LAYER_HEADINGS = ("Share", "Local", "Weights", "Activations", "Accumulated", "Clipped", "Cause")
 
 
@@ -51,12 +53,14 @@ def offers_text(inspection: Inspection, offers: Sequence[FixOffer]) -> str:
     def lines() -> Iterator[str]:
         for offer in offers:
             node = inspection.nodes[offer.origins[0]]
-            label = "fix" if offer.is_exact else "inexact fix"
+            other = "slower fix, not recommended" if offer.is_exact else "inexact fix"
+            label = "fix" if offer.is_recommended else other
             yield f"{label}: {node.op_type} '{node.label}': {offer.title}"
-            if not offer.is_exact:
+            yield f"    {offer.balance}"
+            if not offer.is_recommended:
                 yield f"    Only applied if the setting 'fixes' lists {','.join(offer.entries)}"
-        if any(offer.is_exact for offer in offers):
-            yield "    The 'fix' command applies every exact fix."
+        if any(offer.is_recommended for offer in offers):
+            yield "    The 'fix' command applies every exact fix that is not slower."
 
     return "\n".join(lines())
 
@@ -69,13 +73,30 @@ def fixing_text(fixing: Fixing, inspection: Inspection) -> str:
         node = inspection.nodes[check.fix.origins[0]]
         title = check.fix.title + ("" if check.fix.is_exact else " (inexact)")
         rows.append((f"{node.op_type} '{node.label}'", title, f"{check.difference:.2g}"))
-    return f"{table_text(rows)}\n{fixing.summary}"
+    cost = f"\nThe layers that changed: {fixing.cost.text}" if fixing.cost else ""
+    return f"{table_text(rows)}\n{fixing.summary}{cost}"
 
 
 def accuracy_text(accuracy: Accuracy) -> str:
     rows = [(m.name, m.float_text, m.quantized_text, m.interval_text) for m in accuracy.metrics]
     table = table_text([("", "Float", "Quantized", "95 % interval"), *rows])
     return f"Accuracy (emulated, {accuracy.basis})\n{table}"
+
+
+def by_class_text(scores: ClassScores) -> str:
+    rows = [
+        (
+            each.name,
+            f"{each.count:,}",
+            "" if each.float_model is None else f"{each.float_model:.1f} %",
+            f"{each.quantized:.1f} %",
+        )
+        for each in scores.classes[:_CLASSES_SHOWN]
+    ]
+    table = table_text([("Class", scores.counted, "Float", "Quantized"), *rows])
+    left = len(scores.classes) - len(rows)
+    rest = f"\n… and {left:,} more, which --json lists." if left else ""
+    return f"{scores.metric} by class, the greatest loss first\n{table}{rest}"
 
 
 def confusion_text(confusion: Confusion) -> str:

@@ -1,6 +1,6 @@
 """Figures from a sample of the data, each with its 95 % interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from npu_workbench.tasks.metrics import Interval, Metric
 
 Estimate = tuple[float | None, Interval | None]
 _Z = 1.959964
+_GROUPS, _T_OF_GROUPS = 10, 2.262157
 _FEWEST_SAMPLES = 10
 """With fewer, a normal approximation would promise too much."""
 
@@ -48,6 +49,23 @@ def ratio(above: Array, below: Array) -> Estimate:
         return value, None
     spread = float(np.exp(_Z * np.std(above / top - below / bottom, ddof=1) / len(above) ** 0.5))
     return value, (value / spread, value * spread)
+
+
+def jackknifed(shares_of: Callable[[Array], Sequence[float]], samples: int) -> list[Estimate]:
+    """Shares that are no mean over samples. Their spread shows as each tenth is left out in turn.
+
+    `shares_of` is told which samples count.
+    """
+    values = shares_of(np.ones(samples, bool))
+    if samples < _FEWEST_SAMPLES:
+        return [(value, None) for value in values]
+    groups = np.arange(samples) % _GROUPS
+    partial = np.array([shares_of(groups != group) for group in range(_GROUPS)])
+    reaches = _T_OF_GROUPS * np.sqrt((_GROUPS - 1) * partial.var(axis=0))
+    return [
+        (value, (max(value - reach, 0.0), min(value + reach, 1.0)))
+        for value, reach in zip(values, reaches.tolist(), strict=True)
+    ]
 
 
 def area_under_curve(scores: Array, is_positive: Array) -> Estimate:

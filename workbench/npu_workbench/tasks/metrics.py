@@ -1,6 +1,6 @@
 """A figure of merit with its interval, and the limits that a user sets on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import inf, isfinite
 
@@ -11,6 +11,12 @@ from npu_workbench.base.errors import InputError, unknown_name
 Interval = tuple[float, float]
 TITLES = {
     "top1": "Top-1",
+    "map": "mAP",
+    "map50": "mAP at 0.5",
+    "map75": "mAP at 0.75",
+    "boxes_kept": "Boxes kept",
+    "miou": "Mean IoU",
+    "pixel_accuracy": "Pixel accuracy",
     "agreement": "Agreement",
     "auc": "AUC",
     "r2": "R²",
@@ -20,6 +26,7 @@ TITLES = {
     "max_error": "Largest error",
 }
 """By the metrics' keys."""
+IN_PER_CENT = ("top1", "map", "map50", "map75", "boxes_kept", "miou", "pixel_accuracy", "agreement")
 FALLING = ("mae", "rmse", "max_error")
 """The keys of the metrics for which less is better."""
 RISING = tuple(key for key in TITLES if key not in FALLING)
@@ -67,6 +74,31 @@ class Metric(Struct, frozen=True):
         if self.unit:
             return f"{value:.1f}"
         return f"{value:.4f}" if self.key in ("auc", "r2") and value > -10 else f"{value:.3g}"
+
+
+class ClassScore(Struct, frozen=True):
+    name: str
+    count: int
+    """Of its true boxes or pixels."""
+    quantized: float
+    float_model: float | None
+    """None without labels. The truth is then the float model's."""
+
+    @property
+    def lost(self) -> float:
+        return (100 if self.float_model is None else self.float_model) - self.quantized
+
+
+class ClassScores(Struct, frozen=True):
+    """In per cent, with the class that loses most first."""
+
+    metric: str
+    counted: str
+    classes: tuple[ClassScore, ...]
+
+    @classmethod
+    def of(cls, metric: str, counted: str, classes: Iterable[ClassScore]) -> "ClassScores":
+        return cls(metric, counted, tuple(sorted(classes, key=lambda each: -each.lost)))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ larger than any score.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -26,7 +26,7 @@ QUANTIZE_TAIL = Flag(
 )
 
 _WEIGHTED = CONVOLUTIONS | {"Gemm", "MatMul", "LSTM", "GRU", "RNN"}
-_SELECTIONS = frozenset({"NonMaxSuppression", "TopK"})
+SELECTIONS = frozenset({"NonMaxSuppression", "TopK"})
 _MOVES = RESHAPES | NO_OPS | {"Transpose", "Slice", "Split"}
 _FEWEST_CELLS = 16
 
@@ -92,7 +92,7 @@ def _leading_to(tensor: Tensor, among: set[Node], graph: Graph) -> set[Node]:
 
 
 def _joins(node: Node) -> bool:
-    return node.op == "Concat" or node.op in _SELECTIONS
+    return node.op == "Concat" or node.op in SELECTIONS
 
 
 def _decodes(node: Node, graph: Graph) -> bool:
@@ -115,3 +115,16 @@ def _are_scores(tensors: Sequence[Tensor], graph: Graph) -> Iterable[bool]:
         while node and node.op in _MOVES:
             node = graph.producers.get(node.inputs[0].name)
         yield node is not None and node.op in ("Sigmoid", "Softmax")
+
+
+def cut_off_tail(whole: Graph, outputs: Sequence[Tensor]) -> Graph | None:
+    """What leads from a cut model's outputs to the whole one's, if that is only decoding."""
+    given = {tensor.name for tensor in outputs}
+    beyond = {node for node in find_tail(whole).nodes if not given >= {t.name for t in node.writes}}
+    nodes = set[Node]().union(*(_leading_to(output, beyond, whole) for output in whole.outputs))
+    known = given | {tensor.name for node in nodes for tensor in node.writes}
+    needed = (*whole.outputs, *(tensor for node in nodes for tensor in node.variables))
+    if not nodes or any(tensor.name not in known for tensor in needed):
+        return None
+    in_order = tuple(node for node in whole.nodes if node in nodes)
+    return replace(whole, nodes=in_order, inputs=tuple(outputs))

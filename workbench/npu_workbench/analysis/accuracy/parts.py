@@ -13,6 +13,7 @@ from msgspec import Struct
 from npu_workbench.base.arrays import Array
 from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
 from npu_workbench.model.operators import NO_OPS, RESHAPES
+from npu_workbench.tasks.tail import find_tail
 
 _MOVES = frozenset({*RESHAPES, *NO_OPS, *QUANTIZERS, "Cast", "Transpose"})
 _MAPS = _MOVES | {"Relu", "Clip", "Sigmoid", "Tanh", "Exp", "Add", "Sub", "Mul", "Div"}
@@ -30,6 +31,8 @@ class Join(Struct, frozen=True):
     origins: tuple[int, ...]
     cut: tuple[str, ...]
     """The outputs that the model would have without it."""
+    end: str = "the Concat"
+    """What that cut takes off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,8 @@ def _parts_in(output: Tensor, graph: Graph, peaks: Mapping[str, float]) -> Itera
     names = [tensor.name for tensor, _ in variable]
     cut = (each for t in graph.outputs for each in (names if t is output else [t.name]))
     join = Join(source.label, source.origins, tuple(dict.fromkeys(cut)))
+    if source in (tail := find_tail(graph)).nodes:
+        join = Join(source.label, source.origins, tail.cut, "the decode tail")
     keeps_units = _maker(output, graph, _MOVES) is source
     for tensor, places in variable:
         yield Part(name, tensor.name, places, peaks.get(tensor.name, 0.0) * keeps_units, join)

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from npu_workbench.analysis.accuracy.parts import Join, Part
+from npu_workbench.analysis.accuracy.worst import WorstSamples
 from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.base.wording import counted, percent_text
 from npu_workbench.data.samples import Samples
-from npu_workbench.tasks.catalog import task_of
+from npu_workbench.tasks.catalog import scores_first, task_of
 from npu_workbench.tasks.confusion import Confusion
 from npu_workbench.tasks.estimates import metric_of, ratio
-from npu_workbench.tasks.metrics import Metric
-from npu_workbench.tasks.task import Task
+from npu_workbench.tasks.metrics import ClassScores, Metric
+from npu_workbench.tasks.results import SampleResults
+from npu_workbench.tasks.task import PictureTask, Task, first_output
 
 _SCATTER_POINTS = 2000
 _TOLERATED_OVERLAP = 0.01
@@ -76,6 +79,10 @@ class Accuracy(Struct, frozen=True):
     confusion: Confusion | None = None
     parts: tuple[Fidelity, ...] = ()
     notices: tuple[str, ...] = ()
+    by_class: ClassScores | None = None
+    worst: tuple[SampleResults, ...] = ()
+    """The samples that quantizing changes most, the worst first."""
+    classes: tuple[str, ...] = ()
 
     @property
     def is_held_out(self) -> bool:
@@ -100,20 +107,38 @@ def measure_accuracy(
     tally = _Tally(samples, parts)
     with np.errstate(all="ignore"):
         for index, (expected, found) in enumerate(results):
-            tally.add(index, expected, found)
+            tally.add(index, scores_first(expected), found)
         task, seen = tally.task, tally.seen
-        of_truth, of_task, confusion = [], [], None
-        if task and seen is not None:
+        assert task
+        of_truth, of_task, confusion, by_class = [], [], None, None
+        if len(seen) == len(samples):
             of_truth, of_task = list(task.against_truth(seen)), list(task.against_float(seen))
             confusion = task.confusion(seen, samples.classes)
-        metrics = (*of_truth, *tally.sqnrs(), *of_task, tally.largest_error())
+            by_class = task.by_class(seen, samples.classes)
+        sqnrs = list(tally.sqnrs())
+        others = (*of_task, *sqnrs) if isinstance(task, PictureTask) else (*sqnrs, *of_task)
         has_classes = confusion is not None and confusion.float_model is not None
-        fidelities = tuple(tally.fidelities(has_classes))
-    notices = []
+        return Accuracy(
+            len(samples),
+            split,
+            (*of_truth, *others, tally.largest_error()),
+            np.concatenate(tally.scatter),
+            confusion,
+            tuple(tally.fidelities(has_classes)),
+            tuple(_notices(task, samples, of_truth, of_task)),
+            by_class,
+            tally.worst.results(task),
+            samples.classes,
+        )
+
+
+def _notices(
+    task: Task[Any], samples: Samples, of_truth: Sequence[Metric], of_task: Sequence[Metric]
+) -> Iterator[str]:
     if samples.truth is not None and not of_truth:
-        notices.append("The labels do not fit the first output, so it is compared with float only.")
-    scatter = np.concatenate(tally.scatter)
-    return Accuracy(len(samples), split, metrics, scatter, confusion, fidelities, tuple(notices))
+        yield "The labels do not fit the first output, so it is compared with float only."
+    if isinstance(task, PictureTask) and not of_task:
+        yield "The float model finds nothing in these samples. Check how pictures go into it."
 
 
 def decibels(signal_power: float, noise_power: float) -> float | None:
@@ -171,14 +196,17 @@ class _Tally:
 
     def __init__(self, samples: Samples, parts: Sequence[Part]) -> None:
         self.scatter: list[Array] = []
-        self.task: Task | None = None
+        self.task: Task[Any] | None = None
         self._samples, self._sums = samples, list(map(_Sums, parts))
         self._powers: dict[str, list[Array]] = defaultdict(list)
-        self._seen: list[Array] = []
+        self.seen: list[Any] = []
+        """It falls short if the first output's length changes, and the task cannot have that."""
+        self.worst = WorstSamples(samples)
         self._size = 0
         self._largest_error = 0.0
 
     def add(self, index: int, expected: Arrays, found: Arrays) -> None:
+        found = {name: found[name] for name in expected}
         pairs = {name: paired(values, found[name]) for name, values in expected.items()}
         for name, pair in pairs.items():
             error = np.abs(pair[0] - pair[1])
@@ -192,13 +220,14 @@ class _Tally:
         if self.task is None:
             self.task = task_of(np.shape(next(iter(expected.values()))), self._samples)
             self._size = first.shape[1]
-        if first.shape[1] == self._size > 0:
-            self._seen.append(self.task.observe(index, first))
-
-    @property
-    def seen(self) -> Array | None:
-        """None if the first output's length changes, which no task allows for."""
-        return np.array(self._seen) if len(self._seen) == len(self._samples) else None
+        loss = 0.0
+        sizes = {np.size(first_output(each)) for each in (expected, found)}
+        if (sizes == {self._size} and self._size) or not self.task.needs_fixed_size:
+            self.seen.append(self.task.observe(index, expected, found))
+            loss = self.task.loss(self.seen[-1])
+        signal, noise = next(iter(self._powers.values()))[-1]
+        rank = (loss, _over(np.nan_to_num(noise, nan=np.inf), signal))
+        self.worst.offer(self.task, index, rank, expected, found)
 
     def sqnrs(self) -> Iterator[Metric]:
         for output, powers in self._powers.items():

@@ -22,6 +22,7 @@ from npu_workbench.model.layers import WEIGHTED, Kind, Layer
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.program.program import Program
+from npu_workbench.tasks.catalog import task_of
 
 FEWEST_SAMPLES, MOST_SAMPLES = 2, 256
 # The float model runs twice a layer for each sample. Work is counted in MACs, or their like.
@@ -66,7 +67,8 @@ def measure_layers(
     weighted = [(watch, watch.op) for watch in watches if watch.op]
     unrounded = Unrounded(program, [op for _, op in weighted])
     sources = [program.buffers[op.inputs[0]] for _, op in weighted]
-    disturbed = Disturbed(graph, [watch.tensor for watch in watches if watch.rounds])
+    task = task_of(graph.outputs[0].shape, samples)
+    disturbed = Disturbed(graph, [watch.tensor for watch in watches if watch.rounds], task)
     output_powers: Array = np.zeros(1)
     with np.errstate(all="ignore"):
         for done, index in enumerate(indices):

@@ -1,6 +1,7 @@
 """Run the float model with an error added to one tensor, to see how much of it comes out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from onnx import helper
@@ -12,12 +13,15 @@ from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.onnx.protos import element_type
 from npu_workbench.model.onnx.writer import to_onnx
+from npu_workbench.tasks.task import PictureTask, Task
 
 _ERROR, _CLEAN = ":added error", ":without error"
 
 
 class Disturbed:
-    def __init__(self, graph: Graph, tensors: Sequence[Tensor]) -> None:
+    def __init__(self, graph: Graph, tensors: Sequence[Tensor], task: Task[Any]) -> None:
+        """Boxes and masks count by how they change, and other outputs by their values."""
+        self._task = task if isinstance(task, PictureTask) else None
         inner = {tensor.name: tensor for tensor in tensors if tensor.name in graph.producers}
         self._calm = {name + _ERROR: np.zeros((), t.dtype) for name, t in inner.items()}
         # A joined output counts part by part, or its large values would take all the blame.
@@ -30,6 +34,8 @@ class Disturbed:
         """Turn to a sample, and give the power of each part of its outputs."""
         self._feed = {**feed, **self._calm}
         self._expected = self._session(self._feed)
+        if self._task:
+            return np.array([self._task.power(self._expected)])
         return self._powers({name: np.ravel(values) for name, values in self._expected.items()})
 
     def noise(self, tensor: str, error: Array) -> Array:
@@ -37,6 +43,8 @@ class Disturbed:
         port = tensor + _ERROR if tensor + _ERROR in self._calm else tensor
         disturbed = np.asarray(self._feed[port] + error, self._feed[port].dtype)
         found = self._session(self._feed | {port: disturbed})
+        if self._task:
+            return np.array([self._task.harm(self._expected, found)])
         pairs = {name: paired(values, found[name]) for name, values in self._expected.items()}
         return self._powers({name: pair[0] - pair[1] for name, pair in pairs.items()})
 

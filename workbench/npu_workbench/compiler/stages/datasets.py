@@ -1,29 +1,29 @@
 """A project's data as samples for its network, with every guess about it checked."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.cache import cache_key, recall, remember
-from npu_workbench.compiler.stages.guesses import LabelTrial, range_by_labels, try_labels
+from npu_workbench.compiler.stages.guesses import LabelTrial, try_labels
 from npu_workbench.compiler.stages.network import Prepared
+from npu_workbench.compiler.stages.pictures import Pictures
 from npu_workbench.compiler.stages.wiring import find_wiring
-from npu_workbench.data import pixels
-from npu_workbench.data.kinds import DataKind
-from npu_workbench.data.pixels import PixelRange
 from npu_workbench.data.preprocessing import Preprocessing, Profile
-from npu_workbench.data.readers.files import kinds_in, profile_of, read_samples, unranged_pictures
+from npu_workbench.data.readers.files import profile_of, read_samples
 from npu_workbench.data.samples import Samples, spread
 from npu_workbench.data.state import LikelyWiring, with_state
 from npu_workbench.engines.loop import ClosedLoop, state_wires
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.program.program import StateWire
-from npu_workbench.project.data_options import states_range
 from npu_workbench.project.project import Project
 from npu_workbench.settings.options import Value
+from npu_workbench.tasks.catalog import task_of
+from npu_workbench.tasks.task import Task
 
+_FINDABLE = ("channel_order", "resize", "task", "decoder", "classes", "feedback", "constants")
 _HELD_OUT_PARTS = 5
 _FEWEST_TAUGHT = 10
 """No sample is held out that would leave the quantizer with fewer."""
@@ -87,12 +87,24 @@ class Datasets:
         """The settings that were found, and that the project does not hold."""
         given, found = self._project.preprocessing, self._steps
         settings: dict[str, Value] = {}
-        if self._found_range:
+        if self._pictures.has_found_range:
             settings = {"mean": found.mean, "scale": found.scale}
-        for key in ("channel_order", "feedback", "constants"):
+        for key in _FINDABLE:
             if getattr(found, key) != getattr(given, key):
                 settings[key] = getattr(found, key)
         return settings
+
+    @cached_property
+    def task(self) -> Task[Any]:
+        """What the outputs mean, with the truth about the evaluation data if there is any."""
+        has_data = self._project.calibration or self._project.evaluation
+        return task_of(self._network.outputs[0].shape, self.evaluation if has_data else None)
+
+    @property
+    def tail(self) -> bytes:
+        """The decode tail that the project cuts off a detector, as ONNX. Else it is empty."""
+        vision = self._pictures.vision
+        return vision.tail.model if vision.decoder else b""
 
     @cached_property
     def wiring(self) -> LikelyWiring:
@@ -121,11 +133,7 @@ class Datasets:
     def _read(self, path: Path, steps: Preprocessing) -> Samples:
         """State is the float model's, so each sample can be run alone."""
         wires, ports = self.state, self._network.inputs
-        samples = read_samples(path, ports, steps)
-        if self._found_range and any(each.profile.pixel_bits for each in samples.readings.values()):
-            usual, reason = self._found_range
-            notice = f"Pixels go in as {usual.title}, {reason}."
-            samples = replace(samples, notices=(notice, *samples.notices))
+        samples = self._pictures.finished(read_samples(path, ports, steps), path)
         if not wires:
             return samples
         samples = replace(samples, notices=(*self.wiring.notices, *samples.notices))
@@ -145,61 +153,17 @@ class Datasets:
             remember(key, trial)
         return trial
 
-    @cached_property
+    @property
     def _steps(self) -> Preprocessing:
-        found = self._found_range
-        return found[0].applied_to(self._given) if found else self._given
+        return self._pictures.steps
+
+    @cached_property
+    def _pictures(self) -> Pictures:
+        return Pictures(self._project, self._prepared, self._given)
 
     @cached_property
     def _given(self) -> Preprocessing:
-        """The project's steps, with any order of colours that the model notes."""
-        steps, settings = self.wiring.added_to(self._project.preprocessing), self._project.settings
-        order = pixels.order_in_metadata(self._metadata)
-        is_open = not states_range(settings) and "channel_order" not in settings
-        return replace(steps, channel_order=order) if order and is_open else steps
-
-    @property
-    def _metadata(self) -> dict[str, str]:
-        return self._prepared.model.metadata
-
-    @cached_property
-    def _found_range(self) -> tuple[PixelRange, str] | None:
-        """With what tells it. None if the user has said, or there is nothing to say it of."""
-        project, ports, steps = self._project, self._network.inputs, self._given
-        if states_range(project.settings):
-            return None
-        pictures, arrays = {}, []
-        for path in filter(None, (project.evaluation, project.calibration)):
-            with suppress(InputError):  # Whoever needs this data will say what is wrong with it.
-                kinds = {*kinds_in(path, ports, steps).values()}
-                arrays += [path] if kinds <= {DataKind.ARRAYS, DataKind.RAW} else []
-                if found := unranged_pictures(path, ports, steps):
-                    pictures[path] = found
-        if not pictures:
-            return None
-        if noted := pixels.range_in_metadata(self._metadata):
-            return noted, "as the model's metadata says"
-        port, channels = next(iter(pictures.values()))
-        for path in arrays:
-            span = profile_of(read_samples(path, ports, steps, is_labelled=False)).ranges[port]
-            if usual := pixels.range_spanning(span, steps, channels):
-                return usual, f"which is what {path.name} spans"
-        for path in pictures:
-            if usual := self._range_by_labels(path, channels):
-                return usual, f"in which the float model gets the most of {path.name} right"
-        raise pixels.range_question(steps, channels)
-
-    def _range_by_labels(self, path: Path, channels: int) -> PixelRange | None:
-        def read(usual: PixelRange) -> Samples:
-            return read_samples(path, self._network.inputs, usual.applied_to(self._given))
-
-        key = cache_key("pixel range", self._prepared.key, read(pixels.LEVELS).digest)
-        ranges = pixels.usual_ranges(self._given, channels)
-        if (usual := recall(key, PixelRange)) is None and (
-            usual := range_by_labels(self._network, ranges, read)
-        ):
-            remember(key, usual)
-        return usual
+        return self.wiring.added_to(self._project.preprocessing)
 
 
 def _unless_unfit(samples: Samples, trial: LabelTrial | None, name: str) -> Samples:

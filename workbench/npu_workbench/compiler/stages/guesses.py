@@ -137,14 +137,14 @@ def range_by_labels(
         merits = {
             each: found
             for each, found in merits.items()
-            if not _is_clear_gain(np.subtract(merits[leader], found), margin)
+            if not is_clear_gain(np.subtract(merits[leader], found), margin)
         }
         if len(merits) == 1:
             return leader
     return None
 
 
-def _is_clear_gain(gains: Array, margin: float) -> bool:
+def is_clear_gain(gains: Array, margin: float) -> bool:
     return bool(gains.sum() > margin * np.sqrt(np.square(gains).sum()))
 
 

@@ -1,7 +1,8 @@
 """The names of a model's classes, from the files that come with models."""
 
+import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 
 import yaml
@@ -16,6 +17,20 @@ _SUFFIXES = (".txt", ".names", ".csv", *_STRUCTURED)
 _NUMBERED = re.compile(r"(\d+)\s*[\s:,;]\s*(.+)")
 _SYNSET = re.compile(r"(n\d{8}) .*")
 """ImageNet's folders go by these numbers."""
+_COCO_NAMES = (
+    "person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, "
+    "fire hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, "
+    "elephant, bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis,"
+    " snowboard, sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, "
+    "tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich,"
+    " orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, "
+    "dining table, toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, "
+    "toaster, sink, refrigerator, book, clock, vase, scissors, teddy bear, hair drier, "
+    "toothbrush"
+)
+_COCO_IDS = sorted({*range(1, 91)} - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
+COCO_CLASSES = dict(zip(_COCO_IDS, _COCO_NAMES.split(", "), strict=True))
+_USUAL_LISTS = ("classes.txt", "data.yaml", "dataset.yaml", "obj.names", "classes.names")
 
 
 def names_a_file(text: str) -> bool:
@@ -32,6 +47,21 @@ def classes_in(name: str, folders: Iterable[Path]) -> list[str]:
     if not names:
         raise InputError(f"{path.name} names no classes.")
     return names
+
+
+def classes_beside(labels: Path) -> Path | None:
+    """A data set's list of classes, in or above the folder of its labels."""
+    places = (folder / name for folder in (labels, *labels.parents[:2]) for name in _USUAL_LISTS)
+    return next(filter(Path.is_file, places), None)
+
+
+def classes_noted(metadata: Mapping[str, str]) -> tuple[str, ...]:
+    """Ultralytics notes them as a Python literal."""
+    try:
+        names = ast.literal_eval(metadata.get("names", "()"))
+        return tuple(str(names[number]) for number in range(len(names)))
+    except (ValueError, SyntaxError, TypeError, KeyError, MemoryError, RecursionError):
+        return ()
 
 
 def _lines(text: str) -> list[str]:

@@ -10,11 +10,12 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array, without_batch
 from npu_workbench.base.errors import InputError, file_access
+from npu_workbench.data.annotations import PICTURE_TASKS, Framing
 from npu_workbench.data.kinds import RANDOM, DataKind, data_files, kind_of
-from npu_workbench.data.pixels import expects_levels
+from npu_workbench.data.pixels import Raster, expects_levels
 from npu_workbench.data.preprocessing import NO_LABELS, Preprocessing, Profile, assignments
 from npu_workbench.data.readers import labels
-from npu_workbench.data.readers.images import Raster, read_images
+from npu_workbench.data.readers.images import photos_of, read_images
 from npu_workbench.data.readers.signals import read_audio, read_tables
 from npu_workbench.data.readers.tensors import check_counts, read_arrays, read_raw
 from npu_workbench.data.rows import LazyRows, Reading, Rows, fingerprint_of
@@ -54,6 +55,7 @@ def read_samples(
     """State is given as it is when a sequence starts; data/state.py carries it on.
 
     Read without labels, the files keep their order. With them, class folders take turns.
+    Boxes and masks are not read here, since what they number depends on the model.
     """
     fixed = fixed_values(steps, ports)
     fed = [port for port in ports if port.name not in fixed]
@@ -68,6 +70,18 @@ def read_samples(
         samples = _from_files(path, fed, steps, is_labelled)
     rows = {name: _repeated(row, len(samples)) for name, row in fixed.items()} | dict(samples.rows)
     return replace(samples, rows={port.name: rows[port.name] for port in ports}, task=steps.task)
+
+
+def prepared_anew(samples: Samples, ports: Sequence[Port], steps: Preprocessing) -> Samples:
+    """The same photos, with their labels, but preprocessed in another way."""
+    pictured = next(name for name, each in samples.readings.items() if each.profile.pixel_bits)
+    port = next(port for port in ports if port.name == pictured)
+    reading = read_images([photo.path for photo in samples.photos], port, steps)
+    photos = tuple(
+        replace(photo, framing=Framing.of(photo.framing.photo, photo.framing.canvas, steps))
+        for photo in samples.photos
+    )
+    return replace(samples, rows={**samples.rows, pictured: reading.rows}, photos=photos)
 
 
 def kinds_in(path: Path, ports: Sequence[Port], steps: Preprocessing) -> dict[str, DataKind]:
@@ -117,6 +131,8 @@ def _from_files(
     path: Path, ports: Sequence[Port], steps: Preprocessing, is_labelled: bool
 ) -> Samples:
     sources = _sources(path, ports, steps)
+    pictures = next((at for at, each in enumerate(sources) if each.kind is DataKind.IMAGES), None)
+    is_labelled = is_labelled and (pictures is None or steps.task not in PICTURE_TASKS)
     label_file = labels.label_file(path, steps) if is_labelled else None
     if is_labelled and label_file is None and len(sources) == 1 and path.is_dir():
         (only,) = sources
@@ -127,6 +143,9 @@ def _from_files(
         for port in source.ports if source.kind in (DataKind.ARRAYS, DataKind.RAW) else ():
             _check_units(readings[port.name], port, source.path, steps)
     samples = _gathered(readings, path)
+    if pictures is not None:
+        source = sources[pictures]
+        samples = replace(samples, photos=photos_of(source.files, source.ports[0], steps))
     truth = labels.Truth()
     if is_labelled:
         truth = _truth(path, sources[0], readings[ports[0].name], label_file, steps)

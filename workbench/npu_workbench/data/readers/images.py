@@ -1,21 +1,20 @@
 """Pictures, fitted to the size, channels and layout of an input."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
-from npu_workbench.base.arrays import Array, shape_text, without_batch
+from npu_workbench.base.arrays import Array, without_batch
 from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.data.pixels import expects_levels
+from npu_workbench.data.annotations import LETTERBOXES, Framing, Photo, Size
+from npu_workbench.data.pixels import Raster, expects_levels
 from npu_workbench.data.preprocessing import (
-    AUTO,
     CHANNELS_FIRST,
-    CHANNELS_LAST,
     Normalization,
     Preprocessing,
     Profile,
@@ -29,31 +28,7 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SIXTEEN_BITS_TO_EIGHT = 257
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 _NEARLY_WHITE = 224
-
-
-@dataclass(frozen=True)
-class Raster:
-    height: int
-    width: int
-    channels: int
-    layout: str
-
-    @classmethod
-    def of(cls, port: Port, layout: str) -> "Raster":
-        sizes = port.shape
-        while len(sizes) > 3 and sizes[0] == 1:
-            sizes = sizes[1:]
-        if len(sizes) == 2 and sizes[0] > 1:
-            return cls(*sizes, 1, CHANNELS_LAST)
-        if len(sizes) == 3:
-            first = cls(sizes[1], sizes[2], sizes[0], CHANNELS_FIRST)
-            for canvas in (first, cls(sizes[0], sizes[1], sizes[2], CHANNELS_LAST)):
-                if canvas.channels in _MODES and layout in (AUTO, canvas.layout):
-                    return canvas
-        raise InputError(
-            f"Input '{port.name}' is {shape_text(port.shape)}, which is not one image of 1, 3 or 4 "
-            f"channels{'' if layout == AUTO else f' with layout={layout}'}."
-        )
+_QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
@@ -63,27 +38,65 @@ def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Read
 
     def decode(index: int) -> Array:
         picture = _load(files[index], canvas.channels, None if has_counts else bits)
-        pixels = np.atleast_3d(np.asarray(_fitted(picture, canvas, steps), np.float32)).round()
-        if has_counts:
-            pixels = pixels.repeat(canvas.channels, axis=2)
-        elif steps.channel_order == "bgr":
-            pixels[..., :3] = pixels[..., 2::-1].copy()
-        values = normalize(pixels)
-        if canvas.layout == CHANNELS_FIRST:
-            values = values.transpose(2, 0, 1)
-        return as_input(values, port, files[index].name).reshape(without_batch(port.shape))
+        return _as_row(picture, port, steps, files[index].name)
 
     def original(index: int) -> Array:
         return np.asarray(_load(files[index], 3, None if has_counts else bits))
 
     colours = "grey" if canvas.channels == 1 else steps.channel_order.upper()
+    resize = steps.resize.replace("_", " ").capitalize()
     method = (
-        f"{steps.resize.capitalize()} to {canvas.width}×{canvas.height}, {colours}, "
+        f"{resize} to {canvas.width}×{canvas.height}, {colours}, "
         f"{canvas.layout.replace('_', ' ')}; {'counts' if has_counts else '0 to 255'}, {normalize}"
     )
     rows = LazyRows(len(files), decode, fingerprint_of(files, steps, canvas, port.dtype))
     profile = Profile(pixel_bits=bits, has_counts=has_counts)
     return Reading(rows, [1] * len(files), method, original, notices=notices, profile=profile)
+
+
+def picture_as_input(pixels: Array, port: Port, steps: Preprocessing) -> tuple[Array, Framing]:
+    """For a picture in memory, such as a camera's: rows × columns × RGB, of 0 to 255."""
+    canvas, picture = Raster.of(port, steps.layout), Image.fromarray(pixels)
+    row = _as_row(picture.convert(_MODES[canvas.channels]), port, steps, "The picture")
+    return row, Framing.of(picture.size, canvas.size, steps)
+
+
+def photos_of(files: Sequence[Path], port: Port, steps: Preprocessing) -> tuple[Photo, ...]:
+    canvas = Raster.of(port, steps.layout).size
+    return tuple(Photo(path, Framing.of(_upright_size(path), canvas, steps)) for path in files)
+
+
+def thumbnail(picture: Path | Array, longest: int) -> tuple[bytes, Size]:
+    """An upright JPEG to look at, and the size of the picture that it was made from."""
+    if isinstance(picture, Path):
+        image = _load(picture, 3, max((_deep_peak(picture) or 0).bit_length(), 8))
+    else:
+        image = Image.fromarray(picture)
+    size, encoded = image.size, io.BytesIO()
+    image.thumbnail((longest, longest))
+    image.save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue(), size
+
+
+def _upright_size(path: Path) -> Size:
+    with opened_image(path) as image:
+        # Pillow decodes all of a PNG to look for a tag that is nearly never there.
+        has_tags = image.format != "PNG" or "exif" in image.info
+        is_turned = has_tags and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        return (image.height, image.width) if is_turned else image.size
+
+
+def _as_row(picture: Image.Image, port: Port, steps: Preprocessing, name: str) -> Array:
+    canvas = Raster.of(port, steps.layout)
+    pixels = np.atleast_3d(np.asarray(_fitted(picture, canvas, steps), np.float32)).round()
+    if picture.mode == "F":
+        pixels = pixels.repeat(canvas.channels, axis=2)
+    elif steps.channel_order == "bgr":
+        pixels[..., :3] = pixels[..., 2::-1].copy()
+    values = Normalization.of(steps, canvas.channels)(pixels)
+    if canvas.layout == CHANNELS_FIRST:
+        values = values.transpose(2, 0, 1)
+    return as_input(values, port, name).reshape(without_batch(port.shape))
 
 
 def _depth_of(
@@ -111,7 +124,7 @@ def _depth_of(
 
 def _deep_peak(path: Path) -> int | None:
     """None for a picture of 8 bits, of which only the header is read, to name a bad file early."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         if not image.mode.startswith("I"):
             return None
         pixels = np.asarray(image)
@@ -124,7 +137,7 @@ def _are_levels(pixels: Array) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened_image(path: Path) -> Iterator[Image.Image]:
     too_large = f"{path.name} has over {MOST_PIXELS // 10**6} million pixels, which is the limit."
     with file_access("read", path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -143,7 +156,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def _load(path: Path, channels: int, bits: int | None) -> Image.Image:
     """A deep picture is brought from so many bits to 8 or, with None, keeps its counts."""
-    with _opened(path) as stored:
+    with opened_image(path) as stored:
         image = ImageOps.exif_transpose(stored)
     if image.mode == "F":
         raise InputError(f"{path.name} has floating-point pixels. Save such data as an .npy file.")
@@ -177,16 +190,16 @@ def _on_ground(image: Image.Image) -> Image.Image:
 
 def _fitted(image: Image.Image, canvas: Raster, steps: Preprocessing) -> Image.Image:
     resampling = Image.Resampling[steps.interpolation.upper()]
-    size = (canvas.width, canvas.height)
+    size = canvas.size
     ratios = (image.width / canvas.width, image.height / canvas.height)
     if steps.resize == "crop":
         width, height = (side * min(ratios) * steps.crop_fraction for side in size)
         left, top = max(image.width - width, 0) / 2, max(image.height - height, 0) / 2
         return image.resize(size, resampling, (left, top, image.width - left, image.height - top))
-    if steps.resize == "pad":
-        width, height = (max(round(side / max(ratios)), 1) for side in image.size)
-        padded = Image.new(image.mode, size)
-        corner = ((canvas.width - width) // 2, (canvas.height - height) // 2)
-        padded.paste(image.resize((width, height), resampling), corner)
-        return padded
-    return image.resize(size, resampling)
+    if steps.resize == "stretch":
+        return image.resize(size, resampling)
+    frame, fill = Framing.of(image.size, size, steps), steps.fill * (steps.resize in LETTERBOXES)
+    padded = Image.new(image.mode, size, (fill,) * len(image.getbands()))
+    inner = image.resize((int(frame.width), int(frame.height)), resampling)
+    padded.paste(inner, (int(frame.left), int(frame.top)))
+    return padded

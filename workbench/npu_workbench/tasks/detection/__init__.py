@@ -1,0 +1,1 @@
+"""Object detection: from outputs to boxes, and from boxes to scores."""

@@ -1,0 +1,59 @@
+"""What a model says of one sample, in a form that can be drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from npu_workbench.base.arrays import Array
+from npu_workbench.data.annotations import Boxes, Mask, Size
+
+_MOST_RANKED, _MOST_POINTS = 5, 2048
+
+
+class Ranking(Struct, frozen=True, tag=True):
+    """The best classes, the best first."""
+
+    classes: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, scores: Array) -> "Ranking":
+        best = np.argsort(-np.ravel(scores).astype(np.float64), kind="stable")[:_MOST_RANKED]
+        return cls(best, np.ravel(scores)[best].astype(np.float32))
+
+
+class Curve(Struct, frozen=True, tag=True):
+    values: Array
+    stride: int
+    """Every so many of the output's values are kept."""
+
+    @classmethod
+    def of(cls, values: Array) -> "Curve":
+        stride = max(-(-np.size(values) // _MOST_POINTS), 1)
+        return cls(np.ravel(values)[::stride].astype(np.float32), stride)
+
+
+Result = Boxes | Mask | Ranking | Curve
+
+
+class Backdrop(Struct, frozen=True):
+    jpeg: bytes
+    size: Size
+    """Of the photo, in whose pixels boxes are. The JPEG may be smaller."""
+
+
+class SampleResults(Struct, frozen=True):
+    """Both models on one sample."""
+
+    name: str
+    sqnr: float | None
+    """Of its first output. None where that is exact."""
+    in_float: Result
+    quantized: Result
+    truth: Result | None
+    backdrop: Backdrop | None
+
+
+def class_name(number: int, names: Sequence[str]) -> str:
+    return names[number] if 0 <= number < len(names) else f"class {number}"
