@@ -19,12 +19,11 @@ from npu_workbench.data.preprocessing import (
 from npu_workbench.project.option_kinds import (
     Numbers,
     OptionGroup,
-    Text,
     choice_option,
     number_option,
 )
 from npu_workbench.project.signal_options import RECORDED, SIGNAL_GROUPS, idle_signal_settings
-from npu_workbench.settings.options import Choice, Count, NameList, Option, Settings
+from npu_workbench.settings.options import Choice, Count, NameList, Option, Settings, Text
 from npu_workbench.tasks.detection.decoder import DECODER_TITLES
 
 _USUAL = Preprocessing()

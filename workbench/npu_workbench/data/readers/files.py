@@ -251,7 +251,7 @@ def _gathered(readings: Mapping[str, Reading], path: Path) -> Samples:
     return Samples(
         {name: reading.rows for name, reading in readings.items()},
         notices=tuple(dict.fromkeys(notices)),
-        starts=frozenset(starts),
+        starts=frozenset(starts).union(*(reading.restarts for reading in readings.values())),
         readings=readings,
     )
 
