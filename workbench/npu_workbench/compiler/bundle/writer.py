@@ -10,7 +10,7 @@ from npu_workbench.base.archive import save_record
 from npu_workbench.base.disk import file_digest
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.base.progress import Stage, Step, Tick
-from npu_workbench.codegen.firmware import FIRMWARE_FOLDER, firmware_files
+from npu_workbench.codegen.signal.firmware import FIRMWARE_FOLDER
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.bundle.folder import (
@@ -40,7 +40,8 @@ from npu_workbench.compiler.checks import (
 )
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.results import Budgets, Check, Compilation
-from npu_workbench.compiler.stages.code import NoC, stored_stimulus
+from npu_workbench.compiler.stages.code import NoC
+from npu_workbench.compiler.stages.firmware import bundled_firmware
 from npu_workbench.compiler.stages.handoff import (
     NoHandOff,
     affordable,
@@ -64,9 +65,15 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
         save_record(draft / PROGRAM, pipeline.program)
         if isinstance(code, GeneratedC):
             write_files(draft / C_FOLDER, code.files)
-            program, rate = pipeline.program, pipeline.project.stimulus.rate
-            stimulus = stored_stimulus(program, pipeline.trial_samples)
-            write_files(draft / FIRMWARE_FOLDER, firmware_files(program, code, stimulus, rate))
+            firmware = bundled_firmware(
+                pipeline.project,
+                pipeline.program,
+                code,
+                pipeline.signal_plan,
+                pipeline.trial_samples,
+                hand_off if isinstance(hand_off, HandOff) else None,
+            )
+            write_files(draft / FIRMWARE_FOLDER, firmware)
         if isinstance(hand_off, HandOff):
             write_files(draft / VENDOR_FOLDER, hand_off.files)
         digests = {name: file_digest(path) for name, path in _files_in(draft).items()}
