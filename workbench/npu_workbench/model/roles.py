@@ -48,8 +48,8 @@ def likely_state(graph: Graph, taken: Collection[str] = ()) -> dict[str, str]:
                 likeness = SequenceMatcher(None, port.name, output.name).ratio()
                 is_namesake = _stem(port.name) == _stem(output.name) != ""
                 rank = (not is_namesake, distances[output.name], -likeness)
-                # The only output is the result, unless its name says that it is state too.
-                if is_namesake or len(graph.outputs) > 1:
+                # The first input is the data and an only output the result, unless named as state.
+                if is_namesake or (len(graph.outputs) > 1 and port is not graph.inputs[0]):
                     ranked.append((rank, port.name, output.name))
     signal = _signal_among(inputs, {port for _, port, _ in ranked})
     wires: dict[str, str] = {}
@@ -60,8 +60,9 @@ def likely_state(graph: Graph, taken: Collection[str] = ()) -> dict[str, str]:
 
 
 def _signal_among(inputs: list[Tensor], may_be_state: Collection[str]) -> str | None:
-    """The input that is left to take the data."""
-    names = [port.name for port in inputs if not is_sample_rate(port)]
+    """The input that is left to take the data. A single value after the first is a parameter."""
+    ports = [port for port in inputs if not is_sample_rate(port)]
+    names = [port.name for port in ports if port.size > 1 or port is ports[0]]
     return min(names, key=lambda name: name in may_be_state, default=None)
 
 

@@ -6,12 +6,12 @@ from math import prod
 from PySide6.QtWidgets import QLineEdit
 
 from npu_workbench.data.preprocessing import assignments
-from npu_workbench.data.state import LikelyWiring
 from npu_workbench.model.outline import TensorOutline
 from npu_workbench_ui.options import NARROW_CONTROL, ignore_passing_wheel
+from npu_workbench_ui.quantize.data.survey import DataSurvey
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import TIGHT, WIDE
-from npu_workbench_ui.widgets import Banner, ComboBox, ElidedLabel, Panel, button, column, row
+from npu_workbench_ui.widgets import ComboBox, ElidedLabel, Panel, column, row
 
 _DATA, _CONSTANT = 0, 1
 
@@ -23,6 +23,8 @@ class Wiring(Panel):
         self._session = session
         self._ports: object = None
         self.wires: dict[str, _Wire] = {}
+        self._survey = DataSurvey.of(session, "calibration")
+        self._survey.changed.connect(self._refresh)
         session.changed.connect(self._refresh)
         session.inspection.changed.connect(self._refresh)
 
@@ -30,16 +32,21 @@ class Wiring(Panel):
         project, inspection = self._session.project, self._session.inspection.result
         if project is None or inspection is None:
             return
-        if (ports := (inspection.inputs, inspection.outputs)) != self._ports:
+        found = self._survey.result.wiring if self._survey.result else None
+        steps = project.preprocessing
+        feedback = (found.feedback if found else {}) | assignments(steps.feedback)
+        constants = (found.constants if found else {}) | assignments(steps.constants)
+        inputs = {port.name: port for port in inspection.inputs}
+        # An input that chose a branch is gone from the network, but its value can be changed.
+        inputs |= {n: TensorOutline(n, "", (), True) for n in constants if n not in inputs}
+        if (ports := (inputs, inspection.outputs)) != self._ports:
             for old in self.wires.values():
                 old.hide()
                 old.deleteLater()
             self._ports = ports
-            self.wires = {port.name: _Wire(port, ports[1], self._store) for port in ports[0]}
+            self.wires = {name: _Wire(port, ports[1], self._store) for name, port in inputs.items()}
             for wire in self.wires.values():
                 self._column.addWidget(wire)
-        steps = project.preprocessing
-        feedback, constants = assignments(steps.feedback), assignments(steps.constants)
         for name, wire in self.wires.items():
             wire.show_source(feedback.get(name), constants.get(name))
 
@@ -51,29 +58,6 @@ class Wiring(Panel):
                 "constants": {name: wire.constant for name, wire in wires if wire.constant},
             }
         )
-
-
-class WiringOffer(Banner):
-    """Takes the place of the complaint that data cannot feed several inputs."""
-
-    def __init__(self, session: Session) -> None:
-        self._session, self._likely = session, LikelyWiring({}, {})
-        self.accept = button("Wire them so", self._wire, "primary")
-        super().__init__("notice", self.accept, is_narrow=True)
-
-    def offer(self, likely: LikelyWiring | None) -> None:
-        self._likely = likely or self._likely
-        self.say(likely)
-
-    def _wire(self) -> None:
-        if project := self._session.project:
-            steps, likely = project.preprocessing, self._likely
-            self._session.change_settings(
-                {
-                    "feedback": assignments(steps.feedback) | likely.feedback,
-                    "constants": assignments(steps.constants) | likely.constants,
-                }
-            )
 
 
 def _may_fit(output: TensorOutline, port: TensorOutline) -> bool:
@@ -93,7 +77,7 @@ class _Wire(Panel):
         self.source.setToolTip("feedback, constants")
         self.source.addItems(["the data", "a constant"])
         for output in outputs:
-            if _may_fit(output, port):
+            if not port.is_constant and _may_fit(output, port):
                 self.source.addItem(f"output {output.name}", output.name)
         self.source.setFixedWidth(NARROW_CONTROL - WIDE)
         ignore_passing_wheel(self.source)

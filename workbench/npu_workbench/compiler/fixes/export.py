@@ -43,7 +43,8 @@ def add_every_fix(project: Project, tick: Tick) -> Fixing:
 
 def checked(prepared: Prepared, outcomes: Sequence[FixOutcome]) -> Fixing:
     checks = [FixCheck(outline_fix(each), check(each)) for each in outcomes if each.excerpts]
-    return Fixing(prepared.entries, tuple(checks), _output_difference(prepared))
+    reworded = len(prepared.model.normal.changes)
+    return Fixing(prepared.entries, tuple(checks), _output_difference(prepared), reworded=reworded)
 
 
 def export(project: Project, path: Path) -> Fixing:

@@ -115,6 +115,8 @@ class Fixing:
     """The largest change in any output, through all fixes; None if the model cannot be run."""
     cost: FixCost | None = None
     """Of all fixes together."""
+    reworded: int = 0
+    """How many nodes took their normal form on opening, which needs no fix."""
 
     @property
     def summary(self) -> str:

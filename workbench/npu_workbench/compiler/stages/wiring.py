@@ -51,7 +51,7 @@ def find_wiring(project: Project, network: Graph, choices: Mapping[str, str]) ->
         if name in ports and rate > (highest := max(compared, default=rate)):
             raise InputError(
                 f"The sound is at {rate:,} Hz, and the model has a branch for {highest:,.0f} Hz. "
-                f"Resample it with sample_rate={highest:.0f}, or set constants={name}={rate}."
+                f"Resample the file, or set constants={name}={rate}."
             )
     return LikelyWiring(state, chosen | dict.fromkeys(ports if rate else (), str(rate)))
 

@@ -11,7 +11,7 @@ from npu_workbench.model.rewrites.edit import Fragment, Resolve, Results
 class Change(StrEnum):
     """What became of a node."""
 
-    DROPPED = "it is left out, as it changes nothing"
+    DROPPED = "it is left out"
     BRANCH = "it is replaced by the branch that it takes"
     INLINED = "it is replaced by the nodes of its function"
     STANDARD = "it is written with ONNX's standard operators"
@@ -31,6 +31,9 @@ class Rewording(Fragment):
         super().__init__(node, resolve, names)
         self._producers = producers
         self.notices: list[str] = []
+
+    def is_computed(self, tensor: Tensor) -> bool:
+        return tensor.name in self._producers
 
     def source(self, tensor: Tensor, *ops: str) -> Node | None:
         """The node that writes a tensor, if it is one of these operators."""

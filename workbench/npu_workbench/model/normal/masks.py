@@ -14,7 +14,8 @@ from npu_workbench.model.operators import RESHAPES
 from npu_workbench.model.rewrites.edit import fresh_name
 
 MASK = -100.0
-"""A masked score still counts for nothing, unless it exceeds its row's best by over 80."""
+WIDEST_SCORES = 80.0
+"""A masked score counts for nothing, unless it exceeds the best of its row by more."""
 
 _SURELY_A_MASK = -1e8
 _USUAL_MASKS = (-1e4, -5e4, -65504.0, -1e5, -1e6, -1e7)

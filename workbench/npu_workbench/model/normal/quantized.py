@@ -106,6 +106,8 @@ def _narrowed(node: Node, new: Rewording) -> Tensor | None:
         return None
     limits, zero = np.iinfo(node.output.dtype), zero_point.contents.item() if zero_point.name else 0
     ends = (np.clip(bounds, limits.min, limits.max) - zero) * scale.contents.item()
+    if not new.is_computed(data):  # No layer could take the Clip in, so it becomes one.
+        data = new.add("DequantizeLinear", quantizer.output, *quantizer.inputs[1:])
     clipped = new.add("Clip", data, *(np.array(end, data.dtype) for end in ends))
     return new.add("QuantizeLinear", clipped, *quantizer.inputs[1:], **quantizer.attributes)
 

@@ -29,6 +29,8 @@ from npu_workbench.model.rewrites.edit import fresh_name
 
 Scope = dict[str, Tensor]
 """What stands for each tensor of a graph or of a body, by the name that it has there."""
+_STANDARD_OPSET = 13
+"""For a model that has only operators of other domains."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,7 @@ class NormalForm:
 
 def normal_form(graph: Graph, known: Mapping[str, Array]) -> NormalForm:
     """The inputs whose values are `known` become constants."""
+    graph = replace(graph, opsets={"": _STANDARD_OPSET, **graph.opsets})
     graph = _at_least(graph.needed(), opset_needed(graph))
     walk = _Walk(graph)
     scope = {**graph.tensors, **{name: Tensor.constant(name, v) for name, v in known.items()}}
@@ -95,7 +98,7 @@ class _Walk:
             if tensor.name in self._producers and tensor.name not in kept | renamed.keys():
                 renamed[tensor.name] = outputs[name]
             else:
-                origins, opset = self._graph.producers[name].origins, self._graph.opsets.get("", 1)
+                origins, opset = self._graph.producers[name].origins, self._graph.opsets[""]
                 self._emit(Node("Identity", (tensor,), (outputs[name],), {}, opset, origins))
         self.nodes = [node.rewired(renamed) for node in self.nodes]
         return tuple(outputs[port.name] for port in self._graph.outputs)
@@ -149,7 +152,7 @@ class _Walk:
 
     def _reworded(self, node: Node) -> Sequence[Tensor]:
         for form in self._forms.get(node.op, ()):
-            standard = replace(node, opset=self._graph.opsets.get("", 1))
+            standard = replace(node, opset=self._graph.opsets[""])
             new = Rewording(standard, self._resolver.resolve, self._names, self._producers)
             is_typed = all(tensor.dtype for tensor in node.reads)
             if not is_typed or (results := form.rewrite(node, new)) is None:
@@ -178,7 +181,7 @@ def _facts(tensor: Tensor) -> object:
 
 def _at_least(graph: Graph, opset: int) -> Graph:
     """ONNX's converter keeps the names of tensors, which lead back to the origins."""
-    if graph.opsets.get("", 1) >= opset:
+    if graph.opsets[""] >= opset:
         return graph
     raised = read_graph(at_opset(to_onnx(graph), opset), {}).graph
     origins = {name: node.origins for name, node in graph.producers.items()}
