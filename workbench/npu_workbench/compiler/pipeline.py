@@ -83,8 +83,7 @@ class Pipeline:
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        placing = self._placing
-        return self._run(Stage.PLACE, lambda _: placing.verdicts)
+        return self._run(Stage.PLACE, self._placing.place)
 
     @cached_property
     def inspection(self) -> Inspection:

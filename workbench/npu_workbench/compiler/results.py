@@ -152,6 +152,8 @@ class Compilation:
 
 
 def why_no_latency(target: Target) -> str:
+    if target.vendor.costs:
+        return "The vendor's compiler gave no estimate: it accelerates none of the model."
     if target.device.timing is None:
         return f"Too few timings are published for the {target.title} to estimate latency."
     return "No timings are published for such layers: blocked, 16 bits wide, or in float."

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from npu_workbench.analysis.cost.latency import Timing
-from npu_workbench.analysis.cost.memory import Capacity
+from npu_workbench.analysis.cost.latency import Latency, Timing
+from npu_workbench.analysis.cost.memory import Capacity, Memory
+from npu_workbench.base.progress import Tick, silent
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.signal.wiring import Wiring
 from npu_workbench.engines.catalog import Engine
@@ -35,6 +36,8 @@ class Candidate:
     layers: Sequence[Layer]
     precision: Precision
     settings: Settings
+    tick: Tick = silent
+    """To be called often during long work, which it may stop by raising."""
 
     @classmethod
     def of(cls, handover: Handover) -> "Candidate":
@@ -102,6 +105,8 @@ class VendorTools:
     toolchain: Toolchain | None = None
     """Where the tools must be paired with the software on the board."""
     emulator: StartEmulator | None = None
+    costs: Callable[[Handover], tuple[Memory, Latency | None]] | None = None
+    """The compiler's own figures, in place of our estimates."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +139,10 @@ class Target:
 
     def __repr__(self) -> str:
         return f"<Target {self}>"
+
+    @property
+    def has_latency(self) -> bool:
+        return self.device.timing is not None or self.vendor.costs is not None
 
     def conflicts(self, settings: Settings) -> tuple[Conflict, ...]:
         """Why the settings cannot be used, as after a change of target."""

@@ -77,7 +77,7 @@ class LatencySummary(Struct, frozen=True):
     basis: str
     seconds: float
     cpu_seconds: float | None
-    error: Error
+    error: Error | str
     notes: tuple[str, ...]
     layers: tuple[LayerLatency, ...]
 

@@ -1,9 +1,10 @@
 """A network on a target, and its verdicts in the terms of the user's file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from npu_workbench.base.progress import Tick, silent
 from npu_workbench.compiler.fixes.entries import FixOutcome
 from npu_workbench.compiler.fixes.results import FixOutline
 from npu_workbench.compiler.results import Inspection, LayerOutline
@@ -25,14 +26,20 @@ class Placing:
     target: Target
     network: Graph
     settings: Settings
+    _placed: list[Verdicts] = field(default_factory=list, compare=False)
 
     @cached_property
     def candidate(self) -> Candidate:
         return self.target.candidate(self.network, self.settings)
 
-    @cached_property
+    @property
     def verdicts(self) -> Verdicts:
-        return self.target.placer.place(self.candidate)
+        return self.place(silent)
+
+    def place(self, tick: Tick) -> Verdicts:
+        if not self._placed:
+            self._placed.append(self.target.placer.place(replace(self.candidate, tick=tick)))
+        return self._placed[0]
 
 
 _latest: list[Placing] = []
