@@ -23,8 +23,10 @@ def vision_net(pool=5):
     return net
 
 
-def optimized_nodes(model, scratch):
+def optimized_nodes(model, scratch, optimizes=True):
     """What TIDL is shown: the graph after the real onnxruntime's optimizer."""
+    if not optimizes:
+        return onnx.load(model).graph
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(scratch / "optimized.onnx")
@@ -33,11 +35,11 @@ def optimized_nodes(model, scratch):
     return onnx.load(options.optimized_model_filepath).graph
 
 
-def write_artifacts(model, folder, refused):
+def write_artifacts(model, folder, refused, optimizes=True):
     """`refused` has the reason for each node that stays on Arm. Returns the compile log."""
     side = folder / "tempDir"
     side.mkdir(parents=True)
-    graph = optimized_nodes(model, folder.parent)
+    graph = optimized_nodes(model, folder.parent, optimizes)
     labels = [node.name or node.output[0] for node in graph.node]
     groups, lines = [[]], [str(len(labels))]
     for index, (label, node) in enumerate(zip(labels, graph.node, strict=True)):

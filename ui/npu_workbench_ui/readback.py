@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
+from npu_workbench.api.models import estimate_budgets
 from npu_workbench.api.vendor import read_results
 from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench_ui.jobs import Job
@@ -69,7 +70,21 @@ class Imports(QObject):
         if found is not self.found:
             self.found = found
             self.found_changed.emit()
+        if not task.is_running:
+            self._refit()
         self.changed.emit()
+
+    def _refit(self) -> None:
+        """Results are no part of the recipe, so nothing else estimates the latency anew."""
+        budgets, project = self._session.budgets, self._session.project
+        asked = budgets.asked
+        if (
+            project
+            and asked
+            and asked.recipe == project.recipe
+            and asked.results != project.results
+        ):
+            budgets.start(project, partial(estimate_budgets, project))
 
     def _read(self) -> None:
         project = self._session.project
@@ -84,5 +99,6 @@ class Imports(QObject):
         assert proposed
         self._reading.settle(proposed, found)
         self._session.edit(results=proposed.results)
+        self._refit()
         self.changed.emit()
         self.added.emit()

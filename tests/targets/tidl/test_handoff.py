@@ -1,21 +1,16 @@
-"""The folder for edgeai-tidl-tools, and its script against a stand-in for TI's provider."""
-
-import json
-import os
-import shutil
-import subprocess
-import sys
+"""The folder for edgeai-tidl-tools."""
 
 import numpy as np
 import onnx
 import pytest
 import yaml
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
-from tests.support import tidl_provider
+from npu_workbench.targets.tidl.handoff import model as tidl_model
+from npu_workbench.targets.tidl.handoff.checks import QDQ_RULES, REPORTS
 from tests.support.handoffs import HOSTILE, handed_over
 from tests.support.nets import Net
 from tests.support.projects import project_of, sqnr
@@ -27,7 +22,6 @@ FRAMES, ITERATIONS, PREQUANTIZED, WIDE_WEIGHTS, WIDE_OUTPUTS = (
         *("params_16bit_names_list", "output_feature_16bit_names_list"),
     )
 )
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="TI's tools need Linux")
 
 
 def classifier(**options):
@@ -45,15 +39,6 @@ def hand_over(net, folder, settings=None, target="am67a"):
     settings = {FRAMES: 3, ITERATIONS: 1} | (settings or {})
     _, hand_off, vendor = handed_over(project_of(net, folder, target, settings), folder)
     return hand_off, yaml.safe_load((vendor / "config.yaml").read_text("ascii")), vendor
-
-
-def run_script(vendor, **environment):
-    site = vendor.parent / "site"
-    site.mkdir(exist_ok=True)
-    shutil.copy(tidl_provider.__file__, site / "onnxruntime.py")
-    environment = {"PYTHONPATH": str(site), "TIDL_TOOLS_PATH": str(site)} | environment
-    command = [sys.executable, vendor / "compile.py"]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
 def test_the_configuration_holds_only_tis_keys_as_ti_spells_them(tmp_path):
@@ -151,41 +136,67 @@ def test_a_name_that_tidl_would_split_is_changed_in_the_model_too(tmp_path):
     assert len(hand_off.warnings) == 2
 
 
-@on_linux
-def test_the_script_feeds_exactly_the_calibration_frames(tmp_path):
-    net = Net((1, 4))
-    net.add("Sub", net.input(HOSTILE, (1, 4)))
-    rows = {HOSTILE: net.rows(), "x": net.rows()}
-    np.savez(tmp_path / "data.npz", **rows)
-    model = net.save(tmp_path, name=f"{HOSTILE.replace('/', '')}.onnx")
-    project = Project(model, "tda4vm", calibration=tmp_path / "data.npz")
-    settings = {FRAMES: 2, "tools": "11_00_06_00", "advanced_options:max_num_subgraph_nodes": 50}
-    _, _, vendor = handed_over(project.with_settings(settings), tmp_path)
+def findings(hand_off):
+    return {finding.subject: finding for finding in hand_off.findings}
 
-    result = run_script(vendor)
-    assert result.returncode == 0, result.stderr
-    seen = json.loads((vendor / "artifacts/subgraph_0_tidl_net.bin").read_bytes())
-    assert seen["frames"] == [
-        {name: [rows[name][i].tolist()] for name in rows} for i in spread(8, 2)
+
+def test_the_float_route_lies_beside_refines_with_both_accuracies(tmp_path):
+    project = project_of(classifier(), tmp_path, "am67a")
+    pipeline, hand_off, vendor = handed_over(project, tmp_path)
+    options = yaml.safe_load((vendor / "config-float.yaml").read_text())["compile_options"]
+    assert (options[PREQUANTIZED], options["accuracy_level"]) == (0, 2)
+    assert "QuantizeLinear" not in {
+        n.op_type for n in onnx.load(vendor / "model-float.onnx").graph.node
+    }
+    scores = [
+        each.accuracy.metrics[0] for each in (Pipeline(project.with_settings(options)), pipeline)
     ]
-    assert (seen["soc"], seen["options"]["advanced_options:max_num_subgraph_nodes"]) == (
-        "am68pa",
-        50,
+    finding, readme = findings(hand_off)[QDQ_RULES], (vendor / "README.md").read_text()
+    assert finding.passes
+    assert all(
+        f"{score.quantized_text}" in text for score in scores for text in (finding.text, readme)
     )
-    assert "empty folder" in run_script(vendor).stderr
 
 
-@on_linux
+def test_a_model_of_ours_that_breaks_a_rule_fails_its_check(tmp_path, monkeypatch):
+    monkeypatch.setattr(tidl_model, "probability_grids", lambda *_: {})
+    finding = findings(hand_over(classifier(), tmp_path, {"refine": True})[0])[QDQ_RULES]
+    assert finding.passes is False
+    assert "Softmax 'softmax': 'softmax_out' has no scale" in finding.text
+
+
 @pytest.mark.parametrize(
-    ("environment", "message"),
+    ("target", "tools", "outcomes"),
     [
-        ({"STAND_IN_FAILS": "1"}, "no network binary"),
-        ({"SOC": "J721E"}, "this model is for J722S"),
-        ({"TIDL_TOOLS_PATH": ""}, "Set TIDL_TOOLS_PATH"),
-        ({"PYTHONPATH": ""}, "has no TIDLCompilationProvider"),
+        ("am62a", "11_01_06_00", [None]),
+        ("am62a", "11_02_17_00", [False]),
+        ("am67a", "11_02_17_00", []),
     ],
 )
-def test_the_script_says_why_it_fails(tmp_path, environment, message):
-    result = run_script(hand_over(classifier(), tmp_path)[2], **environment)
-    assert result.returncode == 1
-    assert message in result.stderr
+def test_what_is_reported_not_to_run_does_not_pass(tmp_path, target, tools, outcomes):
+    net = classifier()
+    net.add("Sigmoid")
+    hand_off = hand_over(net, tmp_path, {"tools": tools}, target)[0]
+    assert [each.passes for each in hand_off.findings if each.subject == REPORTS] == outcomes
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"advanced_options:num_cores": 3}, "from 1 to 2"),
+        ({"advanced_options:mixed_precision_factor": "1,2"}, "with a decimal point"),
+        ({"object_detection:meta_layers_names_list": "key.pem"}, "a .prototxt file"),
+        ({"advanced_options:high_resolution_optimization": 1, WIDE_OUTPUTS: "first"}, "together"),
+    ],
+)
+def test_options_that_ti_refuses_are_refused_here(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        hand_over(classifier(), tmp_path, settings)
+
+
+def test_an_option_that_is_not_emulated_says_so_and_may_select_tis_method(tmp_path):
+    project = project_of(classifier(), tmp_path, "am67a")
+    project = project.with_settings({"advanced_options:mixed_precision_factor": 1.2})
+    assert not project.effective_settings["refine"]
+    (notice,) = (n for n in Pipeline(project).inspection.notices if "mixed_precision_factor" in n)
+    assert "the emulated accuracy does not follow" in notice

@@ -193,7 +193,7 @@ def test_partitions_never_form_a_cycle(tangle, most_subgraphs, most_nodes):
     ("model", "subgraphs", "rules"),
     [
         ("mobilenetv1_025", 1, set()),
-        ("fastestdet_coco", 1, set()),
+        ("fastestdet_coco", 1, {"decode-tail"}),
         ("tiny_ad_keras_bn", 1, set()),
         ("squeezenet_fp16", 1, {"softmax-axis", "half-precision"}),
     ],

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -8,10 +9,13 @@ from npu_workbench.api import models
 from npu_workbench.api.vendor import read_results
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import silent
+from npu_workbench.compiler.budgeting import budgets_of
+from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.project.file import load_project, save_project
 from npu_workbench.project.project import Project
-from npu_workbench.targets.vendor import files, readback
+from npu_workbench.targets.vendor import readback
 from tests.support.nets import Net
+from tests.support.projects import project_of
 from tests.support.vendor_results import cycle_table, tidl_log, vision_net, write_artifacts
 
 POOL = {"pool": "Kernel size (5x5) with stride (1x1) is not supported"}
@@ -102,7 +106,7 @@ def test_nodes_that_onnxruntime_renames(tmp_path):
 
 
 def test_the_parts_of_a_fix_lead_back_to_their_node(compiled, tmp_path):
-    fixes = models.fix_all(compiled.project, silent).setting
+    fixes = "max-pool-cascade:pool_out"
     compiled.project = compiled.project.with_settings({"fixes": fixes})
     assert "fix" in problems(compiled.read())  # these are from before it
     models.export_model(compiled.project, tmp_path / "fixed.onnx", silent)
@@ -140,6 +144,101 @@ def test_a_log_of_a_failed_compile(compiled):
     found = compiled.read(compiled.file("x.log", "[TIDL Import]  ERROR: Out of memory\n"))
     assert found.has_failed
     assert "Out of memory" in problems(found)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[TIDL Import] [PARSER] ERROR: Unable to read the initializer",
+        "[TIDL Import] [QUANTIZATION] ERROR: Failed to run the calibration pass",
+        "[TIDL Import]  FATAL ERROR: Aborting",
+        "==== Subgraph Compiled with   0 Warnings and   2 Errors ====",
+        "*     Network compiler returned with error or didn't executed      *",
+        "*            It is not expected to work on target/EVM              *",
+        "TIDL Compute Import Failed",
+        "TIDL_RT_OVX: ERROR: Verifying TIDL graph ... Failed !!!",
+        "[TIDL Import]  WARNING: System command failed with return code : 256.",
+        " 0.31s:  VX_ZONE_ERROR:[ownContextSendCmd:885] Command ack message returned Error",
+    ],
+)
+def test_a_fatal_line_fails_a_compile_that_looks_whole(compiled, line):
+    compiled.log.write_text(f"{compiled.log.read_text()}\x1b[31m{line}\x1b[0m\n")
+    (problem,) = compiled.read(compiled.folder).problems
+    assert problem.is_fatal
+    assert " ".join(line.strip(" *").split()) in problem.text
+
+
+def test_lines_that_only_look_fatal_do_not_fail_it(compiled):
+    lines = (
+        "==== Subgraph Compiled with  10 Warnings and   0 Errors ====",
+        " 0.0s:  VX_ZONE_ERROR:Enabled",
+        "[TIDL Import] [PARSER] WARNING: No ERROR is expected of this",
+    )
+    compiled.log.write_text(compiled.log.read_text() + "\n".join(lines))
+    assert compiled.read(compiled.folder).problems == ()
+
+
+def test_the_scripts_log_inside_the_builds_is_no_second_log(compiled):
+    (compiled.artifacts / "compile.log").write_text(compiled.log.read_text())
+    compiled.log.write_text(f"$ python3 compile.py\n{compiled.log.read_text()}Compiled\n")
+    assert compiled.read(compiled.folder).problems == ()
+
+
+@pytest.mark.parametrize("accepted", ["", "INFORMATION: [TIDL_ResizeLayer] Any ratio is split"])
+def test_reasons_from_before_10_00(compiled, accepted):
+    path = compiled.artifacts / "tempDir" / "graphvizInfo.txt"
+    old = re.sub(r"\[PARSER\] SUPPORTED.*", accepted, path.read_text())
+    path.write_text(old.replace("[PARSER] UNSUPPORTED: Allowlisting", "ALLOWLISTING"))
+    (compiled.artifacts / "allowedNode.txt").write_text("1\n2\n0\n1\n")
+    found = compiled.read()
+    assert found.nodes[3].reason == POOL["pool"]
+    assert "left out of every subgraph" in found.nodes[4].reason
+
+
+def test_cycles_from_the_console_of_the_remote_cores(tmp_path):
+    compiled = Compiled(tmp_path, vision_net(pool=3), {})
+    tables = [
+        cycle_table({1: 5, 2: cycles, 3: 5, 4: 5, 5: 5}).splitlines() for cycles in (100, 300)
+    ]
+    lines = [
+        f"[{core:<6}] 1851913.287814 s: {line}"
+        for pair in zip(*tables, strict=True)
+        for core, line in zip(("C7x_1", "C7x_2", "MCU2_0"), (*pair, "7, 7, idle"), strict=True)
+    ]
+    found = compiled.read(compiled.artifacts, compiled.file("console.txt", "\r\n".join(lines)))
+    assert [each.cycles for each in found.times] == [5, 200, 5, 5, 5]
+
+
+def test_cycles_refit_the_estimate_and_a_later_widening_still_costs_time(tmp_path):
+    project = project_of(vision_net(pool=3), tmp_path, "am67a")
+    write_artifacts(project.model, tmp_path / "artifacts", {})
+    (tmp_path / "perf.csv").write_text(cycle_table(dict.fromkeys(range(1, 7), 500_000)))
+    project = replace(project, results=(tmp_path / "artifacts", tmp_path / "perf.csv"))
+    latency = budgets_of(Pipeline(project)).latency
+    assert (latency.is_refitted, latency.seconds) == (True, pytest.approx(3e-3))
+    wide = project.with_settings({"advanced_options:params_16bit_names_list": "stem"})
+    assert budgets_of(Pipeline(wide)).latency.layers[0].seconds > latency.layers[0].seconds
+
+
+def test_real_artifacts_of_release_09_00(corpus, tmp_path):
+    """They come without their model, so a chain with its tensors' names stands in for it."""
+    artifacts = shutil.copytree(corpus / "vendor/tidl-09_00-am62a-midas", tmp_path / "artifacts")
+    info = (artifacts / "983_tidl_net.bin.layer_info.txt").read_text().splitlines()
+    tensors = [name for name in (line.split()[2] for line in info) if name.isdigit()]
+    net = Net((1, 4))
+    net.last = net.input("input.1", (1, 4))
+    for tensor in tensors:
+        net.add("Tanh")
+        net.last = net.nodes[-1].output[0] = tensor
+    project = Project(net.save(tmp_path), "am62a", results=(artifacts,))
+    assert "has no '983_tidl_net.bin'" in problems(read_results(project, silent))
+
+    for binary in ("983_tidl_net.bin", "983_tidl_io_1.bin"):
+        (artifacts / binary).write_text("stand-in")
+    (artifacts / "perf.csv").write_text(cycle_table(dict.fromkeys(range(1, 139), 1000)))
+    found = read_results(project, silent)
+    assert (found.subgraphs, set(placements(found)), found.problems) == (1, {A}, ())
+    assert [each.origins for each in found.times if each.origins] == [(n,) for n in range(136)]
 
 
 def test_cycles_reach_the_nodes_of_each_layer(compiled):
@@ -245,7 +344,7 @@ def test_limits(compiled, monkeypatch):
         log.truncate(readback.LARGEST_FILE + 1)
     with pytest.raises(InputError, match="over 64 MiB"):
         compiled.read(compiled.log)
-    monkeypatch.setattr(files, "MOST_ENTRIES", 5)
+    monkeypatch.setattr(readback, "MOST_ENTRIES", 5)
     with pytest.raises(InputError, match="over 5 files"):
         compiled.read()
 

@@ -48,11 +48,7 @@ class LatencyPane(BudgetPane):
                 f"; {latency.untimed:,} of {len(latency.layers):,} layers have no estimate"
             )
         self.comparison.setText(comparison)
-        self.basis.setText(
-            "Estimated beyond the sizes in the fit, so the error is not known."
-            if latency.is_extrapolated
-            else f"Estimated, not measured: {latency.error}."
-        )
+        self.basis.setText(_basis(latency))
         self.basis.setToolTip(tooltip("\n".join(latency.notes)))
         self._show_key(self._chart_layers(latency))
         return ""
@@ -99,6 +95,14 @@ class LatencyPane(BudgetPane):
         self._heading.replaceWidget(old, self._key)
         old.hide()
         old.deleteLater()
+
+
+def _basis(latency: Latency) -> str:
+    if latency.is_refitted:
+        return "Estimated, and refitted to the timings from your board."
+    if latency.is_extrapolated:
+        return "Estimated beyond the sizes in the fit, so the error is not known."
+    return f"Estimated, not measured: {latency.error}."
 
 
 def _figures(layer: LayerLatency) -> str:

@@ -23,7 +23,7 @@ def summary_of(found: ReadBack) -> Iterator[Part]:
         yield _card(f"{mark} {problem.text}", role)
     agrees = any(found.nodes) and not found.disagreements
     yield _card(found.agreement, "success" if agrees else "notice")
-    facts = dict(found.facts)
+    facts = dict(found.all_facts)
     if found.subgraphs is not None:
         facts["Subgraphs"] = str(found.subgraphs)
     if found.times:

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from pathlib import Path
 from textwrap import indent
-from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QFontDatabase
@@ -12,17 +11,15 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
 from npu_workbench.base.progress import Step
 from npu_workbench.compiler.results import Compilation, Status
-from npu_workbench.project.project import Project
-from npu_workbench.settings.options import Option
 from npu_workbench_ui.compile.checks import ChecksPane
 from npu_workbench_ui.compile.files import NEXT_STEPS, BundlePane
 from npu_workbench_ui.compile.latency import LatencyPane
 from npu_workbench_ui.compile.memory import MemoryPane
+from npu_workbench_ui.compile.output import OutputPane
 from npu_workbench_ui.compile.stages import StageList
 from npu_workbench_ui.compile.toolchain import ToolchainPane
 from npu_workbench_ui.compile.vendor import VendorPane
 from npu_workbench_ui.dialogs import home_of
-from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import (
@@ -38,18 +35,6 @@ from npu_workbench_ui.widgets import (
 from npu_workbench_ui.workspace import BELOW, LEFT, Workspace
 
 _MOST_LINES = 5000
-
-
-class OutputPane(ScrollingPanel):
-    def __init__(self, session: Session) -> None:
-        super().__init__(OptionForm(session, _output_options))
-
-
-def _output_options(project: Project) -> list[Option[Any]]:
-    """Less the SDK, which the toolchain's pane has."""
-    toolchain = project.chip.vendor.toolchain
-    sdk = toolchain.sdk if toolchain else None
-    return [o for o in project.chip.options if o.affects_output and o != sdk]
 
 
 class LogPane(QPlainTextEdit):

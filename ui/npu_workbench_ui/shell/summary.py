@@ -2,11 +2,13 @@
 
 from PySide6.QtWidgets import QWidget
 
-from npu_workbench.analysis.cost.latency import latency_text
+from npu_workbench.analysis.cost.latency import Latency, latency_text
 from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.accuracy_check import check_accuracy
 from npu_workbench.compiler.results import Status, why_no_latency
+from npu_workbench.compiler.vendor.results import Measurement
 from npu_workbench.placement.verdicts import Placement
+from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, WIDE
 from npu_workbench_ui.widgets import STRETCH, ElidedLabel, Panel, column, label, row, tooltip
@@ -49,28 +51,48 @@ class SummaryStrip(Panel):
         layout.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         super().__init__(layout, role="strip")
         self._session = session
+        self._imports = Imports.of(session)
+        self._imports.found_changed.connect(self._refresh)
         session.changed.connect(self._refresh)
         for task in (session.inspection, session.quantization, session.budgets):
             task.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
+        """What was read back takes the place of what was predicted."""
+        found = self._imports.found
+        run = found.run if found and found.run and found.run.is_current else None
         self._show_placement()
-        self._show_quantization()
+        if run and run.metrics:
+            self._show_measured_accuracy(run)
+        else:
+            self._show_quantization()
         self._show_memory()
-        self._show_latency()
+        if run and run.time:
+            self._show_measured_latency(run.time.total, f"measured on {run.place}")
+        elif found and found.seconds and not (found.run and found.run.time):
+            self._show_measured_latency(found.seconds, "measured, accelerator only")
+        else:
+            self._show_latency()
 
     def _show_placement(self) -> None:
-        task = self._session.inspection
+        task, found = self._session.inspection, self._imports.found
         if inspection := task.result:
+            if found and task.answers(self._session.project):
+                inspection = found.applied_to(inspection) or inspection
             is_current, blocked = (
                 task.answers(self._session.project),
                 inspection.count(Placement.BLOCKED),
             )
             share, basis = percent_text(inspection.offloaded_share), inspection.basis
-            self.offloaded.show_value(share, is_current, caption=f"MACs offloaded · {basis}")
-            self.subgraphs.show_value(
-                str(inspection.subgraphs), is_current, caption=f"Subgraphs · {basis}"
-            )
+            doubt = "; reported not to run" * any(v.foretells_failure for v in inspection.verdicts)
+            doubt = "; the build failed" if found and found.has_failed else doubt
+            caption = f"MACs offloaded · {basis}{doubt}"
+            self.offloaded.show_value(share, is_current, caption=caption, has_failed=bool(doubt))
+            if found and found.subgraphs is not None:
+                self.subgraphs.show_value(str(found.subgraphs), True, "", "Subgraphs · measured")
+            else:
+                count = str(inspection.subgraphs)
+                self.subgraphs.show_value(count, is_current, caption=f"Subgraphs · {basis}")
             self.fallbacks.show_value(
                 f"{blocked or inspection.count(Placement.FALLBACK):,}",
                 is_current,
@@ -102,6 +124,21 @@ class SummaryStrip(Panel):
             has_failed=has_failed,
         )
 
+    def _show_measured_accuracy(self, run: Measurement) -> None:
+        metric = run.metrics[0]
+        self.accuracy.setToolTip(tooltip(f"Measured on {run.place}, with {run.samples}."))
+        self.accuracy.show_value(
+            metric.quantized_text,
+            True,
+            aside=metric.float_text and f"float {metric.float_text}",
+            caption=f"{metric.name} · measured" + "; fails the check" * run.is_ruined,
+            has_failed=run.is_ruined,
+        )
+
+    def _show_measured_latency(self, seconds: float, basis: str) -> None:
+        self.latency.show_value(latency_text(seconds), True, caption=f"Latency · {basis}")
+        self.latency.setToolTip(tooltip("From the results under Compile, Vendor."))
+
     def _show_memory(self) -> None:
         task = self._session.budgets
         if task.result is None or task.answered is None:
@@ -128,11 +165,19 @@ class SummaryStrip(Panel):
             reason = why_no_latency(task.answered.chip) if task.answered else ""
             self.latency.setToolTip(tooltip(reason))
             return
-        on_cpu, error = latency.cpu_seconds, f"median error {100 * latency.error.median:.0f} %"
+        on_cpu = latency.cpu_seconds
         self.latency.show_value(
             latency.text,
             task.answers(self._session.project),
             aside="" if on_cpu is None else f"CPU alone {latency_text(on_cpu)}",
-            caption=f"Latency · estimated, {'extrapolated' if latency.is_extrapolated else error}",
+            caption=f"Latency · {_basis(latency)}",
         )
         self.latency.setToolTip(tooltip("\n".join(latency.notes)))
+
+
+def _basis(latency: Latency) -> str:
+    if isinstance(latency.error, str):
+        return "the compiler's estimate"
+    if latency.is_refitted or latency.is_extrapolated:
+        return f"estimated, {'refitted to your board' if latency.is_refitted else 'extrapolated'}"
+    return f"estimated, median error {100 * latency.error.median:.0f} %"

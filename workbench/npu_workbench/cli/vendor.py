@@ -1,4 +1,4 @@
-"""build and read-back: run a vendor's tools, and hold their results against the prediction."""
+"""import-settings, build and read-back: the commands on either side of a vendor's tools."""
 
 import time
 from collections import Counter
@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from npu_workbench.analysis.cost.latency import latency_text
-from npu_workbench.api.vendor import read_results, stage_build
+from npu_workbench.api.scripting import save
+from npu_workbench.api.vendor import read_results, read_settings, stage_build
 from npu_workbench.base.progress import silent, stage_progress
 from npu_workbench.base.wording import percent_text
 from npu_workbench.cli.console import echo_json, echo_table, notify
@@ -18,8 +19,25 @@ from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.compiler.vendor.tools import POLLING_SECONDS, ToolRun, save_locations
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
+from npu_workbench.settings.options import setting_text
 
 _AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+
+
+@click.command("import-settings")
+@takes_source()
+@click.argument("configuration", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="PROJECT", help="Its file.")
+def import_settings(request: Request, configuration: Path, output: Path) -> None:
+    """Save a project with the options of a configuration for the vendor's tools.
+
+    CONFIGURATION is TIDL's config.yaml or param.yaml, or a Python script, which is not run.
+    """
+    found = read_settings(request.project(), configuration, silent)
+    save(found.project, output)
+    settings = found.project.effective_settings
+    echo_table([(key, setting_text(settings[key])) for key in found.keys])
+    notify(" ".join(filter(None, (found.notice, f"Wrote {output}."))))
 
 
 @click.command("read-back")
@@ -29,7 +47,7 @@ _AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the resul
 def read_back(request: Request, results: tuple[Path, ...], as_json: bool) -> None:
     """Compare a vendor's results with the prediction.
 
-    RESULTS are folders, logs, headers or tables of cycles; by default, those of the project.
+    RESULTS are folders, logs, headers, runs or tables of cycles; by default, the project's.
     """
     project = request.project()
     _show(replace(project, results=results or project.results), as_json)
@@ -91,7 +109,7 @@ def _echo_results(found: ReadBack) -> None:
     counts = Counter(each.placement for each in found.nodes if each)
     nodes = ", ".join(f"{counts[each]} {each}" for each in Placement if counts[each])
     subgraphs = [] if found.subgraphs is None else [("Subgraphs", str(found.subgraphs))]
-    echo_table([("Nodes", nodes or "–"), *subgraphs, *found.facts.items()])
+    echo_table([("Nodes", nodes or "–"), *subgraphs, *found.all_facts.items()])
     if total := found.seconds:
         click.echo()
         rows = [

@@ -166,6 +166,24 @@ def qdq_matmul(left, right, result):
     return Case(net, settings=PREQUANTIZED)
 
 
+def qdq_layer(op, shape, axis, **attributes):
+    net = Net(PLANE)
+    source, count = quantized(net), shape[axis]
+    grid = np.full(count, 0.1), np.zeros(count, np.int8)
+    weights = net.node("DequantizeLinear", np.ones(shape, np.int8), *grid, axis=axis)
+    net.node(op, source, weights, name="it", **attributes)
+    quantized(net)
+    return Case(net, settings=PREQUANTIZED)
+
+
+def qdq_pool(zero_before, zero_after):
+    net = Net(PLANE)
+    quantized(net, zero_point=zero_before)
+    net.add("GlobalAveragePool", name="it")
+    quantized(net, zero_point=zero_after)
+    return Case(net, settings=PREQUANTIZED)
+
+
 def lstm(**rest):
     weights = np.ones((1, 8, 3)), np.ones((1, 8, 2))
     return one("LSTM", *weights, shape=(5, 1, 3), hidden_size=2, **rest)
@@ -178,6 +196,16 @@ def beside_fallback(reader):
     refused = net.node("LRN", source, size=3)
     flat = net.node("Reshape", source, ints(*PLANE), name="it")
     net.node("Sum", refused, net.node("Tanh", flat if reader == "it" else source), flat)
+    return Case(net)
+
+
+def detector():
+    """It joins scores with boxes."""
+    net = Net(PLANE)
+    boxes = net.conv(4)
+    net.last = "x"
+    net.conv(4)
+    net.node("Concat", boxes, net.add("Sigmoid"), axis=1, name="it")
     return Case(net)
 
 

@@ -21,10 +21,13 @@ from tests.targets.tidl.cases.builders import (
     after_conv,
     beside_fallback,
     conv,
+    detector,
     fan_in,
     grid_sample,
     lstm,
     one,
+    qdq_layer,
+    qdq_pool,
     quantizer,
     second_subgraph,
     with_data,
@@ -42,6 +45,7 @@ CASES = {
             *(RELU.set({key: "Relu"}) for key in ("deny_list:layer_type", "deny_list")),
         ],
     ),
+    "decode-tail": ([detector().set({"quantize_tail": True})], [detector()]),
     "denied-in-vain": (
         [after_conv(3, "Mul", 2.0)],
         [after_conv(3, "Mul", 2.0).set(DENIED)],
@@ -101,6 +105,21 @@ CASES = {
         [quantizer("QuantizeLinear", zero_point=3), quantizer("QuantizeLinear", scale=[0.1] * 4)],
     ),
     "qdq-weights": tuple([Case(qdq_conv(zero), settings=PREQUANTIZED)] for zero in (0, 1)),
+    "qdq-weight-axis": (
+        [qdq_layer("Conv", (4, 4, 3, 3), 0), qdq_layer("MatMul", (12, 12), 1)],
+        [
+            *(qdq_layer("Conv", (4, 4, 3, 3), 1), qdq_layer("MatMul", (12, 12), 0)),
+            qdq_layer("ConvTranspose", (4, 4, 2, 2), 1, strides=(2, 2)),
+            qdq_layer("Mul", (12,), 0),
+        ],
+    ),
+    "qdq-symmetric-layer": (
+        [qdq_pool(0, 0)],
+        [qdq_pool(3, 0), qdq_pool(0, 3)],
+    ),
+    "qdq-zero-point": tuple(
+        [quantizer("QuantizeLinear", zero_point=zero, after="Tanh").on("tda4vm")] for zero in (0, 3)
+    ),
     "qdq-result": tuple(
         [Case(qdq_conv(is_closed=is_closed), settings=PREQUANTIZED)] for is_closed in (True, False)
     ),

@@ -203,7 +203,8 @@ class LayerLatency(Struct, frozen=True):
 
 class Latency(Struct, frozen=True):
     layers: tuple[LayerLatency, ...]
-    error: Error
+    error: Error | str
+    """Or, where the figures are a vendor compiler's own, a phrase that says whose."""
     is_extrapolated: bool
     """The model is smaller or larger than any in the fit, so `error` may not hold."""
     notes: tuple[str, ...]

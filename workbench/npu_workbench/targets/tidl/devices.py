@@ -1,14 +1,25 @@
 """A target for each SoC that runs TIDL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from npu_workbench.model.graph import QUANTIZERS, Graph
+from npu_workbench.settings.advice import Conflict
+from npu_workbench.settings.options import Option, Settings
 from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Target, VendorTools
+from npu_workbench.targets.tidl.compile_options import (
+    passed_on_options,
+    tiling_conflicts,
+    unfollowed_options,
+)
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
     TENSOR_BITS,
+    WIDE_OUTPUTS,
     quantization_options,
     recommended_changes,
 )
@@ -32,7 +43,7 @@ from npu_workbench.targets.tidl.sources import AM67A_REPORT
 from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
-from npu_workbench.targets.vendor.toolchain import Standing
+from npu_workbench.targets.vendor.toolchain import ImportedSettings, Standing
 from npu_workbench.tasks.tail import QUANTIZE_TAIL
 
 
@@ -42,6 +53,7 @@ def notices(soc: Soc, candidate: Candidate) -> tuple[str, ...]:
         *_about_versions(soc, candidate),
         *_about_quantizers(candidate),
         *_reported_failures(soc, candidate),
+        *unfollowed_options(soc, candidate.settings),
     )
 
 
@@ -70,7 +82,7 @@ def _reported_failures(soc: Soc, candidate: Candidate) -> Iterator[str]:
     if soc is AM67A and not _is_in_running_order(candidate.graph):
         yield (
             "The file lists nodes before their producers, which is reported to prevent import on "
-            f"the AM67A. Sort its nodes topologically. Source: {AM67A_REPORT}"
+            f"the AM67A. The hand-off's model has them sorted. Source: {AM67A_REPORT}"
         )
 
 
@@ -83,27 +95,38 @@ def _is_in_running_order(graph: Graph) -> bool:
     )
 
 
+def _conflicts(settings: Settings) -> list[Conflict]:
+    return width_conflicts(settings) + tiling_conflicts(WIDE_OUTPUTS, settings)
+
+
 def _hand_off(soc: Soc, handover: Handover) -> HandOff:
-    from npu_workbench.targets.tidl.handoff import hand_off  # late, as it needs onnx
+    from npu_workbench.targets.tidl.handoff.folder import hand_off  # late, as it needs onnx
 
     return hand_off(soc, handover)
 
 
+def _read_configuration(
+    options: Sequence[Option[Any]], path: Path, model: Path
+) -> ImportedSettings:
+    from npu_workbench.targets.tidl.handoff.existing import read_configuration  # late, for yaml
+
+    return read_configuration({option.key: option for option in options}, path, model)
+
+
 def _target(soc: Soc) -> Target:
-    toolchain = toolchain_of(soc)
+    options: tuple[Option[Any], ...] = (
+        *PLACEMENT_OPTIONS,
+        NO_OPTIMIZER,
+        *quantization_options(soc.has_asymmetric_quantization),
+        *passed_on_options(soc),
+    )
+    toolchain = replace(toolchain_of(soc), read_configuration=partial(_read_configuration, options))
     return Target(
         name=soc.name,
         title=f"TI {soc.title}",
         family="TI TIDL",
         aliases=soc.aliases,
-        options=(
-            toolchain.tools,
-            toolchain.sdk,
-            *PLACEMENT_OPTIONS,
-            QUANTIZE_TAIL,
-            NO_OPTIMIZER,
-            *quantization_options(soc.has_asymmetric_quantization),
-        ),
+        options=(toolchain.tools, toolchain.sdk, *options, QUANTIZE_TAIL),
         placer=Placer(
             partial(place, soc),
             rules=BOOK,
@@ -116,7 +139,7 @@ def _target(soc: Soc) -> Target:
             basis="The emulator follows TIDL's documented scheme. "
             "It has not been compared with TI's tools or a board.",
             idle_settings=idle_quantization_settings,
-            combinations=width_conflicts,
+            combinations=_conflicts,
             recommended=recommended_changes(soc.has_asymmetric_quantization),
         ),
         device=Device(accelerator="C7x-MMA", cpu=soc.cpu, timing=timing_of(soc)),

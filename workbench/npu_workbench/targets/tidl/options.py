@@ -7,6 +7,7 @@ from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.settings import options as common
 from npu_workbench.settings.advice import USE_REFINE, Change
 from npu_workbench.settings.options import Choice, Count, Flag, LayerNames, Option, Settings
+from npu_workbench.targets.tidl.compile_options import OF_CALIBRATION
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
 FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4
@@ -157,6 +158,7 @@ def _asks_for_ti_method(settings: Settings) -> bool:
     return (
         any(option.key in settings for option in CALIBRATING)
         or any(option.of(settings) for option in (*LISTS, PREQUANTIZED))
+        or any(option.of(settings) for option in OF_CALIBRATION)
         or TENSOR_BITS.of(settings) != TENSOR_BITS.default
     )
 

@@ -22,11 +22,11 @@ def place(soc: Soc, candidate: Candidate) -> Verdicts:
     settings = candidate.settings
     optimized, lists = as_imported(candidate.graph, settings), read_lists(settings, candidate.graph)
     tag, line = tools_option(soc).of(settings), rules_line(soc, settings)
-    run = Import(candidate, optimized.graph, soc.name, tag, line, lists)
+    fused = {node: block for block in find_blocks(optimized.graph) for node in block}
+    run = Import(candidate, optimized.graph, soc.name, tag, line, lists, fused)
 
     # In a pre-quantized model, dequantized weights become part of the layer that reads them.
     nodes = [node for node in run.graph.nodes if not (node.is_constant and run.is_prequantized)]
-    fused = {node: block for block in find_blocks(run.graph) for node in block}
     verdicts = {
         node: _judge(node, run, _fused_rules(node) if node in fused else _own_rules(node))
         for node in nodes

@@ -1,26 +1,12 @@
 """The settings that decide what TIDL offloads, with TI's keys and defaults."""
 
-from dataclasses import dataclass
-
-import msgspec
-
-from npu_workbench.settings.options import Choice, Count, NameList, Settings, setting_text
+from npu_workbench.settings.options import Choice, Count, NameList, Settings
+from npu_workbench.targets.tidl.option_kinds import Switch
 from npu_workbench.targets.tidl.options import PREQUANTIZED
 from npu_workbench.targets.tidl.releases import RELEASES
 from npu_workbench.targets.vendor.toolchain import Version
 
 _USUAL_NODES, _USUAL_QDQ_NODES = 864, 2048
-
-
-@dataclass(frozen=True, kw_only=True)
-class Switch(Choice[str]):
-    """A flag that can also be left to the workbench."""
-
-    def _convert(self, value: object) -> str | None:
-        if value == self.default:
-            return self.default
-        return setting_text(msgspec.convert(value, bool, strict=False))
-
 
 MOST_SUBGRAPHS = Count(
     key="max_num_subgraphs",

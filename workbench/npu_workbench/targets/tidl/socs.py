@@ -11,6 +11,8 @@ class Soc:
     cpu: str
     other_names: tuple[str, ...]
     has_asymmetric_quantization: bool = True
+    cores: int = 1
+    """C7x cores. A model uses one, unless it is compiled for more."""
 
     @property
     def title(self) -> str:
@@ -21,11 +23,11 @@ class Soc:
         return tuple(name for name in (self.key.lower(), *self.other_names) if name != self.name)
 
 
-AM67A = Soc("am67a", "J722S", "Arm Cortex-A53", ("tda4aen",))
+AM67A = Soc("am67a", "J722S", "Arm Cortex-A53", ("tda4aen",), cores=2)
 AM62A = Soc("am62a", "AM62A", "Arm Cortex-A53", ("am62ax",))
 TDA4VM = Soc("tda4vm", "J721E", "Arm Cortex-A72", ("am68pa",), has_asymmetric_quantization=False)
 AM68A = Soc("am68a", "J721S2", "Arm Cortex-A72", ("tda4vl",))
-AM69A = Soc("am69a", "J784S4", "Arm Cortex-A72", ("tda4vh",))
+AM69A = Soc("am69a", "J784S4", "Arm Cortex-A72", ("tda4vh",), cores=4)
 
 SOCS = (AM67A, AM62A, TDA4VM, AM68A, AM69A)
 SMALL_MMA = (AM67A.name, AM62A.name)

@@ -60,12 +60,14 @@ def hand_off(device: str, handover: Handover) -> HandOff:
     target = _target(mode, skips, model.output_int)
     build = _build(core, target)
     name = plain_name(handover.model_name)
+    run_folder = f"data/projects/{name}/run/{name}/compilation"
     readme = rendered(
         "tinpu/README.md",
         core=core,
         build=build,
         name=name,
         config=MODELMAKER_CONFIG,
+        run_folder=run_folder,
         is_hard=mode == "hard",
         skip_normalize=skips,
         output_scales=model.expectation.output_scales,
@@ -73,6 +75,9 @@ def hand_off(device: str, handover: Handover) -> HandOff:
     regresses = is_regression(handover.network, handover.calibration)
     config = _modelmaker(core, name, target, regresses, model.output_int)
     files = {MODEL: model.encoded, README: readme, MODELMAKER_CONFIG: as_yaml(config)}
+    # ModelMaker looks for the model where it starts, and opens it from its run's own folder. An
+    # absolute path would do for both, but not on another computer.
+    files[f"{run_folder}/{MODEL}"] = model.encoded
     return HandOff(files, model.warnings, model.expectation, build)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import astuple
 
 from npu_workbench.base.geometry import Window
-from npu_workbench.model.graph import Graph, Node, Tensor
+from npu_workbench.model.graph import QUANTIZERS, Graph, Node, Tensor
 from npu_workbench.model.layers import Layer
 from npu_workbench.model.operators import window_of
 from npu_workbench.settings.options import Settings
@@ -33,6 +33,8 @@ class Import:
     line: str
     """Whose rules apply."""
     lists: NodeLists
+    blocks: Mapping[Node, tuple[Node, ...]]
+    """The fused pattern that each node is part of, if any."""
 
     @property
     def settings(self) -> Settings:
@@ -50,6 +52,10 @@ class Import:
     @cached_property
     def is_prequantized(self) -> bool:
         return PREQUANTIZED.of(self.settings)
+
+    @cached_property
+    def has_scales(self) -> bool:
+        return self.is_prequantized and any(node.op in QUANTIZERS for node in self.graph.nodes)
 
     @cached_property
     def layers(self) -> Mapping[str, Layer]:

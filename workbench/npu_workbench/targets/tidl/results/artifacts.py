@@ -28,6 +28,7 @@ _GRAPH = "graphvizInfo.txt"
 _BINARIES = ("_tidl_net.bin", "_tidl_io_1.bin")
 
 _GRAPH_LINE = re.compile(r"(\d{1,9}) (.*) (\S+) outputAdjNodes ")
+_ACCEPTANCE = re.compile(r"(\[[\w ]+\]\s*)*(SUPPORTED|INFORMATION)")
 _LAYER_LINE = re.compile(r"(\d{1,9}) -?\d+ (?:-?\d+ (?=\S))?(.*)")
 """In low-latency mode a third number comes before the name."""
 
@@ -120,7 +121,7 @@ def _groups(allowed: ResultFile) -> Iterator[frozenset[int]]:
 def _graph_nodes(path: Path) -> dict[int, _Seen]:
     lines = [line.strip() for line in read_text(path).strip().splitlines()]
     nodes = {
-        int(row[1]): _Seen(row[2], row[3], _reason(line.partition(" diagInfo ")[2]))
+        int(row[1]): _Seen(row[2], row[3], _reason(line.partition(" diagInfo")[2].strip()))
         for line in lines
         if (row := _GRAPH_LINE.match(line))
     }
@@ -131,9 +132,9 @@ def _graph_nodes(path: Path) -> dict[int, _Seen]:
 
 def _reason(diagnosis: str) -> str:
     """Without the node's name before it, and the place in TI's source after it."""
-    _, is_refusal, text = diagnosis.partition("UNSUPPORTED:")
-    if not is_refusal:
+    if not diagnosis or _ACCEPTANCE.match(diagnosis):
         return "The node is supported, but it was left out of every subgraph."
+    text = diagnosis.rpartition("UNSUPPORTED:")[2]  # Releases before 10_00 have no such mark.
     return text.partition(" --")[0].rpartition(" : ")[2].strip()
 
 

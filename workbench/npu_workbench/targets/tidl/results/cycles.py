@@ -21,6 +21,7 @@ from npu_workbench.targets.vendor.readback import (
 
 HEADER = re.compile(r"""[,;\t][ "]*Layer Cycles\b|^[ "]*Layer Cycles[ "]*[,;\t]""", re.I | re.M)
 _TOTAL = re.compile(r"Sum of Layer Cycles\W*([0-9]{1,18})\W*$", re.I)
+_CONSOLE_PREFIX = re.compile(r"\s*\[(\w+) *\] *[0-9.]+ s:")
 _MOST_CYCLES = 2**64
 
 Table = dict[int, int]
@@ -60,13 +61,22 @@ def read_cycles(
 
 
 def _tables(file: ResultFile, reading: VendorResults) -> Iterator[Table]:
-    lines = list(enumerate(file.lines, 1))
+    lines = _without_console_prefixes(file.lines)
     starts = [index for index, (_, line) in enumerate(lines) if HEADER.search(line)]
     for start, end in zip(starts, [*starts[1:], None], strict=False):
         try:
             yield _table(file, lines[start:end], reading)
         except csv.Error as error:
             raise InputError(f"{file.path.name} is not a table: {error}.") from error
+
+
+def _without_console_prefixes(lines: Sequence[str]) -> list[tuple[int, str]]:
+    """With their numbers. Several cores print at once, so each one's lines are kept together."""
+    by_core = defaultdict(list)
+    for number, line in enumerate(lines, 1):
+        prefix = _CONSOLE_PREFIX.match(line)
+        by_core[prefix and prefix[1]].append((number, line[prefix.end() :] if prefix else line))
+    return [line for own in by_core.values() for line in own]
 
 
 def _table(file: ResultFile, lines: Sequence[tuple[int, str]], reading: VendorResults) -> Table:

@@ -20,6 +20,22 @@ _VERSIONS = ("TIDL Tools Version", "C7x Firmware Version", "Runtime Version")
 _OLD_SUMMARY = re.compile(
     r"subgraphs created are : (\d{1,9}), - Offloaded Nodes - (\d{1,9}), Total Nodes - (\d{1,9})"
 )
+FATAL_LINES = re.compile(
+    "|".join(
+        (
+            r"\[TIDL Import\]\s*(?:\[\w+\]\s*)*(?:FATAL\s+)?ERROR",
+            r"Subgraph Compiled with\s+\d+ Warnings and\s+0*[1-9]\d* Errors",
+            # The importer only warns when memory planning fails, and still copies the binaries.
+            "Network compiler returned with error",
+            "not expected to work on target/EVM",
+            "TIDL Compute Import Failed",
+            r"Verifying TIDL graph \.\.\. Failed",
+            "System command failed with return code",
+            r"VX_ZONE_ERROR:\s*\[[^\]\n]{0,200}\].{0,500}Error",
+        )
+    )
+)
+"""The hand-off's compile.py goes by these too."""
 _REFUSALS = ["Node", "Node Name", "Reason"]
 _MOST_ERRORS = 3
 _NODES_PER_QDQ_NODE = 6
@@ -36,13 +52,12 @@ class _Summary:
 def read_log(log: ResultFile, subject: Subject, names: ResultNames, reading: VendorResults) -> None:
     rows = [_cells(line) for line in log.lines]
     reading.facts |= {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in _VERSIONS}
-    errors = dict.fromkeys(
-        line.strip() for line in log.lines if "[TIDL Import] ERROR" in _tidy(line)
-    )
+    errors = dict.fromkeys(_tidy(line) for line in log.lines if FATAL_LINES.search(line))
     for error in list(errors)[:_MOST_ERRORS]:
-        reading.fail(f"The compiler reports an error: {error}")
+        reading.fail(f"TIDL reports: {error}")
     if (summary := _summary(log, rows)) is None:
-        reading.fail(f"{log.path.name} ends before the compiler has placed the nodes.")
+        if not errors:
+            reading.fail(f"{log.path.name} ends before the compiler has placed the nodes.")
         return
     reading.subgraphs = summary.subgraphs
     refused = _refusals(rows)
@@ -65,7 +80,7 @@ def read_log(log: ResultFile, subject: Subject, names: ResultNames, reading: Ven
 
 
 def _tidy(line: str) -> str:
-    return " ".join(line.split())
+    return " ".join(line.strip(" *").split())
 
 
 def _cells(line: str) -> list[str]:

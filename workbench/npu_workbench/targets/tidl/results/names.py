@@ -9,9 +9,9 @@ from npu_workbench.targets.tidl.importer.optimizer import as_imported
 from npu_workbench.targets.vendor.readback import Observation
 
 _ADDED_ENDING = re.compile(
-    r"(/MatMulAddFusion/?|_new_reshape|_netFormat|_original|/(de)?quantized|/float)$"
+    r"(/MatMulAddFusion/?|_new_reshape|_netFormat|Net_IN|_original|/(de)?quantized|/float)$"
 )
-"""By onnxruntime, by TIDL beside its format conversions, and by our QDQ hand-off."""
+"""By onnxruntime, by TI's tools beside their format conversions, and by our QDQ hand-off."""
 
 
 class ResultNames:

@@ -8,9 +8,11 @@ from pathlib import Path
 from npu_workbench.base.errors import InputError
 from npu_workbench.targets.tidl.results.artifacts import ALLOWED_NODES, Artifacts, read_artifacts
 from npu_workbench.targets.tidl.results.cycles import HEADER, read_cycles
-from npu_workbench.targets.tidl.results.log import read_log
+from npu_workbench.targets.tidl.results.log import FATAL_LINES, read_log
 from npu_workbench.targets.tidl.results.names import ResultNames
+from npu_workbench.targets.tidl.results.run import read_run
 from npu_workbench.targets.vendor.readback import (
+    LOGS,
     FileKind,
     Reader,
     Subject,
@@ -19,17 +21,24 @@ from npu_workbench.targets.vendor.readback import (
 )
 from npu_workbench.targets.vendor.toolchain import Version
 
-_ACCEPTS = "TIDL's artifacts folder, its compile log, or a board's CSV of cycles by layer"
+_ACCEPTS = (
+    "TIDL's artifacts folder, its compile log, the measured.json of infer.py, or a board's cycles "
+    "by layer"
+)
 
 _ARTIFACTS = FileKind(
     "artifacts folder", (ALLOWED_NODES,), re.compile(r"\A\s*+(?:[0-9]{1,9}(?:\s++|\Z))++\Z")
 )
 _LOG = FileKind(
     "compile log",
-    ("*.log",),
-    re.compile(r"Number of Subgraphs|TIDL Tools Version|\[TIDL Import\]|subgraphs created are"),
+    (LOGS,),
+    re.compile(
+        r"Number of Subgraphs|TIDL Tools Version|\[TIDL Import\]|subgraphs created are|"
+        + FATAL_LINES.pattern
+    ),
 )
-_CYCLES = FileKind("table of cycles", ("*perf.csv", "*.log"), HEADER, is_single=False)
+_CYCLES = FileKind("table of cycles", ("*perf.csv", LOGS), HEADER, is_single=False)
+_RUN = FileKind("run of infer.py", ("measured.json",), re.compile(r'\A\s*\{\s*"tidl_run"'))
 
 
 def reader_for(tools: Version, clock: float) -> Reader:
@@ -37,13 +46,15 @@ def reader_for(tools: Version, clock: float) -> Reader:
 
 
 def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject) -> VendorResults:
-    found = find_results(paths, (_ARTIFACTS, _LOG, _CYCLES), _ACCEPTS)
+    found = find_results(paths, (_ARTIFACTS, _LOG, _CYCLES, _RUN), _ACCEPTS)
     reading = VendorResults(
         list(dict.fromkeys(file.path for each in found.values() for file in each))
     )
     names = ResultNames(subject.network, subject.settings)
     for log in found[_LOG]:
         read_log(log, subject, names, reading)
+    for run in found[_RUN]:
+        read_run(run, reading)
     used, wanted = reading.facts.get("TIDL Tools Version"), tools.of(subject.settings)
     if used and used != wanted:
         reading.warn(f"The compiler was {used}, and the prediction is for {tools.key}={wanted}.")
@@ -58,8 +69,9 @@ def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject)
             f"{found[_CYCLES][0].path.name} only numbers the layers. Import the artifacts folder "
             "first, which names them."
         )
-    reading.warn(
-        "A log names only the nodes that the compiler refused, and does not show that the final "
-        "binary was written. Import the artifacts folder too."
-    )
+    if found[_LOG]:
+        reading.warn(
+            "A log names only the nodes that the compiler refused, and does not show that the "
+            "final binary was written. Import the artifacts folder too."
+        )
     return reading

@@ -1,0 +1,1 @@
+"""The folder for edgeai-tidl-tools. folder.py puts it together."""
