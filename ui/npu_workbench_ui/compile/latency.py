@@ -55,7 +55,7 @@ class LatencyPane(BudgetPane):
 
     def next_step(self) -> str:
         project = self._session.project
-        if project and project.chip.device.timing is None:
+        if project and not project.chip.has_latency:
             return why_no_latency(project.chip)
         return super().next_step()
 
@@ -98,6 +98,8 @@ class LatencyPane(BudgetPane):
 
 
 def _basis(latency: Latency) -> str:
+    if isinstance(latency.error, str):
+        return f"{latency.error}."
     if latency.is_refitted:
         return "Estimated, and refitted to the timings from your board."
     if latency.is_extrapolated:

@@ -159,7 +159,7 @@ class SummaryStrip(Panel):
         task = self._session.budgets
         if (latency := task.result.latency if task.result else None) is None:
             project = self._session.project
-            is_to_come = task.result is None and project and project.chip.device.timing
+            is_to_come = task.result is None and project and project.chip.has_latency
             basis = "estimated" if is_to_come else "no estimate"
             self.latency.show_value("–", False, caption=f"Latency · {basis}")
             reason = why_no_latency(task.answered.chip) if task.answered else ""

@@ -177,6 +177,8 @@ class Timing:
     """For dense layers in the vendor's tuned CPU library, where that beats `cpu`."""
     conversion: Rates | None = None
     """For quantizing a float input. Without rates, that is no part of the estimate."""
+    features: Rates | None = None
+    """For a signal's features in the generated C: `mac` a product, `output` a call of libm."""
     error: Error
     fitted_macs: tuple[int, int]
     """The smallest and the largest of the published networks."""

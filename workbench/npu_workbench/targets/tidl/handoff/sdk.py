@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from npu_workbench.base.errors import InputError
+from npu_workbench.data.pixels import Raster
 from npu_workbench.data.preprocessing import CHANNELS_FIRST, Normalization
-from npu_workbench.data.readers.images import Raster
 from npu_workbench.data.samples import Samples, squeezed
 from npu_workbench.model.graph import Tensor
 from npu_workbench.targets.tidl.handoff.route import Route
