@@ -8,6 +8,8 @@ from npu_workbench.project.file import load_project
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
 from tests.support.faults import is_alive
+from tests.support.handoffs import handed_over, run_script
+from tests.support.projects import project_of
 from tests.support.vendor_results import (
     NEVER_ENDS,
     TVMC,
@@ -46,6 +48,9 @@ def test_imported_results_reach_the_graph_and_the_project(user, tmp_path):
     bring_in(user, pane.import_folder, artifacts)
     bring_in(user, pane.import_file, cycles)
     assert pane.complaint.message == ""
+    strip = text_in(user.window.summary)
+    assert "1\nof 6\nFallback nodes · measured" in strip
+    assert "1.29 ms" in strip
     slowest, disputed = (each.list.topLevelItem(0) for each in (pane.times, pane.disagreements))
     assert [slowest.text(column) for column in range(3)] == ["act_out", "1,250,000", "1.25 ms"]
     assert (disputed.text(0), disputed.text(3)) == ("gate (Sigmoid)", "<b>No table</b>")
@@ -74,6 +79,40 @@ def test_imported_results_reach_the_graph_and_the_project(user, tmp_path):
     user.click(pane.summary.widget().findChildren(QPushButton)[-1])
     user.wait()
     assert (user.session.project.results, pane.imports.found.times) == ((artifacts,), ())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the scripts need Linux")
+def test_a_run_on_the_board_takes_the_strip_and_refits_the_estimate(user, tmp_path):
+    project = project_of(vision_net(pool=3), tmp_path, "am67a")
+    vendor = handed_over(project, tmp_path)[2]
+    run_script(vendor, "compile.py")
+    run_script(vendor, "infer.py", board=True)
+    user.session.open(project)
+    user.wait()
+    bring_in(user, vendor_pane(user).import_folder, vendor / "artifacts")
+    strip = user.window.summary
+    assert "5 ms\nLatency · measured on the board" in text_in(strip.latency)
+    assert "measured" in text_in(strip.accuracy)
+    assert user.session.budgets.result.latency.is_refitted
+
+    user.session.change_settings({"advanced_options:params_16bit_names_list": "stem"})
+    user.wait()
+    assert "estimated, refitted to your board" in text_in(strip.latency)
+    assert "emulated" in text_in(strip.accuracy)
+
+
+def test_a_configuration_is_imported_and_what_may_not_run_is_marked(user, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("debug_level: 2\nplatform: J7")
+    user.session.open(Project(vision_net().save(tmp_path), "am62a"))
+    user.wait()
+    assert "reported not to run" in text_in(user.window.summary)
+    user.go_to("Compile")
+    pane = user.window.compile.output
+    user.window.compile.bring_forward(pane)
+    bring_in(user, pane.import_button, config)
+    assert user.session.project.settings == {"debug_level": 2}
+    assert "platform" in pane.outcome.message
+    assert pane.advanced.heading.text().endswith("(1 changed)")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux scripts")

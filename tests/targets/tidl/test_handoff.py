@@ -158,6 +158,18 @@ def test_the_float_route_lies_beside_refines_with_both_accuracies(tmp_path):
     )
 
 
+def test_what_has_no_scales_is_denied_in_case_tidl_would_take_it(tmp_path):
+    net = Net((1, 4, 8, 8))
+    net.conv(4, name="small")
+    net.add("Softplus", name="uncertain")
+    net.add("LRN", size=3)
+    net.conv(4)
+    net.conv(4)
+    hand_off, config, _ = hand_over(net, tmp_path, {"refine": True, "max_num_subgraphs": 1})
+    assert config["compile_options"]["deny_list:layer_name"] == "small,uncertain"
+    assert findings(hand_off)[QDQ_RULES].passes
+
+
 def test_a_model_of_ours_that_breaks_a_rule_fails_its_check(tmp_path, monkeypatch):
     monkeypatch.setattr(tidl_model, "probability_grids", lambda *_: {})
     finding = findings(hand_over(classifier(), tmp_path, {"refine": True})[0])[QDQ_RULES]

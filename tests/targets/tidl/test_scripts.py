@@ -1,11 +1,8 @@
 """The hand-off's scripts against a stand-in for TI's provider, and their results read back."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,32 +22,12 @@ from npu_workbench.targets.tidl.compile_options import passed_on_options
 from npu_workbench.targets.tidl.option_kinds import Fraction, Prototxt
 from npu_workbench.targets.tidl.socs import AM67A
 from tests.support import tidl_provider
-from tests.support.handoffs import HOSTILE, handed_over
+from tests.support.handoffs import HOSTILE, handed_over, run_script
 from tests.support.nets import Net
 from tests.support.projects import project_of
 from tests.targets.tidl.test_handoff import FRAMES, WIDE_WEIGHTS, classifier, hand_over
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="TI's tools need Linux")
-ROOT = Path(__file__).parents[3]
-
-
-def run(vendor, script, *arguments, status=0, environment=None, **act):
-    site = vendor.parent / "site"
-    site.mkdir(exist_ok=True)
-    shutil.copy(tidl_provider.__file__, site / "sitecustomize.py")
-    paths = [str(site), str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
-    given = {"PYTHONPATH": os.pathsep.join(paths), "STAND_IN": json.dumps(act)}
-    given |= (
-        {} if act.get("board") else {"TIDL_TOOLS_PATH": str(site), "LD_LIBRARY_PATH": str(site)}
-    )
-    result = subprocess.run(
-        [sys.executable, vendor / script, *arguments],
-        env=os.environ | given | (environment or {}),
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
 
 
 def seen_in(artifacts):
@@ -68,7 +45,7 @@ def compiled_once(tmp_path_factory):
     settings |= {"resize": "crop", "crop_fraction": 0.8, "classes": "a,b,c,d,e"}
     project = Project(classifier().save(folder), "am67a", folder / "data").with_settings(settings)
     vendor = handed_over(project, folder)[2]
-    run(vendor, "compile.py")
+    run_script(vendor, "compile.py")
     return project, vendor
 
 
@@ -80,7 +57,7 @@ def compiled(compiled_once, tmp_path):
 
 def test_a_run_on_the_board_is_read_back_as_accuracy_and_latency(compiled, cli, tmp_path):
     project, vendor = compiled
-    assert "Latency: 5.00 ms" in run(vendor, "infer.py", board=True).stdout
+    assert "Latency: 5.00 ms" in run_script(vendor, "infer.py", board=True).stdout
     found, emulated = read_back(project, vendor), Pipeline(project).accuracy.metrics[0]
     assert (found.problems, found.disagreements, found.subgraphs) == ((), (), 1)
     assert (found.run.place, found.run.time.total, found.run.time.accelerator) == (
@@ -119,7 +96,7 @@ def test_a_run_on_the_board_is_read_back_as_accuracy_and_latency(compiled, cli, 
 
 def test_wrong_outputs_fail_the_script_and_the_read_back(compiled):
     project, vendor = compiled
-    assert "too far" in run(vendor, "infer.py", status=1, board=True, gain=-1).stderr
+    assert "too far" in run_script(vendor, "infer.py", status=1, board=True, gain=-1).stderr
     found = read_back(project, vendor)
     assert found.has_failed
     assert found.run.is_ruined
@@ -127,9 +104,9 @@ def test_wrong_outputs_fail_the_script_and_the_read_back(compiled):
 
 def test_the_float_route_is_one_flag_away_and_the_host_gives_no_latency(compiled):
     project, vendor = compiled
-    assert "Run compile.py first" in run(vendor, "infer.py", "--float", status=1).stderr
-    run(vendor, "compile.py", "--float")
-    run(vendor, "infer.py", "--float")
+    assert "Run compile.py first" in run_script(vendor, "infer.py", "--float", status=1).stderr
+    run_script(vendor, "compile.py", "--float")
+    run_script(vendor, "infer.py", "--float")
     assert seen_in(vendor / "artifacts-float")["model"] == "model-float.onnx"
     found = read_back(project, vendor / "artifacts-float")
     assert (found.run.place, found.run.time) == ("TI's host emulation, by the float route", None)
@@ -139,7 +116,7 @@ def test_the_float_route_is_one_flag_away_and_the_host_gives_no_latency(compiled
 
 def test_the_result_is_laid_out_for_the_apps_of_the_sdk(compiled, tmp_path):
     folder = tmp_path / "zoo"
-    run(compiled[1], "package.py", folder)
+    run_script(compiled[1], "package.py", folder)
     param, dataset = (
         yaml.safe_load((folder / f"{n}.yaml").read_text()) for n in ("param", "dataset")
     )
@@ -159,12 +136,12 @@ def test_the_result_is_laid_out_for_the_apps_of_the_sdk(compiled, tmp_path):
     assert [(each["id"], each["name"]) for each in dataset["categories"]] == list(
         enumerate("abcde")
     )
-    assert "exists already" in run(compiled[1], "package.py", folder, status=1).stderr
+    assert "exists already" in run_script(compiled[1], "package.py", folder, status=1).stderr
 
 
 def test_no_preprocessing_is_made_up_for_prepared_arrays(tmp_path):
     vendor = hand_over(classifier(), tmp_path)[2]
-    assert "mean and scale" in run(vendor, "package.py", tmp_path / "zoo", status=1).stderr
+    assert "mean and scale" in run_script(vendor, "package.py", tmp_path / "zoo", status=1).stderr
 
 
 def test_a_transformer_is_compiled_and_run_with_the_optimizer_off(tmp_path):
@@ -174,8 +151,8 @@ def test_a_transformer_is_compiled_and_run_with_the_optimizer_off(tmp_path):
     project = project_of(net, tmp_path, "am67a")
     vendor = handed_over(project, tmp_path)[2]
     (entry,) = yaml.safe_load((vendor / "config.yaml").read_text())["models"].values()
-    run(vendor, "compile.py")
-    run(vendor, "infer.py", board=True)
+    run_script(vendor, "compile.py")
+    run_script(vendor, "infer.py", board=True)
     assert (entry["disable_onnx_optimizer"], seen_in(vendor / "artifacts")["optimizes"]) == (
         True,
         False,
@@ -191,13 +168,13 @@ def test_the_script_feeds_exactly_the_calibration_frames(tmp_path):
     model = net.save(tmp_path, name=f"{HOSTILE.replace('/', '')}.onnx")
     project = Project(model, "tda4vm", calibration=tmp_path / "data.npz")
     vendor = handed_over(project.with_settings({FRAMES: 2, "tools": "11_00_06_00"}), tmp_path)[2]
-    run(vendor, "compile.py", environment={"LD_LIBRARY_PATH": ""})
+    run_script(vendor, "compile.py", environment={"LD_LIBRARY_PATH": ""})
     seen = seen_in(vendor / "artifacts")
     assert seen["frames"] == [
         {name: [rows[name][i].tolist()] for name in rows} for i in spread(8, 2)
     ]
     assert seen["soc"] == "am68pa"
-    assert "empty folder" in run(vendor, "compile.py", status=1).stderr
+    assert "empty folder" in run_script(vendor, "compile.py", status=1).stderr
 
 
 def other_than_default(option, prototxt):
@@ -220,7 +197,7 @@ def test_every_option_reaches_tis_provider(tmp_path):
     settings = {each.key: other_than_default(each, prototxt) for each in passed_on_options(AM67A)}
     settings["advanced_options:c7x_firmware_version"] = "11_01_06_00"
     vendor = hand_over(classifier(), tmp_path, settings)[2]
-    run(vendor, "compile.py")
+    run_script(vendor, "compile.py")
     seen = seen_in(vendor / "artifacts")["options"]
     for key, value in settings.items():
         if value == str(prototxt):
@@ -244,7 +221,7 @@ def test_every_option_reaches_tis_provider(tmp_path):
 def test_the_script_says_why_it_fails(compiled, how, message):
     project, vendor = compiled
     shutil.rmtree(vendor / "artifacts")
-    assert message in run(vendor, "compile.py", status=1, **how).stderr
+    assert message in run_script(vendor, "compile.py", status=1, **how).stderr
     if "says" in how:
         assert read_back(project, vendor).has_failed
-        assert "The compile failed" in run(vendor, "infer.py", status=1).stderr
+        assert "The compile failed" in run_script(vendor, "infer.py", status=1).stderr

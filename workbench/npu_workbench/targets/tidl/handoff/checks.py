@@ -62,6 +62,13 @@ def _qdq_rules(route: Route, other: Route | None) -> Finding:
     if broken:
         text = f"It breaks them in {counted(len(broken), 'place')}. {broken[0]}{way_out}"
         return Finding(QDQ_RULES, text, False if route.handover.is_tuned else None)
+    offloaded = {node.label for node, v in route.model.verdicts.items() if v.subgraph is not None}
+    for node, verdict in verdicts.items():
+        if verdict.placement.is_refusal and node.label in offloaded:
+            cause = verdict.reasons[0].message
+            return Finding(
+                QDQ_RULES, f"In it '{node.label}' falls back after all. {cause}{way_out}"
+            )
     found, predicted = (count_subgraphs(each.values()) for each in (verdicts, route.model.verdicts))
     if found > predicted:
         text = f"With its quantizers it makes {found} subgraphs, not {predicted}.{way_out}"

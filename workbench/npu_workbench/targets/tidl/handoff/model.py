@@ -19,6 +19,7 @@ from npu_workbench.quantize.exchange.rounded import probability_grids
 from npu_workbench.quantize.precision import layers_named
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.compile_options import CORE_LISTS
+from npu_workbench.targets.tidl.importer.groups import IDLE_OPERATORS
 from npu_workbench.targets.tidl.importer.lists import denied_tail
 from npu_workbench.targets.tidl.importer.patterns import find_blocks
 from npu_workbench.targets.tidl.options import (
@@ -30,6 +31,7 @@ from npu_workbench.targets.tidl.placement_options import (
     ALLOWED_NODES,
     DENIED_NODES,
 )
+from npu_workbench.targets.tidl.rules.subgraphs import subgraph_count
 from npu_workbench.targets.tidl.socs import Soc
 from npu_workbench.targets.tidl.versions import onnx_runtime
 from npu_workbench.targets.vendor.files import plain_name
@@ -60,7 +62,7 @@ class TidlModel:
 def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     network, scheme = handover.network, handover.precision.scheme
     verdicts = place(soc, Candidate.of(handover))
-    refused = {node for node, each in verdicts.items() if each.placement.is_refusal}
+    refused = _refused(verdicts)
     if handover.is_tuned:
         offloaded = (node for node in network.nodes if node not in refused)
         further = probability_grids(offloaded, scheme.activation_bits)
@@ -71,20 +73,7 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     model, warnings = _within_limits(model, tag)
     name_nodes(model.graph)
 
-    lists = {
-        WIDE_WEIGHTS.key: _fused_outputs(scheme.wide_weights, handover, refused),
-        WIDE_OUTPUTS.key: _fused_outputs(scheme.wide_outputs, handover, refused),
-        DENIED_NODES.key: tuple(
-            dict.fromkeys(
-                DENIED_NODES.of(handover.settings) + denied_tail(handover.settings, network)
-            )
-        ),
-        ALLOWED_NODES.key: _allowed_nodes(handover, model),
-        **{
-            each.key: _fused_outputs(each.of(handover.settings), handover, refused)
-            for each in CORE_LISTS
-        },
-    }
+    lists = _lists(handover, verdicts, model)
     renamed = _rename_for_lists(model.graph, lists)
     warnings += [
         f"{json.dumps(old)} is handed over as {new}, since TIDL splits lists at commas and spaces."
@@ -95,6 +84,41 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     return TidlModel(
         encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings), verdicts
     )
+
+
+def _refused(verdicts: Verdicts) -> set[Node]:
+    return {node for node, each in verdicts.items() if each.placement.is_refusal}
+
+
+def _lists(handover: Handover, verdicts: Verdicts, model: onnx.ModelProto) -> Lists:
+    settings, scheme, refused = handover.settings, handover.precision.scheme, _refused(verdicts)
+    layers = {
+        WIDE_WEIGHTS.key: scheme.wide_weights,
+        WIDE_OUTPUTS.key: scheme.wide_outputs,
+        **{option.key: option.of(settings) for option in CORE_LISTS},
+    }
+    lists = {key: _fused_outputs(names, handover, refused) for key, names in layers.items()}
+    unscaled = tuple(_at_risk(verdicts)) if handover.is_tuned else ()
+    if allowed := ALLOWED_NODES.of(settings):
+        # The user could not list the nodes that the hand-off adds, such as quantizers.
+        omitted = {node.label for node in handover.network.nodes}.difference(allowed).union(
+            unscaled
+        )
+        names = (node.name for node in model.graph.node if node.name not in omitted)
+        return lists | {DENIED_NODES.key: (), ALLOWED_NODES.key: tuple(names)}
+    denied = DENIED_NODES.of(settings) + denied_tail(settings, handover.network) + unscaled
+    return lists | {DENIED_NODES.key: tuple(dict.fromkeys(denied)), ALLOWED_NODES.key: ()}
+
+
+def _at_risk(verdicts: Verdicts) -> Iterator[str]:
+    """Nodes that fall back and so get no scales, but that TIDL might offload after all.
+
+    Its release may be more lenient, and quantizers change which subgraphs are the largest.
+    """
+    for node, verdict in verdicts.items():
+        is_crowded_out = any(reason.rule == subgraph_count.id for reason in verdict.reasons)
+        if is_crowded_out or (verdict.uncertain and node.op not in IDLE_OPERATORS):
+            yield node.label
 
 
 def _within_limits(model: onnx.ModelProto, tag: str) -> tuple[onnx.ModelProto, list[str]]:
@@ -116,14 +140,6 @@ def _fused_outputs(names: Iterable[str], handover: Handover, refused: Set[Node])
         if layer.head in listed and layer.head not in refused
     )
     return tuple(dict.fromkeys(outputs))
-
-
-def _allowed_nodes(handover: Handover, model: onnx.ModelProto) -> tuple[str, ...]:
-    """The user could not list the nodes that the hand-off adds, such as quantizers."""
-    if not (allowed := ALLOWED_NODES.of(handover.settings)):
-        return ()
-    omitted = {node.label for node in handover.network.nodes}.difference(allowed)
-    return tuple(node.name for node in model.graph.node if node.name not in omitted)
 
 
 def _rename_for_lists(graph: onnx.GraphProto, lists: Lists) -> dict[str, str]:
