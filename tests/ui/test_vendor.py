@@ -91,7 +91,7 @@ def test_a_run_on_the_board_takes_the_strip_and_refits_the_estimate(user, tmp_pa
     user.wait()
     bring_in(user, vendor_pane(user).import_folder, vendor / "artifacts")
     strip = user.window.summary
-    assert "5 ms\nLatency · measured on the board" in text_in(strip.latency)
+    assert "5 ms\n\nLatency · measured on the board" in text_in(strip.latency)
     assert "measured" in text_in(strip.accuracy)
     assert user.session.budgets.result.latency.is_refitted
 
