@@ -65,8 +65,6 @@ def test_audio_as_people_save_it_reads_alike(tmp_path, subtype, channels):
 
 def test_audio_flaws_are_reported(tmp_path):
     assert "every value is 0" in read(sound(tmp_path, 0 * NOISE), (1, 100)).notices[0]
-    with pytest.raises(InputError, match="8000 Hz, but sample_rate is 16000"):
-        read(tmp_path / "a.wav", (1, 100), sample_rate=16000)
     sound(tmp_path, NOISE[:0], name="b.wav")
     assert "1 of 2 files, such as b.wav" in read(tmp_path, (1, 100)).notices[0]
     with pytest.raises(InputError, match=r"NaN or infinity at 0\.125 s"):
@@ -100,3 +98,22 @@ def test_log_mel_by_hand(tmp_path):
     path = sound(tmp_path, np.cos(2 * np.pi * 1400 * np.arange(14) / 9800), 9800, "DOUBLE")
     found = read(path, (1, 2), features="log_mel", window=14, taper="none", log_offset=1.0)
     np.testing.assert_allclose(found.rows["x"][0], np.log([25.5, 25.5]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [8000, 22_050, 48_000])
+def test_audio_at_another_rate_is_resampled_without_a_seam_or_an_alias(tmp_path, rate):
+    def tones(rate, *pitches):
+        return sum(0.4 * np.sin(2 * np.pi * pitch * np.arange(rate) / rate) for pitch in pitches)
+
+    path = sound(tmp_path, tones(rate, 440, *[10_000] * (rate > 20_000)), rate, "FLOAT")
+    samples = read(path, (1, 1000), sample_rate=16_000)
+    assert f"{rate} Hz is resampled to 16000 Hz" in samples.notices[0]
+    found = np.ravel(samples.rows["x"])
+    np.testing.assert_allclose(found[300:-300], tones(16_000, 440)[300:-300], atol=1e-4)
+
+
+def test_a_folder_of_mixed_rates_takes_that_of_most_files(tmp_path):
+    for name, rate in (("a", 44_100), ("b", 8000), ("c", 8000)):
+        sound(tmp_path, np.resize(NOISE, rate), rate, name=f"{name}.wav")
+    reading = read(tmp_path, (1, 4000)).readings["x"]
+    assert (reading.profile.sample_rate, reading.counts) == (8000, [2, 2, 2])

@@ -10,14 +10,14 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.base.errors import InputError
 
 AUTO = "auto"
-NO_LABELS = "none"
+NO_LABELS = NO_TIME = "none"
 CHANNELS_FIRST, CHANNELS_LAST = "channels_first", "channels_last"
 
 
 class Profile(Struct, frozen=True, omit_defaults=True):
     """What the calibration data was. Other data for the model follows it, or is refused."""
 
-    sample_rate: int = 0
+    sample_rate: float = 0
     columns: dict[str, tuple[str, ...]] = {}
     """By input, where a table's header named them."""
     classes: tuple[str, ...] = ()
@@ -41,6 +41,7 @@ class Preprocessing:
 
     columns: tuple[str, ...] = ()
     decimal: str = AUTO
+    time_column: str = ""
     sample_rate: int = 0
     window: int = 0
     hop: int = 0

@@ -11,14 +11,14 @@ from npu_workbench.data.features.notation import steps_text
 from npu_workbench.data.features.presets import NO_FEATURES, SPECTRA, features_in
 from npu_workbench.data.features.steps import LONGEST_FFT, MOST_BANDS
 from npu_workbench.data.kinds import DataKind
-from npu_workbench.data.preprocessing import Preprocessing, number_in
+from npu_workbench.data.preprocessing import NO_TIME, Preprocessing, number_in
 from npu_workbench.project.option_kinds import (
     OptionGroup,
     choice_option,
     number_option,
     size_option,
 )
-from npu_workbench.settings.options import Count, NameList, Option
+from npu_workbench.settings.options import Count, NameList, Option, Text
 
 RECORDED = frozenset({DataKind.TABLE, DataKind.AUDIO})
 MOST_SMOOTHED = 256
@@ -78,6 +78,12 @@ _SIGNALS = (
         "In hertz. Audio at another rate is resampled. 0 takes it from the audio file, or from "
         "the time column of a table.",
         most=10**9,
+    ),
+    Text(
+        key="time_column",
+        label="Time column",
+        help="By name or by number from 1. One called time or timestamp is found unasked. With "
+        f"{NO_TIME}, the rows count as evenly spaced, without gaps.",
     ),
     FEATURES,
 )

@@ -75,10 +75,12 @@ class Memory(Struct, frozen=True):
     moments: tuple[Moment, ...]
     blocks: tuple[ArenaBlock, ...]
     """The arena of the generated C. Empty where the figures come from the tensors alone."""
+    source: str = ""
+    """What a vendor's compiler counted, where the figures are its own."""
 
     @property
     def is_planned(self) -> bool:
-        return bool(self.blocks)
+        return bool(self.blocks or self.source)
 
     def by_node(self) -> dict[int, int]:
         """The most RAM in use while each node runs."""
@@ -91,6 +93,8 @@ class Memory(Struct, frozen=True):
 
     @property
     def basis(self) -> str:
+        if self.source:
+            return self.source
         if not self.is_planned:
             return "Weights and live tensors, without a vendor's padding or scratch."
         words = " in 16-bit words" * (self.unit is Unit.WORDS)

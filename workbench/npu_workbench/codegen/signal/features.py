@@ -31,6 +31,14 @@ class Features:
 
 
 @dataclass(frozen=True)
+class FeatureWork:
+    products: float
+    """Multiplications, each with about one addition, and copies."""
+    calls: float
+    """Of the maths library."""
+
+
+@dataclass(frozen=True)
 class _Ring:
     """How the stream walks through its samples. Lengths are time steps."""
 
@@ -78,6 +86,13 @@ def generate_features(
     waiting = (ring.held + ring.backlog) * plan.channels
     floats = waiting + sum(code.buffers.values()) + plan.size + remembered
     return Features(files, tables, Size(floats * FLOAT.bytes, floats * FLOAT.words))
+
+
+def work_of_features(plan: SignalPlan) -> FeatureWork:
+    """For each inference of a stream, which computes only the frames that are new."""
+    code, times = frame_code(plan), plan.channels * (plan.frames - _Ring.of(plan).kept)
+    products = code.products + plan.frame_length + plan.bins
+    return FeatureWork(times * products, times * code.calls)
 
 
 def score_count(schedule: Schedule) -> int:

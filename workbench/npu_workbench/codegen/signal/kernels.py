@@ -30,9 +30,7 @@ class FrameCode:
     lines: list[str] = field(default_factory=list)
     tables: list[CTable] = field(default_factory=list)
     products: float = 0
-    """Multiplications, each with about one addition."""
     calls: int = 0
-    """Of the maths library."""
 
     def add(self, operation: Operation) -> None:
         size, result = self.size, len(operation(np.zeros(self.size)))

@@ -83,10 +83,6 @@ class SignalPlan:
         operations = (stage.operation for stage in self.on_frames)
         return next((each for each in operations if isinstance(each, Fourier)), None)
 
-    def count(self, length: int) -> int:
-        """Only whole windows count."""
-        return max((length - self.window) // self.hop + 1, 0)
-
     def __call__(self, window: Array) -> Array:
         """From time × channels to the input's values, in its order."""
         *_, (_, values) = self.trace(window)

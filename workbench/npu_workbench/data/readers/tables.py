@@ -15,7 +15,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.base.wording import abridged, some_of
-from npu_workbench.data.preprocessing import AUTO, Preprocessing
+from npu_workbench.data.preprocessing import AUTO, NO_TIME, Preprocessing
 from npu_workbench.data.readers.delimited import (
     PROBED_ROWS,
     CellRow,
@@ -23,6 +23,7 @@ from npu_workbench.data.readers.delimited import (
     is_number,
     number_from,
 )
+from npu_workbench.data.readers.times import TIME_NAME, TimeBase, seconds_in, time_base, unit_of
 
 LABEL_NAME = re.compile(r"labels?|targets?|class", re.IGNORECASE)
 _COUNTER_NAME = re.compile(
@@ -50,6 +51,7 @@ class DataTable:
     """The label column as text, with any number in Python's spelling."""
     notices: tuple[str, ...]
     has_header: bool
+    time: TimeBase | None
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class _Outline:
     width: int
     probed: list[CellRow]
     """Some rows of the body."""
+    units: CellRow | None
+    """What stands between the header and the body."""
 
     @property
     def names(self) -> list[str]:
@@ -90,11 +94,11 @@ def read_table(
     """`known` are the columns that the calibration data had."""
     outline = _outline_of(Delimited.of(path, steps.decimal))
     names = outline.names
-    label = _label_column(names, steps, path)
+    label, time = _label_column(names, steps, path), _time_column(outline, steps)
     columns = (
         pick_columns(steps.columns, names, path)
         or _known_columns(known, names, path)
-        or _channels(outline, label)
+        or [at for at in _channels(outline, label) if at != time]
     )
     columns = [at for at in columns if names[at].casefold().startswith(prefix.casefold())]
     if not columns:
@@ -109,7 +113,7 @@ def read_table(
         cells = ((row.line, row.cell(at)) for row in outline.body() for at in outline.numeric)
         decimal = outline.source.decimal_in(cells)
 
-    numbers, labels = array("d"), []
+    numbers, labels, moments = array("d"), [], []
     for row in outline.body():
         for at in columns:
             number = number_from(row.cell(at), decimal)
@@ -118,10 +122,15 @@ def read_table(
             numbers.append(number)
         if label is not None:
             labels.append(label_in(row, label, decimal, path))
+        if time is not None:
+            moments.append(row.cell(time))
     values = np.frombuffer(numbers).reshape(-1, len(columns))
     chosen = tuple(names[at] for at in columns)
     notices, has_header = _constant_columns(chosen, values), outline.header is not None
-    return DataTable(chosen, values, np.array(labels) if labels else None, notices, has_header)
+    base = None if time is None else _time_base(moments, outline, time, decimal)
+    return DataTable(
+        chosen, values, np.array(labels) if labels else None, notices, has_header, base
+    )
 
 
 def pick_columns(wanted: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
@@ -172,7 +181,9 @@ def _outline_of(source: Delimited) -> _Outline:
     first = next((row for row in below if numbers_in(row) or _has_gaps(row, numeric)), later[0])
     width = len(header.cells) if header else median_high(len(row.cells) for row in later)
     probed = [row for row in plain if row.line >= first.line]
-    return _Outline(source, header, first.line, [at for at in numeric if at < width], width, probed)
+    units = next((row for row in rows if header and header.line < row.line < first.line), None)
+    numeric = [at for at in numeric if at < width]
+    return _Outline(source, header, first.line, numeric, width, probed, units)
 
 
 def _is_quantity(cell: str) -> bool:
@@ -220,6 +231,47 @@ def _label_column(names: Sequence[str], steps: Preprocessing, path: Path) -> int
     return next((at for at, name in enumerate(names) if LABEL_NAME.fullmatch(name)), None)
 
 
+def _time_column(outline: _Outline, steps: Preprocessing) -> int | None:
+    """Beside a date, it is the column that changes most often."""
+    if steps.time_column == NO_TIME:
+        return None
+    if steps.time_column:
+        return pick_columns([steps.time_column], outline.names, outline.source.path)[0]
+
+    def tells_time(column: int) -> bool:
+        if column not in outline.numeric or _counts(column, outline, has_others=True):
+            return len(outline.numeric) > 1 or column not in outline.numeric
+        changes = np.diff(_probed_values(column, outline))
+        is_unit = len(outline.names[column]) > 2  # Unlike T or ms, which a signal may be called.
+        return is_unit and len(outline.numeric) > 1 and bool((changes >= 0).all() and changes.any())
+
+    named = (at for at, name in enumerate(outline.names) if TIME_NAME.fullmatch(name))
+    return max(
+        filter(tells_time, named),
+        key=lambda at: len({row.cell(at) for row in outline.probed}),
+        default=None,
+    )
+
+
+def _time_base(
+    cells: Sequence[str], outline: _Outline, column: int, decimal: str
+) -> TimeBase | None:
+    name, numbers = outline.names[column], [number_from(cell, decimal) for cell in cells]
+    if len(cells) < 2:
+        return None
+    if None in numbers:
+        seconds = seconds_in(cells)
+        return None if seconds is None else time_base(name, seconds, 1.0)
+    times = np.array(numbers, float)
+    titles = [name, outline.units.cell(column) if outline.units else ""]
+    return time_base(name, times, unit_of(titles, times)) if np.isfinite(times).all() else None
+
+
+def _probed_values(column: int, outline: _Outline) -> Array:
+    cells = [cell.replace(",", ".") for row in outline.probed if (cell := row.cell(column))]
+    return np.array([value for c in cells if (value := number_from(c, "point")) is not None])
+
+
 def _known_columns(known: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
     """In the calibration data's order. None if the table calls them all something else."""
     present = {name.casefold() for name in names}
@@ -255,8 +307,7 @@ def _counts(column: int, outline: _Outline, has_others: bool) -> bool:
     if outline.header is None:
         return False
     name = outline.header.cell(column)
-    cells = [cell.replace(",", ".") for row in outline.probed if (cell := row.cell(column))]
-    values = np.array([value for c in cells if (value := number_from(c, "point")) is not None])
+    values = _probed_values(column, outline)
     are_whole, steps = bool((values == np.rint(values)).all()), np.diff(values)
     if _MAY_COUNT.fullmatch(name):
         return has_others and are_whole and len(steps) > 1 and bool((steps > 0).all())
