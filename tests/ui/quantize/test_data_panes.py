@@ -104,3 +104,39 @@ def test_signals_lead_to_the_settings_that_they_need(user, tmp_path):
     assert user.session.project.settings == wired
     assert data.number.text() == "Sample 1 of 4"
     assert user.session.quantization.answers(user.session.project)
+
+
+def test_features_are_edited_imported_and_seen_step_by_step(user, tmp_path):
+    net = Net((1, 4))
+    net.add("Relu")
+    user.open(net.save(tmp_path))
+    user.go_to("Quantize")
+    soundfile.write(tmp_path / "hum.wav", np.cos(np.pi / 2 * np.arange(64)) / 2, 8000)
+    drop(user.window, tmp_path / "hum.wav")
+    data = user.window.quantize.data
+    user.window.quantize.bring_forward(data)
+    user.wait()
+    editor = data.preparation.features
+
+    def apply(text):
+        editor.steps.setPlainText(text)
+        user.click(editor.apply)
+        user.wait()
+
+    apply("frames(16)\nspektrum")
+    assert "'spectrum'" in editor.complaint.message
+    apply("frames(16)\nspectrum\nlog")
+    assert "Change the step spectrum(magnitude)" in data.complaint.message
+    apply("frames(16)\nspectrum\nbinning(2, take=sum)")
+    assert data.complaint.message == editor.complaint.message == ""
+    assert not editor.apply.isEnabled()
+    np.testing.assert_allclose(data.pair.prepared.view.values[:, 0], [0, 0, 4, 0], atol=1e-3)
+    user.pick(data.pair.step, "Step 2: spectrum")
+    assert data.pair.prepared.view.values.shape == (9, 1)
+
+    (tmp_path / "config.h").write_text("#define FE_RAW\n#define FE_FRAME_SIZE 4\n")
+    user.will_choose(tmp_path / "config.h")
+    user.click(editor.header)
+    user.wait()
+    assert user.session.project.settings["features"].startswith("frames(4), remove_mean")
+    assert editor.steps.toPlainText().startswith("frames(4)\nremove_mean")

@@ -36,6 +36,8 @@ class InputPreview:
     low: float
     high: float
     mean: float
+    steps: tuple[tuple[str, SampleView], ...] = ()
+    """The sample after each step of its features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def _input(name: str, reading: Reading, index: int, scanned: list[int]) -> Input
     rows = (np.asarray(reading.rows[at], np.float64) for at in scanned)
     lows, highs, means = np.array([(row.min(), row.max(), row.mean()) for row in rows]).T
     before = _view(reading.original(index)) if reading.original else None
-    after = _view(reading.rows[index])
+    after, traced = _view(reading.rows[index]), reading.trace(index) if reading.trace else ()
     return InputPreview(
         name,
         reading.method,
@@ -83,7 +85,19 @@ def _input(name: str, reading: Reading, index: int, scanned: list[int]) -> Input
         float(min(lows)),
         float(max(highs)),
         float(means.mean()),
+        tuple((step, _frames(values)) for step, values in traced),
     )
+
+
+def _frames(values: Array) -> SampleView:
+    """A few frames stand in a row. Many make a picture of the first channel, with time across."""
+    if values.ndim == 3 and values.shape[1] > _MOST_CURVES and values.shape[2] > 1:
+        plane = values[0].T[::-1]
+        rows, columns = (-(-size // _LONGEST_SIDE) for size in plane.shape)
+        return SampleView(plane[::rows, ::columns].astype(np.float32), True, columns)
+    curves = values.reshape(len(values), -1)[:_MOST_CURVES].T
+    stride = -(-len(curves) // _MOST_POINTS)
+    return SampleView(curves[::stride].astype(np.float32), False, stride)
 
 
 def _view(sample: Array) -> SampleView:

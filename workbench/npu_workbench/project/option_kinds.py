@@ -7,7 +7,6 @@ from typing import Any
 from npu_workbench.data.kinds import DataKind
 from npu_workbench.data.preprocessing import Preprocessing, number_in
 from npu_workbench.settings.options import Choice, Count, Option
-from npu_workbench.settings.options import Text as Text
 
 _USUAL = Preprocessing()
 _LONGEST_WINDOW = 2**24

@@ -85,7 +85,6 @@ _SIGNALS = (
         help="By name or by number from 1. One called time or timestamp is found unasked. With "
         f"{NO_TIME}, the rows count as evenly spaced, without gaps.",
     ),
-    FEATURES,
 )
 _SPECTRUM = (
     size_option(
@@ -145,9 +144,11 @@ _DECISION = (
     ),
 )
 
+FEATURE_GROUP = OptionGroup("Features", RECORDED, (FEATURES,))
 SIGNAL_GROUPS = (
-    OptionGroup("Signal", RECORDED, _SIGNALS),
+    FEATURE_GROUP,
     OptionGroup("Spectrum", RECORDED, (*_SPECTRUM, _ORDER, _MEL_BANDS, *_MEL)),
+    OptionGroup("Signal", RECORDED, _SIGNALS),
     OptionGroup("Decision", RECORDED, _DECISION),
 )
 DECISION_KEYS = frozenset(option.key for option in _DECISION)

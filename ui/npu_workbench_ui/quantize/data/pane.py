@@ -117,6 +117,7 @@ class DataPane(Placeholder):
             self.number.setValue(min(self._survey.index + 1, preview.count))
         shown = preview.inputs[self.input.currentIndex()]
         self.pair.show_input(shown)
+        self.preparation.features.show_fitted([step for step, _ in shown.steps])
         self.facts.setText(_facts(preview, shown))
 
 
@@ -133,21 +134,38 @@ def _facts(preview: DataPreview, shown: InputPreview) -> str:
 
 
 class SamplePair(Panel):
+    """For a signal with features, the second plot can show the sample after any step."""
+
     def __init__(self) -> None:
-        self.raw, self.prepared = SamplePlot(), SamplePlot()
+        self.raw, self.prepared, self.step = SamplePlot(), SamplePlot(), ComboBox()
+        self.step.setAccessibleName("Step")
         self._box = row(self.raw, self.prepared, spacing=TIGHT)
-        super().__init__(self._box, role="")
+        super().__init__(column(self._box, self.step, spacing=TIGHT), role="")
+        self._views: list[tuple[str, SampleView]] = []
+        self.step.activated.connect(self._show_step)
 
     def show_input(self, preview: InputPreview) -> None:
-        before, after = preview.before, preview.after
+        before = preview.before
         self.raw.setVisible(before is not None)
         if before:
             self.raw.show_view("Raw", before)
-        self.prepared.show_view("Prepared" if before else "As stored", after)
+        self._views = [(f"After {step.partition('(')[0]}", view) for step, view in preview.steps]
+        self._views.append(("Prepared" if before else "As stored", preview.after))
+        titles = [f"Step {number}: {step}" for number, (step, _) in enumerate(preview.steps, 1)]
+        titles.append("After all steps")
+        if titles != list(map(self.step.itemText, range(self.step.count()))):
+            self.step.clear()
+            self.step.addItems(titles)
+            self.step.setCurrentIndex(len(preview.steps))
+        self.step.setVisible(bool(preview.steps))
+        self._show_step()
         is_stacked = before is not None and not before.is_picture
         directions = QBoxLayout.Direction
         self._box.setDirection(directions.TopToBottom if is_stacked else directions.LeftToRight)
-        self.setFixedHeight((9 if is_stacked else 6) * WIDE)
+        self.setFixedHeight(((9 if is_stacked else 6) + bool(preview.steps)) * WIDE)
+
+    def _show_step(self) -> None:
+        self.prepared.show_view(*self._views[self.step.currentIndex()])
 
 
 class SamplePlot(Panel):

@@ -17,8 +17,10 @@ from npu_workbench.project.data_options import (
 )
 from npu_workbench.project.option_kinds import OptionGroup
 from npu_workbench.project.project import Project
+from npu_workbench.project.signal_options import FEATURE_GROUP, FEATURES
 from npu_workbench.settings.options import Option
 from npu_workbench_ui.options import NARROW_CONTROL, OptionForm, ignore_passing_wheel
+from npu_workbench_ui.quantize.data.features import FeatureEditor
 from npu_workbench_ui.quantize.data.wiring import Wiring
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import TIGHT
@@ -29,15 +31,19 @@ class Preparation(Panel):
     def __init__(self, session: Session) -> None:
         self._session = session
         self._kinds: frozenset[DataKind] = frozenset()
-        self.wiring = Wiring(session)
+        self.wiring, self.features = Wiring(session), FeatureEditor(session)
         self._forms = {
             group.title: OptionForm(
                 session, partial(self._options, group), self._idle, compact=True
             )
             for group in OPTION_GROUPS
-            if group is not OTHER_INPUTS
+            if group not in (OTHER_INPUTS, FEATURE_GROUP)
         }
-        contents = {OTHER_INPUTS.title: self.wiring, **self._forms}
+        contents = {
+            OTHER_INPUTS.title: self.wiring,
+            FEATURE_GROUP.title: self.features,
+            **self._forms,
+        }
         self._folds = {title: Fold(title, each, is_open=True) for title, each in contents.items()}
         super().__init__(column(*self._folds.values()), role="")
 
@@ -47,6 +53,8 @@ class Preparation(Panel):
         for title, form in self._forms.items():
             form.refresh()
             self._folds[title].setVisible(not form.is_empty)
+        has_features = FEATURE_GROUP in groups_for(kinds) or FEATURES.key in settings
+        self._folds[FEATURE_GROUP.title].setVisible(has_features)
         is_wired = any(option.key in settings for option in OTHER_INPUTS.options)
         self._folds[OTHER_INPUTS.title].setVisible(is_wired or len(self.wiring.wires) > 1)
 
@@ -55,6 +63,9 @@ class Preparation(Panel):
         if option in OTHER_INPUTS.options:
             self._folds[OTHER_INPUTS.title].set_open(True)
             return self.wiring
+        if option is FEATURES:
+            self._folds[FEATURE_GROUP.title].set_open(True)
+            return self.features.steps
         for title, form in self._forms.items():
             if control := form.control(option.key):
                 self._folds[title].set_open(True)

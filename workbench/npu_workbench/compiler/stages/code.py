@@ -1,10 +1,9 @@
 """A program as C and firmware, or the reason why there is none."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.wording import count_text
 from npu_workbench.codegen.coverage import NotCovered, check_coverage
 from npu_workbench.codegen.sources import GeneratedC, GoldenVector, generate_c
@@ -98,7 +97,3 @@ def signal_plan(project: Project, network: Graph, data: Datasets) -> SignalPlan 
             port, rate = network.tensors[name], reading.profile.sample_rate
             return plan_signal(port, len(reading.channels), rate, data.preprocessing)
     return None
-
-
-def stored_stimulus(program: Program, samples: Samples) -> Iterable[Arrays]:
-    return samples.first(1).feeds(program.input_buffers)

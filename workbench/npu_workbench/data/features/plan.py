@@ -98,7 +98,7 @@ class SignalPlan:
             values = stage.operation(values)
             yield stage.step, values
         values = sliding_window_view(values, self.framing.length, axis=-1)[:, :: self.framing.step]
-        yield self.framing, values
+        yield next((step for step in self.steps if isinstance(step, Frames)), self.framing), values
         for stage in self.on_frames:
             values = stage.operation(values)
             yield stage.step, values

@@ -126,8 +126,8 @@ def _windows(
         return as_input(plan(original(index)), port, source).reshape(without_batch(port.shape))
 
     def trace(index: int) -> Iterator[tuple[str, Array]]:
-        steps = plan.trace(original(index))
-        return ((step_text(step), values) for step, values in steps if step is not plan.framing)
+        results = plan.trace(original(index))
+        return ((step_text(step), values) for step, values in results if step in plan.steps)
 
     files, unsmoothed = (
         [each.path for each in recordings],
