@@ -90,14 +90,15 @@ def _input(name: str, reading: Reading, index: int, scanned: list[int]) -> Input
 
 
 def _frames(values: Array) -> SampleView:
-    """A few frames stand in a row. Many make a picture of the first channel, with time across."""
-    if values.ndim == 3 and values.shape[1] > _MOST_CURVES and values.shape[2] > 1:
+    """Many frames make a picture of the first channel, with time across. A few are curves."""
+    channels, frames, size = np.atleast_3d(values).shape
+    if size > 1 and frames > _MOST_CURVES:
         plane = values[0].T[::-1]
-        rows, columns = (-(-size // _LONGEST_SIDE) for size in plane.shape)
+        rows, columns = (-(-side // _LONGEST_SIDE) for side in plane.shape)
         return SampleView(plane[::rows, ::columns].astype(np.float32), True, columns)
-    curves = values.reshape(len(values), -1)[:_MOST_CURVES].T
-    stride = -(-len(curves) // _MOST_POINTS)
-    return SampleView(curves[::stride].astype(np.float32), False, stride)
+    curves = values[0] if size > 1 and channels == 1 else values.reshape(channels, -1)
+    stride = -(-curves.shape[1] // _MOST_POINTS)
+    return SampleView(curves[:_MOST_CURVES, ::stride].T.astype(np.float32), False, stride)
 
 
 def _view(sample: Array) -> SampleView:

@@ -53,6 +53,7 @@ class FeatureEditor(Panel):
         ignore_passing_wheel(self.preset)
         self.steps = QPlainTextEdit(tabChangesFocus=True)
         self.steps.setAccessibleName("Steps")
+        self.steps.setProperty("role", "field")
         self.steps.setPlaceholderText("One step a line, such as\nframes(256)\nspectrum\nlog")
         self.steps.setToolTip(tooltip(f"The steps are {', '.join(STEPS)}."))
         self.steps.setFixedHeight(5 * WIDE + TIGHT)

@@ -67,7 +67,7 @@ class Moment(Struct, frozen=True):
 
 
 class Memory(Struct, frozen=True):
-    """Code, stack and the caller's float buffers are not counted."""
+    """Code, stack and the caller's own buffers are not counted."""
 
     unit: Unit
     flash: Need
@@ -77,6 +77,8 @@ class Memory(Struct, frozen=True):
     """The arena of the generated C. Empty where the figures come from the tensors alone."""
     source: str = ""
     """What a vendor's compiler counted, where the figures are its own."""
+    signal_ram: int = 0
+    """The part of the RAM that holds a signal's samples and features."""
 
     @property
     def is_planned(self) -> bool:
@@ -98,7 +100,10 @@ class Memory(Struct, frozen=True):
         if not self.is_planned:
             return "Weights and live tensors, without a vendor's padding or scratch."
         words = " in 16-bit words" * (self.unit is Unit.WORDS)
-        return f"The generated C's data{words}, without code or stack."
+        signal = f" The signal takes {self.unit.text(self.signal_ram)} of RAM." * bool(
+            self.signal_ram
+        )
+        return f"The generated C's data{words}, without code or stack.{signal}"
 
 
 def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
@@ -108,10 +113,11 @@ def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOut
         Moment(nodes[step.origins[0]].label if step.origins else step.function, step.origins, size)
         for step, size in zip(plan.steps, in_use, strict=True)
     )
-    ram = unit.of(plan.arena) + unit.of(plan.preprocessing) + unit.of(plan.state)
-    return Memory(
-        unit, *_needs(unit.of(plan.constants), ram, capacity), tuple(moments), plan.blocks
+    signal = unit.of(plan.preprocessing)
+    needs = _needs(
+        unit.of(plan.constants), unit.of(plan.arena) + unit.of(plan.state) + signal, capacity
     )
+    return Memory(unit, *needs, tuple(moments), plan.blocks, signal_ram=signal)
 
 
 def tensor_memory(program: Program, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
