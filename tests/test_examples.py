@@ -27,6 +27,7 @@ LIMITS = {
     "motor-fault": "top1=95",
     "tone-detector": "top1=95",
     "segmenter": "miou=93",
+    "detector": "map=70",
 }
 
 

@@ -3,6 +3,7 @@
 The pictures have no background, and colours that show in both themes.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise, product
@@ -89,9 +90,24 @@ def draw_segmenter() -> None:
                 image.paste(tile, ((left + place * (HEIGHT + 4)) * FINE, 0))
 
 
+def draw_detector() -> None:
+    """Three photos with their boxes."""
+    labels = json.loads((HERE / "detector/evaluation.json").read_bytes())
+    scale = HEIGHT * FINE / labels["images"][0]["height"]
+    with canvas("detector") as image:
+        for entry, left in zip(labels["images"], (0, 90.5, 181), strict=False):
+            with Image.open(HERE / "detector/evaluation" / entry["file_name"]) as photo:
+                tile = photo.resize((round(scale * photo.width), HEIGHT * FINE))
+            for box in (b["bbox"] for b in labels["annotations"] if b["image_id"] == entry["id"]):
+                corners = scale * np.add(box, (0, 0, *box[:2]))
+                ImageDraw.Draw(tile).rectangle(corners.tolist(), outline="white", width=FINE)
+            image.paste(tile, (round(left * FINE), 0))
+
+
 if __name__ == "__main__":
     for name, shown in (("sine-16", 3), ("sine", 5), ("sine-128", 8)):
         draw_sine(name, shown)
     draw_motor_fault()
     draw_tone_detector()
     draw_segmenter()
+    draw_detector()

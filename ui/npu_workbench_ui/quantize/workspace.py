@@ -10,16 +10,23 @@ from npu_workbench_ui.quantize.lists.pane import LayerListsPane
 from npu_workbench_ui.quantize.lists.search import SearchPane
 from npu_workbench_ui.quantize.ranges import RangesPane
 from npu_workbench_ui.quantize.runs import RunsPane
+from npu_workbench_ui.quantize.samples import ClassesPane, SamplesPane
 from npu_workbench_ui.quantize.settings import SettingsPane
 from npu_workbench_ui.quantize.training import MethodsPane, TrainingPane
 from npu_workbench_ui.session import Session
+from npu_workbench_ui.widgets import Panel, column
 from npu_workbench_ui.workspace import BELOW, LEFT, RIGHT, Workspace
 
 
 class QuantizeWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
         self.graph = GraphPane(session, "error", compact=True)
-        super().__init__("Quantize", self.graph)
+        super().__init__("Quantize", centre := Panel())
+        self._session = session
+        self.samples, self.classes = SamplesPane(session), ClassesPane(session)
+        bar, pages = self.tabbed({"Graph": self.graph, "Samples": self.samples})
+        centre.setLayout(column(bar, pages, spacing=0))
+        self.graph.setFocus()
         self.settings, self.data = SettingsPane(session), DataPane(session)
         self.accuracy, self.layers = AccuracyPane(session), LayerListsPane(session)
         self.diagnosis, self.confusion = DiagnosisPane(session), ConfusionPane(session)
@@ -31,6 +38,7 @@ class QuantizeWorkspace(Workspace):
         results = {
             "Accuracy": self.accuracy,
             "Confusion": self.confusion,
+            "Classes": self.classes,
             "Layer errors": self.errors,
             "Ranges": self.ranges,
             "Runs": self.runs,
@@ -44,10 +52,18 @@ class QuantizeWorkspace(Workspace):
         self.diagnosis.search_wanted.connect(self._search)
         self.data.wanted.connect(lambda: self.bring_forward(self.data))
         session.changed.connect(self._follow_target)
+        session.quantization.changed.connect(self._follow_task)
+        self._follow_task()
 
     def _follow_target(self) -> None:
         for pane in (self.layers, self.search):
             self.show_pane(pane, self.layers.has_lists)
+
+    def _follow_task(self) -> None:
+        result = self._session.quantization.result
+        has_class_scores = bool(result and result.accuracy and result.accuracy.by_class)
+        self.show_pane(self.classes, has_class_scores)
+        self.show_pane(self.confusion, not has_class_scores)
 
     def _show_ranges(self, layer: LayerError) -> None:
         self.ranges.show_layer(layer)

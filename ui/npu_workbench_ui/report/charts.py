@@ -9,14 +9,18 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from npu_workbench.analysis.sensitivity.errors import Cause
+from npu_workbench.data.annotations import Boxes, Mask
 from npu_workbench.report.blocks import NO_ESTIMATE, Bars, Points, Scatter
+from npu_workbench.tasks.results import SampleResults
 from npu_workbench_ui.printing import Drawing
 from npu_workbench_ui.report.fonts import SMALL, TONES
 from npu_workbench_ui.report.pages import WIDTH
+from npu_workbench_ui.sample_sheet import SampleSheet
 from npu_workbench_ui.theme import GAP, GREY, LIGHT, MARGIN, PLACEMENT_MARKS, TIGHT
 
 _LEFT, _ABOVE, _BELOW = 62, 24, 36
 _BARS_HEIGHT, _SCATTER_HEIGHT, _WIDEST_BAR = 124, 170, 44
+_PHOTO_HEIGHT = 270
 _MOST_NAMED_BARS = 9
 _INK = SMALL.coloured(LIGHT.text)
 _COLOURS = {str(each): mark.colour for each, mark in PLACEMENT_MARKS.items()}
@@ -137,6 +141,18 @@ def _paint_points(chart: Points, painter: QPainter) -> None:
         names.append(point.name)
     for spot, names in labels:
         _INK.write(painter, ", ".join(names), spot.x() + GAP, spot.y() - SMALL.line)
+
+
+def sample_drawing(sample: SampleResults, classes: Sequence[str]) -> Drawing:
+    is_on_photo = isinstance(sample.in_float, Boxes | Mask)
+    size = QSizeF(WIDTH, _PHOTO_HEIGHT if is_on_photo else _SCATTER_HEIGHT)
+
+    def paint(painter: QPainter) -> None:
+        _INK.write(painter, _INK.elided(f"{sample.name}: {sample.summary(classes)}", WIDTH), 0, 0)
+        room = QRectF(0, _INK.line, WIDTH, size.height() - _INK.line - GAP)
+        SampleSheet(sample, classes, LIGHT).paint(painter, room)
+
+    return Drawing(size, paint, sample.name)
 
 
 def _step(span: float, most: int) -> float:

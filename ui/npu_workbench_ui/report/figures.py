@@ -11,14 +11,27 @@ from PySide6.QtSvg import QSvgRenderer
 
 from npu_workbench.diagram.columns import GUTTER, Column, fold_to_height
 from npu_workbench.project.review import MOST_SNAPSHOTS
-from npu_workbench.report.blocks import Bars, Figure, GraphFigure, Image, Points, Scatter
+from npu_workbench.report.blocks import (
+    Bars,
+    Figure,
+    GraphFigure,
+    Image,
+    Points,
+    SampleFigure,
+    Scatter,
+)
 from npu_workbench.report.svg import Box, clipped_layers, size_of
 from npu_workbench_ui.graph.drawing.colourings import placement_shading
 from npu_workbench_ui.graph.drawing.legend import Key
 from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.graph.drawing.sheet import JOINT, Joints, joints_of, paint_columns
 from npu_workbench_ui.printing import Drawing
-from npu_workbench_ui.report.charts import bars_drawing, points_drawing, scatter_drawing
+from npu_workbench_ui.report.charts import (
+    bars_drawing,
+    points_drawing,
+    sample_drawing,
+    scatter_drawing,
+)
 from npu_workbench_ui.report.pages import HEIGHT, WIDTH
 from npu_workbench_ui.theme import GAP, LIGHT, MARGIN, WIDE
 
@@ -35,6 +48,8 @@ def drawings_of(figure: Figure) -> list[Drawing]:
             return [bars_drawing(figure)]
         case Scatter():
             return [scatter_drawing(figure)]
+        case SampleFigure():
+            return [sample_drawing(sample, figure.classes) for sample in figure.samples]
         case Points():
             return [points_drawing(figure)]
         case GraphFigure():

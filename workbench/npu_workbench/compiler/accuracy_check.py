@@ -68,15 +68,18 @@ def check_accuracy(
     return Check(ACCURACY, Status.PASSED, f"{lead.name} is {lead.quantized_text}{against}. {basis}")
 
 
-def cuts_for(accuracy: Accuracy | None) -> list[Cure]:
-    """The cure for a part of an output that drowns in a Concat, if one does."""
+def cuts_for(accuracy: Accuracy | None, errors: LayerErrors | None = None) -> list[Cure]:
+    """The cure for a decode tail in 8 bits, or for a part of an output that drowns in a Concat."""
+    if errors and errors.tail_cut:
+        reason = "Decoding then runs in float, in your own code."
+        return [Cure("Cut before the decode tail", reason, {CUT_OUTPUTS.key: errors.tail_cut})]
     is_sound = (
         accuracy and accuracy.metrics[0].key in _OF_PICTURES and not any(_picture_faults(accuracy))
     )
     damaged = _damaged_parts(accuracy) if accuracy and not is_sound else []
     joins = [part.join for part in damaged if part.dwarfed and part.join][:1]
     reason = "Each part then has a scale of its own."
-    return [Cure(f"Cut before {join.end}", reason, {CUT_OUTPUTS.key: join.cut}) for join in joins]
+    return [Cure("Cut before the Concat", reason, {CUT_OUTPUTS.key: join.cut}) for join in joins]
 
 
 def _missed(limits: Sequence[Limit], metrics: Sequence[Metric]) -> Iterator[str]:
@@ -174,6 +177,12 @@ def _advice(
     blame = "Evaluating the layers finds the one to blame."
     if layer:
         blame = f"{layer.operator or 'Input'} '{layer.label}' is most to blame: {finding(layer)}."
+    if errors and errors.tail_cut:
+        cut = f"{CUT_OUTPUTS.key}={','.join(errors.tail_cut)}"
+        return (
+            f"{blame} Cut the model before its decode tail: {cut}.",
+            layer.origins if layer else (),
+        )
     return f"{blame} {_next_step(project, damaged, errors)}", layer.origins if layer else ()
 
 

@@ -109,7 +109,8 @@ def _accuracy(findings: Findings) -> Answer:
 def _loss(metric: Metric) -> tuple[str, str]:
     before, after, name = metric.float_model, metric.quantized, TITLES.get(metric.key, metric.name)
     if before is None or after is None:
-        detail = f"{metric.name} against the float model is {metric.quantized_text}"
+        against = "" if "float" in metric.name else " against the float model"
+        detail = f"{metric.name}{against} is {metric.quantized_text}"
         return "None" if metric.is_exact else f"{name} {metric.quantized_text}", detail
     detail = f"{metric.name} goes from {metric.float_text} in float to {metric.quantized_text}"
     if metric.unit != "%":

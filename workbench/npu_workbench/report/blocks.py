@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from npu_workbench.base.wording import abridged
 from npu_workbench.diagram.diagram import Diagram
+from npu_workbench.tasks.results import SampleResults
 
 FORMAT = 1
 NO_ESTIMATE = "no estimate"
@@ -161,7 +162,16 @@ class Image(_Tagged, frozen=True):
     """Shapes and text alone: it has been through `safe_svg`."""
 
 
-Figure = Bars | Scatter | Points | GraphFigure | Image
+class SampleFigure(_Tagged, frozen=True, tag="samples"):
+    """Float beside quantized."""
+
+    title: str
+    basis: str
+    samples: tuple[SampleResults, ...]
+    classes: tuple[str, ...]
+
+
+Figure = SampleFigure | Bars | Scatter | Points | GraphFigure | Image
 Block = Paragraph | Table | Figure
 
 

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from npu_workbench.base.disk import suffix_among
 from npu_workbench.diagram.diagram import Diagram
-from npu_workbench.report.blocks import Figure, GraphFigure, Report
+from npu_workbench.report.blocks import Figure, GraphFigure, Report, SampleFigure
 from npu_workbench.report.svg import safe_svg
 from npu_workbench_resources import FOLDER
 
@@ -61,6 +61,9 @@ def _plain(block: object) -> object:
             "basis": block.basis,
             **_parts(block.diagram),
         }
+    if isinstance(block, SampleFigure):
+        samples = [{"name": s.name, "change": s.summary(block.classes)} for s in block.samples]
+        return {"type": "samples", "title": block.title, "basis": block.basis, "samples": samples}
     return block
 
 

@@ -84,15 +84,7 @@ def accuracy_text(accuracy: Accuracy) -> str:
 
 
 def by_class_text(scores: ClassScores) -> str:
-    rows = [
-        (
-            each.name,
-            f"{each.count:,}",
-            "" if each.float_model is None else f"{each.float_model:.1f} %",
-            f"{each.quantized:.1f} %",
-        )
-        for each in scores.classes[:_CLASSES_SHOWN]
-    ]
+    rows = [(each.name, *each.texts) for each in scores.classes[:_CLASSES_SHOWN]]
     table = table_text([("Class", scores.counted, "Float", "Quantized"), *rows])
     left = len(scores.classes) - len(rows)
     rest = f"\n… and {left:,} more, which --json lists." if left else ""

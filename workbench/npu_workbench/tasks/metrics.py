@@ -85,6 +85,11 @@ class ClassScore(Struct, frozen=True):
     """None without labels. The truth is then the float model's."""
 
     @property
+    def texts(self) -> tuple[str, str, str]:
+        in_float = "" if self.float_model is None else f"{self.float_model:.1f} %"
+        return f"{self.count:,}", in_float, f"{self.quantized:.1f} %"
+
+    @property
     def lost(self) -> float:
         return (100 if self.float_model is None else self.float_model) - self.quantized
 

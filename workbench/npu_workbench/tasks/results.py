@@ -6,7 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.arrays import Array
+from npu_workbench.base.wording import percent_text
 from npu_workbench.data.annotations import Boxes, Mask, Size
+from npu_workbench.tasks.detection.boxes import CONFIDENT, Fate, fates
 
 _MOST_RANKED, _MOST_POINTS = 5, 2048
 
@@ -53,6 +55,27 @@ class SampleResults(Struct, frozen=True):
     quantized: Result
     truth: Result | None
     backdrop: Backdrop | None
+
+    def summary(self, names: Sequence[str], threshold: float = CONFIDENT) -> str:
+        """What quantizing has changed."""
+        match self.in_float, self.quantized:
+            case Boxes() as before, Boxes() as after:
+                old, new = fates(before, after, threshold)
+                return (
+                    f"Of float's boxes, {old.count(Fate.KEPT)} kept, {old.count(Fate.MOVED)} moved "
+                    f"and {old.count(Fate.LOST)} lost; {new.count(Fate.GAINED)} gained."
+                )
+            case Mask() as before, Mask() as after:
+                changed = float(np.mean(before.classes != after.classes))
+                return f"{percent_text(changed)} of the pixels change their class."
+            case Ranking() as before, Ranking() as after if before.classes[0] != after.classes[0]:
+                first, second = (
+                    class_name(int(each.classes[0]), names) for each in (before, after)
+                )
+                return f"The answer changes from '{first}' to '{second}'."
+        if self.sqnr is None:
+            return "The first output is that of the float model."
+        return f"The first output has an SQNR of {self.sqnr:.1f} dB."
 
 
 def class_name(number: int, names: Sequence[str]) -> str:

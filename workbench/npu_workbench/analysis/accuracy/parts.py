@@ -30,9 +30,7 @@ class Join(Struct, frozen=True):
     label: str
     origins: tuple[int, ...]
     cut: tuple[str, ...]
-    """The outputs that the model would have without it."""
-    end: str = "the Concat"
-    """What that cut takes off."""
+    """The outputs that the model would have without it, and without a decode tail around it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +79,7 @@ def _parts_in(output: Tensor, graph: Graph, peaks: Mapping[str, float]) -> Itera
     cut = (each for t in graph.outputs for each in (names if t is output else [t.name]))
     join = Join(source.label, source.origins, tuple(dict.fromkeys(cut)))
     if source in (tail := find_tail(graph)).nodes:
-        join = Join(source.label, source.origins, tail.cut, "the decode tail")
+        join = Join(source.label, source.origins, tail.cut)
     keeps_units = _maker(output, graph, _MOVES) is source
     for tensor, places in variable:
         yield Part(name, tensor.name, places, peaks.get(tensor.name, 0.0) * keeps_units, join)

@@ -100,6 +100,8 @@ class LayerErrors(Struct, frozen=True):
     """In running order."""
     samples: int
     split: Split
+    tail_cut: tuple[str, ...] = ()
+    """The outputs before a decode tail, if that causes much of the error."""
 
     @property
     def basis(self) -> str:

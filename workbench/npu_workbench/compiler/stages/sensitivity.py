@@ -10,6 +10,9 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import fuse
 from npu_workbench.program.program import Program
+from npu_workbench.tasks.tail import find_tail
+
+_TAIL_SHARE = 0.25
 
 
 def find_layer_errors(
@@ -24,4 +27,8 @@ def find_layer_errors(
     layers = fuse(network, side=runs_in_float)
     indices = sample_indices(network, layers, len(samples))
     errors = measure_layers(network, layers, program, samples, indices, tick)
-    return LayerErrors(errors, samples=len(indices), split=split)
+    tail = find_tail(network)
+    decoding = {tensor.name for node in tail.nodes for tensor in node.writes}
+    of_tail = sum(layer.at_output for layer in errors if layer.name in decoding)
+    is_to_blame = of_tail > _TAIL_SHARE * sum(layer.at_output for layer in errors)
+    return LayerErrors(errors, len(indices), split, tail.cut if is_to_blame else ())

@@ -1,20 +1,32 @@
 """What quantizing costs, and which layers are to blame."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from npu_workbench.analysis.sensitivity.errors import sqnr_of, sqnr_text
 from npu_workbench.base.wording import percent_text
 from npu_workbench.compiler.cures import cause_text, finding
-from npu_workbench.report.blocks import Bar, Bars, Block, Number, Paragraph, Row, Scatter, Table
+from npu_workbench.report.blocks import (
+    Bar,
+    Bars,
+    Block,
+    Number,
+    Paragraph,
+    Row,
+    SampleFigure,
+    Scatter,
+    Table,
+)
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.sections.quantization import NO_DATA
 from npu_workbench.tasks.confusion import Confusion
-from npu_workbench.tasks.metrics import Metric
+from npu_workbench.tasks.metrics import ClassScore, ClassScores, Metric
+from npu_workbench.tasks.results import Curve, SampleResults
 
 MOST_LAYERS = 10
-_MOST_POINTS, _MOST_CLASSES = 800, 12
+_MOST_POINTS, _MOST_CLASSES, _MOST_SAMPLES = 800, 12, 3
 
 
 def metrics(findings: Findings) -> Iterator[Block]:
@@ -28,6 +40,10 @@ def metrics(findings: Findings) -> Iterator[Block]:
     yield Paragraph(findings.project.chip.numerics.basis, is_aside=True)
     if accuracy.confusion:
         yield _confusion(accuracy.confusion)
+    if accuracy.by_class:
+        yield _by_class(accuracy.by_class)
+    if worst := _worth_showing(accuracy.worst):
+        yield SampleFigure("The samples that change most", "emulated", worst, accuracy.classes)
     points = accuracy.scatter[np.isfinite(accuracy.scatter).all(axis=1)]
     if len(points):
         spread = points[:: -(-len(points) // _MOST_POINTS)].tolist()
@@ -46,6 +62,27 @@ def metrics_table(title: str, basis: str, metrics: Sequence[Metric]) -> Table:
         for metric in metrics
     )
     return Table(title, basis, ("Metric", "Float", "Quantized", "95 % interval"), rows)
+
+
+def _worth_showing(worst: Sequence[SampleResults]) -> tuple[SampleResults, ...]:
+    """A lone value shows better among all the others, in the scatter plot."""
+    shown = (s for s in worst if not (isinstance(s.in_float, Curve) and s.in_float.values.size < 2))
+    return tuple(islice(shown, _MOST_SAMPLES))
+
+
+def _by_class(scores: ClassScores) -> Table:
+    def row(score: ClassScore) -> Row:
+        count, in_float, quantized = score.texts
+        return (
+            score.name,
+            Number(count, score.count),
+            Number(in_float, score.float_model),
+            Number(quantized, score.quantized, score.quantized / 100),
+        )
+
+    title = f"{scores.metric} by class, the greatest loss first"
+    head, rows = ("Class", scores.counted, "Float", "Quantized"), tuple(map(row, scores.classes))
+    return Table(title, "emulated", head, rows, _MOST_CLASSES).without_blank_columns()
 
 
 def _confusion(confusion: Confusion) -> Table:
