@@ -5,7 +5,7 @@ from colorsys import hsv_to_rgb
 
 import numpy as np
 from PySide6.QtCore import QMarginsF, QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.data.annotations import Boxes, Mask, Size
@@ -21,7 +21,7 @@ FATE_MARKS = {
 }
 _CLASS_COLOURS = (SKY, ORANGE, GREEN, PURPLE, YELLOW, BLUE, VERMILION)
 _GOLDEN_TURN = 0.618034
-_MASK_OPACITY, _TAG_PIXELS = 150, 11
+_MASK_OPACITY, _TAG_PIXELS, _TAG_HEIGHT = 170, 11, 14
 
 
 def fitted_area(size: Size, room: QRectF) -> QRectF:
@@ -46,11 +46,10 @@ def paint_result(
         case Mask():
             paint_mask(painter, area, result)
         case Ranking():
-            corner = area.topLeft() + QPointF(TIGHT, TIGHT)
-            for number, score in zip(result.classes[:3].tolist(), result.scores, strict=False):
-                text = f"{class_name(number, classes)} {score:.2f}"
-                tag = paint_tag(painter, area, corner, text, class_colour(number))
-                corner = tag.bottomLeft() + QPointF(0, 2)
+            for at, number in enumerate(result.classes[:3].tolist()):
+                corner = area.topLeft() + QPointF(TIGHT, TIGHT + at * (_TAG_HEIGHT + 2))
+                text = f"{class_name(number, classes)} {result.scores[at]:.2f}"
+                _paint_tag(painter, area, corner, text, class_colour(number), [])
 
 
 def paint_boxes(
@@ -61,15 +60,25 @@ def paint_boxes(
     classes: Sequence[str],
     fates: Sequence[Fate] | None = None,
 ) -> None:
-    """Coloured by their classes or, if those are given, by their fates."""
-    frames = frames_of(boxes, area, size)
-    order = range(len(boxes) - 1, -1, -1)
-    for at in sorted(order, key=lambda at: fates is not None and fates[at] is not Fate.KEPT):
-        number, mark = int(boxes.classes[at]), FATE_MARKS[fates[at]] if fates else None
-        colour, symbol = (QColor(mark.colour), mark.symbol) if mark else (class_colour(number), "")
-        paint_frame(painter, frames[at], QPen(colour, 3 if symbol else 1.5))
-        text = f"{symbol} {class_name(number, classes)} {boxes.scores[at]:.2f}".strip()
-        paint_tag(painter, area, frames[at].topLeft() - QPointF(0, _TAG_PIXELS + 3), text, colour)
+    """Coloured by their classes or, if those are given, by their fates.
+
+    Boxes that have changed lie on top, and then the best. A tag gives way to one above it.
+    """
+    frames, taken = frames_of(boxes, area, size), list[QRectF]()
+    marks = [FATE_MARKS[fate] for fate in fates] if fates else [None] * len(boxes)
+    looks = [
+        (frame, QColor(mark.colour), mark.symbol, at)
+        if mark
+        else (frame, class_colour(int(boxes.classes[at])), "", at)
+        for at, (frame, mark) in enumerate(zip(frames, marks, strict=True))
+    ]
+    looks.sort(key=lambda look: not look[2])
+    for frame, colour, symbol, _ in reversed(looks):
+        paint_frame(painter, frame, QPen(colour, 3 if symbol else 1.5))
+    for frame, colour, symbol, at in looks:
+        text = f"{symbol} {class_name(int(boxes.classes[at]), classes)} {boxes.scores[at]:.2f}"
+        corner = frame.topLeft() - QPointF(0, _TAG_HEIGHT)
+        _paint_tag(painter, area, corner, text.strip(), colour, taken)
 
 
 def frames_of(boxes: Boxes, area: QRectF, size: Size) -> list[QRectF]:
@@ -88,24 +97,26 @@ def paint_frame(painter: QPainter, frame: QRectF, pen: QPen) -> None:
     painter.restore()
 
 
-def paint_tag(
-    painter: QPainter, area: QRectF, corner: QPointF, text: str, colour: QColor
-) -> QRectF:
-    """It is moved and cut to stay within the area. Gives the room that it took."""
-    painter.save()
-    font = painter.font()
+def _paint_tag(
+    painter: QPainter, area: QRectF, corner: QPointF, text: str, colour: QColor, taken: list[QRectF]
+) -> None:
+    """Moved and cut to stay within the area, unless its room is taken. It then takes that room."""
+    font = QFont(painter.font())
     font.setPixelSize(_TAG_PIXELS)
-    painter.setFont(font)
     metrics = QFontMetricsF(font)
     text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() - 2 * TIGHT)
-    tag = QRectF(corner, QSizeF(metrics.horizontalAdvance(text) + 6, _TAG_PIXELS + 3))
+    tag = QRectF(corner, QSizeF(metrics.horizontalAdvance(text) + 6, _TAG_HEIGHT))
     tag.moveLeft(max(min(tag.left(), area.right() - tag.width()), area.left()))
     tag.moveTop(max(tag.top(), area.top()))
+    if any(map(tag.intersects, taken)):
+        return
+    taken.append(tag)
+    painter.save()
+    painter.setFont(font)
     painter.fillRect(tag, colour)
     painter.setPen(QColor("black" if colour.lightnessF() > 0.38 else "white"))
     painter.drawText(tag + QMarginsF(2, 2, 2, 2), Qt.AlignmentFlag.AlignCenter, text)
     painter.restore()
-    return tag
 
 
 def paint_mask(painter: QPainter, area: QRectF, mask: Mask) -> None:

@@ -160,6 +160,8 @@ class SampleSheet:
     def _paint_photos(self, painter: QPainter, area: QRectF, titles: Sequence[str]) -> list[QRectF]:
         """Side by side, and in the middle together."""
         photo = QImage.fromData(self.sample.backdrop.jpeg) if self.sample.backdrop else QImage()
+        if isinstance(self.sample.in_float, Mask):  # so that every colour is a class's
+            photo.convertTo(QImage.Format.Format_Grayscale8)
         below = area.adjusted(0, _LINE, 0, 0)
         first = overlays.fitted_area(self._size, _columns(below, len(titles), GAP)[0])
         step = first.width() + GAP

@@ -2,7 +2,15 @@
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QSlider, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHeaderView,
+    QPushButton,
+    QSizePolicy,
+    QSlider,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from npu_workbench.analysis.accuracy.score import Accuracy
 from npu_workbench.data.annotations import Boxes
@@ -14,7 +22,6 @@ from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN, TIGHT
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,
-    STRETCH,
     ComboBox,
     ElidedLabel,
     Panel,
@@ -31,6 +38,7 @@ class _SheetView(QWidget):
         super().__init__()
         self.sheet: SampleSheet | None = None
         self.setMinimumSize(240, 120)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def paintEvent(self, _: QPaintEvent) -> None:
         if self.sheet:
@@ -43,6 +51,7 @@ class SamplesPane(Placeholder):
         self._session = session
         self._accuracy: Accuracy | None = None
         self.choice, self.truth, self.view = ComboBox(), QCheckBox("Truth"), _SheetView()
+        self.choice.setFixedWidth(170)
         self.choice.setAccessibleName("Sample")
         self.choice.setToolTip("The samples that quantizing changes most, the worst first")
         self.truth.setChecked(True)
@@ -50,20 +59,16 @@ class SamplesPane(Placeholder):
         self.threshold = QSlider(Qt.Orientation.Horizontal)
         self.threshold.setRange(2, 95)
         self.threshold.setValue(round(100 * CONFIDENT))
-        self.threshold.setFixedWidth(110)
+        self.threshold.setFixedWidth(80)
         self.threshold.setAccessibleName("Score threshold")
         self.threshold.setToolTip("Boxes with a lower score are hidden")
         self._least, self.caption = label(role="muted"), ElidedLabel("muted")
-        self._back = button("Worse", lambda: self._step(-1), icon="chevron-left")
-        self._on = button("Better", lambda: self._step(1), icon="chevron-right")
-        self._back.setToolTip("The sample before, which changes more")
-        self._on.setToolTip("The next sample, which changes less")
+        self.back, self.on = self._stepper("left", "Worse", -1), self._stepper("right", "Better", 1)
         tools = tool_row(
-            self.choice, self._back, self._on, STRETCH, self._least, self.threshold, self.truth
+            self.back, self.choice, self.on, self.caption, self._least, self.threshold, self.truth
         )
-        tools.setStretch(0, 3)
         tools.setStretch(3, 1)
-        super().__init__(Panel(column(tools, tool_row(self.caption), self.view, spacing=0)))
+        super().__init__(Panel(column(tools, self.view, spacing=0)))
         for signal in (
             self.choice.currentIndexChanged,
             self.threshold.valueChanged,
@@ -88,22 +93,29 @@ class SamplesPane(Placeholder):
         self._draw()
         self.say("")
 
-    def _step(self, by: int) -> None:
-        self.choice.setCurrentIndex(self.choice.currentIndex() + by)
+    def _stepper(self, side: str, title: str, by: int) -> QPushButton:
+        def step() -> None:
+            self.choice.setCurrentIndex(self.choice.currentIndex() + by)
+
+        made = button("", step, icon=f"chevron-{side}")
+        made.setFixedWidth(28)
+        made.setAccessibleName(f"{title} sample")
+        made.setToolTip(f"{title} sample")
+        return made
 
     def _draw(self) -> None:
         if (accuracy := self._accuracy) is None or (place := self.choice.currentIndex()) < 0:
             return
         sample, threshold = accuracy.worst[place], self.threshold.value() / 100
-        self._back.setEnabled(place > 0)
-        self._on.setEnabled(place < len(accuracy.worst) - 1)
+        self.back.setEnabled(place > 0)
+        self.on.setEnabled(place < len(accuracy.worst) - 1)
         self._least.setText(f"Score ≥ {threshold:.2f}")
         for part in (self._least, self.threshold):
             part.setVisible(isinstance(sample.in_float, Boxes))
         self.truth.setVisible(sample.truth is not None)
         is_current = self._session.quantization.answers(self._session.project)
-        basis = "Emulated." if is_current else "Emulated, with earlier settings."
-        self.caption.setText(f"{sample.summary(accuracy.classes, threshold)} {basis}")
+        basis = "emulated" if is_current else "earlier settings"
+        self.caption.setText(f"{sample.summary(accuracy.classes, threshold)} · {basis}")
         theme, shows_truth = appearance().theme, self.truth.isChecked()
         self.view.sheet = SampleSheet(sample, accuracy.classes, theme, threshold, shows_truth)
         self.view.update()

@@ -148,7 +148,7 @@ def sample_drawing(sample: SampleResults, classes: Sequence[str]) -> Drawing:
     size = QSizeF(WIDTH, _PHOTO_HEIGHT if is_on_photo else _SCATTER_HEIGHT)
 
     def paint(painter: QPainter) -> None:
-        _INK.write(painter, _INK.elided(f"{sample.name}: {sample.summary(classes)}", WIDTH), 0, 0)
+        _INK.write(painter, _INK.elided(f"{sample.name} · {sample.summary(classes)}", WIDTH), 0, 0)
         room = QRectF(0, _INK.line, WIDTH, size.height() - _INK.line - GAP)
         SampleSheet(sample, classes, LIGHT).paint(painter, room)
 

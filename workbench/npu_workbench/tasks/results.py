@@ -61,21 +61,18 @@ class SampleResults(Struct, frozen=True):
         match self.in_float, self.quantized:
             case Boxes() as before, Boxes() as after:
                 old, new = fates(before, after, threshold)
-                return (
-                    f"Of float's boxes, {old.count(Fate.KEPT)} kept, {old.count(Fate.MOVED)} moved "
-                    f"and {old.count(Fate.LOST)} lost; {new.count(Fate.GAINED)} gained."
-                )
+                counts = {fate: (new if fate is Fate.GAINED else old).count(fate) for fate in Fate}
+                listed = ", ".join(f"{count} {fate}" for fate, count in counts.items() if count)
+                return f"Boxes: {listed or 'none'}"
             case Mask() as before, Mask() as after:
                 changed = float(np.mean(before.classes != after.classes))
-                return f"{percent_text(changed)} of the pixels change their class."
+                return f"{percent_text(changed)} of the pixels change"
             case Ranking() as before, Ranking() as after if before.classes[0] != after.classes[0]:
                 first, second = (
                     class_name(int(each.classes[0]), names) for each in (before, after)
                 )
-                return f"The answer changes from '{first}' to '{second}'."
-        if self.sqnr is None:
-            return "The first output is that of the float model."
-        return f"The first output has an SQNR of {self.sqnr:.1f} dB."
+                return f"'{first}' becomes '{second}'"
+        return "The same as float" if self.sqnr is None else f"SQNR {self.sqnr:.1f} dB"
 
 
 def class_name(number: int, names: Sequence[str]) -> str:

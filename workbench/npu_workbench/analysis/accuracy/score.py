@@ -83,6 +83,8 @@ class Accuracy(Struct, frozen=True):
     worst: tuple[SampleResults, ...] = ()
     """The samples that quantizing changes most, the worst first."""
     classes: tuple[str, ...] = ()
+    harm: float | None = None
+    """Of boxes or masks: the power of their change, over that of losing them all."""
 
     @property
     def is_held_out(self) -> bool:
@@ -129,6 +131,7 @@ def measure_accuracy(
             by_class,
             tally.worst.results(task),
             samples.classes,
+            _over(tally.harm, tally.power) if isinstance(task, PictureTask) else None,
         )
 
 
@@ -202,6 +205,7 @@ class _Tally:
         self.seen: list[Any] = []
         """It falls short if the first output's length changes, and the task cannot have that."""
         self.worst = WorstSamples(samples)
+        self.harm = self.power = 0.0
         self._size = 0
         self._largest_error = 0.0
 
@@ -225,6 +229,9 @@ class _Tally:
         if (sizes == {self._size} and self._size) or not self.task.needs_fixed_size:
             self.seen.append(self.task.observe(index, expected, found))
             loss = self.task.loss(self.seen[-1])
+        if isinstance(self.task, PictureTask):
+            self.harm += self.task.harm(expected, found)
+            self.power += self.task.power(expected)
         signal, noise = next(iter(self._powers.values()))[-1]
         rank = (loss, _over(np.nan_to_num(noise, nan=np.inf), signal))
         self.worst.offer(self.task, index, rank, expected, found)
