@@ -165,6 +165,16 @@ def test_a_slower_fix_is_shown_with_its_cost_and_left_out(tmp_path):
     assert (offers[0].cost.macs, offers[0].cost.weight_bytes) == (32, 32)
 
 
+def test_the_cost_counts_the_crossings_that_a_fix_spares(pooled, tmp_path):
+    pooled.add("Relu")
+    project = project_of(pooled, tmp_path, "am67a")
+    offers = models.offer_fixes(project, silent)
+    assert len(offers) == 2
+    for offer in offers:
+        saved = seconds(project) - seconds(project.with_settings({"fixes": offer.entries}))
+        assert offer.cost.saving == pytest.approx(saved)
+
+
 def test_fix_all_takes_the_layers_that_gain_time(tmp_path):
     project = perceptron(tmp_path, 4, 64, 64, 4)
     assert placements(fixed(project))[::2] == ["software", "accelerator", "software"]
@@ -218,7 +228,7 @@ def test_one_offer_is_applied_and_checked(pooled, tmp_path):
     assert 0 < fixing.difference < 1e-5
     project = project.with_settings({"fixes": fixing.setting})
     assert placements(project) == ["accelerator", "fallback", "accelerator"]
-    assert models.offer_fixes(project, silent) == offers[:1]
+    assert [offer.entries for offer in models.offer_fixes(project, silent)] == [offers[0].entries]
 
 
 @pytest.mark.parametrize("target", ["am67a", "f28p55x"])
@@ -254,7 +264,7 @@ def test_a_denied_node_stays_on_the_cpu(pooled, tmp_path, denial):
 
 
 def test_an_inexact_fix_is_offered_but_never_applied_unasked(tmp_path):
-    net = Net((1, 4, 8, 8), opset=20)
+    net = Net((1, 16, 64, 64), opset=20)
     net.add("Gelu", approximate="tanh")
     project = project_of(net, tmp_path, "am67a")
     exact, inexact = models.offer_fixes(project, silent)
