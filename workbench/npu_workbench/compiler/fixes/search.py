@@ -15,7 +15,6 @@ from npu_workbench.compiler.fixes.results import FixCost, FixOffer, ToolsOffer
 from npu_workbench.compiler.stages.network import Prepared
 from npu_workbench.compiler.stages.placement import Placing, placing_of, shown_verdicts
 from npu_workbench.model.graph import Node
-from npu_workbench.model.normal.forms import Change
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.settings.options import NameList, Settings
@@ -42,14 +41,12 @@ class Trial:
 
         The nodes of a branch or a function add up, so that each can be helped alone.
         """
-        found, changes = Counter[int](), self.prepared.model.normal.changes
+        found, normal = Counter[int](), self.prepared.model.normal
         for node, verdict in shown_verdicts(self.placing.verdicts).items():
             shortfall = max(verdict.placement.severity - Placement.ACCELERATOR.severity, 0)
             for origin in node.origins:
-                is_body = changes.get(origin) in (Change.BRANCH, Change.INLINED)
-                found[origin] = (
-                    found[origin] + shortfall if is_body else max(found[origin], shortfall)
-                )
+                others = found[origin] if normal.is_inlined(origin) else 0
+                found[origin] = max(found[origin], others + shortfall)
         return +found
 
     @cached_property

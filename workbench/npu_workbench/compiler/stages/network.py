@@ -1,12 +1,14 @@
 """From a project to the network that its target is to run: open, cut, normalise, fix."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import structs
 
+from npu_workbench.base.arrays import Shape
 from npu_workbench.base.errors import unknown_name
 from npu_workbench.compiler.cache import cache_key
 from npu_workbench.compiler.fixes.entries import RETIRED, Fix, FixOutcome, apply
@@ -16,7 +18,6 @@ from npu_workbench.data.state import constant_for
 from npu_workbench.model.cut import Cut
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.normal.walk import NormalForm, normal_form
-from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.model.outline import NodeOutline
 from npu_workbench.model.reader import Reading, read_file
 from npu_workbench.project.project import Project
@@ -48,20 +49,16 @@ class OpenModel:
 
     @cached_property
     def outlines(self) -> tuple[NodeOutline, ...]:
-        """With the shapes and the work that only the normal form reveals."""
-        if not self.normal.changes:
-            return tuple(map(NodeOutline.of, sorted(self.graph.nodes, key=lambda n: n.origins)))
-        network, macs = self.normal.graph, Counter[tuple[int, ...]]()
-        for node in network.nodes:
-            macs[node.origins] += multiply_accumulates(node)
-        unsized = (name for name, tensor in self.graph.tensors.items() if not tensor.is_static)
-        sized = {name: network.tensors[name] for name in unsized if name in network.tensors}
-        return tuple(
-            structs.replace(NodeOutline.of(node.rewired(sized)), macs=macs[node.origins])
-            if node.origins in macs
-            else NodeOutline.of(node)
-            for node in sorted(self.graph.nodes, key=lambda node: node.origins)
-        )
+        """A node that took another form has the work and the weights of that."""
+        outlines = [NodeOutline.of(n) for n in sorted(self.graph.nodes, key=lambda n: n.origins)]
+        parts = defaultdict(list)
+        for node in self.normal.graph.nodes:
+            for origin in self.normal.changes.keys() & node.origins:
+                parts[origin].append(NodeOutline.of(node))
+        for origin, own in parts.items():
+            macs, parameters = sum(p.macs for p in own), sum(p.parameters for p in own)
+            outlines[origin] = structs.replace(outlines[origin], macs=macs, parameters=parameters)
+        return tuple(outlines)
 
 
 _latest: dict[object, _Stamped] = {}
@@ -95,7 +92,7 @@ def _opened(file: _Stamped, choices: tuple[tuple[str, str], ...]) -> OpenModel:
         notices.append(f"Input '{name}' is fixed at {text}, which decides the model's If.")
     normal = normal_form(graph, known)
     return OpenModel(
-        reading.written,
+        _with_shapes(reading.written, normal.shapes),
         normal,
         dict(choices),
         reading.parsed.cut,
@@ -104,6 +101,15 @@ def _opened(file: _Stamped, choices: tuple[tuple[str, str], ...]) -> OpenModel:
         (*notices, *normal.notices),
         file.stamps,
     )
+
+
+def _with_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
+    names = shapes.keys() & graph.tensors.keys()
+    sized = {
+        name: replace(graph.tensors[name], shape=shapes[name], has_rank=True) for name in names
+    }
+    outputs = tuple(sized.get(port.name, port) for port in graph.outputs)
+    return replace(graph, nodes=tuple(node.rewired(sized) for node in graph.nodes), outputs=outputs)
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,12 +1,14 @@
-"""What a vendor's compiler would stumble on in the user's own file, but not in the hand-off."""
+"""Verdicts on the normal form, told in terms of the file as it is written."""
 
 from contextlib import suppress
 from dataclasses import replace
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.stages.network import Prepared
+from npu_workbench.model.graph import Node
 from npu_workbench.model.normal.forms import Change
-from npu_workbench.placement.verdicts import Citation, Reason, Verdict, by_origin
+from npu_workbench.model.operators import multiply_accumulates
+from npu_workbench.placement.verdicts import Citation, Reason, Verdict, Verdicts, by_origin
 from npu_workbench.settings.options import Settings
 
 _REPORTED = {
@@ -27,10 +29,37 @@ _REPORTED = {
 """Troubles that no rule predicts, since the model compiles."""
 
 
+def naming_inner_nodes(verdicts: Verdicts, prepared: Prepared) -> Verdicts:
+    """An If or a function has the reasons of all the nodes inside, so each says whose it is."""
+
+    def named(node: Node, reasons: tuple[Reason, ...]) -> tuple[Reason, ...]:
+        subject = f"Inside it, {node.op_type} '{node.label}'"
+        return tuple(replace(each, message=f"{subject}: {each.message}") for each in reasons)
+
+    return {
+        node: replace(v, reasons=named(node, v.reasons), warnings=named(node, v.warnings))
+        if any(map(prepared.model.normal.is_inlined, node.origins))
+        else v
+        for node, v in verdicts.items()
+    }
+
+
+def inner_work(verdicts: Verdicts, prepared: Prepared) -> dict[int, list[tuple[int, Verdict]]]:
+    """For each such If or function, the MACs and the verdict of every node inside."""
+    found: dict[int, list[tuple[int, Verdict]]] = {}
+    for node, verdict in verdicts.items():
+        for origin in filter(prepared.model.normal.is_inlined, node.origins):
+            found.setdefault(origin, []).append((multiply_accumulates(node), verdict))
+    return found
+
+
 def with_warnings_as_written(
     verdicts: tuple[Verdict, ...], prepared: Prepared, settings: Settings
 ) -> tuple[Verdict, ...]:
-    """The verdicts are for the nodes of the user's file, in its order."""
+    """Of what a vendor's compiler would stumble on in the file, but not in the hand-off.
+
+    The verdicts are for the nodes of the file, in its order.
+    """
     changes = prepared.model.normal.changes
     if not changes or prepared.network.tflite or prepared.target.vendor.hand_off is None:
         return verdicts

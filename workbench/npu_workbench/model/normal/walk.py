@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from onnx import inliner
 
-from npu_workbench.base.arrays import Array
+from npu_workbench.base.arrays import Array, Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.normal.forms import Change, Form, Rewording
@@ -39,8 +39,14 @@ class NormalForm:
     """Only the nodes that must run."""
     changes: Mapping[int, Change]
     """By origin."""
+    shapes: Mapping[str, Shape]
+    """For the tensors of the graph as written that had none, as behind an If."""
     notices: tuple[str, ...]
     """Of changes that the user will notice in the outputs."""
+
+    def is_inlined(self, origin: int) -> bool:
+        """Whether the nodes of this origin are the user's own, from a branch or a function."""
+        return self.changes.get(origin) in (Change.BRANCH, Change.INLINED)
 
 
 def normal_form(graph: Graph, known: Mapping[str, Array]) -> NormalForm:
@@ -55,7 +61,10 @@ def normal_form(graph: Graph, known: Mapping[str, Array]) -> NormalForm:
     walked = replace(graph, nodes=tuple(walk.nodes), inputs=inputs, outputs=outputs).pruned()
     normal, masking = moderated(walked)
     changes = {origin: Change.MASK for node in masking for origin in node.origins} | walk.changes
-    return NormalForm(_without_idle_domains(normal), changes, tuple(dict.fromkeys(walk.notices)))
+    unsized = (t.name for t in graph.tensors.values() if not (t.is_static or t.container_type))
+    shapes = {name: scope[name].shape for name in unsized if scope[name].is_static}
+    notices = tuple(dict.fromkeys(walk.notices))
+    return NormalForm(_without_idle_domains(normal), changes, shapes, notices)
 
 
 class _Walk:
