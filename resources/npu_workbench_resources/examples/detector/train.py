@@ -166,7 +166,7 @@ def add_decode_tail(path: Path) -> None:
 def write_photos(folder: Path, count: int, random: np.random.Generator) -> dict[str, list[Any]]:
     """Gives their labels, as COCO JSON has them."""
     folder.mkdir(exist_ok=True)
-    images, boxes = [], []
+    images, boxes = [], list[dict[str, Any]]()
     for number in range(1, count + 1):
         photo, fruit = scene(random)
         photo.save(file := folder / f"{folder.name[0]}{number:02}.jpg", quality=88)
