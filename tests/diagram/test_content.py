@@ -86,7 +86,8 @@ def test_a_collapsed_scope_still_shows_the_fallback_inside(tmp_path):
     diagram = drawn(two_blocks(), tmp_path, collapsed=(NameScope("/head/"),))
     (group,) = (diagram.boxes[index] for index in diagram.refusals)
     assert (group.title, group.detail, group.nodes) == ("head", "3 nodes, 1 fallback", (2, 3, 4))
-    assert diagram.search("softsign") == diagram.search("/head/conv") == diagram.refusals
+    for words in ("softsign", "/head/conv", "soft fallback"):
+        assert [match.index for match in diagram.search(words)] == diagram.refusals
 
 
 def test_collapsed_subgraphs_keep_their_crossings(tmp_path):

@@ -12,21 +12,24 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
+    QShowEvent,
     QTransform,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QRubberBand, QToolTip, QWidget
 
 from npu_workbench.diagram.diagram import BoxRole
+from npu_workbench.diagram.grid import COLUMN, ROW
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.drawing.painter import READABLE, paint_detail, paint_overview
+from npu_workbench_ui.graph.drawing.painter import READABLE, paint_blocks, paint_detail, paint_marks
 from npu_workbench_ui.graph.drawing.picture import Picture, around, touching
-from npu_workbench_ui.theme import WIDE
+from npu_workbench_ui.theme import MARGIN, WIDE
 from npu_workbench_ui.widgets import tooltip
 
 ZOOM_STEP = 1.25
 _NEAREST = 4.0
 _OPENING_ZOOM = 0.8
+_UNFOLDING_ZOOM = 1.5
 _NOTCH = 120
 _ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
@@ -38,11 +41,15 @@ class Canvas(QWidget):
     menu_wanted = Signal(QPoint)
     """At this place on the screen."""
     moved = Signal()
+    resized = Signal()
+    shown = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.picture: Picture | None = None
         self.selected: Sequence[int] = ()
+        self.marked: Sequence[int] = ()
+        """The boxes that hold what is being searched for."""
         self.zoom = 1.0
         self._centre = QPointF()
         self._is_at_start = True
@@ -67,12 +74,21 @@ class Canvas(QWidget):
         corner = self.region.topLeft() * -self.zoom
         return QTransform(self.zoom, 0, 0, self.zoom, corner.x(), corner.y())
 
+    @property
+    def room(self) -> tuple[int, int]:
+        """How many boxes of an overview can be read at once, across and down."""
+        across = (self.width() - 2 * MARGIN) / (COLUMN * _OPENING_ZOOM)
+        down = self.height() / (ROW * _OPENING_ZOOM)
+        return min(max(int(across), 2), 8), min(max(int(down), 3), 7)
+
     def to_diagram(self, point: QPointF) -> QPointF:
         return self.region.topLeft() + point / self.zoom
 
     def show_picture(self, picture: Picture, from_start: bool = False) -> None:
         """What was nearest the middle stays where it is, if the new picture has it too."""
         old, self.picture = self.picture, picture
+        if not old or old.diagram is not picture.diagram:
+            self.marked = ()
         if old and old.diagram is picture.diagram:
             self.update()
         elif old is None or from_start or self._is_at_start or not self._hold_place(old, picture):
@@ -98,7 +114,9 @@ class Canvas(QWidget):
         """The whole graph if it can be read so, and otherwise its first input."""
         if self.picture:
             bounds, boxes = self.picture.bounds, self.picture.diagram.boxes
-            if self._zoom_to_fit(bounds) >= _OPENING_ZOOM:
+            overview = self.picture.diagram.view.is_overview and self.picture.diagram.view.overview
+            is_whole = overview and len(boxes) <= overview.across * overview.down
+            if is_whole or self._zoom_to_fit(bounds) >= _OPENING_ZOOM:
                 self.fit()
             else:
                 ports = (index for index, box in enumerate(boxes) if box.role is BoxRole.PORT)
@@ -107,6 +125,10 @@ class Canvas(QWidget):
                 middle = (bounds if bounds.width() * zoom < self.width() else first).center().x()
                 self.look_at(QPointF(middle, first.top() + (self.height() / 2 - WIDE) / zoom), zoom)
             self._is_at_start = True
+
+    def hold_still(self) -> None:
+        """Keep the place through the next picture, even if the user has not moved yet."""
+        self._is_at_start = False
 
     def fit(self) -> None:
         if self.picture:
@@ -128,6 +150,11 @@ class Canvas(QWidget):
     def zoom_by(self, factor: float, at: QPointF | None = None) -> None:
         """The point of the canvas stays over the same point of the diagram."""
         zoom = self._allowed(self.zoom * factor)
+        box = self.box_at(QRectF(self.rect()).center() if at is None else at)
+        is_folded = self.picture and box is not None and self.picture.diagram.boxes[box].group
+        if is_folded and zoom > max(self.zoom, _UNFOLDING_ZOOM):
+            self.activated.emit(box)
+            zoom = 1.0
         fixed = self._centre if at is None else self.to_diagram(at)
         self.look_at(fixed + (self._centre - fixed) * (self.zoom / zoom), zoom)
 
@@ -150,15 +177,19 @@ class Canvas(QWidget):
             if self.picture and self.zoom >= READABLE:
                 painter.setTransform(self.to_screen)
                 paint_detail(painter, self.picture, theme, self.region, self.selected)
+                paint_marks(painter, self.picture, theme, self.region, self.marked)
             elif self.picture:
-                paint_overview(
-                    painter, self.picture, theme, self.region, self.to_screen, self.selected
-                )
+                ringed = [*self.selected, *self.marked]
+                paint_blocks(painter, self.picture, theme, self.region, self.to_screen, ringed)
 
     def resizeEvent(self, _: QResizeEvent) -> None:
         if self._is_at_start:
             self.go_to_start()
         self.moved.emit()
+        self.resized.emit()
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self.shown.emit()
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -229,7 +260,7 @@ class Canvas(QWidget):
         self.menu_wanted.emit(event.globalPos())
 
     def _zoom_to_fit(self, area: QRectF) -> float:
-        across, down = self.width() - 2 * WIDE, self.height() - 2 * WIDE
+        across, down = self.width() - 2 * MARGIN, self.height() - 2 * MARGIN
         return min(across / area.width(), down / area.height(), 1)
 
     def _allowed(self, zoom: float) -> float:

@@ -130,7 +130,9 @@ def _offer_for_box(menu: QMenu, viewer: Viewer, box: Box) -> None:
         for body in box.bodies:
             _add(menu, f"Enter {body}", partial(viewer.enter, box.index, body))
     if box.group:
-        _add(menu, "Expand", partial(viewer.expand, box.group))
+        _add(menu, "Open", partial(viewer.expand, box.group))
+    if viewer.view.is_overview:
+        return
     if box.subgraph is not None and box.group != (subgraph := Subgraph(box.subgraph)):
         _add(menu, f"Collapse {subgraph.title.lower()}", partial(viewer.collapse, subgraph))
     for scope in scopes_of(box.name) if box.role is BoxRole.NODE else ():
@@ -139,6 +141,12 @@ def _offer_for_box(menu: QMenu, viewer: Viewer, box: Box) -> None:
 
 def _offer_for_graph(menu: QMenu, viewer: Viewer) -> None:
     boxes = viewer.diagram.boxes if viewer.diagram else []
+    if viewer.session.selection and not viewer.view.body:
+        _add(menu, "Trace upstream", partial(viewer.trace, False))
+        _add(menu, "Trace downstream", partial(viewer.trace, True))
+    if viewer.view.is_overview:
+        _add(menu, "Fold everything again", viewer.show_overview)
+        return
     if viewer.can_collapse_selection:
         _add(menu, "Collapse the selection", viewer.collapse_selection)
     numbers = {box.subgraph for box in boxes if box.subgraph is not None and not box.group}

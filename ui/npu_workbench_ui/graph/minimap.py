@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.canvas import Canvas
-from npu_workbench_ui.graph.drawing.painter import paint_overview
+from npu_workbench_ui.graph.drawing.painter import paint_blocks
 from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.theme import GAP, TIGHT
 
@@ -35,7 +35,7 @@ class Minimap(QWidget):
             self._pixmap.fill(QColor(theme.panel))
             with QPainter(self._pixmap) as painter:
                 selected = self._canvas.selected
-                paint_overview(painter, picture, theme, picture.bounds, to_strip, selected)
+                paint_blocks(painter, picture, theme, picture.bounds, to_strip, selected)
                 painter.fillRect(0, 0, 1, self.height(), QColor(theme.line))
         frame = to_strip.mapRect(self._canvas.region).adjusted(0, -1, 0, 1)
         veil = QColor(theme.accent)

@@ -1,15 +1,17 @@
 """Move the selection: along edges, on to the next refusal, or to a box that is searched for."""
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QListWidget
 
-from npu_workbench.diagram.diagram import BoxRole, Diagram
+from npu_workbench.diagram.diagram import BoxRole, Diagram, Match
 from npu_workbench_ui.graph.drawing.picture import touching
 from npu_workbench_ui.graph.viewer import Viewer
-from npu_workbench_ui.theme import GAP
+from npu_workbench_ui.theme import GAP, PLACEMENT_MARKS
 from npu_workbench_ui.widgets import STRETCH, label, row, tooltip
+
+_MOST_LISTED, _ROWS_IN_SIGHT, _LIST_WIDTH = 500, 5, 320
 
 
 def follow_edge(viewer: Viewer, downwards: bool) -> None:
@@ -60,7 +62,7 @@ class SearchField(QLineEdit):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__(placeholderText="Find")
         self.setToolTip(
-            tooltip("Find a name, operator or tensor (Ctrl+F). Enter goes to the next.")
+            tooltip("Find names, operators, tensors or words such as 'conv fallback' (Ctrl+F).")
         )
         self.setMinimumWidth(70)
         self.tally = label(role="muted")
@@ -70,7 +72,14 @@ class SearchField(QLineEdit):
         self.setLayout(inside)
         self._viewer = viewer
         self._searched: Diagram | None = None
-        self._found: list[int] = []
+        self._found: list[Match] = []
+        self.matches = QListWidget(viewer.canvas)
+        self.matches.hide()
+        self.matches.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.matches.setAccessibleName("Matches")
+        self.matches.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.matches.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.matches.clicked.connect(lambda index: self._go_to(index.row()))
         self._position = -1
         self.textChanged.connect(self._search)
         viewer.changed.connect(self._follow_diagram)
@@ -81,9 +90,15 @@ class SearchField(QLineEdit):
 
     def step(self, step: int) -> None:
         if self._found:
-            self._position = (self._position + step) % len(self._found)
-            self._viewer.go_to(self._found[self._position])
-        self._show_tally()
+            self._go_to(max(self._position + step, -1) % len(self._found))
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self._show_matches()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.matches.hide()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_back = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
@@ -98,21 +113,48 @@ class SearchField(QLineEdit):
             case _:
                 super().keyPressEvent(event)
 
+    def _go_to(self, position: int) -> None:
+        self._position = position
+        self._viewer.go_to_match(self._found[position])
+        self._show_matches()
+
     def _search(self) -> None:
+        """The overview stays folded while the user types, so that all matches are in sight."""
+        self._position = -1
         self._find()
-        self.step(1)
+        if not self._viewer.view.is_overview:
+            self.step(1)
 
     def _follow_diagram(self) -> None:
         if self._viewer.diagram is not self._searched:
             self._find()
-            self._show_tally()
 
     def _find(self) -> None:
+        known, canvas = [match.box.nodes for match in self._found], self._viewer.canvas
         self._searched = self._viewer.diagram
         self._found = self._searched.search(self.text()) if self._searched else []
-        self._position = -1
+        if [match.box.nodes for match in self._found] != known:
+            self._position = -1
+        canvas.marked = sorted({match.index for match in self._found})
+        canvas.update()
+        self.matches.clear()
+        self.matches.addItems([_line(match) for match in self._found[:_MOST_LISTED]])
+        self._show_matches()
 
-    def _show_tally(self) -> None:
-        tally = f"{self._position + 1}/{len(self._found)}" if self._found else "none"
+    def _show_matches(self) -> None:
+        count, canvas = len(self._found), self._viewer.canvas
+        tally = f"{self._position + 1}/{count}" if self._position >= 0 else f"{count or 'none'}"
         self.tally.setText(tally if self.text().strip() else "")
         self.setTextMargins(0, 0, self.tally.sizeHint().width(), 0)
+        self.matches.setCurrentRow(self._position)
+        width = min(_LIST_WIDTH, canvas.width())
+        left = min(canvas.mapFromGlobal(self.mapToGlobal(QPoint())).x(), canvas.width() - width)
+        height = min(count, _ROWS_IN_SIGHT) * self.matches.sizeHintForRow(0) + 4
+        self.matches.setGeometry(left, 0, width, height)
+        self.matches.setVisible(count > 1 and self.hasFocus())
+
+
+def _line(match: Match) -> str:
+    box = match.box
+    mark = f"{PLACEMENT_MARKS[box.placement].symbol} " if box.placement else ""
+    return " ".join(f"{mark}{box.title} · {box.name}".split())

@@ -19,6 +19,7 @@ from npu_workbench_ui.graph.menu import context_menu
 from npu_workbench_ui.graph.minimap import Minimap
 from npu_workbench_ui.graph.navigation import SearchField
 from npu_workbench_ui.graph.netron import NetronLauncher
+from npu_workbench_ui.graph.strip import NetworkStrip
 from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
@@ -53,7 +54,7 @@ class GraphPane(Panel):
         self.canvas = Canvas()
         self.viewer = Viewer(session, self.canvas, colouring)
         self.minimap = Minimap(self.canvas, 44 if compact else 72)
-        self.legend = Legend()
+        self.strip, self.legend = NetworkStrip(self.viewer), Legend()
         self.netron = NetronLauncher(session, self)
         self.search = SearchField(self.viewer)
         self.views = self._view_picker(compact)
@@ -61,7 +62,9 @@ class GraphPane(Panel):
         self.trail = Banner("strip", button("Back", self.viewer.leave, icon="arrow-left"))
         self.notice = Banner("notice")
         self._explained: Picture | None = None
-        drawing = column(row(self.canvas, self.minimap, spacing=0), self.legend, spacing=0)
+        drawing = column(
+            row(self.canvas, self.minimap, spacing=0), self.strip, self.legend, spacing=0
+        )
         drawing.setStretch(0, 1)
         self.retry = button("Try again", self.viewer.try_again)
         self.placeholder = Placeholder(Panel(drawing), self.retry)
@@ -104,12 +107,17 @@ class GraphPane(Panel):
 
     def _view_picker(self, compact: bool) -> QComboBox:
         picker = QComboBox()
-        picker.addItems(
-            ["File", "Target"] if compact else ["File as written", "As the target runs it"]
-        )
-        picker.setToolTip(tooltip("The file as written, or the layers as the target runs them (V)"))
-        picker.activated.connect(lambda index: self.viewer.show_as_run(bool(index)))
+        titles = ["File", "Target"] if compact else ["File as written", "As the target runs it"]
+        picker.addItems(["Overview", *titles])
+        picker.setToolTip(tooltip("The overview (O), or every node of the file or the target (V)"))
+        picker.activated.connect(self._show_view)
         return picker
+
+    def _show_view(self, index: int) -> None:
+        if index:
+            self.viewer.show_as_run(index == 2)
+        else:
+            self.viewer.show_overview()
 
     def _colouring_picker(self) -> QComboBox:
         picker = QComboBox()
@@ -123,14 +131,10 @@ class GraphPane(Panel):
         canvas = self.canvas
         next_refusal = partial(navigation.next_refusal, self.viewer, 1)
         self._next_refusal = self._key("Next fallback", next_refusal, "N")
+        self._key("Zoom out", partial(canvas.zoom_by, 1 / ZOOM_STEP), "-")
+        self._key("Zoom in", partial(canvas.zoom_by, ZOOM_STEP), "+", "=")
         actions = {
             "debug-step-over": self._next_refusal,
-            "magnify-minus-outline": self._key(
-                "Zoom out", partial(canvas.zoom_by, 1 / ZOOM_STEP), "-"
-            ),
-            "magnify-plus-outline": self._key(
-                "Zoom in", partial(canvas.zoom_by, ZOOM_STEP), "+", "="
-            ),
             "fit-to-screen-outline": self._key("Fit the whole graph", canvas.fit, "F"),
         }
         buttons = [_tool_button(action, icon) for icon, action in actions.items()]
@@ -171,7 +175,12 @@ class GraphPane(Panel):
         self._key("Previous fallback", partial(navigation.next_refusal, viewer, -1), "Shift+N")
         self._key("Go to the input", canvas.go_to_start, "Home")
         self._key("Actual size", lambda: canvas.zoom_by(1 / canvas.zoom), "0")
-        self._key("Other view", lambda: viewer.show_as_run(not viewer.view.as_run), "V")
+        self._key(
+            "Other view", lambda: self._show_view(2 if self.views.currentIndex() == 1 else 1), "V"
+        )
+        self._key("Overview", viewer.show_overview, "O")
+        self._key("Trace upstream", partial(viewer.trace, False), "Shift+Up")
+        self._key("Trace downstream", partial(viewer.trace, True), "Shift+Down")
         self._key("Look inside", self._activate_current, "Return", "Enter")
         self._key("Collapse the selection", viewer.collapse_selection, "C")
         self._key("Back", viewer.leave, "Backspace")
@@ -192,7 +201,8 @@ class GraphPane(Panel):
 
     def _refresh(self) -> None:
         viewer, picture = self.viewer, self.canvas.picture
-        self.views.setCurrentIndex(viewer.view.as_run)
+        self.views.setCurrentIndex(0 if viewer.view.overview else 1 + viewer.view.as_run)
+        self.minimap.setHidden(viewer.view.is_overview)
         self.colourings.setCurrentIndex(self.colourings.findData(viewer.colouring))
         bodies = " / ".join(name for _, name in viewer.view.body)
         self.trail.say(bodies and f"Inside {bodies}. These nodes share their owner's placement.")

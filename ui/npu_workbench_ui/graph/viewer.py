@@ -6,7 +6,16 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.compiler.results import Inspection
-from npu_workbench.diagram.diagram import Box, Chosen, Diagram, Group, View
+from npu_workbench.diagram.diagram import (
+    Box,
+    Chosen,
+    Diagram,
+    Group,
+    Match,
+    Overview,
+    Stretch,
+    View,
+)
 from npu_workbench.workers.worker import WorkerError
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.graph.canvas import Canvas
@@ -24,7 +33,7 @@ class Viewer(QObject):
     def __init__(self, session: Session, canvas: Canvas, colouring: str) -> None:
         super().__init__(canvas)
         self.session, self.canvas = session, canvas
-        self.view = View()
+        self.view = View(overview=Overview())
         self.colouring = colouring
         self.current: int | None = None
         """The box that keys move on from."""
@@ -43,6 +52,8 @@ class Viewer(QObject):
         Comparer.of(session).changes_changed.connect(self._follow_changes)
         canvas.picked.connect(self.pick)
         canvas.activated.connect(self.activate)
+        canvas.resized.connect(self._refresh)
+        canvas.shown.connect(self._refresh)
         self._refresh()
 
     @property
@@ -57,10 +68,15 @@ class Viewer(QObject):
     @property
     def can_collapse_selection(self) -> bool:
         """Inside a body every box stands for the same node, so none can be told apart."""
-        return sum(bool(box.nodes) for box in self.selected_boxes) > 1 and not self.view.body
+        is_several = sum(bool(box.nodes) for box in self.selected_boxes) > 1
+        return is_several and not (self.view.body or self.view.overview)
 
     def show_as_run(self, as_run: bool) -> None:
-        self._show(replace(self.view, as_run=as_run, body=()))
+        self._show(replace(self.view, as_run=as_run, body=(), overview=None))
+
+    def show_overview(self) -> None:
+        """With every box folded again."""
+        self._show(replace(self.view, body=(), overview=Overview()))
 
     def colour_by(self, colouring: str) -> None:
         self.colouring = colouring
@@ -87,15 +103,49 @@ class Viewer(QObject):
         if self.can_collapse_selection:
             self.collapse(Chosen(frozenset(self.session.selection)))
 
-    def expand(self, *groups: Group) -> None:
-        kept = tuple(group for group in self.view.collapsed if group not in groups)
-        self._show(replace(self.view, collapsed=kept))
+    def expand(self, *groups: Group | Stretch) -> None:
+        self.canvas.hold_still()
+        if overview := self.view.is_overview and self.view.overview:
+            opened = (*overview.opened, *(each for each in groups if isinstance(each, Stretch)))
+            self._show(replace(self.view, overview=replace(overview, opened=opened)))
+        else:
+            kept = tuple(group for group in self.view.collapsed if group not in groups)
+            self._show(replace(self.view, collapsed=kept))
 
     def enter(self, index: int, body: str) -> None:
         self._show(replace(self.view, body=(*self.view.body, (index, body))))
 
     def leave(self) -> None:
-        self._show(replace(self.view, body=self.view.body[:-1]))
+        """Leave a body, or else fold the box that was opened last."""
+        if overview := self.view.is_overview and self.view.overview:
+            opened = overview.opened[:-1] if overview.uncovered is None else overview.opened
+            self._show(
+                replace(self.view, overview=replace(overview, opened=opened, uncovered=None))
+            )
+        else:
+            self._show(replace(self.view, body=self.view.body[:-1]))
+
+    def uncover(self, nodes: Sequence[int]) -> None:
+        """Select nodes, and open the overview's boxes around the first."""
+        diagram, overview = self.diagram, self.view.overview
+        self._shared.select(nodes)
+        holders = diagram.boxes_of(nodes[:1]) if diagram else []
+        if overview and diagram and any(diagram.boxes[box].group for box in holders):
+            self.canvas.hold_still()
+            self._show(replace(self.view, overview=replace(overview, uncovered=nodes[0])))
+
+    def go_to_match(self, match: Match) -> None:
+        if self.diagram and self.diagram.boxes[match.index].group and self.view.is_overview:
+            self.uncover(match.box.nodes)
+        else:
+            self.go_to(match.index)
+
+    def trace(self, downstream: bool) -> None:
+        if inspection := self._shared.inspection:
+            self._is_picking = True
+            self._shared.select(inspection.traced(self.session.selection, downstream))
+            self._is_picking = False
+            self._highlight_selection(reveal=False)
 
     def activate(self, index: int) -> None:
         """Expand a group, enter a body, or follow a link."""
@@ -133,34 +183,40 @@ class Viewer(QObject):
         self._refresh()
 
     def _start_over(self) -> None:
-        self.view, self.is_ready = View(as_run=self.view.as_run), False
+        overview = self.view.overview and Overview()
+        self.view, self.is_ready = View(self.view.as_run, overview=overview), False
         self.canvas.picture = None
 
     def _follow_inspection(self) -> None:
         before, after = self._inspection, self._shared.inspection
         self._inspection = after
         named = tuple(each for each in self.view.collapsed if not isinstance(each, Chosen))
-        without_indices = View(self.view.as_run, collapsed=named)
+        without_indices = View(self.view.as_run, (), named, self.view.overview and Overview())
         if self.view != without_indices and _labels(before) != _labels(after):
             self.view = without_indices  # They now mean other nodes.
         self._refresh()
 
     def _refresh(self) -> None:
+        overview = self.view.overview
+        if overview and not overview.opened and overview.uncovered is None:
+            self.view = replace(self.view, overview=Overview(*self.canvas.room))
         task = self._shared.layout(self.view) if self._shared.inspection else None
         diagram, shown = task.result if task else None, self.diagram
         self.is_ready, self.error = diagram is not None, task.error if task else None
         if task and task.was_stopped:
             self.error = WorkerError("It was cancelled.")
         if diagram is not None and diagram is not shown:
-            is_elsewhere = shown is None or shown.view.body != diagram.view.body
+            is_elsewhere = shown is None or _is_elsewhere(shown.view, diagram.view)
             self.canvas.show_picture(self._picture(diagram), from_start=is_elsewhere)
-            self._highlight_selection(reveal=shown is None or shown.view != diagram.view)
+            self._highlight_selection(reveal=shown is None or _moves(shown.view, diagram.view))
         self.changed.emit()
 
     def _picture(self, diagram: Diagram) -> Picture:
         project, view = self.session.inspection.answered or self.session.project, diagram.view
         assert project
         shown = "layers as the target runs them" if view.as_run else "the file as written"
+        if view.overview:
+            shown = "overview"
         if view.body:
             shown = "inside " + " / ".join(name for _, name in view.body)
         return Picture(
@@ -191,6 +247,19 @@ class Viewer(QObject):
         self.canvas.highlight(boxes)
         if reveal:
             self.canvas.reveal(boxes)
+
+
+def _is_elsewhere(old: View, new: View) -> bool:
+    """An overview with nothing opened is always shown whole."""
+    whole = new.overview and Overview(new.overview.across, new.overview.down)
+    return old.body != new.body or (old != new and new.is_overview and new.overview == whole)
+
+
+def _moves(old: View, new: View) -> bool:
+    """Whether the selection may have left the user's sight. A box opens where it is."""
+    if old.overview and new.overview and old.body == new.body:
+        return new.overview.uncovered not in (None, old.overview.uncovered)
+    return old != new
 
 
 def _labels(inspection: Inspection | None) -> list[tuple[str, str]]:

@@ -32,11 +32,13 @@ def draw(project: Project, view: View, report: Report) -> Diagram:
     written, inspection = pipeline.prepared.model.graph, pipeline.inspection
     if view.body:
         content = body_content(written, inspection, view.body)
-    elif view.as_run:
+    elif view.as_run or view.overview:
         content = target_content(pipeline.candidate, pipeline.verdicts, inspection)
     else:
         content = file_content(written, inspection)
-    return lay_out(collapsed(content, view.collapsed), view, report)
+    return lay_out(
+        content if view.is_overview else collapsed(content, view.collapsed), view, report
+    )
 
 
 def describe(project: Project, body: Body, index: int, _: Report) -> NodeDetails:

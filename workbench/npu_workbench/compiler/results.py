@@ -1,6 +1,7 @@
 """What the stages hand to a front end. None of it needs onnx."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -74,6 +75,26 @@ class Inspection:
         """What a toolchain needs to know of the model."""
         is_refused = any(placement.is_refusal for placement in self._counts)
         return ModelFacts(self.opset, self.ir_version, is_fully_offloaded=not is_refused)
+
+    def traced(self, start: Iterable[int], downstream: bool) -> list[int]:
+        """These nodes, with all that depend on them or all that they depend on."""
+
+        def sides(node: NodeOutline) -> list[set[str]]:
+            names = [{tensor.name for tensor in side} for side in (node.inputs, node.outputs)]
+            return names if downstream else names[::-1]
+
+        takers = defaultdict(list)
+        for index, node in enumerate(self.nodes):
+            for name in sides(node)[0] - {""}:
+                takers[name].append(index)
+        pending = list(found := set(start))
+        while pending:
+            fresh = {
+                n for name in sides(self.nodes[pending.pop()])[1] for n in takers[name]
+            } - found
+            found |= fresh
+            pending += fresh
+        return sorted(found)
 
     def count(self, placement: Placement) -> int:
         return self._counts[placement]

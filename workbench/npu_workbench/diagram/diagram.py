@@ -47,7 +47,31 @@ class Chosen:
         return "Group"
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Layers that run one after another, by their places in that order."""
+
+    start: int
+    stop: int
+    period: int = 0
+    """The length of the block that it repeats, if it does."""
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
 Group = Subgraph | NameScope | Chosen
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The whole network in so many boxes across and down, before any is opened."""
+
+    across: int = 6
+    down: int = 4
+    opened: tuple[Stretch, ...] = ()
+    uncovered: int | None = None
+    """A node of the user's file. Every box around it is opened too."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,12 @@ class View:
     """The layers as the target runs them, not the file as written."""
     body: Body = ()
     collapsed: tuple[Group, ...] = ()
+    overview: Overview | None = None
+    """It takes the place of both views, except inside a body."""
+
+    @property
+    def is_overview(self) -> bool:
+        return self.overview is not None and not self.body
 
 
 class BoxRole(Enum):
@@ -78,7 +108,7 @@ class Box(Struct, frozen=True, gc=False):
     nodes: tuple[int, ...] = ()
     """Indices among the nodes of the user's file. Inside a body, that of the outermost owner."""
     tensors: tuple[str, ...] = ()
-    """What it writes. A group has every name inside it here, so that a search finds it."""
+    """What it writes."""
     placement: Placement | None = None
     subgraph: int | None = None
     macs: int = 0
@@ -89,9 +119,19 @@ class Box(Struct, frozen=True, gc=False):
     index: int | None = None
     """Of its node in the graph or body that is shown; None unless it is one node as written."""
     bodies: tuple[str, ...] = ()
-    group: Group | None = None
+    group: Group | Stretch | None = None
+    inside: tuple["Box", ...] = ()
+    """The boxes that a group, or a port of the overview, stands for."""
+    causes: tuple[str, ...] = ()
+    """The rules that it breaks."""
     far_ends: tuple[int, ...] = ()
     """The boxes that a link leads to."""
+
+
+class Match(Struct, frozen=True, gc=False):
+    index: int
+    """Of the box in the diagram that is it, or holds it."""
+    box: Box
 
 
 class Edge(Struct, frozen=True, gc=False):
@@ -168,13 +208,18 @@ class Diagram(Content):
         found = {end for each in near for end in self.boxes[each].far_ends or (each,)}
         return sorted(found, key=lambda each: tuple(self.geometry.boxes[each, :2]))
 
-    def search(self, text: str) -> list[int]:
-        """The boxes whose operator, name or output holds the text. Whole matches come first."""
+    def search(self, text: str) -> list[Match]:
+        """Whatever holds every word in its operator, name, outputs or placement, in groups too.
+
+        Whole matches come first.
+        """
         wanted = text.strip().casefold()
-        whole: list[int] = []
-        partial: list[int] = []
-        for index, box in enumerate(self.boxes if wanted else ()):
-            words = "\n".join(("", box.title, box.name, *box.tensors, "")).casefold()
-            if wanted in words and box.role is not BoxRole.LINK:
-                (whole if f"\n{wanted}\n" in words else partial).append(index)
+        whole: list[Match] = []
+        partial: list[Match] = []
+        for index, shown in enumerate(self.boxes if wanted else ()):
+            for box in shown.inside or (shown,):
+                names = ("", box.title, box.name, *box.tensors, box.placement or "", "")
+                known = "\n".join(names).casefold()
+                if box.role is not BoxRole.LINK and all(word in known for word in wanted.split()):
+                    (whole if f"\n{wanted}\n" in known else partial).append(Match(index, box))
         return whole + partial

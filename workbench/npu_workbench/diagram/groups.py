@@ -14,6 +14,7 @@ from npu_workbench.diagram.diagram import (
     Edge,
     Group,
     NameScope,
+    Stretch,
     Subgraph,
 )
 from npu_workbench.placement.verdicts import Placement
@@ -94,7 +95,8 @@ class _Contraction:
 
     def _box(self, leader: int) -> Box:
         boxes = [self._content.boxes[member] for member in self._members[leader]]
-        return _summary(self._groups[leader], boxes) if leader in self._groups else boxes[0]
+        group = self._groups.get(leader)
+        return summary(group, group.title, boxes) if group else boxes[0]
 
     def _next_to(self, leader: int, links: list[list[int]]) -> set[int]:
         return {self._leaders[other] for box in self._members[leader] for other in links[box]}
@@ -118,23 +120,23 @@ class _Contraction:
                     pending.append(feeder)
 
 
-def _summary(group: Group, boxes: Sequence[Box]) -> Box:
+def summary(group: Group | Stretch, title: str, boxes: Sequence[Box]) -> Box:
     """It takes the worst placement inside, and counts the refusals, so that none is hidden."""
     counts = Counter(box.placement for box in boxes if box.placement)
     refusals = (f"{count} {each}" for each, count in counts.items() if each.is_refusal)
     placement = max(counts, key=lambda each: each.severity)
     subgraphs = {box.subgraph for box in boxes if box.placement is Placement.ACCELERATOR}
     is_one_subgraph = placement is Placement.ACCELERATOR and len(subgraphs) == 1
-    operators = Counter(box.title for box in boxes if box.role is BoxRole.NODE)
+    operators = Counter(box.title.partition(" + ")[0] for box in boxes if box.role is BoxRole.NODE)
     commonest = [f"{count} {title}" for title, count in operators.most_common(2)]
     nodes = tuple(dict.fromkeys(node for box in boxes for node in box.nodes))
     return Box(
         BoxRole.GROUP,
-        group.title,
+        title,
         ", ".join(commonest + ["…"] * (len(operators) > len(commonest))),
         ", ".join((f"{max(len(nodes), len(boxes))} nodes", *refusals)),
         nodes,
-        tuple(word for box in boxes for word in (box.title, box.name, *box.tensors)),
+        (),
         placement,
         subgraphs.pop() if is_one_subgraph else None,
         sum(box.macs for box in boxes),
@@ -143,4 +145,5 @@ def _summary(group: Group, boxes: Sequence[Box]) -> Box:
         any(box.is_uncertain for box in boxes),
         any(box.has_warning for box in boxes),
         group=group,
+        inside=tuple(boxes),
     )

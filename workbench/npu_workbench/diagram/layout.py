@@ -8,7 +8,9 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.progress import Tick, silent, ticking
-from npu_workbench.diagram.diagram import Content, Diagram, Geometry, View
+from npu_workbench.diagram.diagram import Content, Diagram, Geometry, Outlines, View
+from npu_workbench.diagram.folding import folded
+from npu_workbench.diagram.grid import on_grid
 from npu_workbench.diagram.links import edges_passing, with_links
 from npu_workbench.diagram.outlines import outline_subgraphs
 from npu_workbench.diagram.pieces import Piece, Placed, by_graphviz, in_reading_order, in_rows
@@ -25,6 +27,10 @@ _GREATEST_DRIFT = 200
 def lay_out(
     content: Content, view: View, tick: Tick = silent, time_limit: float = TIME_LIMIT
 ) -> Diagram:
+    if view.overview and not view.body:
+        content = folded(content, view.overview)
+        geometry = on_grid(content, view.overview.across)
+        return _diagram(content, view, geometry, Outlines(np.zeros((0, 4)), ()))
     deadline = time.monotonic() + time_limit
     content = with_links(*in_reading_order(content))
     boxes, labels = [box_size(box) for box in content.boxes], list(label_sizes(content))
@@ -41,7 +47,10 @@ def lay_out(
         np.cumsum([0, *whole.lengths]),
         is_simplified,
     )
-    outlines = outline_subgraphs(content, geometry)
+    return _diagram(content, view, geometry, outline_subgraphs(content, geometry))
+
+
+def _diagram(content: Content, view: View, geometry: Geometry, outlines: Outlines) -> Diagram:
     placements = (box.placement for box in content.boxes)
     refusals = [index for index, each in enumerate(placements) if each and each.is_refusal]
     return Diagram(content.boxes, content.edges, view, geometry, outlines, refusals)

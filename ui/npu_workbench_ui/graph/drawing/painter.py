@@ -65,6 +65,15 @@ def paint_detail(
         _paint_box(parts, picture, box)
 
 
+def paint_marks(
+    painter: QPainter, picture: Picture, theme: Theme, region: QRectF, marked: Sequence[int]
+) -> None:
+    pen = QPen(QColor(theme.accent), 2, Qt.PenStyle.DotLine)
+    in_sight = touching(picture.diagram.geometry.boxes, region)
+    for box in np.intersect1d(in_sight, marked).astype(int).tolist():
+        Parts(painter, theme).plate(picture.area(box).adjusted(-4, -4, 4, 4), None, pen, RADIUS + 3)
+
+
 def _paint_box(parts: Parts, picture: Picture, index: int) -> None:
     box, area = picture.diagram.boxes[index], picture.area(index)
     match box.role:
@@ -85,7 +94,7 @@ def _paint_box(parts: Parts, picture: Picture, index: int) -> None:
     return None
 
 
-def paint_overview(
+def paint_blocks(
     painter: QPainter,
     picture: Picture,
     theme: Theme,

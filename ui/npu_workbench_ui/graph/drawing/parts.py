@@ -16,6 +16,7 @@ from npu_workbench_ui.theme import GREEN, LIGHT, ORANGE, Mark, Theme
 RADIUS = 5
 BADGE = 14
 TITLE, TEXT, SMALL, STRONG = (12, True), (11, False), (10, False), (9, True)
+_LONG_TITLE = (11, True)
 Face = tuple[int, bool]
 """A font's size in pixels, and whether it is bold."""
 
@@ -95,7 +96,9 @@ class Parts:
         line = header.adjusted(PADDING, 0, -PADDING / 2, 0)
         ink = theme.muted if is_idle else ink_on(fill)
         self.text(mark.symbol, line, TEXT, ink)
-        self.text(box.title, line.adjusted(14, 0, 0, 0), TITLE, ink)
+        room = line.adjusted(14, 0, 0, 0)
+        face = TITLE if fitted(box.title, TITLE)[1] <= room.width() else _LONG_TITLE
+        self.text(box.title, room, face, ink)
         line = QRectF(line.left(), header.bottom() + 3, line.width(), LINE)
         self.text(box.name, line, TEXT, theme.muted)
         if box.detail:

@@ -84,7 +84,7 @@ class Picture:
         if box.role is BoxRole.LINK:
             lines.append("A long edge. Double-click to go to its other end.")
         elif box.group:
-            lines.append("Double-click to expand.")
+            lines.append("Double-click to open it.")
         elif box.bodies:
             lines.append(f"Double-click to enter {box.bodies[0]}, or right-click to choose.")
         return "\n".join(filter(None, lines))

@@ -30,7 +30,7 @@ class Sheet:
         self._is_whole = region is None
         area = region or picture.bounds.adjusted(-WIDE, -MARGIN, WIDE, MARGIN)
         self.columns = [Column(area.left(), area.top(), area.right(), area.bottom())]
-        if aspect:
+        if aspect and not picture.diagram.view.is_overview:
             geometry = picture.diagram.geometry
             drawn = np.vstack([geometry.boxes, picture.edge_areas])
             self.columns = fold(geometry, drawn, self.columns[0], aspect)
