@@ -1,7 +1,6 @@
 """A strip along the network: where each node runs, and its shares of the error and the time."""
 
-from collections.abc import Sequence
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PySide6.QtCore import QEvent, QRectF, Qt
