@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -78,6 +78,29 @@ def _box(
         else:
             box.addWidget(part)
     return box
+
+
+def while_shown(widget: QWidget, work: Callable[[], object]) -> Callable[..., None]:
+    """A slot that does the work at once or, for a widget out of sight, once when it is shown."""
+    return _Postponed(widget, work).ask
+
+
+class _Postponed(QObject):
+    def __init__(self, widget: QWidget, work: Callable[[], object]) -> None:
+        super().__init__(widget)
+        self._widget, self._work, self._is_due = widget, work, False
+        widget.installEventFilter(self)
+
+    def ask(self, *_: object) -> None:
+        self._is_due = not self._widget.isVisible()
+        if not self._is_due:
+            self._work()
+
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show and self._is_due:
+            self._is_due = False
+            self._work()
+        return False
 
 
 class _Form(QFormLayout):

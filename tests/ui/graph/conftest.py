@@ -32,6 +32,7 @@ class Bench(QWidget):
         self.pane, self.table = GraphPane(session), LayerTable(session)
         self.inspector = Inspector(session, lambda nodes: [QLabel(f"extra for {n}") for n in nodes])
         self.canvas = self.pane.canvas
+        self.pane.viewer.show_as_run(False)
         self.pane.setFixedSize(800, 700)
         self.setLayout(column(row(self.pane, self.inspector), self.table))
 

@@ -1,6 +1,7 @@
 """A session's comparison: its rows, the work on them, and the two whose layers are set apart."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 from npu_workbench.api import reviews
 from npu_workbench.base.errors import InputError
 from npu_workbench.compare import plan
-from npu_workbench.compare.changes import NodeChange
-from npu_workbench.compare.outcome import Outcome
+from npu_workbench.compare.changes import NodeChange, changes_text
+from npu_workbench.compare.outcome import Outcome, Progress
 from npu_workbench.compare.table import Comparison, Row
 from npu_workbench.project.project import Project
 from npu_workbench.project.review import Variant
+from npu_workbench.workers.worker import WorkerError
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
 
@@ -36,13 +38,23 @@ class Comparer(QObject):
         """The rows have changed since the last start."""
         self.task = Job[None](session.heavy, "compare")
         self.differing = Job[list[NodeChange]](session.resident, "changes")
+        self.revision = Job[Outcome](session.resident, "revision")
+        self.revised = Job[list[NodeChange]](session.resident, "revised")
+        """What the last reload of the model's file has changed."""
         self._session = session
+        self._read_before: Outcome | None = None
+        self._under_way: list[Project] = []
+        self._place = 0
         self._contenders: list[plan.Contender] = []
         self._outcomes: list[Outcome] = []
         self._paired: tuple[Outcome, ...] = ()
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self._forget_file)
         self.task.updated.connect(self._take)
+        self.task.failed.connect(self._go_on_after_crash)
+        self.revision.succeeded.connect(self._follow_revision)
+        self.revised.succeeded.connect(self._announce_revision)
+        self.revised.changed.connect(self.changes_changed)
         self.differing.changed.connect(self.changes_changed)
         session.opened.connect(self._start_over)
         session.reloaded.connect(self.forget)
@@ -68,6 +80,8 @@ class Comparer(QObject):
     def marks(self) -> dict[int, NodeChange] | None:
         """The changes by the nodes of the open model. None unless it is one of the pair's."""
         pair, project = self.pair, self._session.project
+        if pair is None and self.revised.result is not None:
+            return {each.after: each for each in self.revised.result if each.after is not None}
         if pair is None or project is None or self.changes is None:
             return None
         models = [row.contender.project.model for row in pair]
@@ -82,7 +96,15 @@ class Comparer(QObject):
         rows = self.comparison.rows
         projects = [row.contender.project for row in rows if not row.is_finished]
         if projects:
+            self._under_way, self._place = projects, 0
             self.task.start(self._session.project, partial(reviews.run_all, projects, True))
+
+    def note_revision(self) -> None:
+        """Keep what the open model is, so that a reload can say what has changed."""
+        task, known = self._session.inspection, self._read_before
+        if task.answered and task.result and not self.revision.is_running:  # noqa: SIM102
+            if not (known and known.inspection and known.inspection.digest == task.result.digest):
+                self.revision.start(task.answered, partial(reviews.revision_of, task.answered))
 
     def forget(self) -> None:
         """The files may have changed."""
@@ -115,8 +137,25 @@ class Comparer(QObject):
             self._session.edit(target=new.target, settings=new.settings, variants=new.variants)
 
     def _start_over(self) -> None:
-        self.chosen = ()
+        self.chosen, self._read_before = (), None
+        for job in (self.revision, self.revised):
+            job.settle(None, None)
         self.forget()
+
+    def _follow_revision(self, now: Outcome) -> None:
+        before, self._read_before = self._read_before, now
+        if before:
+            self.revised.start(None, partial(reviews.find_changes, before, now))
+
+    def _announce_revision(self, changes: list[NodeChange]) -> None:
+        self._session.noticed.emit(f"The model was read again: {changes_text(changes)}.")
+
+    def _go_on_after_crash(self, error: Exception) -> None:
+        if isinstance(error, WorkerError):
+            project = self._under_way[self._place]
+            known = (each for each in self._outcomes if each.project.recipe == project.recipe)
+            self._take(replace(next(known, Outcome(project)), failure=reviews.CRASH))
+            self.start()
 
     def _forget_file(self, name: str) -> None:
         self._outcomes = [each for each in self._outcomes if each.project.model != Path(name)]
@@ -150,7 +189,9 @@ class Comparer(QObject):
 
     def _take(self, news: object) -> None:
         """Outcomes outlive their rows for a while, for the sake of undo."""
-        if isinstance(news, Outcome):
+        if isinstance(news, Progress):
+            self._place = news.place
+        elif isinstance(news, Outcome):
             others = [o for o in self._outcomes if o.project.recipe != news.project.recipe]
             self._outcomes = [*others, news][-2 * plan.MOST_CONTENDERS :]
             self._arrange()

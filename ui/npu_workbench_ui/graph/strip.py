@@ -11,7 +11,7 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.base.wording import percent_text
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench_ui.appearance import appearance
-from npu_workbench_ui.graph.drawing.parts import SMALL, Parts, tint
+from npu_workbench_ui.graph.drawing.parts import TEXT, Parts, tint
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.theme import GAP, ORANGE, PLACEMENT_MARKS, TIGHT
@@ -89,7 +89,7 @@ class NetworkStrip(QWidget):
             for lane, title in enumerate(["Placement", *self._shares]):
                 is_known = not lane or self._shares[title].any()
                 area = QRectF(GAP, TIGHT + lane * _LANE, _LEFT - GAP, _LANE)
-                Parts(painter, theme).text(title + " –" * (not is_known), area, SMALL, theme.muted)
+                Parts(painter, theme).text(title + " –" * (not is_known), area, TEXT, theme.muted)
 
     def _slots(self) -> tuple[Array, float]:
         """The first node of each, and their width."""

@@ -20,7 +20,7 @@ from npu_workbench.model.outline import NodeOutline, TensorOutline
 from npu_workbench.placement.verdicts import Citation, Reason, Verdict, worst
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.drawing.measured import compiler_cards
-from npu_workbench_ui.graph.drawing.parts import SMALL, font
+from npu_workbench_ui.graph.drawing.parts import TEXT, font
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.readback import Imports
@@ -272,7 +272,7 @@ class WeightHistogram(QWidget):
             if low < 0 < high:
                 zero = self.width() * -low / (high - low)
                 painter.fillRect(QRectF(zero, 0, 1, _BARS + 3), QColor(theme.text))
-            painter.setFont(font(SMALL))
+            painter.setFont(font(TEXT))
             painter.setPen(QColor(theme.muted))
             for end, side in (
                 (low, Qt.AlignmentFlag.AlignLeft),

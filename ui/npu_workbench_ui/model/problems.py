@@ -1,4 +1,8 @@
-"""Every reason and warning of the model, with the nodes that it is about."""
+"""One row for each cause of a fallback or a warning, the costliest first."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QColor
@@ -10,11 +14,14 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from npu_workbench.analysis.cost.latency import Latency
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
+from npu_workbench_ui.graph.shared import SharedGraph
+from npu_workbench_ui.model.fixer import Fixer
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, ORANGE, PLACEMENT_MARKS, Mark
-from npu_workbench_ui.widgets import Placeholder, flat_list, tooltip
+from npu_workbench_ui.widgets import Placeholder, flat_list, tooltip, while_shown
 
 Index = QModelIndex | QPersistentModelIndex
 _NODES = Qt.ItemDataRole.UserRole
@@ -39,53 +46,90 @@ class _Wrapping(QStyledItemDelegate):
         return QSize(room.width(), text.height() + GAP)
 
 
-class ProblemList(Placeholder):
-    """One line for each distinct reason. A click selects all of its nodes."""
+@dataclass
+class _Cause:
+    placement: Placement | None
+    """None for a warning."""
+    reason: Reason
+    """That of its first node. The others break the same rule."""
+    nodes: list[int] = field(default_factory=list)
 
-    def __init__(self, session: Session) -> None:
-        self.tree = flat_list("Verdict", "Nodes", "Why")
+
+class ProblemList(Placeholder):
+    """A click selects a cause's nodes, and the inspector then has the full reason and the fix."""
+
+    def __init__(self, session: Session, fixer: Fixer) -> None:
+        self.tree = flat_list("Verdict", "Nodes", "Why", "Fix")
         super().__init__(self.tree)
-        self._session = session
-        self._shown: Inspection | None = None
-        self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-        self.tree.setColumnWidth(1, 190)
+        self._session, self._fixer, self._shared = session, fixer, SharedGraph.of(session)
+        self._shown: list[tuple[Mark, str, str, str, list[int]]] = []
+        header = self.tree.header()
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(2, QHeaderView.ResizeMode.Stretch)
+        header.setStretchLastSection(False)
+        self.tree.setColumnWidth(1, 150)
+        self.tree.setColumnWidth(3, 300)
         self.tree.setItemDelegateForColumn(2, _Wrapping(self.tree))
         self.tree.itemClicked.connect(self._select)
         self.tree.itemActivated.connect(self._select)
-        session.inspection.changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        for signal in (self._shared.outdated, self._shared.figures_changed, fixer.changed):
+            signal.connect(refresh)
 
     def _select(self, item: QTreeWidgetItem) -> None:
         self._session.select(item.data(0, _NODES))
 
     def _refresh(self) -> None:
-        inspection = self._session.inspection.result
-        if inspection is None or inspection is self._shown:
+        if (inspection := self._shared.inspection) is None:
             return
-        self._shown = inspection
+        latency = self._shared.budgets.latency if self._shared.budgets else None
+        rows = [self._row(inspection, cause) for cause in _causes(inspection, latency)]
+        rows += [(_NOTICE, "", notice, "", []) for notice in inspection.notices]
+        self.say("" if rows else "No fallbacks and no warnings. Next, quantize the model.")
+        if rows == self._shown:
+            return
+        self._shown = rows
         self.tree.clear()
-        for (placement, reason), indices in _grouped(inspection):
-            nodes = [inspection.nodes[index] for index in indices]
-            kinds = ", ".join(dict.fromkeys(node.op_type for node in nodes))
-            who = f"{kinds}  {nodes[0].label}" if len(nodes) == 1 else f"{len(nodes)} × {kinds}"
-            mark = PLACEMENT_MARKS[placement] if placement else _WARNING
-            self._add(mark, who, reason.message, indices)
-        for notice in inspection.notices:
-            self._add(_NOTICE, "", notice, [])
-        self.say("" if self.tree.topLevelItemCount() else "No fallbacks and no warnings.")
+        self.tree.setColumnHidden(3, not any(fix for *_, fix, _ in rows))
+        for mark, who, why, fix, nodes in rows:
+            item = QTreeWidgetItem(self.tree, [f"{mark.symbol} {mark.title}", who, why, fix])
+            item.setForeground(0, QColor(mark.colour))
+            item.setData(0, _NODES, nodes)
+            item.setToolTip(1, tooltip(who))
+            item.setToolTip(3, tooltip(fix))
 
-    def _add(self, mark: Mark, who: str, why: str, indices: list[int]) -> None:
-        item = QTreeWidgetItem(self.tree, [f"{mark.symbol} {mark.title}", who, why])
-        item.setForeground(0, QColor(mark.colour))
-        item.setData(0, _NODES, indices)
-        item.setToolTip(1, tooltip(who))
+    def _row(self, inspection: Inspection, cause: _Cause) -> tuple[Mark, str, str, str, list[int]]:
+        first, count = inspection.nodes[cause.nodes[0]], len(cause.nodes)
+        who = f"{first.op_type}  {first.label}" if count == 1 else f"{count} × {first.op_type}"
+        offers = [each for each in self._fixer.offers if set(each.origins) & set(cause.nodes)]
+        fix = _first_sentence(cause.reason.remedy)
+        if offers:
+            helped = len({node for offer in offers for node in offer.origins} & set(cause.nodes))
+            fix = f"✓ {offers[0].title}" + f" ({helped} of {count})" * (helped < count)
+        mark = PLACEMENT_MARKS[cause.placement] if cause.placement else _WARNING
+        return mark, who, _first_sentence(cause.reason.message), fix, cause.nodes
 
 
-def _grouped(inspection: Inspection) -> list[tuple[tuple[Placement | None, Reason], list[int]]]:
-    """The worst first, and warnings last."""
-    groups: dict[tuple[Placement | None, Reason], list[int]] = {}
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)[0]
+
+
+def _causes(inspection: Inspection, latency: Latency | None) -> list[_Cause]:
+    """The worst placement first; then by the estimated time, the MACs and the count of nodes."""
+    causes: dict[object, _Cause] = {}
     for index, verdict in enumerate(inspection.verdicts):
-        for reason in verdict.reasons:
-            groups.setdefault((verdict.placement, reason), []).append(index)
-        for warning in verdict.warnings:
-            groups.setdefault((None, warning), []).append(index)
-    return sorted(groups.items(), key=lambda group: -group[0][0].severity if group[0][0] else 0)
+        for placement, reasons in ((verdict.placement, verdict.reasons), (None, verdict.warnings)):
+            for reason in {reason.rule: reason for reason in reasons}.values():
+                key = (placement, reason.rule, inspection.nodes[index].op_type)
+                causes.setdefault(key, _Cause(placement, reason)).nodes.append(index)
+    seconds: dict[int, float] = defaultdict(float)
+    for layer in latency.layers if latency else ():
+        for origin in layer.origins:
+            seconds[origin] += (layer.seconds or 0) / len(layer.origins)
+
+    def cost(cause: _Cause) -> tuple[float, ...]:
+        macs = sum(inspection.nodes[node].macs for node in cause.nodes)
+        severity = cause.placement.severity if cause.placement else 0
+        return severity, sum(seconds[node] for node in cause.nodes), macs, len(cause.nodes)
+
+    return sorted(causes.values(), key=cost, reverse=True)

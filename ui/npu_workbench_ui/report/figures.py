@@ -37,9 +37,8 @@ from npu_workbench_ui.theme import GAP, LIGHT, MARGIN, WIDE
 
 _TALLEST = HEIGHT - 130
 """It leaves room for a section's title and a heading."""
-_GRAPH_SCALE, _KEY_SCALE = 0.8, 0.9
-"""A box's text is then 6 to 7 points."""
-_TIGHTEST_SCALE = 0.7
+_GRAPH_SCALE = 0.86
+"""The smallest text of a graph is then 7 points."""
 
 
 def drawings_of(figure: Figure) -> list[Drawing]:
@@ -90,7 +89,7 @@ def _graph_sheets(figure: GraphFigure) -> list[Drawing]:
     columns = _columns(picture)
     joints, starts = joints_of(columns), [0]
     for index in range(1, len(columns)):
-        if _width(columns[starts[-1] : index + 1]) * _TIGHTEST_SCALE > WIDTH:
+        if _width(columns[starts[-1] : index + 1]) * _GRAPH_SCALE > WIDTH:
             starts.append(index)
     return [
         _sheet(picture, columns[start:end], joints[start : end + 1])
@@ -103,7 +102,10 @@ def _columns(picture: Picture) -> list[Column]:
     geometry, area = picture.diagram.geometry, picture.bounds.adjusted(-WIDE, -MARGIN, WIDE, MARGIN)
     whole = Column(area.left(), area.top(), area.right(), area.bottom())
     drawn = np.vstack([geometry.boxes, picture.edge_areas])
-    for share in (0.35, 0.45, 0.55, 0.65, 0.75, 0.95):
+    if picture.diagram.view.is_overview:
+        area = picture.bounds.adjusted(-2, -GAP, GAP, 2)
+        return [Column(area.left(), area.top(), area.right(), area.bottom())]
+    for share in (0.35, 0.45, 0.55, 0.65, 0.75, 0.82):
         columns = fold_to_height(geometry, drawn, whole, share * _TALLEST / _GRAPH_SCALE)
         if _width(columns) * _GRAPH_SCALE <= WIDTH:
             break
@@ -116,19 +118,20 @@ def _width(columns: Sequence[Column]) -> float:
 
 def _sheet(picture: Picture, columns: Sequence[Column], joints: Sequence[Joints]) -> Drawing:
     key = Key(picture)
-    top = key.height(WIDTH / _KEY_SCALE) * _KEY_SCALE + GAP
-    width, height = _width(columns), max(c.bottom - c.top for c in columns) + 2 * JOINT + 2
+    top = key.height(WIDTH / _GRAPH_SCALE) * _GRAPH_SCALE + GAP
+    margin = JOINT + 1 if any(joints) else 0
+    width, height = _width(columns), max(c.bottom - c.top for c in columns) + 2 * margin
     scale = min(_GRAPH_SCALE, WIDTH / width, (_TALLEST - top) / height)
 
     def paint(painter: QPainter) -> None:
         painter.save()
-        painter.scale(_KEY_SCALE, _KEY_SCALE)
+        painter.scale(_GRAPH_SCALE, _GRAPH_SCALE)
         painter.translate(1, 0)
-        key.paint(painter, LIGHT, WIDTH / _KEY_SCALE)
+        key.paint(painter, LIGHT, WIDTH / _GRAPH_SCALE)
         painter.restore()
         painter.translate((WIDTH - width * scale) / 2, top)
         painter.scale(scale, scale)
-        painter.translate(0, JOINT + 1)
+        painter.translate(0, margin)
         paint_columns(painter, picture, LIGHT, columns, joints, closes_sides=True)
 
     return Drawing(QSizeF(WIDTH, top + height * scale), paint, picture.title)

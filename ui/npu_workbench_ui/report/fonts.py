@@ -49,8 +49,7 @@ class Style:
             painter.drawText(QPointF(left, top + self.line / 2 + 0.35 * self.size), text)
 
 
-TITLE = Style(28, 34, is_bold=True)
-HEADLINE = Style(24, 32, is_bold=True)
+TITLE = Style(24, 30, is_bold=True)
 SECTION = Style(18, 26, is_bold=True)
 HEADING = Style(12, 18, is_bold=True)
 BODY = Style(12, 18)

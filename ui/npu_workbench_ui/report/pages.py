@@ -1,16 +1,17 @@
-"""Pages of A4, filled with strips: lines of text, rows of tables, figures."""
+"""Pages, filled with strips: lines of text, rows of tables, figures."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtCore import QLocale, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
 from npu_workbench_ui.report.fonts import Style
 
-PAGE = QSizeF(794, 1123)
-SIDE, TOP, BOTTOM = 60, 56, 68
-WIDTH, HEIGHT = PAGE.width() - 2 * SIDE, PAGE.height() - TOP - BOTTOM
+PAPERS = {"A4": QSizeF(794, 1123), "Letter": QSizeF(816, 1056)}
+TOP, BOTTOM = 52, 64
+WIDTH, HEIGHT = 674.0, PAPERS["Letter"].height() - TOP - BOTTOM
+"""The room for text on either paper. A4 has more height, which only flowing text uses."""
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,31 @@ class Strip:
     """What is repeated above it if it begins a page."""
     anchor: str = ""
     """By which the contents find its page."""
+    links: Sequence[tuple[QRectF, str]] = ()
+    """Each leads to an address, or to an anchor."""
 
 
-PAGE_BREAK = Strip(HEIGHT)
+def usual_paper() -> str:
+    where = QLocale.Country
+    return (
+        "Letter"
+        if QLocale().territory() in (where.UnitedStates, where.Canada, where.Mexico)
+        else "A4"
+    )
 
 
-def paginate(strips: Iterable[Strip]) -> list[list[Strip]]:
+def paginate(strips: Iterable[Strip], height: float) -> list[list[Strip]]:
     pages: list[list[Strip]] = [[]]
-    room = HEIGHT
+    room = height
     for run in _runs(strips):
-        fits_a_page = height_of([*run[0].head, *run]) <= HEIGHT
+        fits_a_page = height_of([*run[0].head, *run]) <= height
         for part in [run] if fits_a_page else [[strip] for strip in run]:
             if height_of(part) > room and pages[-1]:
                 if not any(strip.paint for strip in part):
                     room = 0
                     continue
                 pages.append(list(part[0].head))
-                room = HEIGHT - height_of(pages[-1])
+                room = height - height_of(pages[-1])
             for strip in part:
                 if strip.paint or pages[-1]:
                     pages[-1].append(strip)

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtCore import QRect, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
@@ -15,7 +15,7 @@ from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compare.comparer import Comparer
 from npu_workbench_ui.dialogs import ask_where, home_of, short_path
 from npu_workbench_ui.jobs import Job
-from npu_workbench_ui.report.pages import PAGE
+from npu_workbench_ui.report.pages import usual_paper
 from npu_workbench_ui.report.typesetter import Pages
 from npu_workbench_ui.report.writer import write_report
 from npu_workbench_ui.session import Session
@@ -50,8 +50,9 @@ class PageView(QAbstractScrollArea):
 
     @property
     def _page_size(self) -> QSize:
-        zoom = min(max(self.viewport().width() - 2 * WIDE, WIDE) / PAGE.width(), _LARGEST_ZOOM)
-        return (PAGE * zoom).toSize()
+        page = self.pages.size if self.pages else QSizeF(1, 1)
+        zoom = min(max(self.viewport().width() - 2 * WIDE, WIDE) / page.width(), _LARGEST_ZOOM)
+        return (page * zoom).toSize()
 
     @property
     def _pitch(self) -> int:
@@ -80,7 +81,7 @@ class PageView(QAbstractScrollArea):
         image = QPixmap(self._page_size * self.devicePixelRatio())
         image.fill(QColor("white"))
         with QPainter(image) as painter:
-            painter.scale(scale := image.width() / PAGE.width(), scale)
+            painter.scale(scale := image.width() / self.pages.size.width(), scale)
             self.pages.paint(painter, index)
         return image
 
@@ -167,8 +168,8 @@ class ReportPane(Panel):
         elif self.isVisible() and (wanted := (id(findings), project)) != self._composed:
             self._composed = wanted
             self.placeholder.say("")
-            self.view.show_pages(pages := Pages(compose(findings, project)))
-            self.status.setText(f"{len(pages)} pages of A4")
+            self.view.show_pages(pages := Pages(compose(findings, project), usual_paper()))
+            self.status.setText(f"{len(pages)} pages of {pages.paper}")
 
     def _ask_where(self, name: str) -> None:
         project, suffix = self._session.project, _FORMATS[name]

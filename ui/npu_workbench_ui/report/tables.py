@@ -76,6 +76,14 @@ def _row(row: Row, columns: Sequence[_Column]) -> list[Strip]:
         Strip(CELL.line, partial(paint_line, n), count <= _MOST_LINES_KEPT or n in (0, count - 1))
         for n in range(count)
     ]
+    strips[0] = replace(
+        strips[0],
+        links=[
+            (QRectF(column.left, 0, column.width, CELL.line * len(lines)), cell.url)
+            for cell, column, lines in zip(row, columns, texts, strict=True)
+            if isinstance(cell, Link) and cell.url.startswith("https://")
+        ],
+    )
     padding = Strip(_ABOVE, holds_next=True)
     return [padding, *strips, padding, rule(LIGHT.line)]
 

@@ -1,9 +1,12 @@
-"""A report as pages. The preview and the PDF paint the same ones."""
+"""A report as pages. The preview and the PDF paint the same ones.
+
+Qt's own text documents cannot keep a heading with what follows it, nor say where a section fell.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from itertools import accumulate
 
+from msgspec import structs
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -13,9 +16,7 @@ from npu_workbench_ui.report.figures import drawings_of
 from npu_workbench_ui.report.fonts import ASIDE, BODY, CELL, HEADING, SHADE, SMALL, TONES
 from npu_workbench_ui.report.pages import (
     BOTTOM,
-    PAGE,
-    PAGE_BREAK,
-    SIDE,
+    PAPERS,
     TOP,
     WIDTH,
     Strip,
@@ -34,12 +35,19 @@ _CONTENTS_COLUMNS = 3
 
 
 class Pages:
-    def __init__(self, report: Report) -> None:
-        self.report = report
-        self._pages = paginate(self._strips())
-        self._numbers = {
-            strip.anchor: number for number, page in enumerate(self._pages, 1) for strip in page
-        }
+    def __init__(self, report: Report, paper: str) -> None:
+        self.report, self.paper, self.size = report, paper, PAPERS[paper]
+        self._side = (self.size.width() - WIDTH) / 2
+        self._pages = paginate(self._strips(), self.size.height() - TOP - BOTTOM)
+        self.anchors: dict[str, tuple[int, float]] = {}
+        """The index of each section's page, and the place of its title there."""
+        self.links: list[tuple[int, QRectF, str]] = []
+        for index, page in enumerate(self._pages):
+            for strip, top in zip(
+                page, accumulate((s.height for s in page), initial=TOP), strict=False
+            ):
+                self.anchors |= {strip.anchor: (index, top)} if strip.anchor else {}
+                self.links += [(index, a.translated(self._side, top), to) for a, to in strip.links]
 
     def __len__(self) -> int:
         return len(self._pages)
@@ -47,22 +55,24 @@ class Pages:
     def paint(self, painter: QPainter, index: int) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if index == 0:
-            painter.fillRect(QRectF(0, 0, PAGE.width(), GAP), QColor(LIGHT.accent))
-        paint_strips(painter, self._pages[index], SIDE, TOP)
-        foot = PAGE.height() - BOTTOM + WIDE
+            painter.fillRect(QRectF(0, 0, self.size.width(), GAP), QColor(LIGHT.accent))
+        paint_strips(painter, self._pages[index], self._side, TOP)
+        foot = self.size.height() - BOTTOM + WIDE
         title = SMALL.elided(self.report.title, WIDTH - 4 * WIDE)
-        SMALL.write(painter, title, SIDE, foot)
-        SMALL.write(painter, f"Page {index + 1} of {len(self)}", SIDE + WIDTH, foot, align=1)
+        SMALL.write(painter, title, self._side, foot)
+        SMALL.write(painter, f"Page {index + 1} of {len(self)}", self._side + WIDTH, foot, align=1)
 
     def _strips(self) -> Iterator[Strip]:
         report = self.report
         yield from lines("DESIGN REVIEW", HEADING.coloured(LIGHT.accent))
         yield from lines(report.title, fonts.TITLE)
         yield Strip(TIGHT)
-        yield from lines(f"{report.subtitle}\n{report.byline}", BODY.coloured(LIGHT.muted))
-        yield Strip(TIGHT)
+        yield from lines(f"{report.subtitle} · {report.byline}", ASIDE)
+        yield from (Strip(GAP), _decision(report.decision))
         for pair in (report.answers[:2], report.answers[2:]):
-            yield from (Strip(MARGIN), _cards(pair))
+            yield from (Strip(GAP), _cards(pair))
+        if report.overview:
+            yield from _block(report.overview)
         if report.open_points:
             yield from _heading("Still open")
             yield from (strip for point in report.open_points for strip in _point(point))
@@ -71,22 +81,40 @@ class Pages:
             yield from lines(report.notes, BODY)
         yield from _block(report.subject)
         yield from _heading("Contents")
-        rows = -(-len(report.sections) // _CONTENTS_COLUMNS)
-        yield Strip(rows * BODY.line, partial(self._paint_contents, rows))
-        yield PAGE_BREAK
+        entries = list(zip(self._entries(), report.sections, strict=True))
+        links = [(area, section.id) for area, section in entries]
+        yield Strip(max(area.bottom() for area, _ in entries), self._paint_contents, links=links)
         for number, section in enumerate(report.sections, 1):
-            yield from _section(number, section)
+            blocks = tuple(block for block in section.blocks if block is not report.overview)
+            yield from _section(number, structs.replace(section, blocks=blocks))
 
-    def _paint_contents(self, rows: int, painter: QPainter) -> None:
-        step = (WIDTH + WIDE) / _CONTENTS_COLUMNS
-        for index, section in enumerate(self.report.sections):
-            left, top = step * (index // rows), BODY.line * (index % rows)
-            right = left + step - WIDE
-            ASIDE.write(painter, str(index + 1), left, top)
+    def _entries(self) -> Iterator[QRectF]:
+        count, step = len(self.report.sections), (WIDTH + WIDE) / _CONTENTS_COLUMNS
+        for index in range(count):
+            across, down = divmod(index, -(-count // _CONTENTS_COLUMNS))
+            yield QRectF(step * across, BODY.line * down, step - WIDE, BODY.line)
+
+    def _paint_contents(self, painter: QPainter) -> None:
+        entries = zip(self._entries(), self.report.sections, strict=True)
+        for number, (area, section) in enumerate(entries, 1):
+            left, top, right = area.left(), area.top(), area.right()
+            ASIDE.write(painter, str(number), left, top)
             CELL.write(painter, section.title, left + 20, top)
-            ASIDE.write(painter, str(self._numbers[section.id]), right, top, align=1)
+            ASIDE.write(painter, str(self.anchors[section.id][0] + 1), right, top, align=1)
             start = left + 20 + CELL.width(section.title) + TIGHT
             painter.fillRect(QRectF(start, top + 11, right - 16 - start, 0.6), QColor(LIGHT.line))
+
+
+def _decision(decision: OpenPoint) -> Strip:
+    style, colour = fonts.SECTION, TONES[decision.tone]
+    area = QRectF(0, 0, WIDTH, style.line + GAP)
+
+    def paint(painter: QPainter) -> None:
+        painter.fillRect(area, QColor(LIGHT.tint(colour)))
+        style.coloured(colour).write(painter, decision.tone.symbol, MARGIN, TIGHT)
+        style.write(painter, decision.text, MARGIN + WIDE, TIGHT)
+
+    return Strip(area.height(), paint)
 
 
 def _cards(answers: Sequence[Answer]) -> Strip:
@@ -95,26 +123,21 @@ def _cards(answers: Sequence[Answer]) -> Strip:
     texts = [
         [
             *_titled(answer.question, answer.basis, HEADING.coloured(LIGHT.muted), room),
-            *lines(answer.headline, _headline_style(answer.headline, room), width=room),
-            *lines(answer.detail, BODY, width=room),
+            *lines(answer.headline, fonts.SECTION, width=room),
+            *lines(answer.detail, CELL, width=room),
         ]
         for answer in answers
     ]
-    height = max(map(height_of, texts)) + 2 * MARGIN
+    height = max(map(height_of, texts)) + 2 * GAP
 
     def paint(painter: QPainter) -> None:
         for place, (answer, strips) in enumerate(zip(answers, texts, strict=True)):
             left = place * (width + MARGIN)
             painter.fillRect(QRectF(left, 0, width, height), QColor(SHADE))
             painter.fillRect(QRectF(left, 0, TIGHT, height), QColor(TONES[answer.tone]))
-            paint_strips(painter, strips, left + TIGHT + MARGIN, MARGIN - 1)
+            paint_strips(painter, strips, left + TIGHT + MARGIN, GAP - 1)
 
     return Strip(height, paint)
-
-
-def _headline_style(text: str, room: float) -> fonts.Style:
-    style = fonts.HEADLINE
-    return style if style.width(text) <= room else replace(style, size=18)
 
 
 def _point(point: OpenPoint) -> Iterator[Strip]:

@@ -268,6 +268,7 @@ class ReportResult(Result):
 
     def _paragraphs(self) -> Iterator[str]:
         yield f"Wrote {self.path}"
+        yield self.content.decision.text
         yield table_text([(a.question, a.headline, a.basis) for a in self.content.answers])
 
 

@@ -247,6 +247,7 @@ def report(
     title: str | None = None,
     notes: str | None = None,
     omit: Sequence[str] = (),
+    paper: str | None = None,
     progress: Watcher | None = None,
 ) -> ReportResult:
     """Write a report for a design review, as HTML, PDF or JSON. It needs no display."""
@@ -267,7 +268,7 @@ def report(
     from npu_workbench_ui.report.writer import write_report
 
     start_offscreen()
-    write_report(content, path)
+    write_report(content, path, paper)
     return ReportResult(project, path, content)
 
 

@@ -86,7 +86,7 @@ def compare(
     if pair and not all(1 <= number <= len(contenders) for number in pair):
         raise InputError(f"--layers takes two of the runs 1 to {len(contenders)}.")
     with progress_bar() as show:
-        comparison = reviews.compare(contenders, lambda news: show(news.title, news.step.share))
+        comparison = reviews.compare(contenders, lambda n: show(n.title, n.step.share), True)
     result = CompareResult(bases[0], comparison)
     shown = None if no_layers else pair or ((1, 2) if len(contenders) == 2 else None)
     rows = [comparison.rows[number - 1] for number in shown or ()]

@@ -76,13 +76,23 @@ def screenshot(request: Request, view: str, theme: str, output: Path) -> None:
     multiple=True,
     help="A section to leave out, beside those that the project does.",
 )
+@click.option(
+    "--paper",
+    type=click.Choice(["A4", "Letter"], case_sensitive=False),
+    help="Default: what is usual in your region.",
+)
 @click.option("-o", "--output", type=PATH, required=True, metavar="OUT.html|pdf|json")
 def report(
-    request: Request, title: str | None, notes: str | None, omit: tuple[str, ...], output: Path
+    request: Request,
+    title: str | None,
+    notes: str | None,
+    omit: tuple[str, ...],
+    paper: str | None,
+    output: Path,
 ) -> None:
     """Write a report for a design review. Needs no display.
 
     The exit status is 1 if a check or a limit fails. The report is written even so.
     """
     project = request.project(output=output)
-    conclude(scripting.report(project, output, title=title, notes=notes, omit=omit))
+    conclude(scripting.report(project, output, title=title, notes=notes, omit=omit, paper=paper))

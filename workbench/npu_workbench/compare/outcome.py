@@ -1,8 +1,9 @@
 """What became of one project of a comparison. None of it needs onnx."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from npu_workbench.base.progress import Step
+from npu_workbench.compare.weights import Sketches
 from npu_workbench.compiler.results import Budgets, Inspection, Quantization
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.project import Project
@@ -20,6 +21,7 @@ class Outcome:
     """Why it got no further."""
     layer_errors: dict[int, float] | None = None
     """What each layer's own rounding costs, under its first node. None if that was not sought."""
+    weights: Sketches = field(default_factory=dict, compare=False)
 
     @property
     def problems(self) -> list[str]:

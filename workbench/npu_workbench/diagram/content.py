@@ -160,7 +160,7 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
         has_warning=bool(verdict.warnings),
         index=origins[0] if nodes[0].bodies else None,
         bodies=_bodies(nodes[0]),
-        causes=tuple(reason.rule for reason in verdict.reasons),
+        causes=tuple(f"{reason.rule} {nodes[0].op_type}" for reason in verdict.reasons),
     )
 
 

@@ -123,7 +123,7 @@ class Box(Struct, frozen=True, gc=False):
     inside: tuple["Box", ...] = ()
     """The boxes that a group, or a port of the overview, stands for."""
     causes: tuple[str, ...] = ()
-    """The rules that it breaks."""
+    """Why it is refused: each rule that it breaks, with its operator."""
     far_ends: tuple[int, ...] = ()
     """The boxes that a link leads to."""
 

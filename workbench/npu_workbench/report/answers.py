@@ -21,6 +21,16 @@ def answers(findings: Findings, points: Sequence[OpenPoint]) -> tuple[Answer, ..
     )
 
 
+def decision(points: Sequence[OpenPoint]) -> OpenPoint:
+    """Only a board can say more than that it is worth trying."""
+    tones = {point.tone for point in points}
+    if Tone.BAD in tones:
+        return OpenPoint(Tone.BAD, "Not ready: it fails a check or a limit")
+    if Tone.CAUTION in tones:
+        return OpenPoint(Tone.CAUTION, "Can go on, with points to look into")
+    return OpenPoint(Tone.GOOD, "Ready to confirm on a board" if points else "Ready")
+
+
 def _fit(findings: Findings) -> tuple[str, str, str, Tone]:
     inspection, budgets, found = findings.inspection, findings.budgets, findings.read_back
     if found and found.has_failed:

@@ -202,12 +202,20 @@ class Report(Struct, frozen=True):
     subtitle: str
     created: datetime
     generator: str
+    decision: OpenPoint
     answers: tuple[Answer, ...]
     open_points: tuple[OpenPoint, ...]
     """The gravest first."""
     notes: str
     subject: Table
     sections: tuple[Section, ...]
+
+    @property
+    def overview(self) -> GraphFigure | None:
+        """It belongs to a section, but is printed on the first page instead."""
+        blocks = (block for section in self.sections for block in section.blocks)
+        graphs = (block for block in blocks if isinstance(block, GraphFigure))
+        return next((graph for graph in graphs if graph.diagram.view.is_overview), None)
 
     @property
     def byline(self) -> str:

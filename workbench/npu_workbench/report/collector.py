@@ -4,6 +4,8 @@ import platform
 from dataclasses import replace
 from importlib.metadata import version
 
+import numpy as np
+
 from npu_workbench import __version__
 from npu_workbench.base.disk import file_digest
 from npu_workbench.base.errors import InputError
@@ -16,12 +18,13 @@ from npu_workbench.compiler.fixes.export import checked
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.diagram.content import target_content
-from npu_workbench.diagram.diagram import Diagram, Subgraph, View
-from npu_workbench.diagram.groups import collapsed
+from npu_workbench.diagram.diagram import Diagram, Overview, View
 from npu_workbench.diagram.layout import lay_out
 from npu_workbench.report.findings import Findings
 
-_BOXES_AT_A_GLANCE, _MOST_BOXES = 45, 300
+_AT_A_GLANCE, _MOST_BOXES = Overview(across=4, down=4), 300
+_WIDEST = 720
+"""Of a graph whose text a page can show at 7 points."""
 
 
 def gather(pipeline: Pipeline) -> Findings:
@@ -56,20 +59,16 @@ def gather(pipeline: Pipeline) -> Findings:
     )
 
 
-def _diagrams(pipeline: Pipeline) -> tuple[Diagram | None, Diagram | None]:
+def _diagrams(pipeline: Pipeline) -> tuple[Diagram, Diagram | None]:
     content = target_content(pipeline.candidate, pipeline.verdicts, pipeline.inspection)
-    numbers = sorted({box.subgraph for box in content.boxes if box.subgraph is not None})
-
-    def tick(share: float) -> None:
-        pipeline.report(Step(Aside.DRAW, share))
-
-    def diagram(most_boxes: int, *groups: Subgraph) -> Diagram | None:
-        shown, view = collapsed(content, groups), View(as_run=True, collapsed=groups)
-        return lay_out(shown, view, tick) if len(shown.boxes) <= most_boxes else None
-
-    if layers := diagram(_BOXES_AT_A_GLANCE):
-        return layers, None
-    return diagram(_BOXES_AT_A_GLANCE, *map(Subgraph, numbers)), diagram(_MOST_BOXES)
+    overview = lay_out(content, View(overview=_AT_A_GLANCE))
+    if not any(box.group for box in overview.boxes) or len(content.boxes) > _MOST_BOXES:
+        return overview, None
+    whole = lay_out(
+        content, View(as_run=True), lambda done: pipeline.report(Step(Aside.DRAW, done))
+    )
+    across = np.concatenate([whole.geometry.boxes[:, ::2].ravel(), whole.geometry.points[:, 0]])
+    return overview, whole if np.ptp(across) <= _WIDEST else None
 
 
 def _read_back(pipeline: Pipeline) -> tuple[ReadBack | None, str]:

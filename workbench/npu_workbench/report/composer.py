@@ -13,7 +13,7 @@ from npu_workbench.model.outline import TensorOutline
 from npu_workbench.project.project import Project
 from npu_workbench.project.review import Topic
 from npu_workbench.report import blocks
-from npu_workbench.report.answers import answers
+from npu_workbench.report.answers import answers, decision
 from npu_workbench.report.blocks import Block, Report, Section, Table, facts
 from npu_workbench.report.findings import Findings
 from npu_workbench.report.open_points import open_points
@@ -92,6 +92,7 @@ def compose(findings: Findings, project: Project) -> Report:
         subtitle=f"{project.model.name} · {project.chip.title} · {project.chip.family}",
         created=datetime.now().astimezone().replace(microsecond=0),
         generator=f"NPU Workbench {__version__}",
+        decision=decision(points),
         answers=answers(findings, points),
         open_points=points,
         notes=review.notes.strip(),

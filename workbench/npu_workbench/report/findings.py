@@ -22,8 +22,7 @@ class Findings:
 
     project: Project
     inspection: Inspection
-    overview: Diagram | None
-    """The layers or, where they are too many to take in, a box for each subgraph."""
+    overview: Diagram
     whole_graph: Diagram | None
     """Every layer, if the overview does not have them and they are not too many to print."""
     fixing: Fixing | None

@@ -15,8 +15,7 @@ from npu_workbench_ui.theme import GREEN, LIGHT, ORANGE, Mark, Theme
 
 RADIUS = 5
 BADGE = 14
-TITLE, TEXT, SMALL, STRONG = (12, True), (11, False), (10, False), (9, True)
-_LONG_TITLE = (11, True)
+TITLE, TEXT, STRONG = (12, True), (11, False), (11, True)
 Face = tuple[int, bool]
 """A font's size in pixels, and whether it is bold."""
 
@@ -97,7 +96,7 @@ class Parts:
         ink = theme.muted if is_idle else ink_on(fill)
         self.text(mark.symbol, line, TEXT, ink)
         room = line.adjusted(14, 0, 0, 0)
-        face = TITLE if fitted(box.title, TITLE)[1] <= room.width() else _LONG_TITLE
+        face = TITLE if fitted(box.title, TITLE)[1] <= room.width() else STRONG
         self.text(box.title, room, face, ink)
         line = QRectF(line.left(), header.bottom() + 3, line.width(), LINE)
         self.text(box.name, line, TEXT, theme.muted)
@@ -109,20 +108,20 @@ class Parts:
         fill = tint(theme, mark.colour, min(shade.strength, 0.25))
         self.plate(area, fill, QPen(tint(theme, mark.colour, 0.5)))
         line = QRectF(area.left() + 4, area.top() + 2, area.width() - 8, LINE)
-        self.text(f"{mark.symbol} {box.title}", line, SMALL, theme.muted, is_centred=True)
-        self.text(box.detail, line.translated(0, LINE), SMALL, theme.muted, is_centred=True)
+        self.text(f"{mark.symbol} {box.title}", line, TEXT, theme.muted, is_centred=True)
+        self.text(box.detail, line.translated(0, LINE), TEXT, theme.muted, is_centred=True)
 
     def port(self, box: Box, area: QRectF) -> None:
         theme = self.theme
         self.plate(area, tint(theme, theme.muted, 0.14), QPen(QColor(theme.muted)), 16)
         line = QRectF(area.left() + PADDING, area.top() + 5, area.width() - 2 * PADDING, LINE)
         self.text(box.title, line, TITLE, theme.text, is_centred=True)
-        self.text(box.detail, line.translated(0, LINE), SMALL, theme.muted, is_centred=True)
+        self.text(box.detail, line.translated(0, LINE), TEXT, theme.muted, is_centred=True)
 
     def link(self, box: Box, area: QRectF) -> None:
         border = QPen(QColor(self.theme.accent), 1, Qt.PenStyle.DashLine)
         self.plate(area, QColor(self.theme.panel), border, HEADER / 2)
-        self.text(box.title, area.adjusted(6, 0, -6, 0), SMALL, self.theme.accent, is_centred=True)
+        self.text(box.title, area.adjusted(6, 0, -6, 0), TEXT, self.theme.accent, is_centred=True)
 
     def badge(self, mark: Mark, right: float, middle: float) -> float:
         """Returns its left side."""
@@ -148,15 +147,15 @@ class Parts:
         area = area.adjusted(4, 0, 0, 0)
         if round(area.height()) != CROSSING:
             line = QRectF(area.left(), area.top(), area.width(), LINE)
-            self.text(edge.text, line, SMALL, self.theme.muted)
+            self.text(edge.text, line, TEXT, self.theme.muted)
         if round(area.height()) != LINE:
             text = f"⇅ {edge.crossing}"
-            width = min(fitted(text, STRONG)[1] + 12, area.width())
+            width = min(fitted(text, TEXT)[1] + 10, area.width())
             self.crossing(text, QRectF(area.left(), area.bottom() - 16, width, 16))
 
     def crossing(self, text: str, area: QRectF) -> None:
         self.plate(area, tint(self.theme, ORANGE, 0.25), QPen(QColor(ORANGE)), 3)
-        self.text(text, area, STRONG, self.theme.text, is_centred=True)
+        self.text(text, area, TEXT, self.theme.text, is_centred=True)
 
     def subgraphs(self, areas: list[QRectF]) -> None:
         """Filling after outlining leaves only the outline of the union."""

@@ -36,20 +36,16 @@ def graph(findings: Findings) -> Iterator[Block]:
     head = ("Placement", "Nodes", "MACs", "Share of MACs", "Operators")
     yield Table("Where the file's nodes run", inspection.basis, head, tuple(_shares(inspection)))
     yield from (Paragraph(notice, is_aside=True) for notice in inspection.notices)
-    overview = findings.overview
-    if overview and not overview.view.collapsed:
-        yield GraphFigure(_EVERY_LAYER, inspection.basis, overview)
-        return
-    if overview:
-        yield GraphFigure("The graph, with a box for each subgraph", inspection.basis, overview)
-    yield from _macs_by_layer(inspection)
+    yield GraphFigure("The network", inspection.basis, findings.overview)
+    if any(box.group for box in findings.overview.boxes):
+        yield from _macs_by_layer(inspection)
 
 
 def whole_graph(findings: Findings) -> Iterator[Block]:
     """Nothing where the overview has every layer."""
     if findings.whole_graph:
         yield GraphFigure(_EVERY_LAYER, findings.inspection.basis, findings.whole_graph)
-    elif findings.overview is None or findings.overview.view.collapsed:
+    elif any(box.group for box in findings.overview.boxes):
         yield Paragraph(
             "The layers are too many to print. A snapshot shows any part of the graph, and the "
             "screenshot command saves all of it on one large sheet."
