@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from npu_workbench.api.decoding import decode
     from npu_workbench.api.live import connect
     from npu_workbench.api.scripting import (
         check,
@@ -24,9 +25,11 @@ if TYPE_CHECKING:
         targets,
         train,
     )
+    from npu_workbench.api.vendor import import_settings, read_back
     from npu_workbench.base.errors import InputError
     from npu_workbench.predictor.predictor import Predictor
     from npu_workbench.project.project import Project
+    from npu_workbench.tasks.detection.decoder import register_decoder
 
 # onnxruntime reads this once, on import, and reports home without it. Workers inherit it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -41,9 +44,13 @@ __all__ = [
     "compare",
     "compile",
     "connect",
+    "decode",
     "evaluate",
     "fix",
+    "import_settings",
     "open",
+    "read_back",
+    "register_decoder",
     "report",
     "run",
     "save",
@@ -55,6 +62,10 @@ _HOMES = {
     "Predictor": "predictor.predictor",
     "Project": "project.project",
     "connect": "api.live",
+    "import_settings": "api.vendor",
+    "read_back": "api.vendor",
+    "decode": "api.decoding",
+    "register_decoder": "tasks.detection.decoder",
 }
 
 

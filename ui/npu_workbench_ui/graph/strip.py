@@ -17,7 +17,7 @@ from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.theme import GAP, ORANGE, PLACEMENT_MARKS, TIGHT
 from npu_workbench_ui.widgets import tooltip
 
-_LEFT, _LANE, _NARROWEST = 68, 13, 3
+_LEFT, _LANE, _NARROWEST = 76, 13, 3
 _IDLE = (Placement.FOLDED, Placement.CUT)
 
 

@@ -25,6 +25,7 @@ from npu_workbench_ui.widgets import Placeholder, flat_list, tooltip, while_show
 
 Index = QModelIndex | QPersistentModelIndex
 _NODES = Qt.ItemDataRole.UserRole
+_LONGEST_LEAD = 110
 _WARNING = Mark(ORANGE, "!", "Warning")
 _NOTICE = Mark(ORANGE, "i", "Note")
 
@@ -102,16 +103,19 @@ class ProblemList(Placeholder):
         first, count = inspection.nodes[cause.nodes[0]], len(cause.nodes)
         who = f"{first.op_type}  {first.label}" if count == 1 else f"{count} × {first.op_type}"
         offers = [each for each in self._fixer.offers if set(each.origins) & set(cause.nodes)]
-        fix = _first_sentence(cause.reason.remedy)
+        fix = _lead(cause.reason.remedy)
         if offers:
             helped = len({node for offer in offers for node in offer.origins} & set(cause.nodes))
             fix = f"✓ {offers[0].title}" + f" ({helped} of {count})" * (helped < count)
         mark = PLACEMENT_MARKS[cause.placement] if cause.placement else _WARNING
-        return mark, who, _first_sentence(cause.reason.message), fix, cause.nodes
+        return mark, who, _lead(cause.reason.message), fix, cause.nodes
 
 
-def _first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)[0]
+def _lead(text: str) -> str:
+    """The first sentence, with the second if that is short enough for the line."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z])", text)
+    both = " ".join([first, *rest[:1]])
+    return both if len(both) <= _LONGEST_LEAD else first
 
 
 def _causes(inspection: Inspection, latency: Latency | None) -> list[_Cause]:

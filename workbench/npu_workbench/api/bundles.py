@@ -8,6 +8,7 @@ from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import unknown_name
 from npu_workbench.base.progress import Aside, Step
 from npu_workbench.compiler.bundle.manifest import MANIFEST, Bundle, read_bundle
+from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.catalog import ENGINES, VENDOR_ENGINE, start_engine
 from npu_workbench.engines.loop import ClosedLoop, state_wires
@@ -19,7 +20,10 @@ ENGINE_NAMES = (*ENGINES, VENDOR_ENGINE)
 
 @dataclass(frozen=True)
 class BundleRun:
+    folder: Path
     bundle: Bundle
+    data: Path
+    steps: Preprocessing
     samples: Samples
     outputs: Iterator[Arrays]
     """Of each sample, computed as they are asked for."""
@@ -54,4 +58,4 @@ def start_run(
     else:
         started = start_engine(engine, program)
     ran = ClosedLoop(started, ports, wires).run(samples, lambda done: report(Step(Aside.RUN, done)))
-    return BundleRun(bundle, samples, (outputs for _, outputs in ran))
+    return BundleRun(folder, bundle, data, steps, samples, (outputs for _, outputs in ran))

@@ -178,6 +178,8 @@ class EvaluateResult(Result):
     def _paragraphs(self) -> Iterator[str]:
         yield f"{self.project.model.name} on {self.project.chip.title}. {self.basis}"
         yield text.accuracy_text(self.accuracy)
+        if self.accuracy.by_class:
+            yield text.by_class_text(self.accuracy.by_class)
         if self.accuracy.confusion:
             yield text.confusion_text(self.accuracy.confusion)
         if self.layers:

@@ -8,11 +8,11 @@ import click
 from npu_workbench.api import accuracy, models, scripting
 from npu_workbench.api.arguments import working
 from npu_workbench.api.bundles import ENGINE_NAMES, start_run
+from npu_workbench.api.decoding import write_run
 from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import conclude, echo_table, notify
 from npu_workbench.cli.source import PATH, Request, project_saver, settings_in, takes_source
 from npu_workbench.data.kinds import data_path
-from npu_workbench.data.outputs import write_outputs
 from npu_workbench.project.file import SUFFIX
 from npu_workbench.quantize.training.records import TrainingSettings
 
@@ -84,11 +84,11 @@ def train(
 def run(folder: Path, data: Path, output: Path, engine: str, settings: tuple[str, ...]) -> None:
     """Run a bundle on samples. Writes one array per output, one sample a row.
 
-    The data is preprocessed as the bundle's calibration data was.
+    The data is preprocessed as the bundle's calibration data was. With -o OUT.json a detector
+    writes COCO's results, and with -o FOLDER a segmenter writes PNG masks.
     """
     with working() as report:
         started = start_run(folder, data, engine, settings_in(settings), output, report)
         notify(*started.samples.notices)
-        write_outputs(output, started.outputs)
-    names = ", ".join(started.bundle.program.outputs)
-    click.echo(f"Wrote {output}: {len(started.samples):,} rows of {names} (emulated)")
+        written = write_run(started, output)
+    click.echo(f"Wrote {output}: {written} (emulated)")

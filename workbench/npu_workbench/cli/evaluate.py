@@ -63,6 +63,7 @@ def _record(result: EvaluateResult) -> dict[str, Any]:
         "is_random": accuracy.is_random,
         "metrics": accuracy.metrics,
         "confusion": accuracy.confusion,
+        "by_class": accuracy.by_class,
         "limits": [
             {"key": each.key, "value": each.value, "is_met": each.is_met(result.metrics)}
             for each in result.limits

@@ -46,4 +46,4 @@ def _sketch(values: Array) -> Array:
 
 @cache
 def _signs() -> Array:
-    return np.random.default_rng(0).integers(0, 2, _CHUNK, np.int8) * np.float32(2) - 1
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), _CHUNK)

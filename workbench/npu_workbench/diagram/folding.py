@@ -19,8 +19,10 @@ from npu_workbench.diagram.groups import scopes_of, summary
 _OPENED_INTO = 12
 _LONGEST_BLOCK = 200
 _LONGEST_TITLE = 20
-_LEAST_REPEATED = 0.1
+_LEAST_REPEATED = 0.05
 """The share of a stretch from which its repeats are worth a box."""
+_LEAST_SPLIT = 1.5
+"""Times a box's even share of the whole. A smaller one stays as it is, even with room to spare."""
 _KINDS = {
     "attention": {"Softmax", "MatMul"},
     "recurrent": {"GRU"},
@@ -116,7 +118,11 @@ class _Network:
             at, repeats = parts.index(part), self._around_repeats(part, len(whole))
             if len(parts) - 1 + len(repeats) <= most and repeats != [whole]:
                 parts[at : at + 1] = repeats
-        while len(parts) < most and (plain := [p for p in parts if len(p) > 1 and not p.period]):
+        least = _LEAST_SPLIT * self._weight(whole) / most
+        while len(parts) < most:
+            plain = [p for p in parts if len(p) > 1 and not p.period and self._weight(p) > least]
+            if not plain:
+                break
             at = parts.index(max(plain, key=self._weight))
             parts[at : at + 1] = self._halves(parts[at])
         return parts

@@ -13,6 +13,7 @@ from npu_workbench.base.progress import Stage, Step, Tick
 from npu_workbench.codegen.signal.firmware import FIRMWARE_FOLDER
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.budgeting import budgets_of
+from npu_workbench.compiler.bundle.decoded import TAIL
 from npu_workbench.compiler.bundle.folder import (
     Digests,
     at_rest,
@@ -63,6 +64,8 @@ def compile_bundle(pipeline: Pipeline, folder: Path) -> Compilation:
     code, hand_off, budgets, checks = _make_and_check(pipeline)
     with _stage(pipeline, Stage.BUNDLE), replacing_folder(folder) as draft:
         save_record(draft / PROGRAM, pipeline.program)
+        if pipeline.has_data and (tail := pipeline.data.tail):
+            write_files(draft, {TAIL: tail})
         if isinstance(code, GeneratedC):
             write_files(draft / C_FOLDER, code.files)
             firmware = bundled_firmware(
