@@ -35,8 +35,8 @@ def refitted_to_run(latency: Latency, measured: TimeSplit, estimated: TimeSplit)
     if estimated.cpu >= _TELLING_SHARE * estimated.total and measured.accelerator > 0:
         factors = measured.accelerator / estimated.accelerator, measured.cpu / estimated.cpu
         return _scaled(latency, *factors, {})
-    whole = measured.total / estimated.total
-    return _scaled(latency, whole, whole, {})
+    rest = max(measured.total - estimated.cpu, measured.accelerator)
+    return _scaled(latency, rest / estimated.accelerator, None, {})
 
 
 def refitted_to_layers(latency: Latency, times: Iterable[tuple[tuple[int, ...], float]]) -> Latency:
@@ -67,7 +67,9 @@ def _scaled(
 ) -> Latency:
     def scaled(layer: LayerLatency) -> LayerLatency:
         factor = accelerator if layer.placement is Placement.ACCELERATOR else cpu or 1.0
-        return replace(layer, seconds=known.get(layer, layer.seconds and factor * layer.seconds))
+        seconds = known.get(layer, layer.seconds and factor * layer.seconds)
+        on_cpu = layer.cpu_seconds and (cpu or 1.0) * layer.cpu_seconds
+        return replace(layer, seconds=seconds, cpu_seconds=on_cpu)
 
     of_cpu = f", and the CPU {cpu:.2f} times" if cpu else ""
     note = (

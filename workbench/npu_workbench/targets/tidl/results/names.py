@@ -9,7 +9,7 @@ from npu_workbench.targets.tidl.importer.optimizer import as_imported
 from npu_workbench.targets.vendor.readback import Observation
 
 _ADDED_ENDING = re.compile(
-    r"(/MatMulAddFusion/?|_new_reshape|_netFormat|Net_IN|_original|/(de)?quantized|/float)$"
+    r"(/MatMulAddFusion/?|_new_reshape|_netFormat|Net_IN|_original|/(de)?quantized|/float|/Add)$"
 )
 """By onnxruntime, by TI's tools beside their format conversions, and by our QDQ hand-off."""
 
