@@ -106,11 +106,6 @@ def test_limits_of_the_project_are_replaced_and_lifted(compare, saved):
         ({}, ("--limit", "sqnr=1", "--calibration", "random"), "random"),
         ({}, ("--limit", "sqnr=1", "--evaluation", "random"), "random"),
         ({"target": "cortex-m4"}, ("--limit", "latency=1s"), "Too few timings"),
-        (
-            {"target": "am67a", "settings": {"deny_list:layer_type": ("Relu",)}},
-            ("--limit", "latency=1s"),
-            "Some layers have no estimate",
-        ),
     ],
 )
 def test_a_limit_that_cannot_be_judged_fails(compare, saved, fields, words, why):

@@ -24,12 +24,12 @@ def nodes(*lines):
 def test_nodes_pair_by_name_then_by_output_then_by_order():
     old = nodes("a:Conv:1", ":Relu:kept", "c:Conv:3", "d:Tanh:4", "e:Add:5")
     new = nodes(":Relu:new", ":Relu:kept", "renamed:Conv:8", "d:Erf:4", "a:Conv:7", ":Add:9")
-    assert pair_nodes(old, new) == {0: 4, 1: 1, 2: 2, 4: 5}
+    assert pair_nodes(old, new, {}, {}) == {0: 4, 1: 1, 2: 2, 4: 5}
 
 
 def test_nodes_that_share_a_name_pair_in_order():
     twins = nodes("n:Relu:", "n:Relu:", "n:Relu:")
-    assert pair_nodes(twins, twins) == {0: 0, 1: 1, 2: 2}
+    assert pair_nodes(twins, twins, {}, {}) == {0: 0, 1: 1, 2: 2}
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders():

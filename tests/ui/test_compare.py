@@ -68,7 +68,7 @@ def test_runs_are_compared_held_to_limits_and_adopted(user, pane, tmp_path):
     assert session.selection == (0,)
     shading, boxes = pane.graph.picture.shading, pane.graph.picture.diagram.boxes
     marks = [shading.shades[shading.level(box)].mark.title for box in boxes if box.nodes]
-    assert marks == ["Precision", "The same", "Precision"]
+    assert marks == ["Precision", "Precision"]
 
     chart = pane.trade_off.chart
     spot = chart.plotItem.vb.mapViewToScene(QPointF(*pane.trade_off.points[2]))

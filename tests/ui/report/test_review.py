@@ -149,7 +149,9 @@ def test_a_pane_goes_to_a_slide_in_the_light_theme_and_the_window_stays_as_it_wa
     for image in (graph, QImage(tmp_path / "slide.png")):
         assert (image.width(), image.height()) == (1920, 1080)
         shades = [
-            image.pixelColor(x, y).lightness() for x in range(0, 1920, 9) for y in (3, 300, 800)
+            image.pixelColor(x, y).lightness()
+            for x in range(0, 1920, 9)
+            for y in (3, 300, 540, 800)
         ]
         assert min(shades) < 200 < sorted(shades)[len(shades) // 2]
     assert (appearance().theme, memory.geometry()) == (DARK, place)

@@ -76,6 +76,7 @@ class ProblemList(Placeholder):
         refresh = while_shown(self, self._refresh)
         for signal in (self._shared.outdated, self._shared.figures_changed, fixer.changed):
             signal.connect(refresh)
+        refresh()
 
     def _select(self, item: QTreeWidgetItem) -> None:
         self._session.select(item.data(0, _NODES))

@@ -73,10 +73,10 @@ def _with_navigation(pdf: bytes, pages: Pages) -> bytes:
     def up(y: float) -> float:
         return (pages.size.height() - y) * scale
 
-    writer.add_outline_item("Summary", page_number=0)
+    writer.add_outline_item(title="Summary", page_number=0)
     for section in pages.report.sections:
         page, top = pages.anchors[section.id]
-        writer.add_outline_item(section.title, page_number=page, fit=Fit.xyz(top=up(top)))
+        writer.add_outline_item(title=section.title, page_number=page, fit=Fit.xyz(top=up(top)))
     for index, area, to in pages.links:
         rect = (area.left() * scale, up(area.bottom()), area.right() * scale, up(area.top()))
         if to in pages.anchors:

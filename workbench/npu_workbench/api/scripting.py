@@ -158,7 +158,9 @@ def evaluate(
             limit.is_met(score.metrics)  # One that cannot be judged is refused before long work.
         errors = pipeline.layer_errors if layers and not pipeline.is_prequantized else None
     cures = (
-        cuts_for(score) + cures_for(project, errors, quantization.frames_wanted) if errors else []
+        cuts_for(score, errors) + cures_for(project, errors, quantization.frames_wanted)
+        if errors
+        else []
     )
     checks = (*check_weights(pipeline.tuning), check_accuracy(project, score, errors))
     notices = (*pipeline.inspection.notices, *quantization.notices)

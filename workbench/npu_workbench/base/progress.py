@@ -38,7 +38,7 @@ class Aside(StrEnum):
     """Work that reports as a stage does, but is no part of compiling."""
 
     ANALYSE = "Find each layer's error"
-    SEARCH = "Try 16-bit layers"
+    SEARCH = "Try settings"
     TRAIN = "Fine-tune"
     RUN = "Run"
     DRAW = "Lay out the graph"

@@ -43,8 +43,9 @@ from npu_workbench.placement.verdicts import Placement, Verdicts
 from npu_workbench.program.program import Program
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.exchange.prequantized import adopt
+from npu_workbench.quantize.hazards import hazards
 from npu_workbench.quantize.quantizer import quantize
-from npu_workbench.quantize.scheme import Scheme
+from npu_workbench.quantize.scheme import MOST_REFINE_SAMPLES, Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.settings.advice import refuse
@@ -110,7 +111,8 @@ class Pipeline:
     def scored(self) -> Samples:
         """The samples that accuracy is measured on."""
         if self._is_trial:
-            return self.data.taught
+            taught = self.data.taught
+            return taught if self.data.state else taught.spread(MOST_REFINE_SAMPLES)
         samples, trained = self.evaluation, self._trained_in_use
         if trained and trained.labels is not None and not self.project.evaluation:
             if len(trained.labels) != len(samples):
@@ -367,6 +369,7 @@ class Pipeline:
                 yield self.tuning.stale or "The weights are fine-tuned."
             yield from self.calibration.notices
             yield from self.statistics.notices(self.candidate.layers, self.scheme.calibration)
+            yield from hazards(self.network, self.statistics, self.program)
         if self.has_data:
             yield from self.scored.notices
             yield from self.accuracy.notices

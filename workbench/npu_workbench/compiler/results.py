@@ -1,8 +1,8 @@
 """What the stages hand to a front end. None of it needs onnx."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -57,10 +57,12 @@ class Inspection:
     digest: str
     """A hash of the model's file and its external weights."""
     better_tools: ToolsOffer | None = None
+    inner: Mapping[int, Sequence[tuple[int, Verdict]]] = field(default_factory=dict)
+    """For an If or a function that was inlined, the MACs and the verdict of each node inside."""
 
     @cached_property
     def subgraphs(self) -> int:
-        return count_subgraphs(self.verdicts)
+        return count_subgraphs(verdict for _, verdict in self._work)
 
     @cached_property
     def offloaded_share(self) -> float | None:
@@ -103,9 +105,13 @@ class Inspection:
     def _counts(self) -> Counter[Placement]:
         return Counter(verdict.placement for verdict in self.verdicts)
 
+    @cached_property
+    def _work(self) -> list[tuple[int, Verdict]]:
+        pairs = enumerate(zip(self.nodes, self.verdicts, strict=True))
+        return [each for at, (node, v) in pairs for each in self.inner.get(at, [(node.macs, v)])]
+
     def _macs(self, *placements: Placement) -> int:
-        pairs = zip(self.nodes, self.verdicts, strict=True)
-        return sum(node.macs for node, verdict in pairs if verdict.placement in placements)
+        return sum(macs for macs, verdict in self._work if verdict.placement in placements)
 
 
 @dataclass(frozen=True)

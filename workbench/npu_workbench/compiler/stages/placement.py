@@ -9,7 +9,11 @@ from npu_workbench.compiler.fixes.entries import FixOutcome
 from npu_workbench.compiler.fixes.results import FixOutline
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.compiler.stages.network import Prepared
-from npu_workbench.compiler.stages.written import with_warnings_as_written
+from npu_workbench.compiler.stages.written import (
+    inner_work,
+    naming_inner_nodes,
+    with_warnings_as_written,
+)
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import WEIGHTED, Layer
 from npu_workbench.model.outline import TensorOutline
@@ -75,6 +79,7 @@ def inspect_network(
         fixes=tuple(map(outline_fix, prepared.outcomes)),
         basis=prepared.target.placer.basis,
         digest=prepared.model.digest,
+        inner=inner_work(verdicts, prepared),
     )
 
 
@@ -84,7 +89,7 @@ def shown_verdicts(verdicts: Verdicts) -> Verdicts:
 
 def _file_verdicts(prepared: Prepared, verdicts: Verdicts) -> tuple[Verdict, ...]:
     """A verdict for each node of the user's file, in the file's order."""
-    found = by_origin(prepared.model.graph, shown_verdicts(verdicts))
+    found = by_origin(prepared.model.graph, naming_inner_nodes(shown_verdicts(verdicts), prepared))
     shared = {verdict: verdict for verdict in found}  # The window then has few to unpickle.
     return tuple(
         Verdict(Placement.CUT) if origin in prepared.model.cut.removed else shared[verdict]

@@ -48,16 +48,13 @@ def _shot(snapshot: Snapshot, dated: str) -> Shot:
 
 
 def of_panes(shots: Sequence[Shot]) -> Iterator[Block]:
-    if not (shots := [shot for shot in shots if shot.snapshot.capture is None]):
-        yield Paragraph("No snapshot has been taken.")
     for shot in shots:
-        yield from _picture(shot)
+        if shot.snapshot.capture is None:
+            yield from _picture(shot)
 
 
 def of_monitor(shots: Sequence[Shot]) -> Iterator[Block]:
-    if not (shots := [shot for shot in shots if shot.snapshot.capture]):
-        yield Paragraph("Nothing has been captured in Monitor.")
-    for shot in shots:
+    for shot in (shot for shot in shots if shot.snapshot.capture):
         yield from _picture(shot, _basis(shot.capture) if shot.capture else "")
         if shot.capture is None:
             yield Paragraph(f"Its timings and results cannot be shown. {shot.unread}")

@@ -23,7 +23,6 @@ _PLACEMENT = ("offload", "subgraphs", "fallbacks")
 
 def runs(comparison: Comparison) -> Iterator[Block]:
     if len(comparison.rows) < 2:
-        yield Paragraph("The project is compared with no other target, setting or model.")
         return
     yield Paragraph(" ".join(("Run 1 is the subject of this report.", *comparison.caveats)))
     yield Table("Runs", "", ("Run", "Result", "Why"), tuple(map(_result, comparison.rows)))

@@ -71,8 +71,8 @@ def checks(judgements: Sequence[Judgement], findings: Findings) -> Iterator[Bloc
 
 def vendor_results(findings: Findings) -> Iterator[Block]:
     if (found := findings.read_back) is None:
-        unused = findings.unread and f"The imported results are not used. {findings.unread}"
-        yield Paragraph(unused or "Nothing has been read back from the vendor's tools.")
+        if findings.unread:
+            yield Paragraph(f"The imported results are not used. {findings.unread}")
         return
     yield facts(
         "Read back from the vendor's tools",

@@ -154,7 +154,6 @@ def fixes(findings: Findings) -> Iterator[Block]:
             "is left to the application."
         )
     if fixing is None or not fixing.checks:
-        yield Paragraph("No fix is applied.")
         return
     groups = defaultdict(list)
     for check in fixing.checks:
