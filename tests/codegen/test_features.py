@@ -7,11 +7,14 @@ import pytest
 
 from npu_workbench.codegen.host import HostProgram
 from npu_workbench.codegen.signal.features import generate_features
+from npu_workbench.compiler.budgeting import budgets_of
+from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features.decision import Decider
 from npu_workbench.data.features.plan import plan_signal
 from npu_workbench.data.features.stream import WindowStream
 from npu_workbench.model.graph import Tensor
 from npu_workbench.project.data_options import preprocessing_of
+from npu_workbench.project.sources import open_source
 
 STREAMING = """
 #include <stdio.h>
@@ -217,3 +220,16 @@ def test_the_c_decides_as_python_does_even_on_ties(sanitized, count, settings, o
     ]
     assert list(map(int, executable.run().split())) == expected
     assert set(expected) == outcomes
+
+
+def test_features_count_in_flash_ram_and_time_by_what_is_new():
+    def budgets(**settings):
+        project = open_source("example:motor-fault", None).with_settings(settings)
+        return budgets_of(Pipeline(project))
+
+    preset = "Generic_256Input_FFTBIN_16Feature_8Frame"
+    raw, shared, whole = budgets(), budgets(features=preset), budgets(features=preset, hop=2048)
+    assert shared.memory.flash.used - raw.memory.flash.used == 2 * (2 * 129 + 8)
+    assert shared.memory.signal_ram == 2 * (3 * 512 + 256 + 129 + 384)
+    assert "Features" not in [layer.name for layer in raw.latency.layers]
+    assert whole.latency.layers[0].seconds == pytest.approx(8 * shared.latency.layers[0].seconds)

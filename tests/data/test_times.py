@@ -56,10 +56,19 @@ def test_a_rate_keeps_the_digits_that_it_has(tmp_path, rate):
     assert read(path, (1, 100)).readings["x"].profile.sample_rate == rate
 
 
-def test_a_unit_is_not_guessed(tmp_path):
-    samples = read(table(tmp_path, "timestamp,x", ROWS * 10), (1, 100))
-    assert samples.readings["x"].profile.sample_rate == 0
-    assert "does not say its unit" in samples.notices[0]
+@pytest.mark.parametrize(
+    ("times", "notice"),
+    [
+        (ROWS * 10, "does not say its unit"),
+        (45_365.4 + ROWS / 86_400, "does not say its unit"),
+        ([*SECONDS[:900], "n/a", *SECONDS[901:]], "holds 'n/a'"),
+        (ROWS[::-1], "does not run forward"),
+    ],
+)
+def test_a_rate_is_not_guessed(tmp_path, times, notice):
+    samples = read(table(tmp_path, "timestamp,x", times), (1, 100))
+    assert (len(samples), samples.readings["x"].profile.sample_rate) == (40, 0)
+    assert notice in samples.notices[0]
 
 
 def test_no_window_spans_a_gap_and_state_starts_afresh_there(tmp_path):

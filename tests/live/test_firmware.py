@@ -252,3 +252,20 @@ def test_a_board_with_other_features_fails_although_its_model_is_the_same():
         assert (result.is_same_model, result.exact_matches) == (True, 0)
         with pytest.raises(InputError, match="other windows"):
             validate_on_board(others[1], board.url, most_samples=4)
+
+
+def test_state_and_constants_go_with_a_raw_signal_and_start_afresh_at_a_gap(tmp_path):
+    net = Net((1, 8))
+    net.node("Add", net.dense(2), net.input("h", (1, 2)))
+    net.add("Mul", net.input("gain", (1, 2)))
+    net.add("Tanh", name="next")
+    rows = "".join(f"{(row + 50 * (row >= 40)) / 1000},{np.sin(row)}\n" for row in range(80))
+    (tmp_path / "log.csv").write_text("time,x\n" + rows)
+    settings = {"feedback": "h=next_out", "constants": "gain=0.5,h=0.25", "hop": 4}
+    project = project_of(net, tmp_path, "cortex-m4", settings)
+    pipeline = Pipeline(replace(project, calibration=tmp_path / "log.csv", evaluation=None))
+    found = columns(*stream(pipeline, 11))
+    assert found["h[0]"][:11] == [0.25, *found["next_out[0]"][:8], 0.25, found["next_out[0]"][9]]
+    with VirtualBoard(pipeline) as board:
+        result = validate_on_board(pipeline, board.url)
+    assert (result.exact_matches, result.raw_chain.same_decisions) == (18, None)

@@ -24,8 +24,8 @@ _COVERED = {
     "FE_LOG",
     "FE_CONCAT",
 }
-UNCOVERED_PRESET = re.compile(r".*_FE_RFFT_.*|PIRDetection_.*|MotorFault_128Input_RAW_.*")
-"""They work in Q15, or with statistics of their own."""
+UNCOVERED_PRESET = re.compile(r"Custom_.*|.*_FE_RFFT_.*|PIRDetection_.*|MotorFault_128Input_RAW_.*")
+"""They take their sizes from elsewhere, work in Q15, or have statistics of their own."""
 
 
 @dataclass(frozen=True)
@@ -74,16 +74,29 @@ _DECIBELS = steps.Log(20, 10, 0)
 def _arc(count: int, frames: int, share: int, first: int = 1) -> _Recipe:
     width, log = 512 // count // share, steps.Log(10, offset=1e-12)
     return _Recipe(
-        1024, frames, tapers=True, transforms=True, normalizes=True, count=count, width=width,
-        first=first, log=log,
-    )  # fmt: skip
+        1024,
+        frames,
+        tapers=True,
+        transforms=True,
+        normalizes=True,
+        count=count,
+        width=width,
+        first=first,
+        log=log,
+    )
 
 
-def _binned(length: int) -> _Recipe:
+def _binned(length: int, count: int) -> _Recipe:
     return _Recipe(
-        length, 8, transforms=True, drops_first=True, count=length // 16, width=8, averages=True,
+        length,
+        frames=8,
+        transforms=True,
+        drops_first=True,
+        count=count,
+        width=length // 2 // count,
+        averages=True,
         log=_DECIBELS,
-    )  # fmt: skip
+    )
 
 
 def _whole(length: int) -> _Recipe:
@@ -99,15 +112,16 @@ _ARCS = {
 _RECIPES = {
     **{f"{a}1024Input_{name}": arc for a in ("FFT", "ArcFault_") for name, arc in _ARCS.items()},
     **{
-        f"Generic_{n}Input_FFTBIN_{n // 16}Feature_8Frame": _binned(n) for n in (32, 256, 512, 1024)
+        f"Generic_{n}Input_FFTBIN_{count}Feature_8Frame": _binned(n, count)
+        for n, count in ((32, 4), (256, 16), (512, 32), (1024, 64))
     },
     **{f"Generic_{n}Input_FFT_{n // 2}Feature_1Frame": _whole(n) for n in (256, 512, 1024)},
     **{
         f"Generic_{n}Input_RAW_{n}Feature_1Frame": _Recipe(n, centres=True) for n in (128, 256, 512)
     },
     "Generic_8Input_ABS_8Feature_1Frame": _Recipe(8, log=_DECIBELS),
-    "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_1D": _binned(256),
-    "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1": _binned(256),
+    "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_1D": _binned(256, 16),
+    "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1": _binned(256, 16),
     "Input256_FFT_128Feature_1Frame_3InputChannel_removeDC_2D1": _whole(256),
     "Input128_RAW_128Feature_1Frame_3InputChannel_removeDC_2D1": _Recipe(128, centres=True),
 }

@@ -142,6 +142,8 @@ def plan_signal(
     window = _window(plan, port, settings)
     # Windows that follow each other keep the same samples of a decimated signal.
     hop = stack.every * plan.frame_step or window + -window % _decimation(on_signal)
+    if (longest := max(window, hop, plan.frame_step)) > LONGEST_WINDOW:
+        raise InputError(f"features reach over {longest:,} steps; the limit is {LONGEST_WINDOW:,}.")
     return replace(plan, window=window, hop=settings.hop or hop)
 
 
@@ -224,10 +226,6 @@ def _check_fit(plan: SignalPlan, port: Port, sizes: Shape) -> None:
 
 
 def _window(plan: SignalPlan, port: Port, settings: Preprocessing) -> int:
-    if plan.span > LONGEST_WINDOW:
-        raise InputError(
-            f"These features take windows of {plan.span:,} steps; the limit is {LONGEST_WINDOW:,}."
-        )
     window = settings.window or plan.span
     if not plan.span <= window < plan.span + plan.frame_step:
         raise InputError(

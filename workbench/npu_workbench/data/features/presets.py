@@ -33,7 +33,10 @@ def features_in(text: str) -> str:
     if name := _PRESET_NAMES.get(text.casefold() or NO_FEATURES):
         return name
     if UNCOVERED_PRESET.fullmatch(text):
-        raise InputError(f"features cannot be {text}: only ModelMaker's float presets are covered.")
+        raise InputError(
+            f"features cannot be {text}: ModelMaker's Q15 and PIR presets are not covered, and a "
+            "custom one needs its user_input_config.h."
+        )
     if text.isidentifier() and text.casefold() not in STEPS:
         raise unknown_name("preset or step of features", text, [*_PRESET_NAMES.values(), *STEPS])
     return steps_text(steps_in(text))

@@ -1,7 +1,7 @@
 """The steps that features are made of. Each is defined here alone, as an operation."""
 
 from dataclasses import dataclass
-from math import e, log
+from math import ceil, e, log
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -117,7 +117,7 @@ class Fir(Computation, frozen=True):
 class Lowpass(Computation, frozen=True):
     needs_frames = False
     cutoff: Hertz
-    taps: Annotated[int, Meta(ge=3, le=MOST_TAPS)] = 31
+    taps: Annotated[int, Meta(ge=0, le=MOST_TAPS)] = 0
 
     def operation(self, operand: Operand) -> Operation:
         return _filter(self._windowed_sinc(operand.known_rate()), operand)
@@ -125,8 +125,12 @@ class Lowpass(Computation, frozen=True):
     def _windowed_sinc(self, rate: float) -> Array:
         if not 0 < self.cutoff < rate / 2:
             raise InputError(f"the cutoff must be above 0 and below {rate / 2:g} Hz")
-        places = np.arange(self.taps) - (self.taps - 1) / 2
-        taps = np.sinc(2 * self.cutoff / rate * places) * np.hamming(self.taps)
+        # The response falls over 3.3 × rate / taps, which must fit beside the cutoff.
+        count = self.taps or ceil(3.3 * rate / min(self.cutoff, rate / 2 - self.cutoff)) | 1
+        if count > MOST_TAPS:
+            raise InputError(f"it would need {count:,} taps, and the limit is {MOST_TAPS:,}")
+        places = np.arange(count) - (count - 1) / 2
+        taps = np.sinc(2 * self.cutoff / rate * places) * np.hamming(count)
         return np.asarray(taps / taps.sum())
 
 
@@ -134,10 +138,10 @@ class Highpass(Lowpass, frozen=True):
     """What the low-pass filter leaves out, so that no constant gets through."""
 
     def operation(self, operand: Operand) -> Operation:
-        if self.taps % 2 == 0:
+        taps = self._windowed_sinc(operand.known_rate())
+        if len(taps) % 2 == 0:
             raise InputError("it needs an odd number of taps")
-        middle = np.arange(self.taps) == self.taps // 2
-        return _filter(middle - self._windowed_sinc(operand.known_rate()), operand)
+        return _filter((np.arange(len(taps)) == len(taps) // 2) - taps, operand)
 
 
 def _filter(taps: Array, operand: Operand) -> Operation:
@@ -174,9 +178,10 @@ class Spectrum(Computation, frozen=True):
     size: LengthOrAuto = 0
 
     def operation(self, operand: Operand) -> Operation:
-        if 0 < self.size < operand.size:
-            raise InputError(f"its size is less than the frame's {operand.size} values")
-        return operations.Fourier(self.size or operand.size, self.of == "power")
+        size = self.size or operand.size
+        if not operand.size <= size <= LONGEST_FFT:
+            raise InputError(f"its size must be from the frame's, {operand.size}, to {LONGEST_FFT}")
+        return operations.Fourier(size, self.of == "power")
 
 
 class Bins(Computation, frozen=True):

@@ -222,7 +222,10 @@ def _time_notices(recordings: Sequence[Track], rate: float, steps: Preprocessing
                 )
             yield f"{found}, but it is taken at the sample_rate of {rate:g} Hz."
             break
-    if timed and not rate:
+    if flawed := [(name, time) for name, time in timed if time.flaw]:
+        name, time = flawed[0]
+        yield f"The column '{time.column}' of {name} {time.flaw}, so it tells no rate and no gaps."
+    elif timed and not rate:
         yield (
             f"The column '{timed[0][1].column}' does not say its unit, so the sample rate is "
             "unknown. Set sample_rate, or call the column time_s, time_ms or time_us."

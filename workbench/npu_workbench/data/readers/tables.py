@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from math import isfinite
 from pathlib import Path
 from statistics import median_high
@@ -127,7 +127,7 @@ def read_table(
     values = np.frombuffer(numbers).reshape(-1, len(columns))
     chosen = tuple(names[at] for at in columns)
     notices, has_header = _constant_columns(chosen, values), outline.header is not None
-    base = None if time is None else _time_base(moments, outline, time, decimal)
+    base = None if time is None or len(values) < 2 else _time_base(moments, outline, time, decimal)
     return DataTable(
         chosen, values, np.array(labels) if labels else None, notices, has_header, base
     )
@@ -253,18 +253,17 @@ def _time_column(outline: _Outline, steps: Preprocessing) -> int | None:
     )
 
 
-def _time_base(
-    cells: Sequence[str], outline: _Outline, column: int, decimal: str
-) -> TimeBase | None:
-    name, numbers = outline.names[column], [number_from(cell, decimal) for cell in cells]
-    if len(cells) < 2:
-        return None
-    if None in numbers:
-        seconds = seconds_in(cells)
-        return None if seconds is None else time_base(name, seconds, 1.0)
-    times = np.array(numbers, float)
-    titles = [name, outline.units.cell(column) if outline.units else ""]
-    return time_base(name, times, unit_of(titles, times)) if np.isfinite(times).all() else None
+def _time_base(cells: Sequence[str], outline: _Outline, column: int, decimal: str) -> TimeBase:
+    name, times = outline.names[column], np.array([number_from(c, decimal) for c in cells], float)
+    if (is_time := np.isfinite(times)).all():
+        titles = [name, outline.units.cell(column) if outline.units else ""]
+        return time_base(name, times, unit_of(titles, times))
+    if (seconds := seconds_in(cells)) is not None:
+        return time_base(name, seconds, 1.0)
+    others = (cell for cell in compress(cells, ~is_time) if seconds_in([cell]) is None)
+    return TimeBase(
+        name, flaw=f"holds '{next(others, cells[0])[:40]}', which is not read as a time"
+    )
 
 
 def _probed_values(column: int, outline: _Outline) -> Array:

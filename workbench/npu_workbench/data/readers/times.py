@@ -29,6 +29,8 @@ _CLOCK = re.compile(r"(.*?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?", re
 _DAY = 86_400
 _EPOCH_SECONDS = (1e9, 4e9)
 """Unix times from 2001 to 2096."""
+_SPREADSHEET_DAYS = (36_526, 73_051)
+"""Dates from 2000 to 2100, which could as well be seconds of a day."""
 _CATCH_UP = 16
 """Rows within which a late one is made up for, if nothing was lost."""
 _LONGEST_BURST = 64
@@ -37,12 +39,14 @@ _LONGEST_BURST = 64
 @dataclass(frozen=True)
 class TimeBase:
     column: str
-    sample_rate: float
+    sample_rate: float = 0.0
     """0 if the column does not say its unit."""
-    gaps: tuple[int, ...]
+    gaps: tuple[int, ...] = ()
     """The rows before which samples are missing, or time goes back."""
-    jitter: float
+    jitter: float = 0.0
     """The deviation of the other steps, as a share of their mean."""
+    flaw: str = ""
+    """Why the column tells nothing."""
 
 
 def seconds_in(cells: Sequence[str]) -> Array | None:
@@ -74,17 +78,18 @@ def unit_of(titles: Sequence[str], times: Array) -> float:
     for seconds in (1.0, 1e-3, 1e-6, 1e-9):
         if _EPOCH_SECONDS[0] <= times[0] * seconds <= _EPOCH_SECONDS[1]:
             return seconds
+    if _SPREADSHEET_DAYS[0] <= times[0] <= _SPREADSHEET_DAYS[1]:
+        return 0.0
     # Steps of 10 may be in any unit, and a timestamp is as often in milliseconds as in seconds.
     longest = 0.02 if "stamp" in titles[0].lower() else 1
     return 1.0 if np.median(np.diff(times)) < longest and (times % 1).any() else 0.0
 
 
-def time_base(column: str, times: Array, unit: float) -> TimeBase | None:
-    """None for values that do not run forward."""
+def time_base(column: str, times: Array, unit: float) -> TimeBase:
     steps = np.diff(times)
     forward = steps[steps > 0]
     if not forward.size or 10 * np.count_nonzero(steps < 0) > max(len(steps), 10):
-        return None
+        return TimeBase(column, flaw="does not run forward")
     is_gap = _gaps(steps, 1.5 * np.quantile(forward, 0.9, method="lower"))
     regular = steps[~is_gap]
     period, spread = regular.mean(), np.ptp(regular)
