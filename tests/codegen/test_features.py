@@ -230,6 +230,7 @@ def test_features_count_in_flash_ram_and_time_by_what_is_new():
     preset = "Generic_256Input_FFTBIN_16Feature_8Frame"
     raw, shared, whole = budgets(), budgets(features=preset), budgets(features=preset, hop=2048)
     assert shared.memory.flash.used - raw.memory.flash.used == 2 * (2 * 129 + 8)
-    assert shared.memory.signal_ram == 2 * (3 * 512 + 256 + 129 + 384)
+    ring, frame, spectrum, features, scores = 3 * 512, 256, 129, 384, 4
+    assert shared.memory.signal_ram == 2 * (ring + frame + spectrum + features + scores)
     assert "Features" not in [layer.name for layer in raw.latency.layers]
     assert whole.latency.layers[0].seconds == pytest.approx(8 * shared.latency.layers[0].seconds)
