@@ -1,0 +1,1 @@
+"""TIDL's own layer for decoding and suppression, which TI calls a meta-architecture."""
