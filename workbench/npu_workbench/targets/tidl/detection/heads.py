@@ -31,7 +31,7 @@ _SUPPRESSION = {
 
 
 class LogitsFirst(Rewrite):
-    """concat(a, σ(b), σ(c)) = concat(j[:n], σ(j[n:])), with j = concat(a, b, c)
+    """concat(a, sigmoid(b), sigmoid(c)) = concat(j[:n], sigmoid(j[n:])), with j = concat(a, b, c)
 
     TIDL's layer applies the sigmoid itself, and so must be given j.
     """
