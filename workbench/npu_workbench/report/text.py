@@ -6,7 +6,7 @@ from textwrap import indent
 from npu_workbench.analysis.accuracy.score import Accuracy
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.analysis.sensitivity.errors import LayerErrors, saturation_text, sqnr_text
-from npu_workbench.base.wording import percent_text, table_text
+from npu_workbench.base.wording import counted, percent_text, table_text
 from npu_workbench.compare.measures import FIGURES
 from npu_workbench.compare.table import Comparison
 from npu_workbench.compiler.cures import Cure, cause_text, finding
@@ -67,7 +67,11 @@ def offers_text(inspection: Inspection, offers: Sequence[FixOffer]) -> str:
 
 def fixing_text(fixing: Fixing, inspection: Inspection) -> str:
     if not fixing.checks:
-        return "There is no exact fix that helps."
+        reworded = (
+            f" {counted(fixing.reworded, 'node')} took a plainer form on opening, which the "
+            "written model has."
+        )
+        return "There is no exact fix that helps." + reworded * bool(fixing.reworded)
     rows = [("Node", "Fix", "Largest difference")]
     for check in fixing.checks:
         node = inspection.nodes[check.fix.origins[0]]

@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, json_format, message_factory, text_format
 from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.message import Message
+from google.protobuf.message import EncodeError, Message
 
 from npu_workbench.base.disk import encoding_of, read_whole
 from npu_workbench.base.errors import InputError
@@ -60,10 +60,9 @@ def read_prototxt(path: Path) -> Fields:
     text = read_whole(path, LARGEST_PROTOTXT, "a prototxt").decode(encoding_of(path))
     try:
         message = text_format.Parse(text, _top()())
-    except text_format.ParseError as error:
+        message.SerializeToString()  # which names any required field that is missing
+    except (text_format.ParseError, EncodeError) as error:
         raise InputError(f"{path.name} is no description that TIDL can read: {error}") from error
-    if not message.IsInitialized():
-        raise InputError(f"{path.name} lacks {message.FindInitializationErrors()[0]}.")
     return json_format.MessageToDict(message, preserving_proto_field_name=True)
 
 
