@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -167,7 +168,12 @@ def another_value(option):
             return option.most
         case Choice():
             return next(choice for choice in option.choices if choice != option.default)
-    return "other"
+    return next(each for each in ("other", "0.5", "other.prototxt") if is_taken(option, each))
+
+
+def is_taken(option, text):
+    with suppress(InputError):
+        return bool(option.parse(text))
 
 
 @pytest.mark.parametrize("target", {t.family: t for t in TARGETS}.values(), ids=lambda t: t.name)

@@ -101,8 +101,9 @@ def test_build_runs_the_tools_on_a_copy_of_the_vendor_folder(cli, tmp_path, sine
     assert "(measured)" in result.stdout
     assert "2 software, 3 fallback" in result.stdout
     cli("compile", *source, "-o", tmp_path / "bundle")
-    for path in (tmp_path / "bundle/vendor").iterdir():
-        assert (tmp_path / "first" / path.name).read_bytes() == path.read_bytes()
+    vendor = tmp_path / "bundle/vendor"
+    for path in vendor.rglob("*.*"):
+        assert (tmp_path / "first" / path.relative_to(vendor)).read_bytes() == path.read_bytes()
     assert "not empty" in cli("build", *source, "-o", tmp_path / "first", status=2).stderr
     stand_in(tmp_path / "bin", "tvmc", "sys.exit('no licence')")  # its location is remembered
     assert "no licence" in cli("build", *source, "-o", tmp_path / "second", status=1).stderr

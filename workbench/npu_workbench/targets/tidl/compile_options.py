@@ -45,7 +45,7 @@ def _noted(note: str, *options: Option[Any]) -> tuple[Option[Any], ...]:
     return tuple(replace(option, help=option.help + note) for option in options)
 
 
-OF_CALIBRATION = _noted(
+_OF_CALIBRATION = _noted(
     _NOT_EMULATED,
     _passed_on(
         Fraction,
@@ -69,7 +69,8 @@ OF_CALIBRATION = _noted(
         "TI's tools take the ranges from this file or, if it does not exist, write them to it.",
     ),
 )
-"""Setting one asks for TI's calibration, and so turns Refine off."""
+OF_CALIBRATION = tuple(replace(each, affects_output=False) for each in _OF_CALIBRATION)
+"""Setting one asks for TI's calibration, which turns Refine off and so changes the program."""
 
 _OF_DETECTION = _noted(
     _NOT_EMULATED,
