@@ -95,7 +95,7 @@ def test_each_way_to_requantize_on_every_input(multiplier, shift, rounds, arithm
     net = Net((1, 256))
     net.add("Mul", 0.7)
     ramp = np.linspace(-1, 1, 256, dtype=np.float32)[None]
-    program = program_of(net, SCHEMES["cpu"], ramp)
+    program = program_of(net, SCHEMES["enpu"], ramp)
     quantize, scale, dequantize = program.ops
     numbers = replace(
         scale.requantize, multiplier=np.array([multiplier]), shift=np.array([shift]), rounds=rounds

@@ -169,10 +169,10 @@ def test_float_layers_are_refused_by_name(tmp_path):
     net = small_net()
     net.add("Hardmax", name="pick")
     net.dense(2)
-    net.add("Round", name="round off")
+    net.add("Trilu", name="mask it")
     pipeline = Pipeline(project_of(net, tmp_path, "f28p55x"))
     labels = [node.label for node in pipeline.inspection.nodes]
-    with pytest.raises(NotCovered, match=r"'pick' \(Hardmax\), 'round off' \(Round\)") as refusal:
+    with pytest.raises(NotCovered, match=r"'pick' \(Hardmax\), 'mask it' \(Trilu\)") as refusal:
         generate_c(pipeline.program, COptions(), labels=labels)
     assert pickle.loads(pickle.dumps(refusal.value)).origins == (1, 3)
     with pytest.raises(NotCovered, match="the node that writes 'pick_out"):

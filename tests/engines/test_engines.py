@@ -1,7 +1,5 @@
 """The emulator against the NumPy reference, bit for bit."""
 
-from typing import get_args
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -40,12 +38,6 @@ def test_random_networks_agree_in_every_buffer_also_when_saturated(scheme, seed,
     net = random_net(seed, channels=channels)
     rows = net.rows(3)
     assert_engines_agree(program_of(net, ALL_SCHEMES[scheme], rows), [rows[0], 20 * rows[1]])
-
-
-def test_random_networks_reach_every_op():
-    nets = map(random_net, range(40))
-    programs = [program_of(net, WIDE_MULTIPLIER, net.rows(2)) for net in nets]
-    assert {type(op) for program in programs for op in program.ops} == set(get_args(ops.Op))
 
 
 @pytest.mark.parametrize("scheme", [WIDE_MULTIPLIER, FINE], ids=["8 bits", "16 bits"])

@@ -71,7 +71,7 @@ def test_a_scaling_node_is_rewritten_only_if_training_has_moved_it():
     net = Net((1, 3, 4, 4))
     net.add("Div", 2.0)
     rows, graph = net.rows(), net.graph()
-    program = quantized(graph, SCHEMES["cpu"], rows)
+    program = quantized(graph, SCHEMES["enpu"], rows)
     assert [node.op for node in rounded_network(graph, program).network.nodes] == ["Div"]
 
     entry, scale, end = program.ops

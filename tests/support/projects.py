@@ -6,7 +6,6 @@ from npu_workbench.base.progress import silent
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.samples import Samples
 from npu_workbench.engines.emulator import Emulator
-from npu_workbench.model.layers import fuse
 from npu_workbench.project.project import Project
 from npu_workbench.quantize.precision import plan_precision
 from npu_workbench.quantize.quantizer import quantize
@@ -39,7 +38,7 @@ def quantized(graph, scheme, rows):
 def quantized_on(graph, scheme, samples):
     samples = samples.spread(scheme.calibration.frames)
     statistics = collect_statistics(graph, samples, scheme.calibration.tail, silent)
-    precision = plan_precision(fuse(graph), scheme)
+    precision = plan_precision(scheme.layers_of(graph), scheme, graph.outputs)
     return quantize(graph, precision, lambda _: False, statistics, samples, silent)
 
 

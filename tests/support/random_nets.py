@@ -1,4 +1,4 @@
-"""Random networks that reach every op of the program."""
+"""Random networks that reach the ops of a convolutional network."""
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def move(net):
     )()
 
 
-def no_integer_form(net):
+def softmax(net):
     net.add("Softmax" if len(net.nodes) % 2 else "LogSoftmax", axis=-1)
 
 
@@ -103,7 +103,7 @@ def dense_head(net):
 
 BLOCKS = (
     *(conv, conv, transposed_conv, batch_norm, constant_arithmetic, clamp, table, residual),
-    *(squeeze_and_excite, concat, pool, move, no_integer_form),
+    *(squeeze_and_excite, concat, pool, move, softmax),
 )
 
 

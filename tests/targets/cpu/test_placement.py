@@ -16,9 +16,15 @@ def ending_in(op):
 
 @pytest.mark.parametrize("op", ["Relu", "Tanh", "Flatten", "Softmax"])
 def test_integer_layers_and_softmax_run_in_our_c(op):
-    (rule,) = BOOK.rules
-    assert_on_both_sides(rule, ending_in(op), ending_in("LogSoftmax"))
+    for rule, other in zip(BOOK.rules, ("LogSoftmax", "Hardmax"), strict=True):
+        assert_on_both_sides(rule, ending_in(op), ending_in(other))
     assert placements_of(ending_in(op), "Conv", op) == [Placement.SOFTWARE] * 2
+
+
+def test_a_float_kernel_says_what_it_costs():
+    verdict = list(ending_in("LogSoftmax").values())[-1]
+    assert verdict.placement is Placement.FALLBACK
+    assert "float kernel, on 144 values in 1.15 kB" in verdict.reasons[0].message
 
 
 @pytest.mark.parametrize("name", ["models/tiny_resnet8_int8qdq", "tinpu/sine_tinpu_w8"])

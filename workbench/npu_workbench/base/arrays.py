@@ -19,6 +19,12 @@ def along(values: Array, axis: int, rank: int) -> Array:
     return values.reshape([-1 if index == axis % rank else 1 for index in range(rank)])
 
 
+def resized(shape: Shape, axis: int, size: int) -> Shape:
+    sizes = list(shape)
+    sizes[axis] = size
+    return tuple(sizes)
+
+
 def without_batch(shape: Shape) -> Shape:
     """The shape of one row of a data file."""
     return shape[1:] if shape[:1] == (1,) else shape

@@ -68,8 +68,9 @@ def _lifetimes(schedule: Schedule) -> Lifetimes:
     callers = {port.storage for port in (*schedule.inputs, *schedule.outputs)}
     lifetimes: Lifetimes = {}
     for index, step in enumerate(schedule.steps):
-        for storage in (p.storage for p in step.parameters if p.storage not in callers):
-            lifetimes[storage] = (lifetimes.get(storage, (index,))[0], index)
+        for storage in (parameter.storage for parameter in step.parameters):
+            if storage not in callers and not storage.table:
+                lifetimes[storage] = (lifetimes.get(storage, (index,))[0], index)
     return lifetimes
 
 
@@ -84,6 +85,7 @@ def _first_fit(order: Iterable[Storage], lifetimes: Lifetimes) -> dict[Storage, 
             if offset + size <= rival.offset:
                 break
             offset = max(offset, rival.offset + rival.size)
+            offset += -offset % storage.ctype.bytes
         blocks[storage] = ArenaBlock(storage.tensor, offset, size, first, last)
         for step in steps:
             alive[step].append(storage)

@@ -11,7 +11,7 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.codegen.coverage import node_names
 from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size, arena_cells, plan_arena
 from npu_workbench.codegen.options import COptions, TvmShim
-from npu_workbench.codegen.schedule import Schedule, schedule_of
+from npu_workbench.codegen.schedule import PortConversion, Schedule, schedule_of
 from npu_workbench.codegen.signal.features import Features, generate_features
 from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.syntax import CType
@@ -28,6 +28,7 @@ _RESERVED = re.compile(
     r"|NULL|\w+_(MAX|MIN|H|LEN|SIZE)"
 )
 
+_TOLERATED_SHARE, _TOLERATED_STEPS, _TOLERATED_NOISE = 0.01, 2, 1e-6
 _NO_FEATURES = Features({}, [], Size(0, 0))
 
 
@@ -123,7 +124,7 @@ def generate_c(
     module, schedule = options.module, schedule_of(program, options, labels)
     blocks = plan_arena(schedule)
     cells = arena_cells(blocks.values())
-    tables = [table for step in schedule.steps for table in step.tables]
+    tables = [*schedule.constants, *(table for step in schedule.steps for table in step.tables)]
     values = {
         "module": module,
         "schedule": schedule,
@@ -156,7 +157,9 @@ def generate_c(
         ),
     )
     generated = GeneratedC(module, files, memory, schedule)
-    files["CMakeLists.txt"] = render("CMakeLists.txt", generated=generated, needs_libm=bool(signal))
+    files["CMakeLists.txt"] = render(
+        "CMakeLists.txt", generated=generated, needs_libm=bool(signal) or schedule.has_floats
+    )
     return generated
 
 
@@ -174,9 +177,24 @@ def _self_test_files(
         rows = np.array([sample[port.buffer.name] for sample in samples], port.buffer.dtype)
         tables.append(CTable(f"golden_{port.name}", port.storage.ctype, rows.ravel().tolist()))
     values = {"module": module, "schedule": schedule, "tables": tables, "count": len(golden)}
-    values["has_signal"] = has_signal
+    values |= {"has_signal": has_signal, "tolerances": _tolerances(schedule, samples)}
     parts = ("golden.h", "selftest.c", "selftest_main.c")
     return {f"{module}_{part}": render(part, **values) for part in parts}
+
+
+def _tolerances(schedule: Schedule, samples: Sequence[Arrays]) -> dict[str, float]:
+    """A float kernel's last bit may move an integer after it by a step, and that spreads."""
+
+    def tolerance(conversion: PortConversion) -> float:
+        values = np.array([sample[conversion.real.buffer.name] for sample in samples], np.float32)
+        peak = np.abs(values[np.isfinite(values)]).max(initial=0.0)
+        grid = conversion.quantized.buffer.encoding
+        step = grid.scale if grid and not conversion.is_softmax else 0.0
+        return max(_TOLERATED_SHARE * float(peak), _TOLERATED_STEPS * step, _TOLERATED_NOISE)
+
+    return {
+        each.real.name: 0.0 if schedule.is_exact else tolerance(each) for each in schedule.exits
+    }
 
 
 def _size_of(arrays: Iterable[tuple[CType, int]]) -> Size:

@@ -60,6 +60,8 @@ class CStep:
     tables: list[CTable] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
     """Each stands after those that it calls."""
+    is_exact: bool = True
+    """Otherwise it computes in float, and may round otherwise than the emulator does."""
 
     @property
     def signature(self) -> str:

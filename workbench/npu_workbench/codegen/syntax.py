@@ -24,6 +24,7 @@ class CType:
 
 # The C28x has no int8_t. Its int_least8_t has 16 bits, so no code may rely on wrapping.
 C_TYPES = {
+    "bool": CType("uint_least8_t", "u8", 1, 1),
     "int8": CType("int_least8_t", "s8", 1, 1),
     "uint8": CType("uint_least8_t", "u8", 1, 1),
     "int16": CType("int16_t", "s16", 2, 1),
@@ -65,8 +66,9 @@ def literal(value: object) -> str:
     if isinstance(value, tuple):
         return f"{{{', '.join(map(literal, value))}}}"
     if isinstance(value, float | np.floating):
-        return f"{np.float32(value)!s}f"
-    return str(value)
+        text = str(np.float32(value))
+        return {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}.get(text, f"{text}f")
+    return "INT64_MIN" if value == -(2**63) else str(int(value) if type(value) is bool else value)
 
 
 def initializer(values: Iterable[object]) -> str:

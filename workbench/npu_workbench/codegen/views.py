@@ -16,6 +16,8 @@ class Storage:
     tensor: str
     ctype: CType
     count: int
+    table: str = ""
+    """The name of the constants that it is, or empty for RAM."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ def strides_along(axis: int, count: int, rank: int) -> Shape:
 class Loops:
     """A nest over a shape. Neighbouring axes share a loop where every operand allows it."""
 
-    def __init__(self, shape: Shape, order: Shape, operands: Sequence[Shape]) -> None:
+    def __init__(
+        self, shape: Shape, order: Shape, operands: Sequence[Shape], counter: str = "i"
+    ) -> None:
+        self._counter = counter
         self._sizes: dict[int, int] = {}
         """For each loop, its innermost axis and its count."""
         outer = None
@@ -78,15 +83,23 @@ class Loops:
 
     def index(self, strides: Shape, start: int = 0) -> str:
         terms = [
-            f"i{depth}" if strides[axis] == 1 else f"{strides[axis]} * i{depth}"
-            for depth, axis in enumerate(self._sizes)
+            name if strides[axis] == 1 else f"{strides[axis]} * {name}"
+            for name, axis in zip(self._names, self._sizes, strict=True)
             if strides[axis]
         ]
         return plus(" + ".join(terms), start) if terms else str(start)
 
     def around(self, *statements: str) -> list[str]:
         lines = list(statements)
-        for depth, size in reversed(list(enumerate(self._sizes.values()))):
-            head = f"for (int32_t i{depth} = 0; i{depth} < {size}; ++i{depth}) {{"
-            lines = [head, *(f"    {line}" for line in lines), "}"]
+        for name, size in reversed(list(zip(self._names, self._sizes.values(), strict=True))):
+            lines = repeated(name, size, *lines)
         return lines
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"{self._counter}{depth}" for depth in range(len(self._sizes))]
+
+
+def repeated(counter: str, count: int, *statements: str) -> list[str]:
+    head = f"for (int32_t {counter} = 0; {counter} < {count}; ++{counter}) {{"
+    return [head, *(f"    {line}" for line in statements), "}"]

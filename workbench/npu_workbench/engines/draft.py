@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import compose, helper, numpy_helper
 
-from npu_workbench.base.arrays import Array
+from npu_workbench.base.arrays import Array, Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.onnx.protos import element_type
 from npu_workbench.program.ops import OLDEST_OPSET
@@ -24,31 +24,52 @@ FLOAT32_EXACT = 2**24
 
 
 class GraphDraft:
-    def __init__(self, opset: int = OLDEST_OPSET) -> None:
+    def __init__(self, opset: int = OLDEST_OPSET, prefix: str = "") -> None:
+        self._prefix = prefix
         self._model = helper.make_model(helper.make_graph([], "program", [], []), ir_version=7)
         self._graph = self._model.graph
         self._opsets = {"": opset}
 
-    def input(self, dtype: str) -> str:
-        name = f"in{len(self._graph.input)}"
-        self._graph.input.append(helper.make_tensor_value_info(name, element_type(dtype), None))
+    def input(self, dtype: str, shape: Shape | None = None) -> str:
+        name = f"{self._prefix}in{len(self._graph.input)}"
+        self._graph.input.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
         return name
 
     def output(self, value: str) -> None:
         self._graph.output.add(name=self.node("Identity", value))
 
     def constant(self, values: ArrayLike, dtype: DTypeLike) -> str:
-        name = f"k{len(self._graph.initializer)}"
+        name = f"{self._prefix}k{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
     def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
-        name = f"v{len(self._graph.node)}"
+        name = f"{self._prefix}v{len(self._graph.node)}"
         self._graph.node.append(helper.make_node(op_type, inputs, [name], **attributes))
         return name
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.node("Cast", value, to=element_type(dtype))
+
+    def look_up(self, table: str, index: str) -> str:
+        """For single values, onnxruntime's GatherElements is ten times as fast as its Gather."""
+        flat = self.node("Reshape", self.cast(index, np.int32), self.constant([-1], np.int64))
+        found = self.node("GatherElements", table, flat)
+        return self.node("Reshape", found, self.node("Shape", index))
+
+    def body(self) -> "GraphDraft":
+        """A draft for the next `scan`."""
+        return GraphDraft(prefix=f"s{len(self._graph.node)}/")
+
+    def scan(
+        self, body: "GraphDraft", states: Sequence[str], sequence: str, is_reversed: bool
+    ) -> list[str]:
+        """The body takes the states and a step, and gives the states and what is collected."""
+        names = [f"{body._prefix}out{index}" for index in range(len(states) + 1)]
+        ways = dict.fromkeys(("scan_input_directions", "scan_output_directions"), (+is_reversed,))
+        attributes: dict[str, Any] = {"body": body._graph, "num_scan_inputs": 1, **ways}
+        self._graph.node.append(helper.make_node("Scan", [*states, sequence], names, **attributes))
+        return names
 
     def inline(self, encoded: bytes, inputs: Sequence[str], outputs: int) -> list[str]:
         """Splice in a model. All such models of one program share their opsets."""

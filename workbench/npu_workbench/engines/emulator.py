@@ -12,6 +12,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array, Arrays, along
 from npu_workbench.base.geometry import Window
 from npu_workbench.base.runtime import MACS_WORTH_THREADS, OnnxSession
+from npu_workbench.engines import formulas
 from npu_workbench.engines.draft import FLOAT32_EXACT, GraphDraft, weighted_sum
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
@@ -25,16 +26,16 @@ class Emulator:
 
     def __init__(self, program: Program, probes: Sequence[str] = ()) -> None:
         self._inputs = program.inputs
-        self._results = (*program.outputs, *probes)
+        self._names = (*program.outputs, *probes)
         # Optimising would change how float ops round, but leaves a Softmax as it is.
         is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
         is_light = is_exact and _multiply_accumulates(program) < MACS_WORTH_THREADS
-        model = Lowering(program).model(self._results)
+        model = Lowering(program).model(self._names)
         self._session = OnnxSession(model, may_reorder=is_exact, one_thread=is_light)
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         results = self._session.by_position([inputs[name] for name in self._inputs])
-        return dict(zip(self._results, results, strict=True))
+        return dict(zip(self._names, results, strict=True))
 
 
 def op_model(op: ops.Op, program: Program) -> bytes:
@@ -54,9 +55,9 @@ class Lowering:
             operands = [values[name] for name in op.inputs]
             if isinstance(op, ops.Float):
                 outputs = draft.inline(op.model.tobytes(), operands, len(op.outputs))
-                values.update(zip(op.outputs, outputs, strict=True))
             else:
-                values[op.outputs[0]] = self._lower(op, operands)
+                outputs = self._results(op, operands)
+            values.update(zip(op.outputs, outputs, strict=True))
         for name in results:
             value = values[name]
             if encoding := self._program.buffers[name].encoding:
@@ -67,7 +68,8 @@ class Lowering:
     def fragment(self, op: ops.IntegerOp) -> bytes:
         buffers = (self._program.buffers[name] for name in op.inputs)
         operands = [self._draft.input("float32" if b.encoding else b.dtype) for b in buffers]
-        self._draft.output(self._lower(op, operands))
+        for result in self._results(op, operands):
+            self._draft.output(result)
         return self._draft.fragment()
 
     def _input(self, buffer: Buffer) -> str:
@@ -77,7 +79,16 @@ class Lowering:
             return value
         return self._with("Sub", self._draft.cast(value, np.float32), buffer.grid.zero_point)
 
-    def _lower(self, op: ops.IntegerOp, operands: list[str]) -> str:
+    def _results(self, op: ops.IntegerOp, operands: list[str]) -> list[str]:
+        result = self._program.buffers[op.outputs[0]]
+        if isinstance(op, ops.Constant):
+            values = op.values.astype(np.float32) - result.grid.zero_point
+            return [self._draft.constant(values, np.float32)]
+        if isinstance(op, ops.Recurrent):
+            return formulas.recur(op, self._draft, operands, result.shape)[: len(op.outputs)]
+        return [self._lower(op, operands)]
+
+    def _lower(self, op: ops.PlainOp, operands: list[str]) -> str:
         draft, program, x = self._draft, self._program, operands[0]
         shape = program.buffers[op.outputs[0]].shape
         match op:
@@ -98,9 +109,16 @@ class Lowering:
                 return draft.node("MaxPool", x, **_attributes(window))
             case ops.Lookup():
                 source = program.encoding(op.inputs[0])
-                table = op.table.astype(np.float32) - program.encoding(op.outputs[0]).zero_point
-                index = draft.cast(self._with("Add", x, source.zero_point - source.lowest), "int32")
-                return draft.node("Gather", draft.constant(table, np.float32), index)
+                table = op.levels.astype(np.float32) - program.encoding(op.outputs[0]).zero_point
+                index = self._with("Add", x, source.zero_point - source.lowest)
+                return draft.look_up(draft.constant(table, np.float32), index)
+            case ops.Extremum():
+                return draft.node("Max" if op.is_largest else "Min", *operands)
+            case ops.Gather():
+                rows = program.buffers[op.inputs[0]].shape[0]
+                ends = (draft.constant(end, np.int64) for end in (-rows, rows - 1))
+                inside = draft.node("Clip", draft.cast(operands[1], np.int64), *ends)
+                return draft.node("Gather", x, inside)
             case ops.Concat():
                 return draft.node("Concat", *operands, axis=op.axis)
             case ops.Reshape():
@@ -110,7 +128,9 @@ class Lowering:
             case ops.Take():
                 return draft.node("Gather", x, draft.constant(op.indices, np.int64), axis=op.axis)
             case ops.Pad():
-                return draft.node("Pad", x, draft.constant(op.before + op.after, np.int64))
+                widths = op.before + op.after
+                fill = draft.constant(op.fill, np.float32)
+                return draft.node("Pad", x, draft.constant(widths, np.int64), fill)
         assert_never(op)
 
     def _accumulate(self, op: ops.AccumulatingOp, operands: list[str]) -> tuple[str, Precision]:
@@ -131,6 +151,8 @@ class Lowering:
             case ops.SumPool():
                 ones = np.ones((shape[1], 1, *op.window.kernel), np.int8)
                 return linear(ones, self._convolution(op.window, groups=shape[1]))
+        if isinstance(op, formulas.FormulaOp):
+            return formulas.accumulate(op, draft, operands, shape), np.float64
 
         kind: Precision = np.float32
         if op.requantize.accumulator_bound >= FLOAT32_EXACT:
@@ -141,6 +163,15 @@ class Lowering:
                 return self._with("Mul", operands[0], weights, kind), kind
             case ops.Product():
                 return draft.node("Mul", *operands), kind
+            case ops.MatMul():
+                return draft.node("MatMul", *operands), kind
+            case ops.Resample():
+                terms = []
+                for indices, weights in zip(op.indices.T, op.weights.T, strict=True):
+                    taken = draft.constant(indices, np.int64)
+                    tap = draft.node("Gather", operands[0], taken, axis=op.axis)
+                    terms.append(self._with("Mul", tap, along(weights, op.axis, len(shape)), kind))
+                return reduce(lambda a, b: draft.node("Add", a, b), terms), kind
             case ops.Sum():
                 pairs = zip(operands, op.multipliers, strict=True)
                 terms = [self._with("Mul", x, multiplier, kind) for x, multiplier in pairs]
@@ -174,12 +205,18 @@ class Lowering:
         if kind is np.float32 and step.product_bound >= FLOAT32_EXACT:
             total, kind = draft.cast(total, np.float64), np.float64
         unit = np.ldexp(1.0, -step.shift)
-        addend = (step.offset * step.multiplier + step.rounding) * unit
+        addend = (step.offset * step.multiplier + step.rounding + step.nudge) * unit
+        addends = draft.constant(along(addend, step.axis, rank), kind)
+        is_rectified = step.low >= self._program.encoding(op.outputs[0]).zero_point
+        if step.rounds_twice and not is_rectified:
+            is_negative = self._with("Less", total, along(-step.offset, step.axis, rank), kind)
+            lower = along(addend - 2 * step.nudge * unit, step.axis, rank)
+            addends = draft.node("Where", is_negative, draft.constant(lower, kind), addends)
         total = self._with("Mul", total, along(step.multiplier * unit, step.axis, rank), kind)
-        total = self._with("Add", total, along(addend, step.axis, rank), kind)
+        total = draft.node("Add", total, addends)
         total = self._clamp(op, total, step.low, step.high, kind)
         # A cast truncates, which is much faster than Floor and the same from zero upwards.
-        if step.low >= self._program.encoding(op.outputs[0]).zero_point:
+        if is_rectified:
             return draft.cast(draft.cast(total, np.int32), np.float32)
         return draft.cast(draft.node("Floor", total), np.float32)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_workbench.base.arrays import Array, along
+from npu_workbench.model.formulas import norm_of
 from npu_workbench.model.graph import Node
 from npu_workbench.model.layers import Kind, Layer
 
@@ -24,6 +25,18 @@ def affine_of(layer: Layer) -> Affine:
         gain, bias = gain * factor, bias * factor + addend
     weights = _head_weights(layer).astype(np.float32)
     return Affine(weights * along(gain, 0, weights.ndim).astype(np.float32), bias)
+
+
+def norm_affine(layer: Layer) -> Affine:
+    """A gain and a bias for each channel, or for each value of a row that spans several axes."""
+    norm, shape, axis = norm_of(layer.nodes), layer.output.shape, layer.channel_axis
+    gain, bias = (values.astype(np.float64) for values in (norm.gain, norm.bias))
+    for node in layer.scaling:
+        factor, addend = (along(np.ravel(v), axis, len(shape)) for v in _scale_and_shift(node))
+        gain, bias = gain * factor, bias * factor + addend
+    spanned = norm.axes if axis in norm.axes else (axis,)
+    sizes = [size if each in spanned else 1 for each, size in enumerate(shape)]
+    return Affine(np.broadcast_to(gain, sizes).ravel(), np.broadcast_to(bias, sizes).ravel())
 
 
 def _head_weights(layer: Layer) -> Array:

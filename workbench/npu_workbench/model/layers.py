@@ -3,27 +3,46 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import takewhile
+from math import prod
 
 import numpy as np
 
+from npu_workbench.base.arrays import Shape
+from npu_workbench.model.formulas import (
+    NORMS,
+    is_pointwise,
+    norm_of,
+    spelled_curve,
+    spelled_magnitude,
+    spelled_norm,
+)
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.operators import (
     NO_OPS,
+    RECURRENT,
     RESHAPES,
     clip_bounds,
     is_depthwise,
     reduced_axes,
+    softmax_axes,
     window_of,
 )
 
 Side = Callable[[Node], Hashable]
 
-_TABLE_OPS = frozenset(
-    {"Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "LeakyRelu", "Elu", "Selu", "Celu"}
-    | {"Gelu", "Erf", "Mish", "Softplus", "Softsign", "Abs", "Sqrt", "Exp", "Log"}
-    | {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh"}
+_MOVE_OPS = (
+    RESHAPES
+    | {"Identity", "Transpose", "Slice", "Split", "Gather", "Tile", "Expand"}
+    | {"DepthToSpace", "SpaceToDepth"}
 )
-_MOVE_OPS = RESHAPES | {"Identity", "Transpose", "Slice", "Split", "Gather", "Tile"}
+_LONGEST_ROW = 2**18
+"""Of a norm or a Softmax, whose sums must stay exact."""
+_USUAL_ACTIVATIONS = {
+    "RNN": ("Tanh",),
+    "GRU": ("Sigmoid", "Tanh"),
+    "LSTM": ("Sigmoid", "Tanh", "Tanh"),
+}
 
 
 class Kind(StrEnum):
@@ -41,12 +60,33 @@ class Kind(StrEnum):
     TABLE = "activation table"
     CONCAT = "concatenation"
     MOVE = "data movement"
+    MATMUL = "matrix product"
+    QUOTIENT = "quotient"
+    EXTREMUM = "minimum or maximum"
+    PRELU = "parametric ReLU"
+    MAGNITUDE = "magnitude"
+    REDUCE = "reduction"
+    RESAMPLE = "interpolation"
+    PAD = "padding with a value"
+    EMBEDDING = "embedding"
+    SOFTMAX = "softmax"
+    NORM = "normalisation"
+    RECURRENT = "recurrent"
     OTHER = "other"
 
 
 WEIGHTED = frozenset({Kind.CONV, Kind.DECONV, Kind.DENSE, Kind.SCALE})
 VALUE_PRESERVING = frozenset({Kind.MOVE, Kind.MAX_POOL})
-_CLAMPING = WEIGHTED | {Kind.SUM, Kind.PRODUCT, Kind.AVERAGE, Kind.CLAMP}
+_CLAMPING = WEIGHTED | {Kind.SUM, Kind.PRODUCT, Kind.AVERAGE, Kind.CLAMP, Kind.NORM}
+_OPERAND_KINDS = {
+    **dict.fromkeys(("Add", "Sub", "Sum"), Kind.SUM),
+    **dict.fromkeys(("Min", "Max"), Kind.EXTREMUM),
+    "Mul": Kind.PRODUCT,
+    "Div": Kind.QUOTIENT,
+    "MatMul": Kind.MATMUL,
+    "Concat": Kind.CONCAT,
+    "PRelu": Kind.PRELU,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,19 +139,75 @@ class Layer:
             return self.output.rank - 1
         if self.kind is Kind.SCALE:
             return max(axis for node in self.nodes for axis in (0, *_varying_axes(node)))
+        if self.kind is Kind.NORM and self.head.op != "InstanceNormalization":
+            scaled = (axis for node in self.scaling for axis in _varying_axes(node))
+            return next(scaled, norm_of(self.nodes).axes[-1])
         return 1
 
+    @property
+    def scaling(self) -> tuple[Node, ...]:
+        """The nodes that only scale and shift the result of a norm."""
+        return tuple(takewhile(lambda node: kind_of(node) is Kind.SCALE, self.nodes[::-1]))[::-1]
 
-def fuse(graph: Graph, side: Side = lambda _: None) -> tuple[Layer, ...]:
-    """The graph's layers in running order. Nodes on different sides never share a layer."""
-    layers = []
+
+@dataclass(frozen=True, eq=False)
+class Formula(Layer):
+    """Nodes that spell out one function. No tensor between them is rounded."""
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        inner = {node.output.name for node in self.nodes}
+        read = {t.name: t for node in self.nodes for t in node.variables if t.name not in inner}
+        return tuple(read.values())
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+
+def fuse(
+    graph: Graph, side: Side = lambda _: None, fuses: Callable[[Layer], bool] | None = None
+) -> tuple[Layer, ...]:
+    """The graph's layers in running order. Nodes on different sides never share a layer.
+
+    `fuses` tells which formulas become one layer each.
+    """
+    formulas: dict[Node, Layer] = {}
     absorbed: set[Node] = set()
-    for head in graph.nodes:
-        if head.is_constant or head in absorbed:
-            continue
-        layers.append(layer_from(graph, head, side))
-        absorbed.update(layers[-1].nodes)
+    for formula in filter(fuses, _formulas(graph)) if fuses else ():
+        if absorbed.isdisjoint(formula.nodes) and len(set(map(side, formula.nodes))) == 1:
+            formulas[formula.nodes[-1]] = formula
+            absorbed.update(formula.nodes)
+    layers = []
+    for node in graph.nodes:
+        if node in formulas:
+            layers.append(formulas[node])
+        elif not node.is_constant and node not in absorbed:
+            layers.append(layer_from(graph, node, side))
+            absorbed.update(layers[-1].nodes)
     return tuple(layers)
+
+
+def _formulas(graph: Graph) -> Iterator[Formula]:
+    """Where two overlap, the earlier one is the better."""
+    for end in (node for node in graph.nodes if node.variables):
+        if (nodes := spelled_norm(end, graph)) and _has_short_rows(end, norm_of(nodes).axes):
+            yield Formula(Kind.NORM, (*nodes, *_scaling_after(nodes, graph)))
+        elif nodes := spelled_magnitude(end, graph):
+            yield Formula(Kind.MAGNITUDE, nodes)
+    for name, readers in graph.consumers.items():
+        source = graph.tensors[name]
+        if len(readers) > 1 and not source.is_constant and (nodes := spelled_curve(source, graph)):
+            yield Formula(Kind.TABLE, nodes)
+
+
+def _scaling_after(norm: Sequence[Node], graph: Graph) -> Iterator[Node]:
+    last, axes = norm[-1], set()
+    while (follower := graph.sole_consumer(last.output)) and kind_of(follower) is Kind.SCALE:
+        axes |= _varying_axes(follower)
+        if len(axes) > 1:
+            return
+        yield (last := follower)
 
 
 def layer_from(graph: Graph, head: Node, side: Side = lambda _: None) -> Layer:
@@ -138,21 +234,33 @@ def _followers(graph: Graph, start: Layer, side: Side) -> Iterator[Node]:
 
 
 def kind_of(node: Node) -> Kind:
-    flowing = node.variables + node.writes
     if not node.variables or not node.is_static:
         return Kind.OTHER
+    is_embedding = node.op == "Gather" and node.inputs[0].is_constant and not node.argument("axis")
+    flowing = (node.inputs[0], node.output) if is_embedding else node.variables + node.writes
     if not all(tensor.is_float and tensor.size and tensor.rank for tensor in flowing):
         return Kind.OTHER
-    if len(node.variables) == len(node.reads):
-        if node.op in ("Add", "Sub", "Sum"):
-            return Kind.SUM
-        if node.op in ("Mul", "Concat"):
-            return Kind.PRODUCT if node.op == "Mul" else Kind.CONCAT
-    if len(node.variables) > 1:
+    if is_embedding:
+        return Kind.EMBEDDING if node.inputs[1].rank and _is_finite(node) else Kind.OTHER
+    if node.op in RECURRENT:
+        return Kind.RECURRENT if _is_usual_cell(node) else Kind.OTHER
+    if len(node.variables) == 1:
+        if _is_scale(node):
+            return Kind.SCALE
+        if not node.inputs[0].is_constant and (kind := _unary_kind(node)) is not Kind.OTHER:
+            return kind
+        if is_pointwise(node) and _is_finite(node):
+            return Kind.TABLE
+    return _operand_kind(node)
+
+
+def _operand_kind(node: Node) -> Kind:
+    """Of a node whose inputs are all alike, so that any of them may be a constant."""
+    broadcasts_the_old_way = node.op != "Concat" and "axis" in node.attributes
+    if node.op not in _OPERAND_KINDS or broadcasts_the_old_way:
         return Kind.OTHER
-    if _is_scale(node):
-        return Kind.SCALE
-    return Kind.OTHER if node.inputs[0].is_constant else _unary_kind(node)
+    is_usable = _is_finite(node) and all(tensor.size for tensor in node.reads)
+    return _OPERAND_KINDS[node.op] if is_usable else Kind.OTHER
 
 
 def _unary_kind(node: Node) -> Kind:
@@ -170,11 +278,56 @@ def _unary_kind(node: Node) -> Kind:
             return Kind.MAX_POOL
         case "GlobalAveragePool" | "AveragePool" | "ReduceMean" if is_planar and _averages(node):
             return Kind.AVERAGE
+        case "ReduceMean" | "ReduceSum" | "ReduceMax" | "ReduceMin" if reduced_axes(node):
+            return Kind.REDUCE
         case "Relu" | "Clip":
             return Kind.CLAMP
-        case op if op in _TABLE_OPS:
-            return Kind.TABLE
-    return Kind.MOVE if _only_moves(node) else Kind.OTHER
+        case "Softmax" if _has_short_rows(node, softmax_axes(node)):
+            return Kind.SOFTMAX
+        case op if op in NORMS and _is_usual_norm(node):
+            return Kind.NORM
+        case _ if _only_moves(node):
+            return Kind.MOVE
+        case "Pad" if np.isfinite(node.argument("value", 0)):
+            return Kind.PAD
+        case "AveragePool":
+            return Kind.RESAMPLE
+        case "Resize" | "Upsample" if not _crops(node):
+            return Kind.RESAMPLE
+    return Kind.OTHER
+
+
+def _is_finite(node: Node) -> bool:
+    return all(np.isfinite(t.contents).all() for t in node.reads if t.is_constant and t.is_float)
+
+
+def _has_short_rows(node: Node, axes: Shape) -> bool:
+    return prod(node.output.shape[axis] for axis in axes) <= _LONGEST_ROW
+
+
+def _is_usual_norm(node: Node) -> bool:
+    if len(node.writes) > 1 or node.argument("p", 2) != 2 or not _is_finite(node):
+        return False
+    norm = norm_of([node])
+    is_by_channel = node.op == "InstanceNormalization"
+    is_by_row = max(norm.gain.ndim, norm.bias.ndim) <= len(norm.axes)
+    return bool(norm.axes) and (is_by_channel or is_by_row) and _has_short_rows(node, norm.axes)
+
+
+def _is_usual_cell(node: Node) -> bool:
+    """With constant weights, the default activations, and every sequence of full length."""
+    x, lengths, peepholes = node.inputs[0], node.input(4), node.input(7)
+    usual = _USUAL_ACTIVATIONS[node.op] * node.inputs[1].shape[0]
+    given = (t for t in (*node.inputs[1:5], peepholes) if t.name)
+    return (
+        all(tensor.is_constant for tensor in given)
+        and not x.is_constant
+        and _is_finite(node)
+        and not (lengths.name and (lengths.contents != x.shape[0]).any())
+        and not (peepholes.name and peepholes.contents.any())
+        and tuple(node.argument("activations", usual))[: len(usual)] == usual
+        and not any(map(node.argument, ("clip", "input_forget", "layout")))
+    )
 
 
 def _averages(node: Node) -> bool:
@@ -188,15 +341,15 @@ def _averages(node: Node) -> bool:
 
 def _only_moves(node: Node) -> bool:
     match node.op:
-        case "Pad" if node.argument("mode", "constant") == "constant":
-            pads = node.argument("pads", (0,))
-            return not node.argument("value") and min(pads) >= 0 and not node.argument("axes")
         case "Pad":
-            return True
+            return node.argument("mode", "constant") != "constant" or not node.argument("value")
         case "Resize" | "Upsample":
-            is_cropping = node.argument("coordinate_transformation_mode") == "tf_crop_and_resize"
-            return node.argument("mode", "nearest") == "nearest" and not is_cropping
+            return node.argument("mode", "nearest") == "nearest" and not _crops(node)
     return node.op in _MOVE_OPS | NO_OPS
+
+
+def _crops(resize: Node) -> bool:
+    return bool(resize.argument("coordinate_transformation_mode") == "tf_crop_and_resize")
 
 
 def _is_scale(node: Node) -> bool:

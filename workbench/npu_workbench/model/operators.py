@@ -11,6 +11,14 @@ POOLS = frozenset({"MaxPool", "AveragePool"})
 GLOBAL_POOLS = frozenset({"GlobalMaxPool", "GlobalAveragePool"})
 RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 NO_OPS = frozenset({"Identity", "Dropout"})
+RECURRENT = frozenset({"RNN", "GRU", "LSTM"})
+CURVES = frozenset(
+    {"Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "LeakyRelu", "Elu", "Selu", "Celu"}
+    | {"Gelu", "Erf", "Mish", "Softplus", "Softsign", "ThresholdedRelu", "Shrink"}
+    | {"Abs", "Sqrt", "Exp", "Log", "Reciprocal", "Sign", "Floor", "Ceil", "Round"}
+    | {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"}
+)
+"""Functions of one value."""
 
 
 def window_of(node: Node) -> Window:
@@ -61,9 +69,26 @@ def axis_of(node: Node) -> int:
     """The operator's axis, counted from the end: -1 is the last."""
     softmax_default = -1 if node.opset >= 13 else 1
     defaults = {"Softmax": softmax_default, "LogSoftmax": softmax_default, "Flatten": 1}
-    defaults |= {"TopK": -1, "LayerNormalization": -1}
+    defaults |= dict.fromkeys(("TopK", "LayerNormalization", "RMSNormalization"), -1)
+    defaults |= {"LpNormalization": -1}
     axis: int = node.argument("axis", defaults.get(node.op, 0))
     return axis - node.inputs[0].rank if axis >= 0 else axis
+
+
+def softmax_axes(node: Node) -> Shape:
+    """Counted from the start. Before opset 13 they run on to the last axis."""
+    rank = node.inputs[0].rank
+    first = axis_of(node) % rank
+    return (first,) if node.opset >= 13 else tuple(range(first, rank))
+
+
+def pads_of(node: Node) -> tuple[Shape, Shape]:
+    """What a Pad with constant arguments adds before and after each axis. Less than 0 crops."""
+    rank = node.inputs[0].rank
+    axes = [axis % rank for axis in node.argument("axes", range(rank))]
+    pads = node.argument("pads", (0,) * 2 * len(axes))
+    before, after = (dict(zip(axes, pads[at:], strict=False)) for at in (0, len(axes)))
+    return tuple(before.get(a, 0) for a in range(rank)), tuple(after.get(a, 0) for a in range(rank))
 
 
 def reduced_axes(node: Node) -> Shape | None:
@@ -95,6 +120,6 @@ def multiply_accumulates(node: Node) -> int:
             return node.output.size * node.inputs[0].shape[-1]
         case "Gemm":
             return node.output.size * node.inputs[0].shape[0 if node.argument("transA") else -1]
-        case "RNN" | "GRU" | "LSTM":
+        case op if op in RECURRENT:
             return prod(node.inputs[0].shape[:2]) * (node.inputs[1].size + node.inputs[2].size)
     return 0

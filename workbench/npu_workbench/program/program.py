@@ -8,7 +8,15 @@ import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.arrays import Array, Shape, along
-from npu_workbench.program.ops import Dequantize, Encoding, Op, Quantize, Weighted
+from npu_workbench.program.ops import (
+    Constant,
+    Dequantize,
+    Encoding,
+    Op,
+    Quantize,
+    Recurrent,
+    Weighted,
+)
 
 _DIGITS = 16
 
@@ -31,6 +39,8 @@ class Buffer(Struct, frozen=True):
     """None for a tensor that is not quantized."""
     factors: ChannelFactors | None = None
     """No engine needs these: the layers on both sides have them folded into their weights."""
+    weight_noise: float | None = None
+    """The variance that rounding its layer's weights leaves, where Refine also moved them."""
 
     @property
     def grid(self) -> Encoding:
@@ -73,13 +83,13 @@ class Program(Struct, frozen=True, omit_defaults=True):
 
     @property
     def weight_bytes(self) -> int:
-        weighted = (op for op in self.ops if isinstance(op, Weighted))
-        return sum(-(-op.weights.size * op.weight_bits // 8) for op in weighted)
+        return sum(-(-_stored_bits(op) // 8) for op in self.ops)
 
     @property
     def holders(self) -> dict[str, Buffer]:
         """The buffer to probe for each of the user's tensors: its integer form, if it has one."""
-        written = [self.buffers[name] for op in self.ops for name in op.outputs]
+        computing = (op for op in self.ops if not isinstance(op, Constant))
+        written = [self.buffers[name] for op in computing for name in op.outputs]
         quantized = [buffer for buffer in written if buffer.encoding]
         # A tensor's scratch buffers are written before the one that holds it.
         return {buffer.tensor: buffer for buffer in (*self.input_buffers, *written, *quantized)}
@@ -97,10 +107,20 @@ class Program(Struct, frozen=True, omit_defaults=True):
         return self.buffers[name].grid
 
 
+def _stored_bits(op: Op) -> int:
+    if isinstance(op, Recurrent):
+        return (op.input_weights.size + op.hidden_weights.size) * op.weight_bits
+    if isinstance(op, Constant):
+        return 8 * op.values.nbytes
+    return op.weights.size * op.weight_bits if isinstance(op, Weighted) else 0
+
+
 def program_hash(program: Program) -> str:
     """Equal for a program that is fresh and one that was read back, where 1 may have become 1.0."""
     arithmetic = msgspec.structs.replace(program, state=())
     fields = json.loads(msgspec.json.encode(arithmetic, enc_hook=_digest), parse_int=float)
+    for buffer in fields["buffers"].values():
+        del buffer["weight_noise"]
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:_DIGITS]
 
 

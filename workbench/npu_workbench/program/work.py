@@ -16,15 +16,21 @@ def multiply_accumulates(op: ops.IntegerOp, program: Program) -> int:
         case ops.ConvTranspose():
             sources = prod(program.buffers[op.inputs[0]].shape)
             return sources * len(op.weights) // op.groups * prod(op.window.kernel)
+        case ops.MatMul():
+            return results * program.buffers[op.inputs[0]].shape[-1]
+        case ops.Recurrent():
+            return prod(program.buffers[op.inputs[0]].shape[:2]) * weight_count(op)
         case _ if isinstance(op, _WithoutProducts):
             return 0
     assert_never(op)
 
 
 def weight_count(op: ops.Op) -> int:
+    if isinstance(op, ops.Recurrent):
+        return op.input_weights.size + op.hidden_weights.size
     return op.weights.size if isinstance(op, ops.Weighted) else 0
 
 
 _WithoutProducts = (
-    ops.Quantize | ops.Dequantize | ops.Scale | ops.Sum | ops.Product | ops.SumPool | ops.Lookup
-) | ops.MovingOp
+    ops.Quantize | ops.Dequantize | ops.Constant | ops.Scale | ops.SumPool | ops.Resample
+) | (ops.Lookup | ops.BroadcastOp | ops.RowOp | ops.MovingOp)

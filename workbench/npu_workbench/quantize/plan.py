@@ -16,7 +16,6 @@ from npu_workbench.model.layers import (
     Layer,
     Residual,
     find_residuals,
-    fuse,
 )
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.lower.builder import Builder
@@ -66,10 +65,10 @@ def plan_for(
     def in_float(node: Node) -> bool:
         return scheme.falls_back_in_float and falls_back(node)
 
-    layers = fuse(graph, side=in_float)
+    layers = scheme.layers_of(graph, side=in_float)
     quantized = [layer for layer in layers if not in_float(layer.head)]
     residuals = find_residuals(quantized, graph) if scheme.residual_bits else []
-    ranges = _within_bounds(ranges, layers)
+    ranges = _within_bounds(_with_headroom(ranges, precision), layers)
     return Plan(
         graph,
         precision,
@@ -80,6 +79,14 @@ def plan_for(
         affines={each.name: _finite_affine(each) for each in quantized if each.kind in WEIGHTED},
         residuals=residuals,
     )
+
+
+def _with_headroom(ranges: Mapping[str, Range], precision: Precision) -> dict[str, Range]:
+    """One of 16 bits is well spent on values that the calibration data did not reach."""
+    roomy = precision.delicate_tensors
+    return {
+        n: (2 * low, 2 * high) if n in roomy else (low, high) for n, (low, high) in ranges.items()
+    }
 
 
 def _within_bounds(ranges: Mapping[str, Range], layers: Sequence[Layer]) -> dict[str, Range]:

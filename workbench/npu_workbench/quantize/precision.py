@@ -1,13 +1,15 @@
 """Which tensors and weights take 16 bits, and which tensors may have a zero point."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from npu_workbench.base.errors import unknown_name
 from npu_workbench.model.graph import Tensor
-from npu_workbench.model.layers import VALUE_PRESERVING, Layer
+from npu_workbench.model.layers import VALUE_PRESERVING, WEIGHTED, Kind, Layer
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, WIDE_BITS, Scheme
+
+_ADDITIVE = frozenset({Kind.SUM, Kind.SCALE, Kind.MOVE, Kind.CONCAT})
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,9 @@ class Precision:
     """Every tensor written inside a layer with wide weights, so that it can be fused anew."""
     wide_tensors: frozenset[str]
     chosen_tensors: frozenset[str] = frozenset()
-    """The wide tensors that the user asked for. The others were pulled in by these."""
+    """The wide tensors that the user asked for."""
+    delicate_tensors: frozenset[str] = frozenset()
+    """Those that are wide because 8 bits would not do. The others were pulled in."""
 
     def weight_bits(self, layer: Layer) -> int:
         return WIDE_BITS if layer.name in self.wide_weights else self.scheme.weight_bits
@@ -27,14 +31,19 @@ class Precision:
 
     def is_pulled_in(self, tensor: Tensor) -> bool:
         """Whether a tensor is wide only because a neighbour cannot change width."""
-        return tensor.name in self.wide_tensors and tensor.name not in self.chosen_tensors
+        has_reason = tensor.name in self.chosen_tensors or tensor.name in self.delicate_tensors
+        return tensor.name in self.wide_tensors and not has_reason
 
     def widest(self, layer: Layer) -> int:
         tensors = layer.inputs + layer.outputs
         return max(self.weight_bits(layer), *map(self.tensor_bits, tensors))
 
 
-def plan_precision(layers: Sequence[Layer], scheme: Scheme) -> Precision:
+def plan_precision(
+    layers: Sequence[Layer], scheme: Scheme, outputs: Sequence[Tensor] = ()
+) -> Precision:
+    """`outputs` are the model's, of which some may be state."""
+
     def listed(names: Iterable[str]) -> list[Layer]:
         found = layers_named(names, layers)
         return [layer for layer in found if layer.head.op not in FLOAT_OUTPUT_OPS]
@@ -43,7 +52,65 @@ def plan_precision(layers: Sequence[Layer], scheme: Scheme) -> Precision:
     weighted = listed(scheme.wide_weights) + widened
     rigid = [layer for layer in layers if not scheme.changes_width(layer)]
     chosen = _written_in(widened)
-    return Precision(scheme, _written_in(weighted), _spread(chosen, rigid), chosen)
+    delicate = _delicate(layers, outputs) if scheme.widens_itself else frozenset()
+    wide = _spread(chosen | delicate, rigid)
+    return Precision(scheme, _written_in(weighted), wide, chosen, delicate)
+
+
+def _delicate(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> frozenset[str]:
+    """Those whose rounding errors add up over time or depth, or are magnified by their reader."""
+    producers = {tensor.name: layer for layer in layers for tensor in layer.outputs}
+    read = {tensor.name for layer in layers for tensor in layer.inputs}
+
+    def feeding(tensors: Iterable[Tensor], kinds: Container[Kind]) -> set[str]:
+        """The tensors, and what reaches them through layers of these kinds."""
+        reached, pending = set[str](), [tensor.name for tensor in tensors]
+        while pending:
+            layer = producers.get(name := pending.pop())
+            if name not in reached and not (layer and layer.kind is Kind.EMBEDDING):
+                reached.add(name)
+                pending += [t.name for t in layer.inputs] if layer and layer.kind in kinds else []
+        return reached
+
+    seeds: list[Tensor] = []
+    for layer in layers:
+        if layer.kind in (Kind.NORM, Kind.QUOTIENT):
+            seeds += layer.inputs
+    inner = [layer for layer in layers if layer.kind is Kind.SOFTMAX and layer.name in read]
+    looping = [layer for layer in layers if layer.kind in (Kind.RECURRENT, Kind.MAGNITUDE)]
+    for layer in (*inner, *looping, *_carrying_state(layers, outputs)):
+        seeds += layer.inputs + layer.outputs
+    delicate = feeding(seeds, _ADDITIVE)
+    # A spectrum spans the range of its signal's loudness too.
+    spectra = (t for layer in layers if layer.kind is Kind.MAGNITUDE for t in layer.inputs)
+    delicate |= feeding(spectra, _ADDITIVE | WEIGHTED)
+    passing = [layer for layer in layers if layer.kind in VALUE_PRESERVING]
+    return _spread(delicate, passing)
+
+
+def _carrying_state(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> list[Layer]:
+    """The layers of spelled-out cells: between one of several inputs and an output of its shape.
+
+    Precision is planned before any data tells how the state is wired, so the shapes must do.
+    """
+    written = {tensor.name for layer in layers for tensor in layer.outputs}
+    inputs = {t.name: t for layer in layers for t in layer.inputs if t.name not in written}
+    carrying: list[Layer] = []
+    for state in inputs.values() if len(inputs) > 1 else ():
+        after, reached = [], {state.name}
+        for layer in layers:
+            if any(tensor.name in reached for tensor in layer.inputs):
+                after.append(layer)
+                reached.update(tensor.name for tensor in layer.outputs)
+        needed = {tensor.name for tensor in outputs if tensor.shape == state.shape}
+        between = []
+        for layer in reversed(after):
+            if any(tensor.name in needed for tensor in layer.outputs):
+                between.append(layer)
+                needed.update(tensor.name for tensor in layer.inputs)
+        if state.rank < 4 or any(layer.kind is Kind.PRODUCT for layer in between):
+            carrying += between
+    return carrying
 
 
 def layers_named(names: Iterable[str], layers: Sequence[Layer]) -> list[Layer]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from npu_workbench.base.arrays import Array
-from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.graph import Graph
+from npu_workbench.model.layers import Kind, Layer, Side, fuse
 from npu_workbench.model.operators import is_depthwise
 
 WIDE_BITS = 16
@@ -40,6 +41,8 @@ class Calibration:
     """What to change when averaged ranges cut off much of a tensor."""
     refines: bool = False
     """Refine chooses ranges, weights and biases, in place of the target's own method."""
+    follows_refine: bool = False
+    """The vendor's tool takes Refine's result as a float model, and calibrates it by the above."""
 
 
 REFINING = Calibration(frames=MOST_REFINE_SAMPLES, refines=True)
@@ -67,6 +70,8 @@ class Scheme:
     offset_bits: int = 32
     """Layers with a 16-bit operand get 16 more."""
     rounds_in_offset: bool = False
+    follows_litert: bool = False
+    """Round as LiteRT's reference kernels do, and give Sigmoid and Tanh TFLite's fixed scales."""
     normalisation_bits: int | None = None
     """If set, a scale and shift on an input folds into its Quantize, with a gain this wide."""
     residual_bits: int | None = None
@@ -75,6 +80,10 @@ class Scheme:
     """A tensor is asymmetric only if every layer that computes or reads it allows that."""
     changes_width: Callable[[Layer], bool] = always
     """Other layers have one width for all their inputs and outputs."""
+    fuses: Callable[[Layer], bool] = never
+    """Which spelled-out formulas, such as SiLU and LayerNorm, run as one layer."""
+    widens_itself: bool = False
+    """Any layer takes 16-bit values, so the quantizer gives them to what needs them."""
     falls_back_in_float: bool = False
     symmetric_inputs: bool = False
     expects_quantized: str = ""
@@ -84,10 +93,18 @@ class Scheme:
     wide_outputs: tuple[str, ...] = ()
     """Layers whose weights and output take 16 bits, as the user named them."""
 
+    def layers_of(self, graph: Graph, side: Side = lambda _: None) -> tuple[Layer, ...]:
+        return fuse(graph, side, self.fuses)
+
     def for_layer(self, layer: Layer) -> "Scheme":
         if self.per_channel_depthwise and layer.kind is Kind.CONV and is_depthwise(layer.head):
             return replace(self, per_channel=True)
         return self
+
+    @property
+    def unrestricted(self) -> "Scheme":
+        """For an op that is no accelerator's own, and so has none of its limits."""
+        return Scheme(multiplier_bits=31, per_channel=self.per_channel)
 
     @property
     def largest_multiplier(self) -> int:

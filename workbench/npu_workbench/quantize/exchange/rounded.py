@@ -32,7 +32,8 @@ class Parameter:
 
     @property
     def values(self) -> Array:
-        scales = along(self.scales.astype(np.float32), self.axis, self.integers.ndim)
+        scales = self.scales.astype(np.float32)
+        scales = along(scales, self.axis, self.integers.ndim) if self.integers.ndim else scales[0]
         return np.asarray(self.integers.astype(np.float32) * scales)
 
 
@@ -52,6 +53,12 @@ def rounded_network(network: Graph, program: Program) -> Rounded:
         if isinstance(op, ops.Weighted):
             old = [node for node in nodes_of(op, program, network) if not _is_clamp(node)]
             replacements |= {node: [] for node in old} | {old[-1]: rewriter.layer(op, old)}
+        elif isinstance(op, ops.Constant):
+            if node := _reader_of(op, program, network):
+                replacements[node] = [rewriter.with_constant(replacements.get(node, [node])[0], op)]
+        elif isinstance(op, ops.Recurrent):
+            node = network.producers[program.buffers[op.outputs[0]].tensor]
+            replacements[node] = [rewriter.with_gates(replacements.get(node, [node])[0], op)]
     nodes = tuple(new for node in network.nodes for new in replacements.get(node, [node]))
     activations = {name: each.grid for name, each in program.holders.items() if each.encoding}
     return Rounded(replace(network, nodes=nodes), activations, rewriter.weights, rewriter.biases)
@@ -84,6 +91,18 @@ def _leading_to(results: Iterable[str], sources: Collection[str], network: Graph
     return nodes
 
 
+def _reader_of(op: ops.Constant, program: Program, network: Graph) -> Node | None:
+    """The node that the op is an operand of. A recurrent layer's first state is none."""
+    (name,) = op.outputs
+    if not network.tensors[program.buffers[name].tensor].is_constant:
+        return None
+    user = next(each for each in program.ops if name in each.inputs)
+    node = network.producers[program.buffers[user.outputs[0]].tensor]
+    while _is_clamp(node):
+        node = network.producers[node.inputs[0].name]
+    return node
+
+
 def _is_clamp(node: Node) -> bool:
     return node.op in ("Relu", "Clip")
 
@@ -110,6 +129,33 @@ class _Rewriter:
                     return [self._with_bias(replace(head, attributes={}), op, weights)]
                 return self._then_add(_as(head, "MatMul", weights), self._bias(head, op))
         return old if len(old) == 1 and self._only_rounds(op, old[0]) else self._scale(head, op)
+
+    def with_constant(self, node: Node, op: ops.Constant) -> Node:
+        buffer = self._program.buffers[op.outputs[0]]
+        place = [tensor.name for tensor in node.inputs].index(buffer.tensor)
+        integers = op.values.reshape(node.inputs[place].shape)
+        parameter = Parameter(integers, np.array([buffer.grid.scale]), 0, buffer.grid.bits)
+        tensor = self._constant(replace(node, name=node.label), "operand", parameter.values)
+        self.weights[tensor.name] = parameter
+        return replace(node, inputs=(*node.inputs[:place], tensor, *node.inputs[place + 1 :]))
+
+    def with_gates(self, node: Node, op: ops.Recurrent) -> Node:
+        """With the op's direction rounded. The weights stay floats, as QDQ has no such node."""
+        named, rows = replace(node, name=node.label), len(op.input_weights)
+        directions = node.inputs[1].shape[0]
+        steps = np.repeat([self._program.encoding(name).scale for name in op.inputs[:2]], rows)
+        rounded = {
+            "input_weights": op.input_weights * op.weight_scales[:rows, None],
+            "hidden_weights": op.hidden_weights * op.weight_scales[rows:, None],
+            "bias": op.requantize.offset * op.weight_scales * steps,
+        }
+        constants = []
+        for place, (role, values) in enumerate(rounded.items(), start=1):
+            whole = np.zeros((directions, *values.shape))
+            whole += node.inputs[place].contents if node.input(place).name else 0
+            whole[op.is_reversed * (directions - 1)] = values
+            constants.append(self._constant(named, role, whole))
+        return replace(node, inputs=(node.inputs[0], *constants, *node.inputs[4:]))
 
     def _only_rounds(self, op: ops.Weighted, node: Node) -> bool:
         """Whether equalising and training have left a node's constants within a step."""

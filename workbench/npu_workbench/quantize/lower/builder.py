@@ -17,6 +17,11 @@ from npu_workbench.quantize.precision import Precision
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.quantize.statistics import Range
 
+TFLITE_GRIDS = {
+    "Sigmoid": ops.Encoding(1 / 256, -128, 8, signed=True),
+    "Tanh": ops.Encoding(1 / 128, 0, 8, signed=True),
+}
+
 
 class Builder:
     def __init__(
@@ -40,7 +45,7 @@ class Builder:
         for tensor in self.graph.outputs:
             if tensor.is_constant:
                 self.add_float([], [], [tensor], quantized=False)
-        outputs = tuple(self._real(tensor).name for tensor in self.graph.outputs)
+        outputs = tuple(self.real(tensor).name for tensor in self.graph.outputs)
         return replace(self.so_far(), outputs=outputs)
 
     def so_far(self) -> Program:
@@ -55,6 +60,9 @@ class Builder:
         """The encoding that suits a tensor's range, before the arithmetic has its say."""
         if self.scheme.residual_bits and (skip := self._skips.get(tensor.name)):
             return replace(self.integer(skip).grid, bits=self.scheme.residual_bits, signed=True)
+        producer = self.graph.producers.get(tensor.name)
+        if self.scheme.follows_litert and producer and producer.op in TFLITE_GRIDS:
+            return TFLITE_GRIDS[producer.op]
         bits = self.precision.tensor_bits(tensor)
         encoding = encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
         return as_signed(encoding) if self.scheme.always_signed else encoding
@@ -85,6 +93,21 @@ class Builder:
             self._quantize(self._floats[tensor.name], tensor)
         return self._integers[tensor.name]
 
+    def constant(self, tensor: Tensor, bits: int, origins: tuple[int, ...]) -> Buffer:
+        """An integer buffer for one layer's use, which covers the constant's values."""
+        values = np.atleast_1d(tensor.contents)
+        peak = float(np.abs(values).max())
+        encoding = encoding_for((-peak - 1e-30, peak), bits, symmetric=True)
+        if self.scheme.power_of_two_scales:
+            encoding = replace(encoding, scale=float(power_of_two_above(encoding.scale)))
+        buffer = self.scratch(tensor, encoding, values.shape)
+        self.emit(ops.Constant((), (buffer.name,), origins, encoding.nearest(values)))
+        return buffer
+
+    def real(self, tensor: Tensor) -> Buffer:
+        """The buffer that holds a tensor in the model's own type."""
+        return self._real(tensor)
+
     def add_float(
         self,
         nodes: Sequence[Node],
@@ -101,7 +124,7 @@ class Builder:
             return not is_quantized(tensor) or nodes[-1].op in FLOAT_OUTPUT_OPS
 
         inputs = list({tensor.name: tensor for tensor in inputs}.values())
-        sources = [self._dequantize(t) if is_quantized(t) else self._real(t) for t in inputs]
+        sources = [self._dequantize(t) if is_quantized(t) else self.real(t) for t in inputs]
         results = [self._float_buffer(t, "" if leaves_in_float(t) else ":float") for t in outputs]
         is_softmax = [node.op for node in nodes] == ["Softmax"] and nodes[0].is_static
         if is_softmax and sources[0] is self._dequantized.get(inputs[0].name):

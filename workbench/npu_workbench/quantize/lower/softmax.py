@@ -7,7 +7,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array, Shape
 from npu_workbench.engines.draft import GraphDraft
 from npu_workbench.model.graph import Node
-from npu_workbench.model.operators import axis_of
+from npu_workbench.model.operators import softmax_axes
 from npu_workbench.program import ops
 
 _UNIT = 2**30
@@ -19,13 +19,19 @@ _OPSET_WITH_AXES_INPUT = 18
 
 def exact_softmax(node: Node, source: str, result: str, grid: ops.Encoding) -> ops.Softmax:
     """`source` holds the dequantized values of `grid`."""
-    rank = node.inputs[0].rank
-    first = axis_of(node) % rank
-    axes = (first,) if node.opset >= ops.OLDEST_OPSET else tuple(range(first, rank))
+    axes = softmax_axes(node)
     digits = np.arange(1 << -(-grid.bits // 2))
     coarse, fine = _UNIT * _decay(digits * len(digits) * grid.scale), _decay(digits * grid.scale)
     model = _model(np.outer(coarse, fine).ravel(), grid.scale, axes, node.opset)
     return ops.Softmax((source,), (result,), node.origins, "Softmax", model, axes, coarse, fine)
+
+
+def integer_decays(grid: ops.Encoding) -> tuple[Array, Array]:
+    """The tables of an IntegerSoftmax."""
+    digits = np.arange(1 << -(-grid.bits // 2))
+    coarse, fine = (np.exp(-digits * place * grid.scale) for place in (len(digits), 1))
+    unit = 2**ops.SHARE_BITS
+    return np.rint(unit * coarse).astype(np.int32), np.rint(unit * fine).astype(np.int32)
 
 
 def _decay(distances: Array) -> Array:

@@ -1,8 +1,11 @@
 """An integer program as a PyTorch module."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import log
 from typing import assert_never
 
+import numpy as np
 import onnx
 import torch
 from msgspec.structs import replace
@@ -12,6 +15,7 @@ from torch.nn import Module, ModuleList
 from npu_workbench.base.arrays import Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import abridged
+from npu_workbench.engines import reference
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, Scheme
@@ -19,6 +23,8 @@ from npu_workbench.quantize.training import arithmetic
 from npu_workbench.quantize.training.weights import TrainedLayer
 
 _MOST_NAMED = 5
+_Unweighted = ops.BroadcastOp | ops.RowOp | ops.SumPool | ops.MatMul | ops.Resample
+_Trainable = ops.PlainOp | ops.Constant | ops.Float
 
 
 class TrainedNetwork(Module):
@@ -28,7 +34,8 @@ class TrainedNetwork(Module):
         super().__init__()
         floats = [op for op in program.ops if isinstance(op, ops.Float)]
         self._axes = {op.outputs: axes for op in floats if (axes := _softmax_axes(op, program))}
-        if untrainable := [op for op in floats if op.outputs not in self._axes]:
+        others = (op for op in program.ops if not isinstance(op, _Trainable))
+        if untrainable := [*others, *(op for op in floats if op.outputs not in self._axes)]:
             raise InputError(_refusal(untrainable, program))
         self._program = program
         self._layers = {
@@ -41,9 +48,14 @@ class TrainedNetwork(Module):
         self.layers = ModuleList(self._layers.values())
 
     def forward(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        values = dict(inputs)
+        values, samples = dict(inputs), len(next(iter(inputs.values())))
         for op in self._program.ops:
-            values[op.outputs[0]] = self._run(op, [values[name] for name in op.inputs])
+            if isinstance(op, ops.Constant):
+                zero_point = self._program.encoding(op.outputs[0]).zero_point
+                result = torch.tensor(op.values.astype("float32")) - zero_point
+                values[op.outputs[0]] = result.expand(samples, *result.shape)
+            elif isinstance(op, _Trainable):
+                values[op.outputs[0]] = self._run(op, [values[name] for name in op.inputs])
         return values
 
     def program(self) -> Program:
@@ -60,7 +72,7 @@ class TrainedNetwork(Module):
         op = next(op for op in self._program.ops if output in op.outputs)
         return (op.inputs[0], self._axes[op.outputs]) if op.outputs in self._axes else None
 
-    def _run(self, op: ops.Op, operands: list[Tensor]) -> Tensor:
+    def _run(self, op: ops.PlainOp | ops.Float, operands: list[Tensor]) -> Tensor:
         program, x = self._program, operands[0]
         output = program.buffers[op.outputs[0]]
         match op:
@@ -82,7 +94,12 @@ class TrainedNetwork(Module):
                 return arithmetic.windows(x, op.window, output.shape, lowest).amax(-1)
             case ops.Lookup():
                 source = program.encoding(op.inputs[0])
-                return arithmetic.look_up(x, op.table, source, output.grid.zero_point)
+                return arithmetic.look_up(x, op.levels, source, output.grid.zero_point)
+            case ops.Extremum():
+                aligned = arithmetic.aligned(operands, len(output.shape))
+                return reduce(torch.maximum if op.is_largest else torch.minimum, aligned)
+            case ops.Gather():
+                return x[0][operands[1].long().clamp(-x.shape[1], x.shape[1] - 1)]
             case ops.Concat():
                 return torch.cat(operands, op.axis + 1)
             case ops.Reshape():
@@ -92,20 +109,53 @@ class TrainedNetwork(Module):
             case ops.Take():
                 return x.index_select(op.axis + 1, torch.tensor(op.indices))
             case ops.Pad():
-                return arithmetic.pad(x, op.before, op.after)
+                return arithmetic.pad(x, op.before, op.after, op.fill)
         assert_never(op)
 
 
-def _accumulate(
-    op: ops.Sum | ops.Product | ops.SumPool, operands: list[Tensor], shape: Shape
-) -> Tensor:
-    if isinstance(op, ops.SumPool):
-        return arithmetic.windows(operands[0], op.window, shape).sum(-1)
+def _accumulate(op: _Unweighted, operands: list[Tensor], shape: Shape) -> Tensor:
     first, *others = arithmetic.aligned(operands, len(shape))
-    if isinstance(op, ops.Product):
-        return first * others[0]
-    terms = (multiplier * x for multiplier, x in zip(op.multipliers[1:], others, strict=True))
-    return sum(terms, op.multipliers[0] * first)
+    match op:
+        case ops.SumPool():
+            return arithmetic.windows(first, op.window, shape).sum(-1)
+        case ops.Product():
+            return first * others[0]
+        case ops.Sum():
+            terms = (m * x for m, x in zip(op.multipliers[1:], others, strict=True))
+            return sum(terms, op.multipliers[0] * first)
+        case ops.MatMul():
+            return first @ others[0]
+        case ops.PRelu():
+            return first * torch.where(first < 0, others[0], op.unit)
+        case ops.Resample():
+            taps = first.movedim(op.axis + 1, -1)[..., torch.tensor(op.indices)]
+            return (taps * torch.tensor(op.weights)).sum(-1).movedim(-1, op.axis + 1)
+    smooth = _smooth(op, first, others)
+    rows = zip(*(x.detach().long().numpy() for x in operands), strict=True)
+    exact = torch.tensor(np.stack([reference.accumulate(op, row, shape) for row in rows]))
+    return torch.add(exact, (smooth - smooth.detach()).double())
+
+
+def _smooth(
+    op: ops.Quotient | ops.Magnitude | ops.RowOp, x: Tensor, others: list[Tensor]
+) -> Tensor:
+    """What the op's integers approximate, for its gradient."""
+    match op:
+        case ops.Quotient():
+            return torch.div(x * (1 << op.shift), torch.where(others[0] == 0, 1, 2 * others[0]))
+        case ops.Magnitude():
+            terms = ((m * v).square() for m, v in zip(op.multipliers, (x, *others), strict=True))
+            return sum(terms, torch.tensor(op.epsilon + 1.0)).sqrt()
+        case ops.Normalise():
+            spread = x - x.mean(op.axis + 1, keepdim=True) if op.centres else x
+            power = spread.square().sum(op.axis + 1, keepdim=True)
+            units = spread * (power + op.epsilon / 4**op.fraction_bits).rsqrt()
+            gains = op.gains * 2.0 ** (ops.UNIT_BITS - ops.GAIN_BITS)
+            return torch.mul(units, arithmetic.per_channel(gains, op.requantize.axis, x))
+        case ops.IntegerSoftmax():
+            step = log(op.fine[0] / max(op.fine[1], 1))
+            return (x * step).softmax(op.axis + 1) * 2.0**ops.SHARE_BITS
+    assert_never(op)
 
 
 def _softmax_axes(op: ops.Float, program: Program) -> Shape:
@@ -120,9 +170,12 @@ def _softmax_axes(op: ops.Float, program: Program) -> Shape:
     return () if others else (axis % len(program.buffers[op.inputs[0]].shape) + 1,)
 
 
-def _refusal(untrainable: Sequence[ops.Float], program: Program) -> str:
-    names = [f"{op.operator} '{program.buffers[op.outputs[0]].tensor}'" for op in untrainable]
+def _refusal(untrainable: Sequence[ops.BaseOp], program: Program) -> str:
+    def kind(op: ops.BaseOp) -> str:
+        return op.operator if isinstance(op, ops.Float) else type(op).__name__
+
+    names = [f"{kind(op)} '{program.buffers[op.outputs[0]].tensor}'" for op in untrainable]
     return (
-        f"Fine-tuning cannot train through {abridged(names, _MOST_NAMED)}, which this "
-        "target runs in float. Fix the node if it falls back, or cut the model before it."
+        f"Fine-tuning cannot train through {abridged(names, _MOST_NAMED)}, which this target runs "
+        "in float or as a loop. Fix the node if it falls back, or cut the model before it."
     )

@@ -18,6 +18,8 @@ def cpu_scheme(settings: Settings) -> Scheme:
         always_signed=True,
         normalisation_bits=24,
         takes_zero_points=always,
+        fuses=always,
+        widens_itself=True,
     )
 
 

@@ -30,6 +30,8 @@ UPPER = Arithmetic("upper", C_TYPES["int32"], _CHANNEL_32)
 """The shift drops the product's lower word, so only the upper one is computed."""
 WIDE = Arithmetic("wide", C_TYPES["int32"], _CHANNEL_32)
 """Only the product takes 64 bits."""
+TWICE = Arithmetic("twice", C_TYPES["int32"], _CHANNEL_32)
+"""The multiplier is a fraction of 31 bits, and the table has the second shift."""
 LONG = Arithmetic("long", C_TYPES["int64"], _CHANNEL_64)
 """The accumulator takes 64 bits too."""
 
@@ -63,6 +65,11 @@ def needs_long_sums(numbers: Requantize) -> bool:
 
 def _cheapest(numbers: Requantize) -> tuple[Arithmetic, Array, Array]:
     multiplier, shift = numbers.multiplier, numbers.shift
+    if numbers.rounds_twice:
+        rest = numbers.second_shift
+        # A longer shift leaves nothing of any product.
+        fraction = np.where(rest < 32, multiplier << 31 - (shift - rest), 0)
+        return TWICE, fraction, np.minimum(rest, 31)
     if needs_long_sums(numbers):
         return LONG, multiplier, shift
     largest = int(np.abs(multiplier).max())

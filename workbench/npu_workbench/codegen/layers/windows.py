@@ -7,7 +7,7 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array, Shape
 from npu_workbench.base.geometry import Window
-from npu_workbench.codegen.requantize import Requantizer, add_requantizer, needs_long_sums
+from npu_workbench.codegen.layers.requantize import Requantizer, add_requantizer, needs_long_sums
 from npu_workbench.codegen.steps import CStep, KernelVariant, Packing
 from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.views import Storage, TensorView

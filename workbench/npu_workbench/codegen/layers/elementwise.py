@@ -6,15 +6,15 @@ from typing import assert_never
 
 import numpy as np
 
-from npu_workbench.codegen.requantize import add_requantizer
-from npu_workbench.codegen.steps import CStep, Packing
+from npu_workbench.codegen.layers.sums import LoopedOp, centred, write_accumulation
+from npu_workbench.codegen.steps import CStep
 from npu_workbench.codegen.syntax import literal, plus
-from npu_workbench.codegen.views import Loops, TensorView, strides_along
+from npu_workbench.codegen.views import Loops, TensorView, repeated, strides_along
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 
-ElementwiseOp = (ops.Quantize | ops.Dequantize | ops.Scale | ops.Sum | ops.Product | ops.Lookup) | (
-    ops.Concat | ops.Take | ops.Pad | ops.Softmax
+ElementwiseOp = (ops.Quantize | ops.Dequantize | ops.Lookup | ops.Softmax | LoopedOp) | (
+    ops.Extremum | ops.Concat | ops.Take | ops.Gather | ops.Pad
 )
 
 
@@ -32,14 +32,27 @@ def write_elementwise(
             _quantize(step, op, program.encoding(op.outputs[0]), x, y)
         case ops.Dequantize():
             grid = program.encoding(op.inputs[0])
-            centred = _centred("x[{}]", grid, "int32_t")
-            _map(step, x, y, f"(float){centred} * {literal(float(grid.scale))}")
+            value = centred("x[{}]", grid, "int32_t")
+            _map(step, x, y, f"(float){value} * {literal(float(grid.scale))}")
         case ops.Lookup():
             table = step.table("table", op.table.astype(program.buffers[op.outputs[0]].dtype))
             position = plus("(int32_t)x[{}]", -program.encoding(op.inputs[0]).lowest)
-            _map(step, x, y, f"{table}[{position}]")
+            if op.shift:
+                kernel = step.kernel("interpolate", table=y.storage.ctype)
+                found = f"{kernel}({table}, {position}, {op.shift})"
+                _map(step, x, y, f"({y.storage.ctype.name}){found}")
+            else:
+                _map(step, x, y, f"{table}[{position}]")
         case ops.Accumulating():
-            _accumulate(step, op, program, operands, y)
+            write_accumulation(step, op, program, operands, y)
+        case ops.Extremum():
+            _extremum(step, op, operands, y)
+        case ops.Gather():
+            rows, width = x.shape[0], prod(x.shape[1:])
+            row = f"{step.kernel('row_within')}(x1[i], {rows})"
+            copy = repeated("k", width, f"y[{width} * i + k] = row[k];")
+            found = f"const {x.storage.ctype.name} *row = x0 + {width} * {row};"
+            step.body += repeated("i", sources[1].storage.count, found, *copy)
         case ops.Concat():
             start = 0
             for name, source in operands.items():
@@ -51,8 +64,8 @@ def write_elementwise(
             _softmax(step, op, x, y)
         case ops.Pad():
             loops = Loops(y.shape, y.order, [y.strides])
-            zero_point = program.encoding(op.inputs[0]).zero_point
-            step.body += loops.around(f"y[{loops.index(y.strides)}] = {zero_point};")
+            fill = program.encoding(op.inputs[0]).zero_point + op.fill
+            step.body += loops.around(f"y[{loops.index(y.strides)}] = {fill};")
             _place(step, "x", x, y, int(np.dot(op.before, y.strides)))
         case _:
             assert_never(op)
@@ -77,11 +90,6 @@ def _map(step: CStep, x: TensorView, y: TensorView, expression: str) -> None:
     step.body += loops.around(f"y[{loops.index(y.strides)}] = {value};")
 
 
-def _centred(element: str, grid: ops.Encoding, ctype: str) -> str:
-    value = f"({ctype}){element}"
-    return f"({plus(value, -grid.zero_point)})" if grid.zero_point else value
-
-
 def _quantize(
     step: CStep, op: ops.Quantize, grid: ops.Encoding, x: TensorView, y: TensorView
 ) -> None:
@@ -102,44 +110,17 @@ def _quantize(
     )
 
 
-def _accumulate(
-    step: CStep,
-    op: ops.Scale | ops.Sum | ops.Product,
-    program: Program,
-    operands: dict[str, TensorView],
-    y: TensorView,
+def _extremum(
+    step: CStep, op: ops.Extremum, operands: dict[str, TensorView], y: TensorView
 ) -> None:
-    numbers, rank = op.requantize, len(y.shape)
-    count = np.broadcast(numbers.offset, numbers.multiplier, numbers.shift).size
-    if isinstance(op, ops.Scale):
-        count = max(count, op.weights.size)
-    requantizer = add_requantizer(step, numbers, program.encoding(op.outputs[0]).zero_point, count)
-    arithmetic = requantizer.arithmetic
-    along = strides_along(numbers.axis, count, rank)
-    strides = {name: view.broadcast(rank) for name, view in operands.items()}
-    loops = Loops(y.shape, y.order, [y.strides, along, *strides.values()])
-    values = [
-        _centred(f"{name}[{loops.index(each)}]", program.encoding(buffer), arithmetic.total.name)
-        for (name, each), buffer in zip(strides.items(), op.inputs, strict=True)
-    ]
-    match op:
-        case ops.Sum():
-            terms = [f"{value} * {m}" for value, m in zip(values, op.multipliers, strict=True)]
-        case ops.Product():
-            terms = [" * ".join(values)]
-        case ops.Scale():
-            packing = Packing.holding(op.weight_bits)
-            table = step.table("weights", packing(np.broadcast_to(op.weights.reshape(-1), count)))
-            weight = step.kernel("weight", packing=packing)
-            terms = [f"{values[0]} * {weight}({table}, {loops.index(along)})"]
-        case _:
-            assert_never(op)
+    strides = {name: view.broadcast(len(y.shape)) for name, view in operands.items()}
+    loops = Loops(y.shape, y.order, [y.strides, *strides.values()])
+    first, *others = (f"{name}[{loops.index(each)}]" for name, each in strides.items())
+    beats = ">" if op.is_largest else "<"
     step.body += loops.around(
-        f"const {arithmetic.channel.name} channel = {requantizer.channels}[{loops.index(along)}];",
-        f"{arithmetic.total.name} total = channel.offset;",
-        *(f"total += {term};" for term in terms),
-        f"y[{loops.index(y.strides)}] = "
-        f"({y.storage.ctype.name}){requantizer.function}(total, channel, &output);",
+        f"{y.storage.ctype.name} best = {first};",
+        *(f"best = {other} {beats} best ? {other} : best;" for other in others),
+        f"y[{loops.index(y.strides)}] = best;",
     )
 
 

@@ -1,0 +1,1 @@
+"""Each op as the body of a C function."""
