@@ -18,8 +18,10 @@ def features(text, shape, signal=CHIRP, **settings):
     return plan(signal[: plan.window]).ravel()
 
 
-SLANEY = "frames(512, step=160), taper, spectrum(power), mel(40, style=slaney), "
+SLANEY = (
+    "frames(512, step=160), taper, spectrum(power), mel(40, style=slaney), "
     "log(10, base=10), dct(13)"
+)
 
 
 @pytest.mark.parametrize(
