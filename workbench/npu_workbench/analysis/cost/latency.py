@@ -12,6 +12,8 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 from npu_workbench.program.work import multiply_accumulates, weight_count
 
+_NO_LAYER = ops.Quantize | ops.Dequantize | ops.Reshape | ops.Constant
+
 
 @dataclass(frozen=True)
 class PlacedNode:
@@ -48,7 +50,7 @@ def work_of(program: Program, nodes: Sequence[PlacedNode]) -> list[Work]:
     """For each buffer: the one that it was copied or converted from, and where that was made."""
     for op in program.ops:
         sources = [makers[name] for name in op.inputs if name in makers]
-        is_layer = op.origins and not isinstance(op, ops.Quantize | ops.Dequantize | ops.Reshape)
+        is_layer = op.origins and not isinstance(op, _NO_LAYER)
         work = _of_op(op, program, nodes) if is_layer else None
         if work is None or work.placement is Placement.FOLDED:
             makers |= {name: source for name in op.outputs for source in sources[:1]}
