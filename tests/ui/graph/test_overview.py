@@ -49,6 +49,7 @@ def test_zooming_into_a_box_opens_it(bench):
 
 def test_find_counts_lists_marks_and_uncovers(bench):
     search = bench.pane.search
+    search.begin()
     search.setText("soft fallback")
     assert (search.tally.text(), search.matches.count(), bench.canvas.marked) == ("2", 2, [1, 3])
     search.setText("add")

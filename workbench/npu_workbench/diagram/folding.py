@@ -128,19 +128,33 @@ class _Network:
         return parts
 
     def _around_refusals(self, whole: Stretch, most: int) -> list[Stretch]:
-        """Each stands alone if there is room. Otherwise runs do, or the first of each cause."""
+        """Each stands alone if there is room. Otherwise one of each cause does."""
         places = range(whole.start, whole.stop)
         refused = [at for at in places if (p := self.layers[at].placement) and p.is_refusal]
         runs = [next(run) for _, run in groupby(places, lambda at: self.layers[at].placement)]
-        firsts = {cause: at for at in reversed(refused) for cause in self.layers[at].causes}
+        examples = self._examples(refused)
         choices = [
             [*runs, *_around(refused)],
             _around(refused),
-            [*runs, *_around(firsts.values())],
-            *(_around(sorted(firsts.values())[:count]) for count in range(len(firsts), -1, -1)),
+            [*runs, *_around(examples)],
+            *(_around(examples[:count]) for count in range(len(examples), -1, -1)),
         ]
         splits = (_between(whole, cuts) for cuts in choices)
         return next(parts for parts in splits if len(parts) <= most)
+
+    def _examples(self, refused: Sequence[int]) -> list[int]:
+        """Few layers that show every cause. Neighbours are preferred, as they need fewer boxes."""
+        chosen: list[int] = []
+        unshown = {cause for at in refused for cause in self.layers[at].causes}
+
+        def worth(at: int) -> tuple[float, int]:
+            boxes = 2 - (at - 1 in chosen) - (at + 1 in chosen)
+            return len(unshown.intersection(self.layers[at].causes)) / max(boxes, 0.5), -at
+
+        while unshown:
+            chosen.append(max(refused, key=worth))
+            unshown -= set(self.layers[chosen[-1]].causes)
+        return chosen
 
     def _around_repeats(self, whole: Stretch, beside: int) -> list[Stretch]:
         """The longest run of equal blocks, and likewise before it and after it."""
