@@ -213,7 +213,7 @@ def test_bytes_of_another_protocol_are_recognised(server):
 
 
 def test_the_baud_rate_and_the_protocol_are_detected(terminal):
-    """The board's end reads the rate that the port is set to, and sends noise unless it is right."""
+    """The board's end sends noise unless the port is set to its rate."""
     import termios
 
     noise, is_done = np.random.default_rng(0), threading.Event()

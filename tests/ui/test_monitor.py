@@ -167,10 +167,9 @@ def test_plots_are_laid_out_exported_recorded_replayed_and_labelled(user, monito
     user.type(stretch.times[0], 0.101)
     user.type(stretch.times[1], 0.301)
     user.type(stretch.label, "rising")
-    user.will_choose(tmp_path / "data")
     user.click(stretch.save)
     user.wait()
-    saved = np.load(tmp_path / "data/rising/stretch-0001.npz")["angle"]
+    saved = np.load(tmp_path / "sine-takes/calibration/rising/take-0001.npz")["angle"]
     np.testing.assert_allclose(saved.ravel(), recorded[51:151], rtol=1e-6)
 
 
@@ -227,10 +226,10 @@ def test_a_board_that_prints_is_plotted_and_labelled_without_a_model(user, tmp_p
         for box, time in zip(stretch.times, (-1, 1000), strict=True):
             user.type(box, time)
         user.type(stretch.label, "ramp")
-        user.will_choose(tmp_path / "data")
+        monitor.view.edit(takes=tmp_path / "data")
         user.click(stretch.save)
         user.wait_for(lambda: plotter.notice.message or plotter.error.message)
-    saved = np.loadtxt(tmp_path / "data/ramp/stretch-0001.csv", skiprows=1)
+    saved = np.loadtxt(tmp_path / "data/calibration/ramp/take-0001.csv", skiprows=1)
     assert saved.tolist() == list(range(50))
     assert Plotter().monitor.capture.connection.port == board.port
 

@@ -1,14 +1,15 @@
 """The controls above the plots and of the trigger, and the source's health below them."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QMenu, QScrollBar, QWidget
+from PySide6.QtWidgets import QInputDialog, QMenu, QScrollBar, QWidget
 
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.base.wording import byte_text, count_text
 from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.measurements import Measures, measure
-from npu_workbench.live.signals import State
-from npu_workbench.project.monitor import LARGEST_LEVEL
+from npu_workbench.live.scope.triggers import watched
+from npu_workbench.live.signals import MOST_ELEMENTS, Marker, Role, State
+from npu_workbench.project.monitor import LARGEST_LEVEL, MISMATCH, Trigger
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.monitor.capture import Capture
@@ -53,6 +54,8 @@ class Transport(Panel):
             icon="arrow-expand-horizontal",
         )
         self.cursors.setCheckable(True)
+        self.mark = button("Mark…", self._mark, icon="flag-outline")
+        self.mark.setToolTip("Set a note at cursor A, or else at the latest sample")
         self.span = ComboBox()
         self.span.setAccessibleName("Span")
         self.span.setToolTip("The time across a plot. The mouse wheel changes it too.")
@@ -62,7 +65,7 @@ class Transport(Panel):
         self.plots.setMenu(menu := QMenu(self.plots))
         menu.aboutToShow.connect(lambda: menus.fill_for_all(menu))
         parts = (self.run, self.pause, self.record, self.snapshot, STRETCH, label("Span"))
-        layout = row(*parts, self.span, self.cursors, self.plots)
+        layout = row(*parts, self.span, self.cursors, self.mark, self.plots)
         layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
         super().__init__(layout, "bar")
         capture.changed.connect(self._refresh)
@@ -74,6 +77,17 @@ class Transport(Panel):
 
     def _ask_for_snapshot(self) -> None:
         self.snapshot_wanted.emit()
+
+    def _mark(self) -> None:
+        """With the cursor on a marker, its note is changed, or taken away if it is emptied."""
+        frame, markers = self._view.frame, self._capture.markers
+        time = frame.cursors[0] if frame.cursors else min(frame.end, frame.past.end)
+        reach = (frame.end - frame.start) / _STEPS_A_SPAN if frame.cursors else 0
+        old = next((m for m in markers if abs(m.time - time) <= reach), Marker(time, ""))
+        note, is_given = QInputDialog.getText(self, "Mark", f"At {old.time:.3f} s:", text=old.note)
+        if is_given:
+            new = [Marker(old.time, note.strip())] if note.strip() else []
+            self._capture.mark([*(each for each in markers if each != old), *new])
 
     def _record(self) -> None:
         if self._capture.status.recording:
@@ -102,7 +116,7 @@ class Transport(Panel):
         view = self._view
         self.pause.setText("Resume" if view.is_paused else "Pause")
         self.cursors.setChecked(bool(view.frame.cursors))
-        for control in (self.pause, self.snapshot, self.cursors, self.plots):
+        for control in (self.pause, self.snapshot, self.cursors, self.mark, self.plots):
             control.setEnabled(bool(view.plots))
 
 
@@ -135,7 +149,7 @@ class HealthStrip(Panel):
     def __init__(self, capture: Capture, view: ScopeView) -> None:
         self._capture = capture
         self.state, self._device = label(), ElidedLabel("muted")
-        names = ("rate", "bytes", "damaged", "lost", "mismatches", "misses", "recorded")
+        names = ("rate", "bytes", "damaged", "lost", "mismatches", "skipped", "misses", "recorded")
         self.counts = {name: label() for name in names}
         self.counts["damaged"].setToolTip("Frames that failed their CRC or lost their form")
         self.counts["misses"].setToolTip("Inferences that missed the deadline. See Timings.")
@@ -174,6 +188,8 @@ class HealthStrip(Panel):
             if health.compared:
                 text = f"{health.mismatches:,} of {health.compared:,} differ"
                 shown["mismatches"] = text, health.mismatches
+            if health.skipped:
+                shown["skipped"] = f"{health.skipped:,} not inferred", health.skipped
             if misses := capture.stopwatch.misses:
                 shown["misses"] = f"{misses:,} late", misses
             if status.recording:
@@ -208,13 +224,15 @@ class _TriggerFields(Fields):
 
 def _levels_of(channel: str, frame: Frame) -> Measures | None:
     series = frame.past.series.get(channel)
-    return measure(series.between(frame.start, frame.end)) if series else None
+    has_levels = series and series.channel.role is not Role.CLASS
+    return measure(series.between(frame.start, frame.end)) if series and has_levels else None
 
 
 class TriggerPane(ScrollingPanel):
     def __init__(self, session: Session, view: ScopeView) -> None:
         self._view, self._fields = view, _TriggerFields(session, view)
         self._fields.choice("channel", "Channel", {"": "None"})
+        self._fields.choice("winner", "Class", {}, "It fires when this class begins to win.")
         self._fields.number("level", "Level", tip="Or drag its line in the plot.")
         self._fields.choice("edge", "Edge", _EDGES)
         self._fields.number("pre_roll", "Pre-roll", (0.0, 100.0), "%", "Of the span")
@@ -223,9 +241,18 @@ class TriggerPane(ScrollingPanel):
         super().__init__(self._fields, self.state)
         view.rearranged.connect(self._list_channels)
         view.ticked.connect(self._refresh)
+        session.changed.connect(self._list_channels)
 
     def _list_channels(self) -> None:
-        self._fields.offer("channel", {"": "None"} | {n: n for n in self._view.frame.past.series})
+        frame, channel = self._view.frame, self._view.monitor.trigger.channel
+        can_differ = len(watched(frame.past, Trigger(MISMATCH))) > 0
+        special = {"": "None"} | ({MISMATCH: "A mismatch"} if can_differ else {})
+        self._fields.offer("channel", special | {name: name for name in frame.past.series})
+        count = len(frame.classes) or MOST_ELEMENTS
+        self._fields.offer("winner", {index: frame.class_name(index) for index in range(count)})
+        picks = any(each.channel.role is Role.CLASS for each in frame.past.pick([channel]))
+        has_level = not picks and channel != MISMATCH
+        self._fields.hide_only([*["winner"] * (not picks), *["level", "edge"] * (not has_level)])
 
     def _refresh(self) -> None:
         frame = self._view.frame
@@ -234,6 +261,6 @@ class TriggerPane(ScrollingPanel):
         elif frame.triggered_at is None:
             found = _levels_of(frame.trigger.channel, frame) if self.isVisible() else None
             levels = f" The signal is at {found.least:.4g} to {found.most:.4g}." if found else ""
-            self.state.setText(f"Waiting for an edge, and for the span after it.{levels}")
+            self.state.setText(f"Waiting for it to fire, and for the span after it.{levels}")
         else:
             self.state.setText(f"Triggered at {frame.triggered_at:.6f} s.")

@@ -2,10 +2,12 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace as amend
 from PySide6.QtCore import QObject, Signal
 
 from npu_workbench.api.live import acquire
@@ -13,11 +15,13 @@ from npu_workbench.base.progress import Step
 from npu_workbench.live import orders
 from npu_workbench.live.scope.history import SignalHistory
 from npu_workbench.live.scope.summary import CaptureSummary, Stopwatch
-from npu_workbench.live.signals import Health, State
+from npu_workbench.live.signals import Health, Marker, State
 from npu_workbench.live.validation import Validation
-from npu_workbench.project.connections import Connection, EmulatorConnection
+from npu_workbench.project.connections import Connection, EmulatorConnection, PortConnection
+from npu_workbench.project.frames import FrameLayout
 from npu_workbench.project.project import Project
 from npu_workbench_ui.jobs import Job
+from npu_workbench_ui.monitor.fields import edit_within
 from npu_workbench_ui.session import Session
 
 _RATE_SECONDS = 2.0
@@ -42,6 +46,8 @@ class Capture(QObject):
         self.validation: Validation | None = None
         self.validated_share: float | None = None
         self._told: dict[type, orders.Order] = {}
+        self.markers: tuple[Marker, ...] = ()
+        self._completed: set[FrameLayout] = set()
         self._clear()
         self.stream.updated.connect(self._receive)
         self.stream.failed.connect(self._end_recording)
@@ -50,6 +56,7 @@ class Capture(QObject):
         session.reloaded.connect(self._forget_model)
         session.changed.connect(self._follow)
         session.inspection.changed.connect(self._follow)
+        session.quantization.changed.connect(self._follow)
 
     @property
     def needs_data(self) -> bool:
@@ -61,6 +68,12 @@ class Capture(QObject):
         if self.needs_data:
             return "Choose calibration data for the model, and the signals appear here."
         return self.connection.lack
+
+    @property
+    def frames(self) -> FrameLayout:
+        """The description of binary frames, as far as the bytes have completed it."""
+        described = self.connection.frames if isinstance(self.connection, PortConnection) else None
+        return self.status.frames or described or FrameLayout()
 
     @property
     def is_live(self) -> bool:
@@ -102,6 +115,12 @@ class Capture(QObject):
         self.complaint = ""
         self.stream.tell(orders.Record(path))
 
+    def mark(self, markers: Iterable[Marker]) -> None:
+        """These take the place of the markers so far."""
+        self.markers = tuple(sorted(markers))
+        self.stream.tell(orders.Mark(self.markers))
+        self.changed.emit()
+
     def validate(self, is_wanted: bool) -> None:
         if is_wanted:
             self.validation, self.validation_failure, self.validated_share = None, "", 0.0
@@ -117,6 +136,7 @@ class Capture(QObject):
         self.health: Health | None = None
         self._arrivals: deque[tuple[float, Health]] = deque()
         self.step: Step | None = None
+        self.markers = ()
         self.validation = self.validated_share = None
         self.complaint = self.validation_failure = ""
         self.cleared.emit()
@@ -155,15 +175,18 @@ class Capture(QObject):
         self._is_wanted = not connection.is_device or (was_wanted and is_same_device)
 
     def _adjust(self, project: Project) -> None:
+        self._tell_once(orders.Derive(project.monitor.derived))
         if isinstance(self.connection, EmulatorConnection):
             self._tell_once(orders.Adjust(project.stimulus, project.monitor.probes))
             self._tell_once(orders.Hold(not self._is_in_view))
         elif not self.connection.runs_model:
+            self._tell_once(orders.Assign(project.monitor.inputs))
             wanted = orders.UseModel(project.recipe if self._session.can_quantize else None)
             if wanted != self._told.get(orders.UseModel):
-                # Quantizing waits for the user to come back, or each edit would hold the board up.
+                # The source would stand still while it quantized, so it waits for the cache.
+                is_ready = self._is_in_view and not self._session.quantization.is_running
                 self.validation = None
-                self._tell_once(wanted if self._is_in_view else orders.UseModel(None))
+                self._tell_once(wanted if is_ready else orders.UseModel(None))
 
     def _tell_once(self, order: orders.Order) -> None:
         if order != self._told.get(type(order)):
@@ -200,11 +223,24 @@ class Capture(QObject):
         if delivery.status.recording != self.status.recording:
             self._end_recording()
         self.health, self.status = block.health, delivery.status
+        self.markers += block.markers
         self.received.emit(block)
+        if is_news:
+            self._keep_completed_frames()
         if block.health.state is State.ENDED and not self.connection.is_board:
             self.stop()
         elif is_news or before is None or before.state is not block.health.state:
             self.changed.emit()
+
+    def _keep_completed_frames(self) -> None:
+        """The source goes on. Each draft is replaced only once, so that this can be undone."""
+        connection, frames = self.connection, self.frames
+        if not isinstance(connection, PortConnection) or frames == connection.frames:
+            return
+        if connection.frames not in self._completed:
+            self._completed.add(connection.frames)
+            self._setup = self.connection = amend(connection, frames=frames)
+            edit_within(self._session, "monitor", connection=self.connection)
 
     def _end_recording(self) -> None:
         if path := self.status.recording:

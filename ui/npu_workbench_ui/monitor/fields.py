@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QWidget
 from npu_workbench.project.connections import Connection
 from npu_workbench.project.monitor import LARGEST_LEVEL
 from npu_workbench_ui.session import Session
+from npu_workbench_ui.theme import MARGIN
 from npu_workbench_ui.widgets import ComboBox, Panel, form, label, tooltip
 
 _TITLE_WIDTH = 76
@@ -150,3 +151,24 @@ class ConnectionFields(Fields):
     def _refresh(self) -> None:
         if self._is_chosen:
             super()._refresh()
+
+
+class TypedChoice(QComboBox):
+    def __init__(self) -> None:
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        super().__init__(editable=True, sizeAdjustPolicy=policy, minimumContentsLength=6)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setCompleter(None)  # type: ignore[arg-type]
+        field = self.lineEdit()
+        assert field
+        self.field, self._value = field, ""
+
+    def show_value(self, value: str) -> None:
+        """What is being typed stays, unless the value has changed."""
+        if value != self._value:
+            self._value = value
+            self.setEditText(value)
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
+        super().showPopup()

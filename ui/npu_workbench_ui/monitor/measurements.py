@@ -1,24 +1,19 @@
-"""Figures of the plotted channels, and the stretch between the cursors as calibration data."""
+"""Figures of the plotted channels, and the stretch between the cursors as a labelled take."""
 
 import math
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidgetItem
 
 from npu_workbench.analysis.cost.latency import latency_text
-from npu_workbench.api.live import label_stretch
 from npu_workbench.live.scope.history import Series
 from npu_workbench.live.scope.measurements import measure
-from npu_workbench.live.signals import Role
+from npu_workbench.live.signals import PICTURE, Role
 from npu_workbench.project.monitor import LARGEST_LEVEL
-from npu_workbench_ui.dialogs import home_of
-from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.fields import NumberBox
 from npu_workbench_ui.monitor.view import ScopeView
-from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import (
     FLUSH_RIGHT,
@@ -38,7 +33,7 @@ _COLUMN_WIDTH, _MOST_ROWS = 92, 32
 
 
 class MeasurementsPane(Panel):
-    def __init__(self, session: Session, view: ScopeView) -> None:
+    def __init__(self, view: ScopeView) -> None:
         self._view = view
         self.table = flat_list(*_HEADERS)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -48,7 +43,7 @@ class MeasurementsPane(Panel):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for place in range(1, len(_HEADERS)):
             self.table.headerItem().setTextAlignment(place, FLUSH_RIGHT)
-        self.stretch = StretchBar(session, view)
+        self.stretch = StretchBar(view)
         self._placeholder = Placeholder(self.table)
         super().__init__(column(self.stretch, self._placeholder, spacing=0))
         view.ticked.connect(self._refresh)
@@ -84,8 +79,11 @@ class MeasurementsPane(Panel):
 
 
 class StretchBar(Panel):
-    def __init__(self, session: Session, view: ScopeView) -> None:
-        self._session, self._view = session, view
+    labelled = Signal(object, str)
+    """A stretch, and its label."""
+
+    def __init__(self, view: ScopeView) -> None:
+        self._view = view
         self.times = [NumberBox(-LARGEST_LEVEL, LARGEST_LEVEL, "s") for _ in "AB"]
         for index, box in enumerate(self.times):
             box.setAccessibleName(f"Cursor {'AB'[index]}")
@@ -95,17 +93,13 @@ class StretchBar(Panel):
         self.label = QLineEdit(placeholderText="Label")
         self.label.setMaximumWidth(140)
         self.label.setAccessibleName("Label of the stretch")
-        self.save = button("Save as calibration data…", self._save)
-        self.save.setToolTip("Add the input between the cursors to a folder of labelled data")
+        self.save = button("Keep as a take", self._save)
+        self.save.setToolTip("Add the input between the cursors to the takes in Collect")
         first, second = self.times
         times = (label("A"), first, label("B"), second, self.distance)
         layout = row(*times, STRETCH, self.label, self.save)
         layout.setContentsMargins(GAP, TIGHT, GAP, TIGHT)
         super().__init__(layout)
-        self._folder: Path | None = None
-        self.saving = Job[list[Path]](session.resident, "label")
-        self.saving.succeeded.connect(self._announce)
-        self.saving.failed.connect(lambda error: session.complained.emit(str(error)))
         self.label.textChanged.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -124,19 +118,9 @@ class StretchBar(Panel):
         self._view.move_cursor(index, time)
 
     def _save(self) -> None:
-        frame, project = self._view.frame, self._session.project
-        start = str(self._folder or home_of(self._session.document))
-        name = QFileDialog.getExistingDirectory(self, "Folder of labelled data", start)
-        if name and project:
-            self._folder = Path(name).resolve()
-            stretch = frame.past.cropped(frame.past.series, *frame.stretch)
-            job = partial(label_stretch, project, stretch, self.label.text(), self._folder)
-            self.saving.start(project, job)
-
-    def _announce(self, paths: list[Path]) -> None:
-        self._session.noticed.emit(
-            f"Saved in {paths[0].parent}. To calibrate with it, choose {self._folder} in Quantize."
-        )
+        frame = self._view.frame
+        stretch = frame.past.cropped([*frame.past.series, PICTURE], *frame.stretch)
+        self.labelled.emit(stretch, self.label.text())
 
 
 def _cells(series: Series, stretch: tuple[float, float], cursors: tuple[float, ...]) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import (
+    QFileDialog,
     QListWidget,
     QListWidgetItem,
     QMenu,
@@ -20,6 +21,7 @@ from npu_workbench.project.monitor import MOST_PLOTS, Plot, PlotKind
 from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.plots.scope import drawing_of
+from npu_workbench_ui.monitor.sources.pane import RECORDINGS
 from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.session import Session
 
@@ -59,6 +61,10 @@ class PlotMenus(QObject):
             self.fill_for(menu.addMenu(f"{index + 1}  {KINDS[plot.kind]}"), index)
         menu.addSeparator()
         _add(menu, "Lay out by role", partial(view.lay_out, ()))
+        if view.monitor.reference:
+            _add(menu, "Take the recording away", partial(view.edit, reference=None))
+        else:
+            _add(menu, "Lay a recording over the traces…", self._choose_reference)
         for suffix in (".png", ".svg"):
             save = partial(self._save, view.plots, suffix)
             _add(menu, f"Export all as {suffix[1:].upper()}…", save, bool(view.plots))
@@ -77,6 +83,11 @@ class PlotMenus(QObject):
         menu.addSeparator()
         for suffix in _FORMATS:
             _add(menu, f"Export as {suffix[1:].upper()}…", partial(self._save_one, index, suffix))
+
+    def _choose_reference(self) -> None:
+        folder = str(home_of(self._session.document))
+        if name := QFileDialog.getOpenFileName(self._parent, "Lay over", folder, RECORDINGS)[0]:
+            self._view.edit(reference=Path(name).resolve())
 
     def _save_one(self, index: int, suffix: str) -> None:
         self._save(self._view.plots[index : index + 1], suffix)

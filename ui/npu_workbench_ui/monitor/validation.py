@@ -62,6 +62,8 @@ class ValidationPane(Panel):
             f"{result.samples:,} equal the emulator"
         )
         details = list(result.notices)
+        if result.raw_chain:
+            details.append(f"From raw samples: {result.raw_chain.text(result.samples)}.")
         if result.first_mismatch is not None:
             details.append(
                 f"Sample {result.first_mismatch:,} is the first that differs. The largest "

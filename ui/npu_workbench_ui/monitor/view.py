@@ -2,14 +2,19 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from npu_workbench.api.live import read_reference
 from npu_workbench.live.scope.frames import Frame, Timebase
+from npu_workbench.live.scope.history import Past
 from npu_workbench.live.scope.layout import arrange
 from npu_workbench.live.signals import Block
 from npu_workbench.project.monitor import LONGEST_SPAN, Monitoring, Plot
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.monitor.fields import edit_within
 from npu_workbench_ui.session import Session
@@ -39,6 +44,11 @@ class ScopeView(QObject):
         self._tick = QTimer(self, singleShot=True, interval=_READING_MS)
         self._redraw.timeout.connect(self._publish)
         self._tick.timeout.connect(self._update_figures)
+        self._reference = Job[Past](session.resident, "reference")
+        self._reference_path: Path | None = None
+        self._reference.changed.connect(self._annotate)
+        self._reference.failed.connect(lambda error: session.complained.emit(str(error)))
+        capture.changed.connect(self._annotate)
         capture.received.connect(self._advance)
         capture.cleared.connect(self._reset)
         session.changed.connect(self._configure)
@@ -99,11 +109,22 @@ class ScopeView(QObject):
 
     def _configure(self) -> None:
         self._timebase.configure(self.monitor)
+        if (path := self.monitor.reference) != self._reference_path:
+            self._reference_path = path
+            self._reference.settle(None, None)
+            if path:
+                self._reference.start(None, partial(read_reference, path))
         self._publish()
+
+    def _annotate(self) -> None:
+        capture, before = self._capture, self.frame
+        self._timebase.annotate(capture.status.classes, capture.markers, self._reference.result)
+        if self.frame is not before:
+            self._redraw.start()
 
     def _advance(self, block: Block) -> None:
         before = self.frame
-        self._timebase.name_classes(self._capture.status.classes)
+        self._annotate()
         if block.traces or block.images:
             self._timebase.follow(self._capture.history.past)
         if self.frame is not before:
@@ -112,7 +133,8 @@ class ScopeView(QObject):
 
     def _publish(self) -> None:
         past, monitor = self.frame.past, self.monitor
-        key = (tuple(past.series), tuple(past.images), monitor.plots, monitor.probes)
+        fed = past.feed and past.feed.channels
+        key = (tuple(past.series), tuple(past.images), monitor.plots, monitor.probes, fed)
         if key != self._arranged_for:
             self._arranged_for = key
             self.plots = arrange(past, monitor) if past.series else ()

@@ -1,20 +1,24 @@
-"""An oscilloscope for the signal chain of the emulator, a board or a recording."""
+"""An oscilloscope for the signal chain of the emulator, a board or any other source."""
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QDockWidget, QMenu, QWidget
 
 from npu_workbench.live.scope.summary import CaptureSummary
 from npu_workbench.live.signals import State
+from npu_workbench.project.connections import PortConnection
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.bars import HealthStrip, TimeBar, Transport, TriggerPane
 from npu_workbench_ui.monitor.capture import Capture
+from npu_workbench_ui.monitor.collect import CollectPane
 from npu_workbench_ui.monitor.console import Console
+from npu_workbench_ui.monitor.derived import DerivedPane
 from npu_workbench_ui.monitor.measurements import MeasurementsPane
 from npu_workbench_ui.monitor.menus import PlotMenus
 from npu_workbench_ui.monitor.plots.figure import Look
 from npu_workbench_ui.monitor.plots.scope import SLIDE, Scope, drawing_of
-from npu_workbench_ui.monitor.source import SourcePane
+from npu_workbench_ui.monitor.sources.frames import FramesPane
+from npu_workbench_ui.monitor.sources.pane import SourcePane
 from npu_workbench_ui.monitor.timings import TimingsPane
 from npu_workbench_ui.monitor.validation import ValidationPane
 from npu_workbench_ui.monitor.view import ScopeView
@@ -23,6 +27,7 @@ from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import Banner, Panel, Placeholder, button, column
 from npu_workbench_ui.workspace import BELOW, LEFT, Workspace
 
+_FRAMES_HEIGHT = 270
 _UNPLUGGED = "The virtual board is unplugged. Plug it in, and the link resumes by itself."
 
 
@@ -49,13 +54,19 @@ class MonitorWorkspace(Workspace):
 
         self.source = SourcePane(session, capture, has_model)
         self.trigger = TriggerPane(session, view)
-        self.measurements = MeasurementsPane(session, view)
+        self.measurements = MeasurementsPane(view)
         self.timings = TimingsPane(session, capture, view)
         self.validation, self.console = ValidationPane(capture), Console(capture)
-        self.add_panes(LEFT, 270, {"Source": self.source, "Trigger": self.trigger})
-        below = {"Measurements": self.measurements, "Timings": self.timings}
-        self.add_panes(BELOW, 160, below | {"Validate": self.validation, "Console": self.console})
+        self.collect = CollectPane(session, capture, has_model)
+        self.frames, self.derived = FramesPane(session, capture, view), DerivedPane(session, view)
+        self._shows_frames = False
+        beside = {"Source": self.source, "Trigger": self.trigger, "Collect": self.collect}
+        self.add_panes(LEFT, 270, beside)
+        below: dict[str, QWidget] = {"Measurements": self.measurements, "Timings": self.timings}
+        below |= {"Validate": self.validation, "Console": self.console}
+        self.add_panes(BELOW, 160, below | {"Derived": self.derived, "Frames": self.frames})
 
+        self.measurements.stretch.labelled.connect(self.collect.keep)
         self.scope.scrolled.connect(view.scroll_to)
         self.scope.zoomed.connect(view.zoom)
         self.scope.cursor_moved.connect(view.move_cursor)
@@ -113,6 +124,15 @@ class MonitorWorkspace(Workspace):
         connection = self.capture.connection
         self.show_pane(self.validation, connection.speaks_ours and self._has_model)
         self.show_pane(self.console, connection.is_board and connection.is_device)
+        is_binary = isinstance(connection, PortConnection) and connection.protocol == "binary"
+        self.show_pane(self.frames, is_binary)
+        if is_binary and not self._shows_frames and not self.capture.frames.fields:
+            self.bring_forward(self.frames)
+            docks = [
+                each for each in self.findChildren(QDockWidget) if each.isAncestorOf(self.frames)
+            ]
+            self.resizeDocks(docks, [_FRAMES_HEIGHT], Qt.Orientation.Vertical)
+        self._shows_frames = is_binary
 
     def _explain(self) -> None:
         capture = self.capture

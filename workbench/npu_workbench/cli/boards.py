@@ -1,9 +1,10 @@
-"""monitor, ports, validate and label: watch a board, check it, and keep what it sent."""
+"""monitor, collect, ports, validate and label: watch a board, check it, and keep what it sent."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 import msgspec
@@ -11,13 +12,15 @@ from msgspec.structs import replace
 
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.api import live
+from npu_workbench.base.disk import encoding_of, read_whole
 from npu_workbench.base.errors import InputError
-from npu_workbench.base.progress import progress_bar, silent, stage_progress
+from npu_workbench.base.progress import progress_bar, silent
 from npu_workbench.base.wording import byte_text
 from npu_workbench.cli.console import echo_json, echo_table, notify
 from npu_workbench.cli.source import PATH, Command, Request, takes_source
+from npu_workbench.live.ports import is_url
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.signals import Block, Health
+from npu_workbench.live.signals import Block, Health, Origin, Role
 from npu_workbench.live.validation import Validation
 from npu_workbench.project.connections import (
     PROTOCOLS,
@@ -27,14 +30,22 @@ from npu_workbench.project.connections import (
     ProtocolName,
     VirtualConnection,
 )
+from npu_workbench.project.monitor import Monitoring
+from npu_workbench.tasks.results import class_name
+
+if TYPE_CHECKING:
+    from npu_workbench.live.stream import Stream
 
 Machine = Literal["host", "qemu"]
+_LARGEST_SOURCE = 2**20
 _BYTE = click.IntRange(0, 255)
 
 
 def takes_board(command: Command) -> Command:
     options = (
-        click.option("--port", metavar="PORT_OR_URL", help="COM3, /dev/ttyACM0, socket://HOST:N."),
+        click.option(
+            "--port", metavar="PORT_OR_URL", help="COM3, socket://HOST:N, udp://ADDRESS:N."
+        ),
         click.option("--baud", type=int, default=USUAL_BAUD, show_default=True),
         click.option(
             "--virtual",
@@ -48,86 +59,169 @@ def takes_board(command: Command) -> Command:
     return command
 
 
-@click.command()
-@takes_source(required=False)
-@takes_board
-@click.option("--protocol", type=click.Choice(PROTOCOLS), default="workbench", show_default=True)
-@click.option("--seconds", type=float, metavar="N", help="Without it, run until Ctrl+C.")
-@click.option("--record", type=PATH, metavar="OUT.csv", help="Written as the samples arrive.")
-@click.option("--live-preview", is_flag=True, help="dap: the inference results, not the sensor.")
-@click.option("--sensor", type=_BYTE, default=0, metavar="INDEX", help="dap: which sensor.")
-@click.option("--model", type=_BYTE, default=0, metavar="INDEX", help="dap: which model.")
-@click.option(
-    "--samples",
-    type=click.IntRange(1),
-    default=DapOptions().samples,
-    metavar="N",
-    help="dap: the length of a capture.",
-)
-@click.option("--repeat/--once", "repeats", default=True, help="dap: capture again and again.")
-@click.option("--signed", is_flag=True, help="dap: read unsigned samples as signed.")
-def monitor(
+def takes_stream(command: Command) -> Command:
+    """The arguments of `_connect`."""
+    options = (
+        click.option("--protocol", type=click.Choice(PROTOCOLS), help="By default, workbench."),
+        click.option(
+            "--struct", type=PATH, metavar="FILE.h", help="The C struct of binary frames."
+        ),
+        click.option(
+            "--channels", default="", metavar="A,B,C", help="What the model takes, in order."
+        ),
+        click.option("--live-preview", is_flag=True, help="dap: the results, not the sensor."),
+        click.option("--sensor", type=_BYTE, default=0, metavar="INDEX", help="dap: which sensor."),
+        click.option("--model", type=_BYTE, default=0, metavar="INDEX", help="dap: which model."),
+        click.option(
+            "--samples",
+            type=click.IntRange(1),
+            default=DapOptions().samples,
+            metavar="N",
+            help="dap: the length of a capture.",
+        ),
+        click.option("--repeat/--once", "repeats", default=True, help="dap: capture again."),
+        click.option("--signed", is_flag=True, help="dap: read unsigned samples as signed."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return takes_board(command)
+
+
+def _connect(
     request: Request,
+    record: Path | None,
     port: str | None,
     baud: int,
     machine: Machine | None,
-    protocol: ProtocolName,
-    seconds: float | None,
-    record: Path | None,
+    protocol: ProtocolName | None,
+    struct: Path | None,
+    channels: str,
     **dap: Any,
-) -> None:
-    """Watch a board, and record what it sends.
+) -> "Stream":
+    if port is None and request.source is None:
+        raise InputError("Give --port, or a SOURCE for a virtual board. 'ports' lists the ports.")
+    if (port and machine) or (port is None and (struct or protocol not in (None, "workbench"))):
+        raise InputError("A virtual board has no --port, and speaks the workbench protocol.")
+    if protocol != "dap" and DapOptions(**dap) != DapOptions():
+        raise InputError("The options for dap have no meaning without --protocol dap.")
+    if record and record.suffix.lower() in (".onnx", ".npuproj", ".npy", ".npz", ".h", ".c"):
+        raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
+    project = request.project(output=record) if request.source else None
+    source = (
+        read_whole(struct, _LARGEST_SOURCE, "a struct").decode(encoding_of(struct))
+        if struct
+        else ""
+    )
+    saved = project.monitor if project else Monitoring()
+    connection = live.connection_to(port, saved, protocol, baud, source)
+    if isinstance(connection, PortConnection):
+        connection = replace(connection, dap=DapOptions(**dap))
+    elif machine:
+        connection = VirtualConnection(machine)
+    names = [name.strip() for name in channels.split(",") if name.strip()]
+    return live.connect(connection, project, channels=names, record=record)
 
-    With a SOURCE, the board's inferences are held against the emulator's. With a SOURCE and no
-    port, the board is a virtual one.
+
+def _above_zero(_: click.Context, __: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is not None and not seconds > 0:
+        raise click.BadParameter("it must be above 0.")
+    return seconds
+
+
+@click.command()
+@takes_source(required=False)
+@takes_stream
+@click.option("--seconds", type=float, callback=_above_zero, metavar="N", help="Or until Ctrl+C.")
+@click.option("--record", type=PATH, metavar="OUT.csv", help="Written as the samples arrive.")
+def monitor(
+    request: Request, seconds: float | None, record: Path | None, **stream_options: Any
+) -> None:
+    """Watch a live signal, run the model on it, and record both.
+
+    --port also takes 'microphone', 'camera', a recording or a video. With a SOURCE, the signal goes
+    through its model, or a board that runs the model is held against the emulator. With a SOURCE
+    and no port, the board is a virtual one.
 
     The exit status is 1 if no sample came, or if one differs from the emulator's.
     """
-    if seconds is not None and not seconds > 0:
-        raise click.BadParameter("it must be above 0.", param_hint="--seconds")
-    if port is None and request.source is None:
-        raise InputError("Give --port, or a SOURCE for a virtual board. 'ports' lists the ports.")
-    if (port and machine) or (port is None and protocol != "workbench"):
-        raise InputError("A virtual board has no --port, and speaks the workbench protocol.")
-    if protocol != "dap" and DapOptions(**dap) != DapOptions():
-        raise InputError(f"The options for dap have no meaning with --protocol {protocol}.")
-    if record and record.suffix.lower() in (".onnx", ".npuproj", ".npy", ".npz"):
-        raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
-
-    project = request.project(output=record) if request.source else None
-    connection = VirtualConnection(machine) if machine else live.connection_to(port, protocol, baud)
-    if isinstance(connection, PortConnection):
-        connection = replace(connection, dap=DapOptions(**dap))
-    with stage_progress() as report:
-        stream = live.connect(connection, project, record=record, progress=report)
-    health = stream.health
+    stream = _connect(request, record, **stream_options)
+    health, told, winner = stream.health, set[str](), None
     with stream, suppress(KeyboardInterrupt):
         for block in stream.blocks(seconds or math.inf):
-            _echo_news(block, health)
+            _echo_news(block, health, told)
+            if block.health.inferred:
+                winner = _echo_decisions(block, stream.classes, winner)
             health = block.health
     _echo_summary(health, stream.recorder)
     if not health.samples:
         notify(f"No sample came. {stream.silence_advice}")
+    elif health.feed and not health.feed.channels:
+        notify(f"Name the channels for {', '.join(health.feed.columns)} with --channels.")
     if not health.samples or health.mismatches:
         raise click.exceptions.Exit(1)
 
 
 @click.command()
-def ports() -> None:
-    """List the serial ports."""
-    if found := live.find_ports(silent):
-        echo_table([(port.name, port.description) for port in found])
+@click.argument("name", metavar="LABEL")
+@takes_source(required=False)
+@takes_stream
+@click.option(
+    "--seconds",
+    type=float,
+    default=2.0,
+    callback=_above_zero,
+    help="Of each take.",
+    show_default=True,
+)
+@click.option("--takes", "count", type=click.IntRange(1), default=1, metavar="N", help="How many.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER", help="The data set.")
+def collect(
+    request: Request, name: str, seconds: float, count: int, output: Path, **stream_options: Any
+) -> None:
+    """Record labelled takes from a live signal.
+
+    They go to FOLDER/calibration/LABEL, and every fourth to FOLDER/evaluation/LABEL. With a SOURCE,
+    they hold the channels that its model takes.
+    """
+    with _connect(request, None, **stream_options) as stream:
+        for _ in range(count):
+            for path in stream.collect(name, seconds, output).files:
+                click.echo(f"Wrote {path}")
+
+
+@click.command()
+@click.argument("port", required=False)
+def ports(port: str | None) -> None:
+    """List the serial ports, or listen to a PORT and say which settings read it."""
+    if port:
+        with progress_bar() as show:
+            found = live.detect_settings(PortConnection(port), lambda share: show("Listen", share))
+        click.echo(f"--protocol {found.protocol}" + f" --baud {found.baud}" * (not is_url(port)))
+    elif known := live.find_ports(silent):
+        echo_table([(each.name, each.description) for each in known])
     else:
         notify("There is no serial port. Plug a board in, or try: monitor example:sine")
 
 
-def _echo_news(block: Block, before: Health) -> None:
+def _echo_decisions(block: Block, classes: Sequence[str], before: int | None) -> int | None:
+    """A line whenever the quantized model's class changes. Returns the latest."""
+    wanted = (Role.CLASS, Origin.EMULATOR)
+    channels = (c for trace in block.traces for c in trace.channels if (c.role, c.origin) == wanted)
+    if channel := next((c for c in channels if c.name.endswith("(emulator)")), None):
+        for time, value in zip(*block.series(channel.name), strict=True):
+            if value >= 0 and before != (before := int(value)):
+                click.echo(f"{time:9.3f} s  {class_name(int(value), classes)}")
+    return before
+
+
+def _echo_news(block: Block, before: Health, told: set[str]) -> None:
     health = block.health
     for line in block.lines:
         click.echo(f"| {line}")
     if (health.state, health.advice) != (before.state, before.advice):
         click.echo(f"{health.state}. {health.advice}".strip(), err=True)
-    notify(*(notice for notice in health.notices if notice not in before.notices))
+    notify(*(notice for notice in health.notices if notice not in told))
+    told.update(health.notices)
 
 
 def _echo_summary(health: Health, recorder: Recorder | None) -> None:
@@ -141,6 +235,12 @@ def _echo_summary(health: Health, recorder: Recorder | None) -> None:
     if health.compared:
         matches = health.compared - health.mismatches
         rows.append(("Equal to the emulator", f"{matches:,} of {health.compared:,}"))
+    if health.inferred or health.skipped:
+        rows.append(("Inferences", f"{health.inferred:,}, and {health.skipped:,} skipped"))
+    rows += [
+        ("Unlike the calibration", each.remark)
+        for each in (health.feed.departures if health.feed else ())
+    ]
     if recorder:
         rows.append(("Recorded", f"{recorder.rows:,} rows in {recorder.path}"))
     echo_table(rows)
@@ -189,6 +289,8 @@ def _echo_validation(result: Validation) -> None:
         ("Device", result.device),
         ("Equal to the emulator", f"{result.exact_matches:,} of {result.samples:,}"),
     ]
+    if result.raw_chain:
+        rows.append(("From raw samples", result.raw_chain.text(result.samples)))
     if result.first_mismatch is not None:
         rows.append(("First mismatch", f"sample {result.first_mismatch:,}, counted from 0"))
         rows.append(("Largest difference", f"{result.largest_difference:.3g}"))

@@ -5,13 +5,16 @@ from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
+from PIL import Image
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.live import orders
 from npu_workbench.live.backlog import Backlog
+from npu_workbench.live.protocols.binary.decoder import BinaryDecoder
 from npu_workbench.live.signals import (
     MOST_ELEMENTS,
+    PICTURE,
     Block,
     Origin,
     Role,
@@ -26,6 +29,7 @@ from npu_workbench.workers.worker import Line
 
 _BLOCK_SECONDS = 1 / 60
 _HELD_SECONDS = 0.05
+_LONGEST_SIDE = 960
 
 
 class _Cancelled(Exception):
@@ -38,10 +42,12 @@ class Acquisition:
         self._status = orders.SourceStatus()
         self._is_held = False
         self._deferred: list[object] = []
-        self._name_classes(project)
-        connection = project.monitor.connection
+        self._status = replace(self._status, classes=project.preprocessing.classes)
+        monitor = project.monitor
         # Other sources get their model later: one that cannot be quantized must not block them.
-        self.stream = Stream(connection, Pipeline(project, line) if connection.runs_model else None)
+        self.stream = Stream(
+            monitor, Pipeline(project, line) if monitor.connection.runs_model else None
+        )
 
     def run(self) -> NoReturn:
         """Only an exception from the line, or from the source, ends it."""
@@ -77,10 +83,13 @@ class Acquisition:
                 virtual.plug_in() if is_in else virtual.unplug()
                 self._status = replace(self._status, is_unplugged=not is_in)
             case orders.UseModel(project), _:
-                pipeline = Pipeline(project, self._line) if project else None
-                self.stream.use_model(pipeline)
-                if project:
-                    self._name_classes(project, pipeline)
+                self.stream.use_model(Pipeline(project, self._line) if project else None)
+            case orders.Assign(channels), _:
+                self.stream.assign(channels)
+            case orders.Derive(wanted), _:
+                self.stream.derive(wanted)
+            case orders.Mark(markers), _ if self.stream.recorder:
+                self.stream.recorder.write_markers(markers)
             case orders.Validate(True), Board() as board:
                 self._validate(board)
 
@@ -91,7 +100,7 @@ class Acquisition:
             except InputError as error:
                 self.stream.recorder = None
                 self._line(orders.Complaint(f"The recording has stopped. {error}"))
-        self._backlog.add(_with_winners(block))
+        self._backlog.add(_with_winners(_with_small_pictures(block)))
 
     def _validate(self, board: Board) -> None:
         percent = -1
@@ -113,19 +122,27 @@ class Acquisition:
         else:
             self._line(orders.Validated(result))
 
-    def _name_classes(self, project: Project, pipeline: Pipeline | None = None) -> None:
-        in_data = pipeline.evaluation.classes if pipeline and pipeline.has_data else ()
-        self._status = replace(self._status, classes=in_data or project.preprocessing.classes)
-
     def _current_status(self) -> orders.SourceStatus:
-        status = replace(self._status, unplotted=self._backlog.dropped)
+        classes = self.stream.classes or self._status.classes
+        status = replace(self._status, unplotted=self._backlog.dropped, classes=classes)
         if recorder := self.stream.recorder:
             status = replace(status, recording=recorder.path, recorded_rows=recorder.rows)
         source = self.stream.source
         if isinstance(source, EmulatedSource | Board) and (feeder := source.feeder):
             playable, rate = tuple(feeder.playable), feeder.own_rate
             status = replace(status, classes=feeder.classes, playable=playable, own_rate=rate)
+        if isinstance(source, Board) and isinstance(source.link.decoder, BinaryDecoder):
+            status = replace(status, frames=source.link.decoder.layout)
         return status
+
+
+def _with_small_pictures(block: Block) -> Block:
+    """The model has had the whole frame, and the window needs less."""
+    whole = block.images.get(PICTURE)
+    if whole is None or (factor := -(-max(whole.shape) // _LONGEST_SIDE)) == 1:
+        return block
+    small = np.asarray(Image.fromarray(whole).reduce(factor))
+    return replace(block, images={n: small if i is whole else i for n, i in block.images.items()})
 
 
 def _with_winners(block: Block) -> Block:

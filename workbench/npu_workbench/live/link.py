@@ -70,6 +70,11 @@ class Closed:
 Event = Opened | Received | Closed
 
 
+def _batch_of(event: Event) -> object:
+    """Bytes that had to wait are still decoded by the time of their arrival."""
+    return event.at // (2 * _STEP_SECONDS) if isinstance(event, Received) else type(event)
+
+
 class Wire:
     """Once MOST_WAITING_BYTES are unread it stops reading, and leaves the rest to the system."""
 
@@ -220,7 +225,7 @@ class BoardLink:
     def exchange(self, seconds: float) -> None:
         """Write what the decoder has to say, and give it what comes within this time."""
         self._write()
-        for _, group in groupby(self._wire.events(seconds), type):
+        for _, group in groupby(self._wire.events(seconds), _batch_of):
             events = list(group)
             match events[-1]:
                 case Received(at=at):

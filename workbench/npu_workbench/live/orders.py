@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from npu_workbench.live.signals import Block
+from npu_workbench.live.signals import Block, Marker
 from npu_workbench.live.validation import Validation
+from npu_workbench.project.frames import FrameLayout
+from npu_workbench.project.monitor import Derived
 from npu_workbench.project.project import Project, Stimulus
 
 
@@ -56,12 +58,28 @@ class UseModel:
 
 
 @dataclass(frozen=True)
+class Assign:
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Derive:
+    wanted: tuple[Derived, ...]
+
+
+@dataclass(frozen=True)
+class Mark:
+    markers: tuple[Marker, ...]
+    """All that there are, for the recording."""
+
+
+@dataclass(frozen=True)
 class Validate:
     is_wanted: bool = True
     """False cancels a validation that is under way."""
 
 
-Order = Taken | Adjust | Hold | Send | Record | Plug | UseModel | Validate
+Order = Taken | Adjust | Hold | Send | Record | Plug | UseModel | Assign | Derive | Mark | Validate
 
 
 @dataclass(frozen=True)
@@ -77,6 +95,8 @@ class SourceStatus:
     recording: Path | None = None
     recorded_rows: int = field(default=0, compare=False)
     is_unplugged: bool = False
+    frames: FrameLayout | None = None
+    """The description that binary frames are read by, which the bytes may have completed."""
     unplotted: int = field(default=0, compare=False)
     """Samples that the window was too slow to take. They are recorded all the same."""
 

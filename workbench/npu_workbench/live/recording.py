@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from npu_workbench.base.arrays import Array
 from npu_workbench.base.disk import replacing
 from npu_workbench.base.errors import file_access
-from npu_workbench.live.signals import Block, Channel, Trace, unique_names
+from npu_workbench.live.alignment import moment_keys
+from npu_workbench.live.signals import Block, Channel, Marker, Trace, unique_names
 
 TIME = "time"
 MOST_COLUMNS = 512
@@ -38,6 +38,7 @@ class Recorder:
         with replacing(path) as draft:
             draft.write_bytes(header_line(self._names))
             channels_file(path).unlink(missing_ok=True)
+            markers_file(path).unlink(missing_ok=True)
 
     def write(self, block: Block) -> None:
         """Raises InputError if the disk refuses. What was written until then stays."""
@@ -45,7 +46,7 @@ class Recorder:
         if not traces:
             return
         # Rows of different traces share a line where their times are equal.
-        keys = [trace.times + 1j * _repeats(trace.times) for trace in traces]
+        keys = [moment_keys(trace.times) for trace in traces]
         lines = np.unique(np.concatenate(keys))
         cells = np.full((len(lines), len(self._names)), "", object)
         cells[:, 0] = [f"{time:.9f}" for time in lines.real.tolist()]
@@ -56,6 +57,11 @@ class Recorder:
         with file_access(f"write more than {self.rows:,} rows to", self.path):
             self._append(text.encode())
         self.rows += len(lines)
+
+    def write_markers(self, markers: Sequence[Marker]) -> None:
+        """In place of any that were written before."""
+        with replacing(markers_file(self.path)) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(markers)))
 
     def _append(self, lines: bytes) -> None:
         size = self.path.stat().st_size
@@ -99,6 +105,10 @@ def channels_file(recording: Path) -> Path:
     return recording.with_name(f"{recording.name}.channels.json")
 
 
+def markers_file(recording: Path) -> Path:
+    return recording.with_name(f"{recording.name}.markers.json")
+
+
 def header_line(names: Sequence[str]) -> bytes:
     """An apostrophe keeps a spreadsheet from taking a name for a formula."""
     line = io.StringIO()
@@ -115,8 +125,3 @@ def header_line(names: Sequence[str]) -> bytes:
 
 def name_in(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
-
-
-def _repeats(times: Array) -> Array:
-    """For each time, how many equal ones come before it."""
-    return np.arange(len(times)) - np.searchsorted(times, times)

@@ -9,10 +9,16 @@ from typing import Protocol
 import numpy as np
 
 from npu_workbench.base.arrays import Array
+from npu_workbench.data.annotations import Size
+from npu_workbench.tasks.results import Result
 
 MOST_ELEMENTS = 16
 """Of one tensor, to become channels."""
 MOST_RAW_BYTES = 2**14
+FULL_SCALE = "FS"
+"""The unit of sound."""
+PICTURE = "picture"
+"""The name of what a camera or a video shows."""
 INFER = "infer"
 """The stage in which the network runs."""
 
@@ -101,6 +107,21 @@ class Inferences:
     """For each row, whether something was lost just before it."""
 
 
+@dataclass(frozen=True, order=True)
+class Marker:
+    time: float
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """What a model says of a picture."""
+
+    result: Result
+    size: Size
+    """Of the picture in whose pixels its boxes are. What is shown may be smaller."""
+
+
 class State(StrEnum):
     CONNECTING = "Connecting"
     STREAMING = "Streaming"
@@ -109,6 +130,30 @@ class State(StrEnum):
     GARBLED = "Unreadable data"
     DISCONNECTED = "Disconnected"
     ENDED = "Ended"
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A channel is not like the calibration data."""
+
+    channel: str
+    remark: str
+    """Short enough for a plot."""
+    expected: tuple[float, float] | None = None
+    """The calibration data's range, if that is what it departs from."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How a stream's channels reach the model."""
+
+    columns: tuple[str, ...]
+    """What the model takes, by the calibration data's names."""
+    channels: tuple[str, ...] = ()
+    """The channel for each. There are none while they have yet to be assigned."""
+    is_counted: bool = True
+    """Whether the calibration data says how many there must be."""
+    departures: tuple[Departure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,6 +173,11 @@ class Health:
     notices: tuple[str, ...] = ()
     device: str = ""
     """What the board calls itself."""
+    inferred: int = 0
+    """The windows or pictures that this computer has run the model on."""
+    skipped: int = 0
+    """Those that it was too slow for."""
+    feed: Feed | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +196,18 @@ class Block:
     """The latest best scores by class, where there are too many classes for a channel each."""
     raw: bytes = b""
     """The latest bytes from a port, for the eye."""
+    markers: tuple[Marker, ...] = ()
+    """Those that were set while a recording was made."""
+    overlays: Mapping[str, Overlay] = field(default_factory=dict)
+    """By the names of the images that they belong on."""
+
+    def series(self, name: str) -> tuple[Array, Array]:
+        """The times and the values of one channel. Both are empty if it has no sample here."""
+        for trace in self.traces:
+            for channel, values in zip(trace.channels, trace.values.T, strict=True):
+                if channel.name == name:
+                    return trace.times, values
+        return np.empty(0), np.empty(0)
 
 
 def joined(blocks: Sequence[Block]) -> Block:
@@ -171,6 +233,8 @@ def joined(blocks: Sequence[Block]) -> Block:
         {name: image for block in blocks for name, image in block.images.items()},
         leaders=next((block.leaders for block in reversed(blocks) if block.leaders), {}),
         raw=b"".join(block.raw for block in blocks)[-MOST_RAW_BYTES:],
+        markers=tuple(marker for block in blocks for marker in block.markers),
+        overlays={name: each for block in blocks for name, each in block.overlays.items()},
     )
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import astuple
 from npu_workbench.project.frames import FrameLayout
 
 USUAL_BAUD = 115_200
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".wmv")
 ProtocolName = Literal["workbench", "text", "binary", "dap"]
 PROTOCOLS = {
     "workbench": "The firmware in a bundle",
@@ -35,6 +36,7 @@ class _Connection(
     """It speaks a protocol over a stream of bytes."""
     runs_model: ClassVar[bool] = False
     """It is made from the quantized model and the project's stimulus."""
+    gives_pictures: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -131,7 +133,50 @@ class RecordingConnection(_Connection, frozen=True, tag="recording"):
         return "" if self.recording else "Choose a recording to play."
 
 
-Connection = EmulatorConnection | VirtualConnection | PortConnection | RecordingConnection
+class MicrophoneConnection(_Connection, frozen=True, tag="microphone"):
+    title = "Microphone"
+    is_device = True
+
+    device: str = ""
+    """Without a name, it is the system's choice."""
+
+    @property
+    def address(self) -> str:
+        return f"{self.name} {self.device}"
+
+
+class CameraConnection(_Connection, frozen=True, tag="camera"):
+    title = "Camera"
+    is_device = gives_pictures = True
+
+    number: _Index = 0
+
+    @property
+    def address(self) -> str:
+        return f"{self.name} {self.number}"
+
+
+class VideoConnection(_Connection, frozen=True, tag="video"):
+    title = "Video"
+    basis = "replayed"
+    gives_pictures = True
+
+    video: Path | None = None
+
+    @property
+    def lack(self) -> str:
+        return "" if self.video else "Choose a video to play."
+
+
+Connection = (
+    EmulatorConnection
+    | VirtualConnection
+    | PortConnection
+    | MicrophoneConnection
+    | CameraConnection
+    | RecordingConnection
+    | VideoConnection
+)
 KINDS: dict[str, type[Connection]] = {kind().name: kind for kind in get_args(Connection)}
 SourceName = Annotated[str, Meta(pattern=rf"^({'|'.join(KINDS)})\Z")]
 

@@ -11,8 +11,10 @@ from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.history import Series
 from npu_workbench.live.scope.measurements import envelope, spectrum
 from npu_workbench.live.scope.tables import held_at, scores_in
+from npu_workbench.live.signals import Overlay
 from npu_workbench.project.monitor import Plot
 from npu_workbench_ui.monitor.plots.figure import Figure, Look, write
+from npu_workbench_ui.overlays import paint_result
 from npu_workbench_ui.theme import GAP, Theme
 from npu_workbench_ui.widgets import FLUSH_RIGHT
 
@@ -115,10 +117,17 @@ class PicturePlot(Figure):
         self.item.hideAxis("bottom")
         self.box.setAspectLocked()
         self.box.invertY()
+        self._contents.setZValue(1)  # The overlay goes on top.
+        self.overlay: Overlay | None = None
+        self._classes = frame.classes
 
     def draw(self, frame: Frame) -> None:
         picture = frame.past.images.get(self.title)
-        if picture is not None and picture is not self._shown:
+        self.overlay, self._classes = frame.past.overlays.get(self.title), frame.classes
+        if picture is not None and picture is not self._shown and picture.dtype == np.uint8:
+            self._shown = picture
+            self.image.setImage(picture, levels=(0, 255))
+        elif picture is not None and picture is not self._shown:
             self._shown, picture = picture, np.nan_to_num(picture, posinf=0, neginf=0)
             # The scale only grows, so that a value keeps its colour from one picture to the next.
             self._least = min(self._least, float(picture.min()))
@@ -128,6 +137,11 @@ class PicturePlot(Figure):
             pixels = picture[..., 0] if picture.shape[2] == 1 else picture
             self.image.setImage(pixels, levels=(self._least, self._most))
         self.box.setRange(self.image.boundingRect(), padding=0)
+
+    def paint(self, painter: QPainter, area: QRectF) -> None:
+        if overlay := self.overlay:
+            shown = self.image.mapRectToItem(self.box, self.image.boundingRect())
+            paint_result(painter, shown, overlay.size, overlay.result, self._classes)
 
 
 def paint_bars(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import pyqtgraph
-from PySide6.QtCore import QPoint, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 
 from npu_workbench.live.scope.frames import Frame
@@ -57,6 +57,7 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
         for figure in self.figures:
             self.scene().addItem(figure.item)
         for figure in self._timed:
+            figure.has_notes = figure is self._timed[0]
             figure.box.sigRangeChangedManually.connect(partial(self._scroll_with, figure.box))
             figure.level.sigPositionChangeFinished.connect(
                 lambda line: self.level_moved.emit(line.value())
@@ -102,6 +103,21 @@ class Scope(pyqtgraph.GraphicsView):  # type: ignore[misc]
                 self.menu_wanted.emit(index, event.globalPosition().toPoint())
                 return
         super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        boxes = (figure.box.sceneBoundingRect() for figure in self._timed)
+        box = next((box for box in boxes if box.contains(event.position())), None)
+        self._point_at(None if box is None else (event.position().x() - box.left()) / box.width())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self._point_at(None)
+
+    def _point_at(self, share: float | None) -> None:
+        for figure in (figure for figure in self._timed if figure.pointer != share):
+            figure.pointer = share
+            figure.box.update()
 
     @property
     def _timed(self) -> list[TimedFigure]:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QPainter
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.live.scope.frames import Frame
+from npu_workbench.live.scope.history import Series
 from npu_workbench.live.scope.measurements import envelope, spectrogram
 from npu_workbench.live.scope.tables import held_at
 from npu_workbench.live.signals import Role
@@ -19,7 +20,7 @@ from npu_workbench_ui.theme import TIGHT, VERMILION
 _PIXELS_A_STEP = 8
 """With more room than this for a sample, it is drawn as held until the next."""
 _SPECTROGRAM_COLUMNS, _SPECTROGRAM_DECIBELS = 240, 80
-_NARROWEST_NAME = 30
+_NARROWEST_NAME, _TAG_HEIGHT = 30, 17
 
 
 class TimedFigure(Figure):
@@ -30,8 +31,14 @@ class TimedFigure(Figure):
         self.cursors = [self._line(look.theme.text, name, is_movable=True) for name in "AB"]
         self._edge = self._line(VERMILION, "T")
         self.level = self._line(VERMILION, "", is_movable=True, angle=0)
+        self.pointer: float | None = None
+        """The pointer's place across the plots, from 0 to 1."""
+        self.has_notes = False
+        """The markers' notes are written in one plot only."""
+        self._frame = frame
 
     def show(self, frame: Frame) -> None:
+        self._frame = frame
         if self.box.viewRange()[0] != [frame.start, frame.end]:
             self.box.setXRange(frame.start, frame.end, padding=0)
         times = (*(frame.cursors or (None, None)), frame.triggered_at)
@@ -46,6 +53,27 @@ class TimedFigure(Figure):
             if place is not None and not line.moving:
                 line.setValue(place)
         super().show(frame)
+
+    def _paint_markers(self, painter: QPainter, area: QRectF) -> None:
+        frame, theme = self._frame, self.look.theme
+        for marker in (each for each in frame.markers if frame.start <= each.time <= frame.end):
+            x = (marker.time - frame.start) / (frame.end - frame.start) * area.width()
+            painter.setPen(self.look.pen(theme.text, Qt.PenStyle.DotLine))
+            painter.drawLine(QLineF(x, 0, x, area.height()))
+            if self.has_notes:
+                self._tag(painter, area, x, area.height() - _TAG_HEIGHT, marker.note, theme.text)
+
+    def _tag(
+        self, painter: QPainter, area: QRectF, x: float, top: float, text: str, colour: str
+    ) -> QRectF:
+        """Text on a ground of its own, to the right of x if there is room."""
+        width = min(painter.fontMetrics().horizontalAdvance(text) + 2 * TIGHT + 2, area.width())
+        left = x + 2 if x + 2 + width <= area.width() else max(x - 2 - width, 0)
+        ground = QRectF(left, top, width, _TAG_HEIGHT)
+        painter.fillRect(ground, QColor(self.look.theme.tint(colour, 0.14)))
+        painter.setPen(QColor(self.look.theme.text))
+        write(painter, ground.adjusted(TIGHT, 0, -TIGHT, 0), text)
+        return ground
 
     def _line(
         self, colour: str, name: str, is_movable: bool = False, angle: int = 90
@@ -64,19 +92,38 @@ class Traces(TimedFigure):
     def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:
         super().__init__(plot, frame, look)
         self._grid_pen = look.pen(look.theme.tint(look.theme.muted, 0.12))
+        self.references: dict[str, tuple[Array, Array]] = {}
 
     def draw(self, frame: Frame) -> None:
-        pixels = max(self.box.width(), 1)
         for series in frame.past.pick(self.plot.channels):
-            in_view = series.between(frame.start, frame.end, margin=1)
-            times, values = envelope(in_view, (frame.end - frame.start) / pixels)
-            is_sparse = len(times) > 1 and np.ptp(times) / len(times) > (
-                (frame.end - frame.start) * _PIXELS_A_STEP / pixels
-            )
-            if is_sparse and series.channel.role is not Role.INPUT:
-                times, values = np.repeat(times, 2)[1:], np.repeat(values, 2)[:-1]
-            self.curves[series.channel.name] = times, values
-        self.fit("y", [values for _, values in self.curves.values()])
+            self.curves[series.channel.name] = self._curve(series, frame.start, frame.end)
+        zero = frame.start if frame.triggered_at is None else frame.triggered_at
+        self.references = {}
+        for series in frame.reference.pick(self.pens) if frame.reference else ():
+            times, values = self._curve(series, frame.start - zero, frame.end - zero)
+            self.references[series.channel.name] = times + zero, values
+        self.fit("y", [values for _, values in (*self.curves.values(), *self.references.values())])
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """Each channel's value at the pointer."""
+        frame, readings = self._frame, {}
+        if self.pointer is None:
+            return {}
+        time = frame.start + self.pointer * (frame.end - frame.start)
+        for series in frame.past.pick(self.pens):
+            value = series.at(time) if time <= frame.past.end else np.nan
+            text = f"{value:.5g} {series.channel.unit}".strip() if np.isfinite(value) else "–"
+            readings[series.channel.name] = text
+        return readings
+
+    def _curve(self, series: Series, start: float, end: float) -> tuple[Array, Array]:
+        step = (end - start) / max(self.box.width(), 1)
+        times, values = envelope(series.between(start, end, margin=1), step)
+        is_sparse = len(times) > 1 and np.ptp(times) / len(times) > step * _PIXELS_A_STEP
+        if is_sparse and series.channel.role is not Role.INPUT:
+            return np.repeat(times, 2)[1:], np.repeat(values, 2)[:-1]
+        return times, values
 
     def paint(self, painter: QPainter, area: QRectF) -> None:
         # A rolling axis for each plot, just for its grid, would cost more than the curves do.
@@ -86,7 +133,35 @@ class Traces(TimedFigure):
         times = np.arange(np.ceil(start / step), end / step) * step
         across = ((times - start) / (end - start) * area.width()).tolist()
         painter.drawLines([QLineF(x, 0, x, area.height()) for x in across])
+        for name, curve in self.references.items():
+            painter.setPen(self.look.pen(self.look.theme.tint(self.pens[name].color().name(), 0.4)))
+            super().paint_curve(painter, *self.in_pixels(*curve))
         super().paint(painter, area)
+        self._paint_markers(painter, area)
+        self._paint_departures(painter, area)
+        if self.pointer is not None:
+            x = self.pointer * area.width()
+            painter.setPen(self.look.pen(self.look.theme.muted))
+            painter.drawLine(QLineF(x, 0, x, area.height()))
+            rows = max(int(area.height() // _TAG_HEIGHT), 1)
+            tags = zip(self.entries, self.readings.values(), self.pens.values(), strict=False)
+            taken = QRectF(x, 0, 1, 1)
+            for place, (caption, text, pen) in enumerate(tags):
+                if place and not place % rows:  # A low plot gets further columns.
+                    x = taken.right() if taken.center().x() > x else taken.left()
+                top, colour = place % rows * _TAG_HEIGHT, pen.color().name()
+                taken |= self._tag(painter, area, x, top, f"{caption}: {text}", colour)
+
+    def _paint_departures(self, painter: QPainter, area: QRectF) -> None:
+        """Where the stream is unlike the calibration data, with the range that was expected."""
+        feed = self._frame.past.feed
+        own = [each for each in (feed.departures if feed else ()) if each.channel in self.pens]
+        for each in (each for each in own if each.expected):
+            painter.setPen(self.look.pen(VERMILION, Qt.PenStyle.DashLine))
+            for y in self.in_pixels(np.zeros(2), np.array(each.expected))[1].clip(-1, 1e4).tolist():
+                painter.drawLine(QLineF(0, y, area.width(), y))
+        for row, each in enumerate(own):
+            self._tag(painter, area, 0, row * _TAG_HEIGHT, f"⚠ {each.remark}", VERMILION)
 
     def paint_curve(self, painter: QPainter, x: Array, y: Array) -> None:
         """A dot marks the latest sample, as one alone makes no line."""
@@ -103,7 +178,6 @@ class ClassPlot(TimedFigure):
         self.entries = {}
         self.bands: list[list[tuple[int, int, int]]] = []
         """Of each channel: from which pixel to which, and the class."""
-        self._frame = frame
         names = [name.rpartition("(")[2].removesuffix(")")[:9] for name in self.pens]
         self.item.showGrid(x=False, y=False)
         self.box.setYRange(0, len(names) or 1, padding=0)
@@ -112,7 +186,7 @@ class ClassPlot(TimedFigure):
         self.item.getAxis("left").setStyle(tickLength=0)
 
     def draw(self, frame: Frame) -> None:
-        self._frame, self.bands = frame, []
+        self.bands = []
         instants = np.linspace(frame.start, frame.end, max(int(self.box.width()), 2))
         for series in frame.past.pick(self.plot.channels):
             held = held_at(series.between(frame.start, frame.end, margin=1), instants)
@@ -131,6 +205,7 @@ class ClassPlot(TimedFigure):
                         band.adjusted(TIGHT, -TIGHT, 0, TIGHT),
                         self._frame.class_name(index),
                     )
+        self._paint_markers(painter, area)
 
 
 class Spectrogram(TimedFigure):

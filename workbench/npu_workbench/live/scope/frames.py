@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from npu_workbench.live.scope.history import Past, Series
-from npu_workbench.live.scope.measurements import edges_in
+from npu_workbench.live.scope.triggers import firings, watched
+from npu_workbench.live.signals import Marker
 from npu_workbench.project.monitor import Monitoring, Plot, Trigger
+from npu_workbench.tasks.results import class_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,9 @@ class Frame:
     trigger: Trigger = field(default_factory=Trigger)
     triggered_at: float | None = None
     classes: tuple[str, ...] = ()
+    markers: tuple[Marker, ...] = ()
+    reference: Past | None = None
+    """A recording that is laid over the traces, from the left edge or else from the trigger."""
 
     @property
     def stretch(self) -> tuple[float, float]:
@@ -33,10 +38,12 @@ class Frame:
 
     def cropped(self, plot: Plot) -> "Frame":
         """With no more than one plot's stretch, to be sent to a worker."""
-        return replace(self, past=self.past.cropped(plot.channels, *self.stretch, margin=1))
+        return replace(
+            self, past=self.past.cropped(plot.channels, *self.stretch, margin=1), reference=None
+        )
 
     def class_name(self, index: int) -> str:
-        return self.classes[index] if 0 <= index < len(self.classes) else f"class {index}"
+        return class_name(index, self.classes)
 
 
 class Timebase:
@@ -98,9 +105,12 @@ class Timebase:
         cursors = (time if each == index else at for each, at in enumerate(self.frame.cursors))
         self.frame = replace(self.frame, cursors=tuple(cursors))
 
-    def name_classes(self, classes: tuple[str, ...]) -> None:
-        if classes != self.frame.classes:
-            self.frame = replace(self.frame, classes=classes)
+    def annotate(
+        self, classes: tuple[str, ...], markers: tuple[Marker, ...], reference: Past | None
+    ) -> None:
+        frame = self.frame
+        if (classes, markers, reference) != (frame.classes, frame.markers, frame.reference):
+            self.frame = replace(frame, classes=classes, markers=markers, reference=reference)
 
     @property
     def _span(self) -> float:
@@ -124,12 +134,11 @@ class Timebase:
     def _next_edge(self, after: float) -> float | None:
         """The first whose sweep is complete. Edges within the last sweep are passed over."""
         trigger = self.frame.trigger
-        if (series := self._latest.series.get(trigger.channel)) is None:
+        if not (series := watched(self._latest, trigger)):
             return None
-        first, last = self._searched, float(series.times[-1]) - after
+        first, last = self._searched, min(float(each.times[-1]) for each in series) - after
         if last <= first:
             return None
-        edges = edges_in(series.between(first, last, margin=1), trigger)
-        edges = edges[(edges > first) & (edges <= last)]
+        edges = firings(self._latest, trigger, first, last)
         self._searched = max(last, edges[0] + after) if len(edges) else last
         return float(edges[0]) if len(edges) else None

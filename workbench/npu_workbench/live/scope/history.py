@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from npu_workbench.base.arrays import Array
-from npu_workbench.live.signals import Block, Channel, Trace
+from npu_workbench.live.signals import Block, Channel, Feed, Overlay, Trace
 
 MOST_BYTES = 2**27
 MOST_CHANNELS = 1024
@@ -41,6 +41,8 @@ class Past:
     leaders: Mapping[int, float] = field(default_factory=dict)
     start: float = 0.0
     end: float = 0.0
+    feed: Feed | None = None
+    overlays: Mapping[str, Overlay] = field(default_factory=dict)
 
     def pick(self, names: Iterable[str]) -> list[Series]:
         return [self.series[name] for name in names if name in self.series]
@@ -53,7 +55,7 @@ class Past:
             times = shared.setdefault(id(whole.times), part.times)
             series[whole.channel.name] = Series(whole.channel, times, part.values)
         images = {name: self.images[name] for name in names if name in self.images}
-        return Past(series, images, self.leaders, start, end)
+        return Past(series, images, self.leaders, start, end, self.feed)
 
     def traces(self, names: Iterable[str], start: float, end: float) -> list[Trace]:
         """Channels that were sampled together share a trace."""
@@ -114,4 +116,7 @@ class SignalHistory:
                 series[channel.name] = Series(channel, times, values[: lane.count])
         start = min((float(lane.times[0]) for lane in self._lanes.values()), default=0.0)
         images = dict(list({**past.images, **block.images}.items())[-_MOST_IMAGES:])
-        self.past = Past(series, images, block.leaders or past.leaders, start, end)
+        leaders = block.leaders or past.leaders
+        overlays = {n: each for n, each in past.overlays.items() if n not in block.images}
+        overlays |= block.overlays
+        self.past = Past(series, images, leaders, start, end, block.health.feed, overlays)

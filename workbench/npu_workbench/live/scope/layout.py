@@ -1,6 +1,7 @@
 """Which plots show which channels, until the user says otherwise."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from npu_workbench.live.scope.history import Past
 from npu_workbench.live.signals import Channel, Origin, Role
@@ -11,8 +12,8 @@ _MOST_PICTURES, _MOST_APART = 3, 4
 
 
 def arrange(past: Past, monitor: Monitoring) -> tuple[Plot, ...]:
-    """A probe that no plot shows gets one of its own."""
-    channels = [series.channel for series in past.series.values()]
+    """A probe or a derived channel that no plot shows gets one of its own."""
+    channels = _channels_in(past, past.series)
     plots = list(monitor.plots.get(monitor.connection.name) or ())
     if not any(name in past.series or name in past.images for p in plots for name in p.channels):
         plots = _usual_plots(channels, past, monitor)
@@ -21,6 +22,11 @@ def arrange(past: Past, monitor: Monitoring) -> tuple[Plot, ...]:
         probed = [c for c in channels if c.role is Role.PROBE and _is_of(c.quantity, tensor)]
         if probed and shown.isdisjoint(channel.name for channel in probed):
             plots.append(_plot(PlotKind.TRACES, probed))
+    if derived := [c for c in channels if c.name in {d.name for d in monitor.derived} - shown]:
+        place = next(
+            (at for at, p in enumerate(plots) if p.kind is not PlotKind.TRACES), len(plots)
+        )
+        plots.insert(place, _plot(PlotKind.TRACES, derived))
     return tuple(plots[:MOST_PLOTS])
 
 
@@ -43,7 +49,7 @@ def new_plot(kind: PlotKind, past: Past) -> Plot:
     """With the channels that suit it best."""
     if kind is PlotKind.IMAGE:
         return Plot(kind, tuple(past.images)[:1])
-    channels = [series.channel for series in past.pick(choices_for(kind, past))]
+    channels = _channels_in(past, choices_for(kind, past))
     inputs = _having(channels, Role.INPUT) or channels
     outputs = _having(channels, Role.OUTPUT, Role.SCORE) or channels[1:]
     match kind:
@@ -63,7 +69,9 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
     scores, classes = _having(channels, Role.SCORE), _having(channels, Role.CLASS)
     probes = [c for c in _having(channels, Role.PROBE) if c.origin is Origin.BOARD]
     # The winning classes say more than the error of each score, but a board must equal exactly.
-    is_telling = monitor.connection.is_board or not classes
+    is_telling = monitor.connection.speaks_ours or not (
+        classes or monitor.connection.gives_pictures
+    )
     residuals = _having(channels, Role.RESIDUAL) if is_telling else []
     probed = tuple(_tensor(channel) for channel in _having(channels, Role.PROBE))
     pictures = [name for name in past.images if name.rpartition(" (")[0] not in probed]
@@ -72,7 +80,8 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
     if inputs and not means & {channel.quantity for channel in channels}:
         pictures = []  # They are the features of a signal, whose traces need the room.
     # Channels without a role may have any units, so a few get an axis each.
-    others = _having(channels, Role.OTHER)
+    derived = {each.name for each in monitor.derived}
+    others = [c for c in _having(channels, Role.OTHER) if c.name not in derived]
     is_roomy = len(others) <= _MOST_APART and not (inputs or outputs or scores)
     unrelated = [[channel] for channel in others] if is_roomy else [others]
     # Scores have their bars and bands, and get traces only in place of other outputs.
@@ -88,6 +97,13 @@ def _usual_plots(channels: Sequence[Channel], past: Past, monitor: Monitoring) -
         is_function = len(times[0]) < 2 * len(times[1])
         plots.append(new_plot(PlotKind.TRANSFER if is_function else PlotKind.SPECTRUM, past))
     return plots
+
+
+def _channels_in(past: Past, names: Iterable[str]) -> list[Channel]:
+    """Those that feed the model count as its inputs."""
+    fed = past.feed.channels if past.feed else ()
+    channels = (series.channel for series in past.pick(names))
+    return [replace(each, role=Role.INPUT) if each.name in fed else each for each in channels]
 
 
 def _plot(kind: PlotKind, channels: Sequence[Channel]) -> Plot:

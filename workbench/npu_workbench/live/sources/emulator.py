@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
-from npu_workbench.base.arrays import Array, Arrays, Shape
+from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.preprocessing import assignments
-from npu_workbench.data.samples import squeezed
+from npu_workbench.data.pixels import Raster
+from npu_workbench.live.inference.pair import HOST_BASIS, MOST_TAPS, ModelPair
+from npu_workbench.live.inference.taps import Shown, Tap, instants_before, is_picture, picture_of
 from npu_workbench.live.signals import (
     INFER,
     MOST_ELEMENTS,
@@ -17,6 +18,7 @@ from npu_workbench.live.signals import (
     Channel,
     Health,
     Origin,
+    Overlay,
     Role,
     State,
     Timings,
@@ -26,17 +28,12 @@ from npu_workbench.live.signals import (
 )
 from npu_workbench.live.sources.feeder import Batch, Feeder
 from npu_workbench.live.sources.generator import convert
-from npu_workbench.live.sources.stack import emulator_stack, float_stack
-from npu_workbench.live.sources.taps import Shown, Tap, instants_before, is_picture, picture_of
-from npu_workbench.model.graph import Tensor
 from npu_workbench.project.project import Stimulus
 
 _STAGES = ("sample", "normalise", INFER, "output")
-_BASIS = "measured in the emulator on this computer, not on the target"
 _TOLERATED_LAG_SECONDS = 0.25
 _CLIPPING_SECONDS = 2.0
 _MOST_VALUES_A_BATCH = 2**16
-_MOST_TAPS = 16
 _INFER_TIME = Channel("infer time", "s", Role.TIMING, Origin.EMULATOR)
 _TRUTH = Channel("label", role=Role.CLASS, origin=Origin.EMULATOR)
 
@@ -45,29 +42,22 @@ class EmulatedSource:
     """The float model runs beside the emulator, on the same inputs and with its own state."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        project, network = pipeline.project, pipeline.network
-        self._pipeline, self._program = pipeline, pipeline.program
-        self._stimulus = project.stimulus
+        project, self._pipeline = pipeline.project, pipeline
+        self._pair, self._stimulus = ModelPair(pipeline, project.monitor.probes), project.stimulus
         self.feeder = Feeder(pipeline, self._stimulus)
-        self._wires = assignments(project.preprocessing.feedback)
-        self._is_bgr = project.preprocessing.channel_order == "bgr"
-        fed = [port for port in network.inputs if port.name not in self.feeder.fixed]
-        self._inputs = [Tap(port.name, port.shape, Role.INPUT) for port in fed[:_MOST_TAPS]]
-        results = [port for port in network.outputs if port.name not in self._wires.values()]
+        self._is_bgr = pipeline.data.preprocessing.channel_order == "bgr"
+        self._inputs = [
+            Tap(p.name, p.shape, Role.INPUT) for p in self.feeder.inputs.fed[:MOST_TAPS]
+        ]
         self._noise = np.random.default_rng(1)
         self._time, self._count, self._owed, self._batch = 0.0, 0, 0.0, 1
         self._clock = time.perf_counter()
         self._clipped_at: dict[str, float] = {}
         self._late_until = 0.0
-        self._start_engines(project.monitor.probes)
-        self._outputs = [self._tap_for(port) for port in results[:_MOST_TAPS]]
 
     def adjust(self, stimulus: Stimulus, probes: Sequence[str]) -> None:
         """Time and state go on. After an InputError, so does the former stimulus."""
-        if tuple(probes) != self._asked:
-            states = self._emulator.state, self._float_model.state
-            self._start_engines(probes)
-            self._emulator.state, self._float_model.state = states
+        self._pair.probe(probes)
         if self.feeder.can_play(stimulus):
             self.feeder.adjust(stimulus)
         else:
@@ -96,7 +86,7 @@ class EmulatedSource:
 
     def advance(self, count: int) -> Block:
         """The next inferences, without regard to the clock."""
-        if self._wires and count > 1:  # Any of them may start a sequence.
+        if self._pair.has_memory and count > 1:  # Any of them may start a sequence.
             return joined([self.advance(1) for _ in range(count)])
         feeder, laps = self.feeder, [time.perf_counter()]
         batch = feeder.take(count)
@@ -104,12 +94,10 @@ class EmulatedSource:
         rows = feeder.rows(batch)
         laps.append(time.perf_counter())
         if batch.starts_afresh:
-            self._emulator.state, self._float_model.state = {}, {}
-        emulated = self._emulator(rows)
+            self._pair.restart()
+        emulated = self._pair.emulator(rows)
         laps.append(time.perf_counter())
-        converted = self._through_dac(emulated)
-        laps.append(time.perf_counter())
-        in_float = self._float_model(rows)
+        in_float = self._pair.float_model(rows)
 
         period, shown = 1 / feeder.rate, Shown()
         times = self._time + np.arange(1, count + 1) * period
@@ -117,22 +105,25 @@ class EmulatedSource:
         if batch.clips:
             self._clipped_at["ADC"] = self._time
         self._show_inputs(shown, times, batch, rows)
-        for tap in self._outputs:
-            tap.compare(shown, times, period, emulated[tap.name], in_float[tap.name])
+        self._pair.show(shown, times, period, emulated, in_float)
+        port = feeder.port
+        if self._pair.reads_pictures and (canvas := Raster.fitting(port.shape)):
+            shown.overlays[port.name] = Overlay(self._pair.result(emulated, -1, None), canvas.size)
+        converting = time.perf_counter()
+        converted = self._through_dac(emulated)
+        laps.append(laps[-1] + time.perf_counter() - converting)
+        for tap in self._pair.taps:
             if tap.name in converted:
                 tap.show_converted(shown, times, period, converted[tap.name])
-        for tap, buffer in self._probes:
-            real = buffer.real(emulated[buffer.name].reshape(-1, *buffer.shape[1:]))
-            found = real.reshape(in_float[tap.name].shape)
-            tap.compare(shown, times, period, found, in_float[tap.name])
         seconds = np.tile(np.diff(laps) / count, (count, 1)).astype(np.float32)
         shown.traces.append(Trace((_INFER_TIME,), times, seconds[:, [_STAGES.index(INFER)]]))
         return Block(
             self._health(is_late=False),
             tuple(shown.traces),
-            Timings(_STAGES, seconds, _BASIS, period),
+            Timings(_STAGES, seconds, HOST_BASIS, period),
             images=shown.images,
             leaders=shown.leaders,
+            overlays=shown.overlays,
         )
 
     def send(self, line: str) -> None:
@@ -141,43 +132,9 @@ class EmulatedSource:
     def close(self) -> None:
         """It holds nothing but memory."""
 
-    def _start_engines(self, probes: Sequence[str]) -> None:
-        network, holders = self._pipeline.network, self._program.holders
-        ports = {port.name for port in (*network.inputs, *network.outputs)}
-        self._asked, inner = tuple(probes), [n for n in dict.fromkeys(probes) if n not in ports]
-        known = [
-            name
-            for name in inner
-            if name in holders and name in network.tensors and network.tensors[name].is_static
-        ]
-        self._unknown = [name for name in inner if name not in known]
-        self._probes = [(Tap(n, network.tensors[n].shape, Role.PROBE), holders[n]) for n in known]
-        buffers = [buffer.name for _, buffer in self._probes]
-        self._emulator = emulator_stack(self._program, buffers, self._wires)
-        self._float_model = float_stack(network, known, self._wires)
-
-    def _tap_for(self, output: Tensor) -> Tap:
-        """A shape that the file leaves open, as behind an If, is found by trying."""
-        shape = output.shape
-        if not output.is_static:
-            trial = Feeder(self._pipeline, self._stimulus)
-            rows = trial.rows(trial.take(1))
-            shape = self._float_model(rows)[output.name].shape[1:]
-            self._float_model.state = {}
-        return Tap(output.name, shape, self._role_of(output.name, shape))
-
-    def _role_of(self, output: str, shape: Shape) -> Role:
-        """A long vector is taken for a waveform, unless there is a sign of classes."""
-        if prod(shape) < 2 or len(squeezed(shape)) != 1:
-            return Role.OUTPUT
-        producer = self._pipeline.network.producers.get(output)
-        is_softmax = producer is not None and producer.op == "Softmax"
-        has_classes = is_softmax or self.feeder.classes or self.feeder.playable
-        return Role.SCORE if has_classes or prod(shape) <= MOST_ELEMENTS else Role.OUTPUT
-
     def _through_dac(self, outputs: Arrays) -> dict[str, Array]:
         converted = {}
-        for tap in self._outputs if self._stimulus.dac.bits else ():
+        for tap in self._pair.taps if self._stimulus.dac.bits else ():
             if tap.role is Role.OUTPUT and outputs[tap.name].size:
                 values, clips = convert(self._stimulus.dac, outputs[tap.name], self._noise)
                 converted[tap.name] = values
@@ -214,7 +171,7 @@ class EmulatedSource:
         ]
         notices += [
             f"'{name}' cannot be probed: it is not in the model, or lies inside a fused layer."
-            for name in self._unknown
+            for name in self._pair.unknown_probes
         ]
         slow = "This computer cannot keep up, so the signal runs slower than the clock."
         return Health(

@@ -12,7 +12,7 @@ from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.features.plan import plan_signal
 from npu_workbench.data.samples import Samples
-from npu_workbench.data.state import fixed_values
+from npu_workbench.live.inference.pair import ModelInputs
 from npu_workbench.live.recording import channels_file
 from npu_workbench.live.signals import Role
 from npu_workbench.live.sources.generator import convert, generate
@@ -40,13 +40,8 @@ class Feeder:
     """Drives the first input that is neither a constant nor state. Data feeds any others."""
 
     def __init__(self, pipeline: Pipeline, stimulus: Stimulus) -> None:
-        steps, inputs = pipeline.data.preprocessing, pipeline.network.inputs
-        self.fixed = fixed_values(steps, inputs)
-        fed = [port for port in inputs if port.name not in self.fixed]
-        if not fed:
-            raise InputError("The model has no input that is left to take a signal.")
-        self._inputs = inputs
-        self.port, *self._other_ports = fed
+        steps, self.inputs = pipeline.data.preprocessing, ModelInputs(pipeline)
+        self.port, *self._other_ports = self.inputs.fed
         self._file = _file_of(stimulus)
         is_recording = self._file is not None and channels_file(self._file).exists()
         self._samples: Samples | None = None
@@ -120,13 +115,9 @@ class Feeder:
 
     def rows(self, batch: Batch) -> Arrays:
         """Of every input, with state as it is when a sequence starts."""
-        count = len(batch.windows)
-        rows = {self.port.name: self._prepared(batch.windows), **batch.others}
-        rows |= {name: np.repeat(row[None], count, 0) for name, row in self.fixed.items()}
-        return {
-            port.name: np.asarray(rows[port.name], port.dtype).reshape(count, *port.shape)
-            for port in self._inputs
-        }
+        plan, windows = self.plan, batch.windows
+        values = np.array([plan(window) for window in windows]) if plan else windows
+        return self.inputs.rows({self.port.name: values, **batch.others})
 
     def period(self, most: int) -> int:
         """The inferences after which the signal repeats, or nearly so. No more than `most`."""
@@ -145,15 +136,6 @@ class Feeder:
     def _windows_on_tape(self) -> int:
         assert self._tape is not None
         return (len(self._tape) - self._window) // self.hop + 1
-
-    def _prepared(self, windows: Array) -> Array:
-        """Scaled, turned into features, and in the input's type."""
-        values = np.array([self.plan(window) for window in windows]) if self.plan else windows
-        if np.dtype(self.port.dtype).kind in "iu":
-            limits = np.iinfo(self.port.dtype)
-            values = np.rint(values).clip(limits.min, limits.max)
-        with np.errstate(over="ignore"):
-            return values.astype(self.port.dtype).reshape(len(windows), *self.port.shape)
 
     def _generated(self, count: int) -> Array:
         steps = np.arange(1, count + 1)[:, None] * self.hop + np.arange(-self._window, 0)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,21 +22,31 @@ from npu_workbench.data.readers.delimited import (
     number_from,
 )
 from npu_workbench.data.samples import Port
-from npu_workbench.live.recording import MOST_COLUMNS, TIME, Groups, channels_file, name_in
+from npu_workbench.live.recording import (
+    MOST_COLUMNS,
+    TIME,
+    Groups,
+    channels_file,
+    markers_file,
+    name_in,
+)
 from npu_workbench.live.signals import (
     MOST_ELEMENTS,
     Block,
     Channel,
     Health,
+    Marker,
     Role,
     State,
     Trace,
     element_names,
+    joined,
     unique_names,
 )
 
 Warn = Callable[[str], None]
 _MOST_CELLS_A_BLOCK = 200_000
+_MOST_BLOCKS_AT_ONCE = 10
 
 
 class Recording:
@@ -125,11 +136,12 @@ class Replay:
         self._clock = time.monotonic()
         self._latest = dict.fromkeys(self._recording.groups, 0.0)
         self._samples, self._fault = 0, ""
+        self._markers = tuple(Marker(m.time - self._first, m.note) for m in _markers_of(path))
 
     def read(self, seconds: float) -> Block:
         time.sleep(seconds)
         now, recording = time.monotonic(), self._recording
-        self._position += (now - self._clock) * self._speed
+        self._position += max(now - self._clock, 1e-9) * self._speed
         self._clock = now
         most = _MOST_CELLS_A_BLOCK // len(recording.names)
         rows = list(islice(self._due_rows(), most))
@@ -143,7 +155,9 @@ class Replay:
             damaged_frames=recording.damaged_rows,
             notices=(recording.damage,) if recording.damage else (),
         )
-        return Block(health, tuple(self._timed(trace) for trace in traces if len(trace.times)))
+        markers, self._markers = self._markers, ()
+        timed = tuple(self._timed(trace) for trace in traces if len(trace.times))
+        return Block(health, timed, markers=markers)
 
     def send(self, line: str) -> None:
         """A recording hears nothing."""
@@ -165,6 +179,19 @@ class Replay:
         )
         self._latest[trace.channels] = times[-1]
         return Trace(trace.channels, times, trace.values)
+
+
+def _markers_of(recording: Path) -> list[Marker]:
+    try:
+        return msgspec.json.decode(markers_file(recording).read_bytes(), type=list[Marker])
+    except (OSError, ValueError, msgspec.DecodeError):
+        return []
+
+
+def read_start(path: Path) -> Block:
+    """The first rows of a recording, as many as can be laid over a plot, from time 0."""
+    with closing(Replay(path, speed=math.inf)) as replay:
+        return joined([replay.read(1e-3) for _ in range(_MOST_BLOCKS_AT_ONCE)])
 
 
 def read_stretch(

@@ -1,6 +1,6 @@
 """The emulator and the float model, each run on many samples and with its own state."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 
@@ -13,9 +13,10 @@ from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.data.samples import Port
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.engines.emulator import Emulator
+from npu_workbench.engines.loop import ClosedLoop
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.onnx.writer import float_session, to_onnx
-from npu_workbench.program.program import Program
+from npu_workbench.program.program import Program, StateWire
 
 _LARGEST_STACKED_INPUT = 64
 """With more values, an inference takes long enough for the cost of a call not to matter."""
@@ -30,11 +31,9 @@ class Stack:
         single: Engine,
         stacked: Callable[[], Engine],
         ports: Sequence[Port],
-        wires: Mapping[str, str],
+        wires: Sequence[StateWire],
     ) -> None:
-        """`wires` names the output that feeds each input that is state."""
-        self.state: dict[str, Array] = {}
-        self._single, self._wires = single, wires
+        self.loop = ClosedLoop(single, ports, wires)
         self._ports = {port.name: port for port in ports}
         is_small = sum(prod(port.shape) for port in ports) <= _LARGEST_STACKED_INPUT
         has_batch = all(port.shape[:1] == (1,) for port in ports)
@@ -44,13 +43,10 @@ class Stack:
         return _at_once(self._stacked, rows) if self._stacked else self._one_by_one(rows)
 
     def _one_by_one(self, rows: Arrays) -> dict[str, Array]:
-        results = []
-        for values in zip(*rows.values(), strict=True):
-            feed = dict(zip(rows, map(np.asarray, values), strict=True))
-            results.append(outputs := self._single(feed | self.state))
-            for name, output in self._wires.items():
-                port = self._ports[name]
-                self.state[name] = outputs[output].astype(port.dtype).reshape(port.shape)
+        results = [
+            self.loop(dict(zip(rows, map(np.asarray, values), strict=True)))
+            for values in zip(*rows.values(), strict=True)
+        ]
         return {name: _padded([each[name] for each in results]) for name in results[0]}
 
     def _proved(self, stacked: Callable[[], Engine]) -> Engine | None:
@@ -72,7 +68,7 @@ class Stack:
         return model if agrees else None
 
 
-def emulator_stack(program: Program, buffers: Sequence[str], wires: Mapping[str, str]) -> Stack:
+def emulator_stack(program: Program, buffers: Sequence[str]) -> Stack:
     def stacked() -> Engine:
         freed = {
             name: amend(buffer, shape=(-1, *buffer.shape[1:])) if buffer.shape else buffer
@@ -80,10 +76,10 @@ def emulator_stack(program: Program, buffers: Sequence[str], wires: Mapping[str,
         }
         return Emulator(amend(program, buffers=freed), buffers)
 
-    return Stack(Emulator(program, buffers), stacked, program.input_buffers, wires)
+    return Stack(Emulator(program, buffers), stacked, program.input_buffers, program.state)
 
 
-def float_stack(network: Graph, probes: Sequence[str], wires: Mapping[str, str]) -> Stack:
+def float_stack(network: Graph, probes: Sequence[str], wires: Sequence[StateWire]) -> Stack:
     graph = replace(network, outputs=(*network.outputs, *(network.tensors[p] for p in probes)))
 
     def stacked() -> Engine:

@@ -7,11 +7,13 @@ from math import prod
 import numpy as np
 
 from npu_workbench.base.arrays import Array, Shape
+from npu_workbench.data.features.decision import Decider, DecisionRule
 from npu_workbench.data.samples import squeezed
 from npu_workbench.live.signals import (
     MOST_ELEMENTS,
     Channel,
     Origin,
+    Overlay,
     Role,
     Trace,
     element_names,
@@ -38,11 +40,15 @@ class Shown:
     traces: list[Trace] = field(default_factory=list)
     images: dict[str, Array] = field(default_factory=dict)
     leaders: dict[int, float] = field(default_factory=dict)
+    overlays: dict[str, Overlay] = field(default_factory=dict)
 
 
 class Tap:
-    def __init__(self, name: str, shape: Shape, role: Role) -> None:
+    def __init__(
+        self, name: str, shape: Shape, role: Role, rule: DecisionRule | None = None
+    ) -> None:
         self.name, self.role = name, role
+        self._deciders = {origin: Decider(rule) for origin in Origin} if rule else {}
         sizes, size = squeezed(shape), prod(shape) if min(shape, default=1) > 0 else None
         self._size = min(size or MOST_ELEMENTS, MOST_ELEMENTS)
         if size is None or size <= MOST_ELEMENTS or role is Role.PROBE:
@@ -64,6 +70,10 @@ class Tap:
         }[self.form]
         role = Role.OUTPUT if self.form is TapForm.RANKING else role
         self._channels = tuple(Channel(n, "", role, Origin.EMULATOR, n) for n in names)
+
+    def restart(self) -> None:
+        for decider in self._deciders.values():
+            decider.restart()
 
     def show(self, shown: Shown, times: Array, period: float, rows: Array) -> None:
         """For an input, which the emulator and the float model share."""
@@ -93,8 +103,9 @@ class Tap:
             if self._has_picture:
                 is_map = self.role is Role.OUTPUT
                 shown.images[f"{self.name} ({origin})"] = picture_of(rows[-1], is_map)
-            if self.role is Role.SCORE:
-                winners = rows.reshape(len(rows), -1).argmax(axis=1).astype(np.float32)
+            if self._deciders or self.role is Role.SCORE:
+                decide = self._deciders.get(origin, np.argmax)
+                winners = np.array(list(map(decide, rows)), np.float32)
                 shown.traces.append(
                     Trace((winner_channel(self.name, origin),), times, winners[:, None])
                 )

@@ -1,0 +1,1 @@
+"""The forms that set up each kind of source."""

@@ -1,0 +1,1 @@
+"""The quantized program and the float model, run on a live signal."""
