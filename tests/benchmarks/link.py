@@ -1,10 +1,12 @@
-"""What the link costs: each decoder's speed, 1 MB/s from a port, and memory over time.
+"""What the link costs: each decoder's speed, 1 and 3 MB/s from a port, and memory over time.
 
 Run as `python -m tests.benchmarks.link [SECONDS]`, on Linux. 600 seconds show that memory is flat.
 """
 
+import binascii
 import multiprocessing
 import resource
+import struct
 import sys
 import tempfile
 import time
@@ -14,15 +16,22 @@ from pathlib import Path
 import numpy as np
 
 from npu_workbench.live.link import open_link
+from npu_workbench.live.protocols.binary.decoder import BinaryDecoder
 from npu_workbench.live.protocols.dap import DapDecoder
 from npu_workbench.live.protocols.text import TextDecoder
 from npu_workbench.live.protocols.workbench import WorkbenchDecoder
 from npu_workbench.live.recording import Recorder
+from npu_workbench.project.frames import FrameField, FrameLayout
 from tests.support import boards, dap_board
 from tests.support.boards import Server, Terminal, decode, description, sample
 
 BYTES_A_SECOND = 1_000_000
 SIGNALS = [("x", "", boards.INPUT, 4), ("y", "", boards.OUTPUT, 4)]
+FIELDS = [FrameField(f"value {n}", "int16") for n in range(6)]
+LAYOUT = FrameLayout(
+    sync="AA 55",
+    fields=(FrameField("n", "uint8", "counter"), *FIELDS, FrameField("crc", "uint16", "checksum")),
+)
 VALUES = np.random.default_rng(0).normal(size=(1000, 8))
 
 
@@ -35,6 +44,7 @@ def decoding_speeds():
     for name, decoder, stream in (
         ("workbench", WorkbenchDecoder(), description(signals=SIGNALS) + frames),
         ("text", TextDecoder(), 20 * rows.encode()),
+        ("binary", BinaryDecoder(LAYOUT), described_frames(100_000)),
         ("dap", dap, b"".join(map(dap_board.vibration, range(60_000)))),
     ):
         start = time.process_time()
@@ -55,16 +65,36 @@ def send(board, seconds):
         time.sleep(0.002)
 
 
+def described_frames(count):
+    """Of 17 bytes each, since short frames cost the most."""
+    bodies = (
+        struct.pack("<2sB6h", b"\xaa\x55", n % 256, *range(n % 99, n % 99 + 6))
+        for n in range(count)
+    )
+    return b"".join(body + struct.pack("<H", binascii.crc_hqx(body, 0xFFFF)) for body in bodies)
+
+
+def send_described(board, seconds):
+    piece, start, sent = described_frames(1024), time.monotonic(), 0
+    while (elapsed := time.monotonic() - start) < seconds:
+        if sent < elapsed * 3 * BYTES_A_SECOND:
+            board.write(piece)
+            sent += len(piece)
+        else:
+            time.sleep(0.002)
+
+
 def resident_megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
-def streaming(title, board, seconds, recorder=None):
-    with closing(board), closing(open_link(board.port)) as link:
+def streaming(title, board, seconds, recorder=None, protocol="workbench"):
+    sending = send_described if protocol == "binary" else send
+    with closing(board), closing(open_link(board.port, protocol=protocol, frames=LAYOUT)) as link:
         if isinstance(board, Server):
             board.accept()
         boards.read_until(link, lambda _: link.has_connected)
-        sender = multiprocessing.get_context("fork").Process(target=send, args=(board, seconds))
+        sender = multiprocessing.get_context("fork").Process(target=sending, args=(board, seconds))
         sender.start()
         start, cpu, memory = time.monotonic(), time.process_time(), []
         while sender.is_alive():
@@ -86,4 +116,5 @@ if __name__ == "__main__":
     decoding_speeds()
     with tempfile.TemporaryDirectory() as folder:
         streaming("Pseudo-terminal", Terminal(Path(folder)), seconds)
+        streaming("Described frames", Terminal(Path(folder)), min(seconds, 10), protocol="binary")
         streaming("Socket, recorded", Server(), min(seconds, 10), Recorder(Path(folder) / "r.csv"))

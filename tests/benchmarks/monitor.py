@@ -33,7 +33,7 @@ from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.link import send
 from tests.support.boards import Terminal
 
-CHANNELS, POINTS, FRAMES, SIZE = 8, 100_000, 60, (1100, 500)
+CHANNELS, POINTS, FRAMES, SIZE = 8, 1_000_000, 60, (1100, 500)
 
 
 class PaintCounter(QObject):
@@ -67,8 +67,8 @@ def time_frames(title, widget, draw):
 
 
 def drawing():
-    """Noisy sines roll by, with 100,000 points of each in view."""
-    times, names = np.arange(1.3 * POINTS) / POINTS, [f"channel {n}" for n in range(CHANNELS)]
+    """Noisy sines roll by, with a million points of each in view."""
+    times, names = np.arange(1.2 * POINTS) / POINTS, [f"channel {n}" for n in range(CHANNELS)]
     values = np.sin(20 * times[:, None] + np.arange(CHANNELS))
     values += np.random.default_rng(0).normal(0, 0.05, values.shape)
     history = SignalHistory()

@@ -11,7 +11,8 @@ from npu_workbench.live.signals import Block, Channel, Feed, Overlay, Trace
 MOST_BYTES = 2**27
 MOST_CHANNELS = 1024
 _MOST_IMAGES = 64
-_FIRST_ROWS, _MOST_ROWS = 2**10, 2**21
+_FIRST_ROWS, _MOST_ROWS = 2**10, 1_200_000
+_KEPT_SHARE = 7 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Past:
 
 
 class _Lane:
-    """Only ever appends. When it is full, its newer half moves to fresh arrays."""
+    """Only ever appends. When it is full, most of it moves to fresh arrays, so its memory is level."""
 
     def __init__(self, width: int) -> None:
         self.count = 0
@@ -82,9 +83,10 @@ class _Lane:
     def add(self, trace: Trace, most_bytes: int) -> None:
         width = len(self.values)
         most = min(most_bytes // (8 + 4 * width), _MOST_ROWS)
-        times, values = trace.times[-most // 2 :], trace.values[-most // 2 :]
+        times, values = trace.times[-most:], trace.values[-most:]
         if self.count + len(times) > len(self.times) or len(self.times) > 2 * most:
-            kept = slice(max(self.count - most // 2, 0), self.count)
+            wanted = min(int(most * _KEPT_SHARE), most - len(times))
+            kept = slice(max(self.count - wanted, 0), self.count)
             old_times, old_values = self.times[kept], self.values[:, kept]
             self.count = len(old_times)
             rows = min(max(2 * (self.count + len(times)), _FIRST_ROWS), most + 1)

@@ -20,6 +20,7 @@ from npu_workbench.live.sources.replay import Recording, read_stretch
 from npu_workbench.project.project import Stimulus, Waveform
 
 _MOST_LISTED_CLASSES = 1024
+_SLOWEST_RATE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Feeder:
             self.plan = plan_signal(self.port, len(self.channels), sample_rate, steps)
             self._window, self.hop = self.plan.window, self.plan.hop
         self._width = len(self.channels) or 1
-        self.own_rate = sample_rate / self.hop or None
+        self.own_rate = _watchable(sample_rate / self.hop)
         """The inferences a second that the signal's sample rate dictates, if it has one."""
         self._tape = self._recorded(self._file) if self._file and is_recording else None
         self._labels = _labels_of(self._samples) if self._tape is None else None
@@ -181,11 +182,16 @@ class Feeder:
             )
         interval = float(np.median(np.diff(times))) if len(times) > 1 else 0
         if interval > 0:
-            self.own_rate = len(tape) / len(times) / interval / self.hop
+            self.own_rate = _watchable(len(tape) / len(times) / interval / self.hop)
         return tape
 
     def _class_name(self, label: int) -> str:
         return self.classes[label] if 0 <= label < len(self.classes) else str(label)
+
+
+def _watchable(rate: float) -> float | None:
+    """An hourly table is played at the stimulus's rate."""
+    return rate if rate >= _SLOWEST_RATE else None
 
 
 def _file_of(stimulus: Stimulus) -> Path | None:
