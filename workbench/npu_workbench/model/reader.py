@@ -10,7 +10,7 @@ from npu_workbench.base.disk import read_whole
 from npu_workbench.model.graph import Graph
 from npu_workbench.model.onnx.file import LARGEST_MODEL, read_model
 from npu_workbench.model.onnx.reader import ParsedModel, read_graph
-from npu_workbench.model.tflite.file import decode, is_tflite
+from npu_workbench.model.tflite.file import decode_tflite, is_tflite
 from npu_workbench.model.tflite.reader import read_tflite
 
 
@@ -31,7 +31,7 @@ def read_file(
 ) -> Reading:
     if is_tflite(path):
         content = read_whole(path, LARGEST_MODEL, "a model")
-        read = read_tflite(decode(content, path.name), shapes, cut_outputs, window)
+        read = read_tflite(decode_tflite(content, path.name), shapes, cut_outputs, window)
         return Reading(read.written, read.parsed, {}, hashlib.sha256(content).hexdigest(), (path,))
     file = read_model(path)
     parsed = read_graph(file.proto, shapes, cut_outputs, window)

@@ -27,7 +27,11 @@ _ALIGNMENT = 16
 _LAST_OLD_CODE = 127
 """Operator codes outgrew their first field, and files may fill either."""
 _NUMERIC = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|bool|complex\d+")
-_ENUMS = {"padding": "Padding", "fused_activation_function": "ActivationFunctionType"}
+_ENUMS = {
+    "output_type": "TensorType",
+    "padding": "Padding",
+    "fused_activation_function": "ActivationFunctionType",
+}
 _CALLS_A_SUBGRAPH = re.compile(r"IF|WHILE|CALL|CALL_ONCE|STABLEHLO_.*")
 
 
@@ -51,7 +55,7 @@ def is_tflite(path: Path) -> bool:
         return file.read(8)[4:] == _IDENTIFIER
 
 
-def decode(content: bytes, name: str) -> TfliteModel:
+def decode_tflite(content: bytes, name: str) -> TfliteModel:
     try:
         return _Decoder(content, name).model()
     except InputError:
@@ -240,7 +244,7 @@ def _snake_case(field: str) -> str:
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", field)
 
 
-def encode(model: TfliteModel) -> bytes:
+def encode_tflite(model: TfliteModel) -> bytes:
     if model.content is not None:
         return model.content
     used = (name for op in model.operators for name in op.inputs + op.outputs + op.intermediates)
@@ -305,6 +309,9 @@ def _tensor_table(tensor: TfliteTensor, buffer: int) -> Any:
         name=tensor.name,
         type=getattr(schema().TensorType, tensor.dtype.upper()),
         shape=tensor.shape,
+        shape_signature=[-1 if a in tensor.open_axes else n for a, n in enumerate(tensor.shape)]
+        if tensor.open_axes
+        else None,
         buffer=buffer,
         quantization=scales,
         is_variable=tensor.is_variable,

@@ -92,7 +92,7 @@ def _connections(model: TfliteModel) -> onnx.GraphProto:
 
 def _resized(model: TfliteModel, shapes: Mapping[str, Shape]) -> TfliteModel:
     changed = {
-        name: replace(model.tensors[name], shape=shape)
+        name: replace(model.tensors[name], shape=shape, open_axes=())
         for name, shape in shapes.items()
         if shape != model.tensors[name].shape
     }
@@ -171,6 +171,9 @@ def _as_written(operator: Operator, model: TfliteModel, known: Mapping[str, Tens
 
 
 def _notices(model: TfliteModel, obstacles: Mapping[Operator, str]) -> Iterator[str]:
+    for port in (model.tensors[name] for name in model.inputs):
+        if port.is_quantized:
+            yield f"Input '{port.name}' takes {port.dtype} values, with {port.scales}."
     if obstacles:
         first, reason = next(iter(obstacles.items()))
         computed = {name for operator in model.operators for name in operator.outputs}

@@ -1,10 +1,13 @@
 """A TFLite model as plain objects, in the words of its schema. Activations are channels last."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from npu_workbench.base.arrays import Array, Shape
+import numpy as np
+
+from npu_workbench.base.arrays import Array, Shape, along
 
 DOMAIN = "tflite"
 """Of a node that is a TFLite operator, so that it never passes for one of ONNX's."""
@@ -19,6 +22,16 @@ class Scales:
     scale: Array
     zero_point: Array
     axis: int = 0
+
+    def __str__(self) -> str:
+        return f"scale {self.scale[0]:.9g}, zero point {self.zero_point[0]}"
+
+    def real(self, integers: Array) -> Array:
+        def spread(values: Array) -> Array:
+            return along(values, self.axis, integers.ndim) if values.size > 1 else values[0]
+
+        centred = integers.astype(np.float32) - spread(self.zero_point.astype(np.float32))
+        return np.asarray(centred * spread(self.scale))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,3 +97,49 @@ class TfliteModel:
     def is_quantized(self) -> bool:
         """Quantized weights alone are only a way to store a float model."""
         return any(self.tensors[name].is_quantized for op in self.operators for name in op.outputs)
+
+    def port_lines(self) -> Iterator[str]:
+        """What an application must know to feed the model and to read it."""
+        for role, names in (("input", self.inputs), ("output", self.outputs)):
+            for index, port in enumerate(self.tensors[name] for name in names):
+                line = f"{role}({index})  {json.dumps(port.name)}  {port.dtype} {list(port.shape)}"
+                yield f"{line}  {port.scales}" if port.scales else line
+
+    def renamed(self, names: Mapping[str, str]) -> "TfliteModel":
+        def new(old: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(names.get(name, name) for name in old)
+
+        if not names:
+            return self
+        tensors = (replace(t, name=names.get(name, name)) for name, t in self.tensors.items())
+        operators = (
+            replace(
+                op,
+                inputs=new(op.inputs),
+                outputs=new(op.outputs),
+                intermediates=new(op.intermediates),
+            )
+            for op in self.operators
+        )
+        by_name = {tensor.name: tensor for tensor in tensors}
+        return TfliteModel(by_name, tuple(operators), new(self.inputs), new(self.outputs))
+
+    def with_float_weights(self) -> "TfliteModel":
+        """A float model without the int8 or float16 weights that only made its file smaller."""
+        widened = {
+            name: replace(
+                tensor, dtype="float32", scales=None, data=tensor.scales.real(tensor.data)
+            )
+            for name, tensor in self.tensors.items()
+            if tensor.is_quantized and tensor.scales and tensor.data is not None
+        }
+        operators = []
+        for op in self.operators:
+            if op.kind == "DEQUANTIZE" and self.tensors[op.inputs[0]].data is not None:
+                data = np.float32(widened.get(op.inputs[0], self.tensors[op.inputs[0]]).data)
+                widened[op.name] = replace(self.tensors[op.name], data=np.asarray(data))
+            else:
+                operators.append(op)
+        if not widened:
+            return self
+        return TfliteModel({**self.tensors, **widened}, tuple(operators), self.inputs, self.outputs)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_workbench.base.arrays import Array, Shape, along
+from npu_workbench.base.arrays import Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.graph import ABSENT, Graph, Node, Tensor
 from npu_workbench.model.onnx.inference import Resolver
@@ -136,9 +136,7 @@ class Translation:
         return forms[order]
 
     def real(self, position: int, order: Order | None = None) -> Tensor:
-        """An input as the numbers that it stands for; ABSENT if it is left out."""
-        if not self.has(position):
-            return ABSENT
+        """An input as the numbers that it stands for."""
         stored, tensor = self.stored(position, order), self._record(position)
         if not (tensor.is_quantized and tensor.scales):
             return stored
@@ -264,7 +262,7 @@ class Translation:
 
     def _real_constant(self, stored: Tensor, scales: Scales) -> Tensor:
         """Integer weights among float activations are only a way to store a float model."""
-        value = Tensor.constant(self._name_for("weights"), _dequantized(stored.contents, scales))
+        value = Tensor.constant(self._name_for("weights"), scales.real(stored.contents))
         if self.result.is_quantized and stored.dtype != "int64":
             inputs = (stored, *self._grid(scales, stored.dtype))
             axis = {"axis": scales.axis} if scales.scale.size > 1 else {}
@@ -283,11 +281,3 @@ class Translation:
                 return renamed
         self.nodes.append(self._node("Identity", (value,), (renamed,), {}))
         return renamed
-
-
-def _dequantized(integers: Array, scales: Scales) -> Array:
-    def spread(values: Array) -> Array:
-        return along(values, scales.axis, integers.ndim) if values.size > 1 else values[0]
-
-    centred = integers.astype(np.float32) - spread(scales.zero_point.astype(np.float32))
-    return np.asarray(centred * spread(scales.scale))
