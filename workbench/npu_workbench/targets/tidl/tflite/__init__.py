@@ -1,0 +1,1 @@
+"""TIDL as a delegate of the TFLite runtime, which TI calls tflitert."""
