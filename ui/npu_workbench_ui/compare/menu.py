@@ -73,7 +73,7 @@ class AddMenu(QMenu):
         action.setEnabled(any(is_new(known, variant) for variant in variants))
 
     def _ask_for_files(self) -> None:
-        kinds = f"Models and projects (*.onnx *{SUFFIX})"
+        kinds = f"Models and projects (*.onnx *.tflite *{SUFFIX})"
         home = str(home_of(self._session.document))
         name, _ = QFileDialog.getOpenFileName(self, "Compare with", home, kinds)
         if name:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from npu_workbench.api.tflite import ExportResult, write_tflite
 from npu_workbench.base.arrays import Shape
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.inputs import Dimensions, ShapesNeeded
@@ -23,6 +25,7 @@ from npu_workbench.project.project import Project, parse_shape
 from npu_workbench.project.relocation import is_there
 from npu_workbench.project.sources import is_bare_model, is_project_file, open_source
 from npu_workbench_ui.dialogs import ask_where, home_of
+from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.shell.recent import Recent, RecentFiles
 from npu_workbench_ui.theme import MARGIN
@@ -85,12 +88,31 @@ class Files(QObject):
         self._watcher.fileChanged.connect(self.model_changed_on_disk)
         session.opening.failed.connect(self._ask_for_shapes)
         session.inspection.changed.connect(self._watch_model)
+        self._export = Job[ExportResult](session.heavy, "export")
+        self._export.succeeded.connect(self._announce_export)
+        self._export.failed.connect(lambda error: session.complained.emit(str(error)))
 
     def browse(self) -> None:
-        kinds = f"Models and projects (*.onnx *{SUFFIX});;All files (*)"
+        kinds = f"Models and projects (*.onnx *.tflite *{SUFFIX});;All files (*)"
         start = str(home_of(self._session.document))
         if name := QFileDialog.getOpenFileName(self._window, "Open", start, kinds)[0]:
             self.open(name)
+
+    def export_tflite(self) -> None:
+        document = self._session.document
+        assert document
+        project = document.project
+        start = home_of(document) / f"{project.model.stem}-int8.tflite"
+        kinds = "TFLite (*.tflite)"
+        if name := QFileDialog.getSaveFileName(self._window, "Export", str(start), kinds)[0]:
+            self._export.start(project, partial(write_tflite, project, start.parent / name))
+
+    def _announce_export(self, result: ExportResult) -> None:
+        if result.passes:
+            self._session.noticed.emit(f"Wrote {result.path}. {result.checks[-1].summary}")
+        else:
+            failure = result.failures[0].summary
+            self._session.complained.emit(f"Wrote {result.path}, but a check failed. {failure}")
 
     def reopen(self, entry: Recent) -> None:
         if not is_there(Path(entry.source)):

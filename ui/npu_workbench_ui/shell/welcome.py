@@ -64,7 +64,7 @@ class Welcome(Panel):
         )
         self.plot = button("Plot a serial port or recording", show_plotter, icon="chart-line")
         self.plot.setToolTip("See the numbers that a board prints. This needs no model.")
-        drop = label("or drop an .onnx file on this window", "muted")
+        drop = label("or drop an .onnx or .tflite file on this window", "muted")
         self.recent = RecentList(files)
         content = QWidget(minimumWidth=CARDS_WIDTH, maximumWidth=CARDS_WIDTH)
         content.setLayout(

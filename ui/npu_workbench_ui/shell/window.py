@@ -144,6 +144,7 @@ class MainWindow(WorkspaceWindow):
                 SEPARATOR,
                 Command("fix-all", "&Fix all", fix_all, "Ctrl+Shift+F", can_fix_all),
                 Command("export", "&Export fixed ONNX…", export, "", is_open),
+                Command("export-tflite", "Export int8 &TFLite…", files.export_tflite, "", is_open),
                 SEPARATOR,
                 Command("compile", "&Compile", self._compile, "Ctrl+B", can_compile),
                 Command("report", "Re&port", self._show_report, "Ctrl+P", is_open),
