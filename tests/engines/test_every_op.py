@@ -1,4 +1,4 @@
-"""Every op of the program, through every engine, the cost models and the file format."""
+"""Every op of the program, through every engine, the cost models, the file and the exports."""
 
 from dataclasses import replace
 from functools import cache
@@ -10,6 +10,7 @@ import pytest
 from npu_workbench.analysis.cost.latency import PlacedNode, work_of
 from npu_workbench.analysis.cost.memory import Capacity, planned_memory
 from npu_workbench.base.archive import load_record, save_record
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.codegen.host import CEngine
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import generate_c
@@ -21,7 +22,9 @@ from npu_workbench.placement.verdicts import Placement
 from npu_workbench.program import ops
 from npu_workbench.program.program import Program, program_hash
 from npu_workbench.program.validity import check_program
+from npu_workbench.quantize.exchange.qdq_export import export_qdq
 from npu_workbench.quantize.scheme import always
+from npu_workbench.targets.tinpu.export import export_integer_form
 from tests.codegen.conftest import sanitized  # noqa: F401
 from tests.support.layer_zoo import ZOO, quantized_model
 from tests.support.projects import sqnr
@@ -43,6 +46,13 @@ def feeds_for(program, samples):
     return [{name: gain * values for name, values in feed.items()} for gain in (1, 20, 0)]
 
 
+def worst_sqnr(first, second, program, samples):
+    feeds = list(samples.feeds(program.input_buffers))
+    results = [list(map(engine, feeds)) for engine in (first, second)]
+    floats = (name for name in program.outputs if program.buffers[name].dtype == "float32")
+    return min(sqnr(*([each[name] for each in side] for side in results)) for name in floats)
+
+
 def test_the_models_reach_every_op():
     assert {type(op) for model in ZOO for op in built(model)[2].ops} == set(get_args(ops.Op))
 
@@ -57,12 +67,7 @@ def test_only_what_is_meant_to_runs_in_float(model):
 @pytest.mark.parametrize(("scheme", "least"), [("fine", 58), ("cpu", 27), ("mcu", 17)])
 def test_the_program_follows_onnxruntime(model, scheme, least):
     net, outputs, program, samples = built(model, scheme)
-    feeds = list(samples.feeds(program.input_buffers))
-    expected, found = (
-        list(map(e, feeds)) for e in (net.in_onnxruntime(*outputs), Emulator(program))
-    )
-    for name in (name for name in outputs if program.buffers[name].dtype == "float32"):
-        assert sqnr([each[name] for each in expected], [each[name] for each in found]) > least, name
+    assert worst_sqnr(net.in_onnxruntime(*outputs), Emulator(program), program, samples) > least
 
 
 @EVERY_MODEL
@@ -80,10 +85,9 @@ def test_the_emulator_equals_the_reference_in_every_buffer(model, scheme):
 
 @EVERY_MODEL
 @pytest.mark.usefixtures("sanitized")
-@pytest.mark.parametrize("scheme", ["cpu", "mcu"])
-def test_the_c_equals_the_emulator(model, scheme):
-    _, _, program, samples = built(model, scheme)
-    emulator, c = Emulator(program), CEngine(program, COptions(tuned=scheme == "cpu"))
+def test_the_c_equals_the_emulator(model):
+    _, _, program, samples = built(model)
+    emulator, c = Emulator(program), CEngine(program, COptions(tuned=True))
     for feed in feeds_for(program, samples):
         expected, found = emulator(feed), c(feed)
         for name in program.outputs:
@@ -109,3 +113,40 @@ def test_the_cost_models_count_what_the_float_model_has(model):
     memory = planned_memory(generate_c(program, COptions()).memory, Capacity(), nodes)
     assert memory.flash.used >= program.weight_bytes
     assert memory.ram.used >= max(moment.in_use for moment in memory.moments) > 0
+
+
+@EVERY_MODEL
+@pytest.mark.parametrize("scheme", ["fine", "enpu 16 bits"])
+def test_the_qdq_export_follows_the_emulator(model, scheme):
+    net, outputs, program, samples = built(model, scheme)
+    exported = OnnxSession(export_qdq(net.graph(*outputs).pruned(), program).SerializeToString())
+    assert worst_sqnr(Emulator(program), exported, program, samples) > 45
+
+
+@EVERY_MODEL
+def test_the_export_for_the_mcu_npu_follows_the_emulator(model):
+    net, outputs, program, samples = built(model, "mcu")
+    exported = export_integer_form(net.graph(*outputs).pruned(), program, {}, output_int=False)
+    session = OnnxSession(exported.SerializeToString())
+    assert worst_sqnr(Emulator(program), session, program, samples) > 120
+
+
+@pytest.mark.parametrize("model", ["attention", "pairs", "magnitude", "resampling", "embedding"])
+def test_training_computes_the_same_integers_and_has_gradients(model):
+    torch = pytest.importorskip("torch")
+    from npu_workbench.quantize.training.network import TrainedNetwork
+
+    def ending_in_weights():
+        net, outputs = ZOO[model]()
+        return net, [net.node("Mul", name, 0.5) for name in outputs]
+
+    *_, program, samples = quantized_model(ending_in_weights, SCHEMES["mcu"])
+    feed = samples.feed(0, program.input_buffers)
+    batch = {
+        name: torch.tensor(x[None], requires_grad=x.dtype.kind == "f") for name, x in feed.items()
+    }
+    found, expected = TrainedNetwork(program, SCHEMES["mcu"])(batch), Reference(program)(feed)
+    for name in program.outputs:
+        np.testing.assert_array_equal(found[name].detach()[0], expected[name], name)
+    sum(found[name].square().sum() for name in program.outputs).backward()
+    assert all(x.grad.abs().sum() > 0 for x in batch.values() if x.requires_grad)

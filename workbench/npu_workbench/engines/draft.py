@@ -26,7 +26,8 @@ FLOAT32_EXACT = 2**24
 class GraphDraft:
     def __init__(self, opset: int = OLDEST_OPSET, prefix: str = "") -> None:
         self._prefix = prefix
-        self._model = helper.make_model(helper.make_graph([], "program", [], []), ir_version=7)
+        graph = helper.make_graph([], "program", [], [])
+        self._model = helper.make_model(graph, ir_version=7, opset_imports=[])
         self._graph = self._model.graph
         self._opsets = {"": opset}
 

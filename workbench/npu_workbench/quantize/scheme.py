@@ -71,7 +71,7 @@ class Scheme:
     """Layers with a 16-bit operand get 16 more."""
     rounds_in_offset: bool = False
     follows_litert: bool = False
-    """Round as LiteRT's reference kernels do, and give Sigmoid and Tanh TFLite's fixed scales."""
+    """Round as LiteRT's reference kernels do, and keep to the scales that TFLite fixes."""
     normalisation_bits: int | None = None
     """If set, a scale and shift on an input folds into its Quantize, with a gain this wide."""
     residual_bits: int | None = None

@@ -46,7 +46,7 @@ EXACT = {
 
 _LIBRARY = "Sqrt Exp Log Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"
 _SOFTPLUS = "(fmaxf(a, 0) + log1pf(expf(-fabsf(a))))"
-_APPROXIMATE = {
+APPROXIMATE = {
     **{op: _Expression(f"{op.lower()}f(a)") for op in _LIBRARY.split()},
     "Div": _Expression("a / b"),
     "Pow": _Expression("powf(a, b)"),
@@ -84,7 +84,7 @@ def expression_of(node: Node) -> str | None:
             return None
         case "Gelu" if node.argument("approximate") == "tanh":
             return _TANH_GELU
-    if expression := _APPROXIMATE.get(node.op):
+    if expression := APPROXIMATE.get(node.op):
         values = {key: node.argument(key, usual) for key, usual in expression.defaults.items()}
         if None in values.values():
             return None

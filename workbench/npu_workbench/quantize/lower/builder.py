@@ -19,6 +19,7 @@ from npu_workbench.quantize.statistics import Range
 
 TFLITE_GRIDS = {
     "Sigmoid": ops.Encoding(1 / 256, -128, 8, signed=True),
+    "Softmax": ops.Encoding(1 / 256, -128, 8, signed=True),
     "Tanh": ops.Encoding(1 / 128, 0, 8, signed=True),
 }
 
@@ -63,6 +64,8 @@ class Builder:
         producer = self.graph.producers.get(tensor.name)
         if self.scheme.follows_litert and producer and producer.op in TFLITE_GRIDS:
             return TFLITE_GRIDS[producer.op]
+        if self.scheme.follows_litert and producer and producer.op == "Resize":
+            return self.integer(producer.inputs[0]).grid
         bits = self.precision.tensor_bits(tensor)
         encoding = encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
         return as_signed(encoding) if self.scheme.always_signed else encoding
