@@ -35,6 +35,7 @@ CONSTANTS = {
     "Vendor's results | File": "targets.vendor.readback:LARGEST_FILE",
     "Vendor's results | Files and folders in a folder": "targets.vendor.readback:MOST_ENTRIES",
     "Vendor's configuration | File": "targets.tidl.handoff.existing:LARGEST_CONFIGURATION",
+    "Vendor's configuration | Prototxt": "targets.tidl.detection.prototxt:LARGEST_PROTOTXT",
     "Board | Workbench frame": "live.protocols.frames:LONGEST_FRAME",
     "Board | Bytes in a DAP frame": "live.protocols.dap_frames:LONGEST_WHOLE_PAYLOAD",
     "Board | Bytes in a line of text": "live.protocols.decoder:LONGEST_LINE",

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from npu_workbench.api.vendor import import_settings, read_back
     from npu_workbench.base.errors import InputError
     from npu_workbench.predictor.predictor import Predictor
+    from npu_workbench.predictor.signal import SignalPredictor
     from npu_workbench.project.project import Project
     from npu_workbench.tasks.detection.decoder import register_decoder
 
@@ -39,6 +40,7 @@ __all__ = [
     "InputError",
     "Predictor",
     "Project",
+    "SignalPredictor",
     "__version__",
     "check",
     "compare",
@@ -61,6 +63,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Predictor": "predictor.predictor",
     "Project": "project.project",
+    "SignalPredictor": "predictor.signal",
     "connect": "api.live",
     "import_settings": "api.vendor",
     "read_back": "api.vendor",

@@ -315,7 +315,7 @@ class Pipeline:
     @property
     def _falls_back(self) -> Callable[[Node], bool]:
         verdicts = self.verdicts
-        return lambda node: node in verdicts and verdicts[node].placement.is_refusal
+        return lambda node: node in verdicts and verdicts[node].is_unquantized
 
     @cached_property
     def _frames(self) -> Samples:

@@ -62,6 +62,13 @@ class Verdict:
     """No source settles it for these tools. The stricter reading stands; the reason gives both."""
     subgraph: int | None = None
     """Which of the accelerator's subgraphs holds the node, counted from 0."""
+    is_replaced: bool = False
+    """The vendor's own layer does its work, so it gets no scales."""
+
+    @property
+    def is_unquantized(self) -> bool:
+        """On a target whose fallback nodes run in float."""
+        return self.placement.is_refusal or self.is_replaced
 
     @property
     def foretells_failure(self) -> bool:

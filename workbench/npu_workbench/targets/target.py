@@ -1,7 +1,7 @@
 """What the rest of the program knows about a chip."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from npu_workbench.analysis.cost.latency import Latency, Timing
@@ -11,7 +11,7 @@ from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.signal.wiring import Wiring
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.model.graph import Graph
-from npu_workbench.model.layers import Layer, fuse
+from npu_workbench.model.layers import Layer
 from npu_workbench.model.rewrites.rewrite import Rewrite
 from npu_workbench.placement.rules import Rulebook
 from npu_workbench.placement.verdicts import Verdicts
@@ -23,6 +23,7 @@ from npu_workbench.targets.settings import portable_c
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
 from npu_workbench.targets.vendor.readback import Reader
 from npu_workbench.targets.vendor.toolchain import Toolchain
+from npu_workbench.tasks.tail import precise_tail
 
 StartEmulator = Callable[[Mapping[str, bytes]], Engine]
 """Starts a vendor's own emulator on the files of the hand-off."""
@@ -55,6 +56,8 @@ class Placer:
     """What `place` applies. The operator pages are written from it."""
     fixes: tuple[Rewrite, ...] = ()
     """The rewrites that can bring a node within the rules."""
+    implied_fixes: Callable[[Graph, Settings], tuple[str, ...]] = lambda _, __: ()
+    """Entries as for the setting `fixes`, which other settings cannot do without."""
     notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()
     """What the user should know about the network as a whole, beside the verdicts."""
     deny_list: NameList | None = None
@@ -74,6 +77,8 @@ class Numerics:
     """What is refused together, though each of the settings is good alone."""
     recommended: tuple[Change, ...] = (USE_REFINE,)
     """More accurate than the vendor's defaults, the best first."""
+    widens_tail: bool = False
+    """A detector's decode tail takes 16 bits. The target then needs the option QUANTIZE_TAIL."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +162,10 @@ class Target:
         return settings
 
     def candidate(self, network: Graph, settings: Settings) -> Candidate:
-        layers, settings = fuse(network), self.tolerated(settings)
-        return Candidate(
-            network, layers, plan_precision(layers, self.numerics.scheme(settings)), settings
-        )
+        settings = self.tolerated(settings)
+        scheme = self.numerics.scheme(settings)
+        if self.numerics.widens_tail and (tail := precise_tail(network, settings)):
+            names = tuple(node.output.name for node in tail)
+            scheme = replace(scheme, wide_outputs=scheme.wide_outputs + names)
+        layers = scheme.layers_of(network)
+        return Candidate(network, layers, plan_precision(layers, scheme, network.outputs), settings)

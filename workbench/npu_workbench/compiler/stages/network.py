@@ -159,7 +159,9 @@ class Prepared:
 
 def prepare(project: Project) -> Prepared:
     model = open_model(project)
-    return Prepared(project.chip, model, *_fixed(model, FIXES.of(project.settings)))
+    implied = project.chip.placer.implied_fixes(model.normal.graph, project.settings)
+    entries = tuple(dict.fromkeys(FIXES.of(project.settings) + implied))
+    return Prepared(project.chip, model, *_fixed(model, entries))
 
 
 @lru_cache(maxsize=1)

@@ -126,7 +126,7 @@ class Edit(Fragment):
 
     def __init__(self, graph: Graph, node: Node, resolve: Resolve) -> None:
         super().__init__(node, resolve, set(graph.tensors))
-        self._graph = graph
+        self.graph = graph
         self._old = [node]
 
     def adapted(self, data: Tensor, result: Tensor) -> Tensor:
@@ -140,7 +140,7 @@ class Edit(Fragment):
 
         `data` has its channels on axis 1, and may have more of them than before.
         """
-        for follower in layer_from(self._graph, self._old[0]).nodes[1:]:
+        for follower in layer_from(self.graph, self._old[0]).nodes[1:]:
             operands = [_operand_for(follower, tensor, data) for tensor in follower.inputs]
             data = self._emit(follower, follower.op, operands, dict(follower.attributes))
             self._old.append(follower)
@@ -156,16 +156,16 @@ class Edit(Fragment):
         pairs = zip(results, self._old[-1].writes, strict=True)
         self.write_as([self._own(*pair) for pair in pairs], [t.name for t in self._old[-1].writes])
         nodes: list[Node] = []
-        for node in self._graph.nodes:
+        for node in self.graph.nodes:
             if node is self._old[-1]:
                 nodes += self.nodes
             elif node not in self._old:
                 nodes.append(node)
         before, after = (
-            replace(self._graph.excerpt(part), outputs=self._old[-1].writes)
+            replace(self.graph.excerpt(part), outputs=self._old[-1].writes)
             for part in (self._old, self.nodes)
         )
-        return Replacement(replace(self._graph, nodes=tuple(nodes)), before, after)
+        return Replacement(replace(self.graph, nodes=tuple(nodes)), before, after)
 
     def _own(self, result: Tensor, old: Tensor) -> Tensor:
         """The result as one that a new node writes."""

@@ -6,6 +6,7 @@ from npu_workbench.settings.options import REFINE, Settings
 from npu_workbench.targets.cpu.placement import BOOK, place
 from npu_workbench.targets.settings import MEMORY_OPTIONS, tuned_c
 from npu_workbench.targets.target import Device, Numerics, Placer, Target
+from npu_workbench.tasks.tail import QUANTIZE_TAIL
 
 QUANTIZATION_OPTIONS = (REFINE,)
 
@@ -28,12 +29,13 @@ CPU_TARGETS = (
         name="cortex-m4",
         title="Arm Cortex-M4",
         family="Plain CPU",
-        options=(*QUANTIZATION_OPTIONS, *MEMORY_OPTIONS),
+        options=(*QUANTIZATION_OPTIONS, QUANTIZE_TAIL, *MEMORY_OPTIONS),
         placer=Placer(place, rules=BOOK),
         numerics=Numerics(
             cpu_scheme,
             basis="The emulator runs the same integer program as the generated C. "
             "It has not been compared with a board.",
+            widens_tail=True,
         ),
         device=Device(
             accelerator="none", cpu="Arm Cortex-M4", memory=Capacity(), c_options=tuned_c

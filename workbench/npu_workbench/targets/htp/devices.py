@@ -9,6 +9,7 @@ from npu_workbench.targets.htp.scheme import COMPILE_SECONDS, QUANTIZATION_OPTIO
 from npu_workbench.targets.htp.socs import SOCS, HtpSoc
 from npu_workbench.targets.target import Candidate, Device, Numerics, Placer, Target, VendorTools
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
+from npu_workbench.tasks.tail import QUANTIZE_TAIL
 
 
 def _place(soc: HtpSoc, candidate: Candidate) -> Verdicts:
@@ -34,12 +35,13 @@ HTP_TARGETS = tuple(
         name=f"htp-{soc.name.lower()}",
         title=f"Qualcomm {soc.name} HTP",
         family="Qualcomm Hexagon HTP",
-        options=(*QUANTIZATION_OPTIONS, COMPILE_SECONDS),
+        options=(*QUANTIZATION_OPTIONS, QUANTIZE_TAIL, COMPILE_SECONDS),
         placer=Placer(partial(_place, soc), basis="measured"),
         numerics=Numerics(
             htp_scheme,
             basis="The emulator has the scales and weights that Qualcomm's compiler is "
             "given, but rounds in its own way. Compiling compares it with Qualcomm's emulator.",
+            widens_tail=True,
         ),
         device=Device(accelerator="HTP", cpu="Arm CPU", generation=soc.architecture),
         vendor=VendorTools(hand_off=partial(_hand_off, soc), emulator=partial(_emulator, soc)),

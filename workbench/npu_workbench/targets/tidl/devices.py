@@ -15,6 +15,7 @@ from npu_workbench.targets.tidl.compile_options import (
     tiling_conflicts,
     unfollowed_options,
 )
+from npu_workbench.targets.tidl.detection.layer import implied_fixes
 from npu_workbench.targets.tidl.fixes import TIDL_FIXES
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
@@ -131,6 +132,7 @@ def _target(soc: Soc) -> Target:
             partial(place, soc),
             rules=BOOK,
             fixes=TIDL_FIXES,
+            implied_fixes=implied_fixes,
             notices=partial(notices, soc),
             deny_list=DENIED_NODES,
         ),

@@ -24,6 +24,7 @@ from npu_workbench.model.rewrites.slices import (
     SliceEachAxis,
     StepsAsPool,
 )
+from npu_workbench.targets.tidl.detection.heads import LOGITS_FIRST
 
 _W, _H, _C = -1, -2, -3
 _KERNEL_SIDES = (1, 3, 5, 7)
@@ -72,5 +73,6 @@ TIDL_FIXES: tuple[Rewrite, ...] = (
     PlainGemm("plain-gemm", "Fold alpha and beta into the weights and a bias row"),
     ExpandGelu("expand-gelu", "Write Gelu out in plain operators"),
     TanhGeluAsErf("gelu-as-erf", "Use the erf form of Gelu, which TIDL runs as one layer"),
+    LOGITS_FIRST,
     ChainOperands("chain-operands", "Chain nodes of two inputs"),
 )

@@ -7,6 +7,7 @@ from npu_workbench.model.graph import Node
 from npu_workbench.placement.rules import Rule, judge
 from npu_workbench.placement.verdicts import Verdict, Verdicts
 from npu_workbench.targets.target import Candidate
+from npu_workbench.targets.tidl.detection.layer import replaced_nodes
 from npu_workbench.targets.tidl.importer.lists import read_lists
 from npu_workbench.targets.tidl.importer.optimizer import as_imported
 from npu_workbench.targets.tidl.importer.partition import partition
@@ -31,6 +32,9 @@ def place(soc: Soc, candidate: Candidate) -> Verdicts:
         node: _judge(node, run, _fused_rules(node) if node in fused else _own_rules(node))
         for node in nodes
     }
+    replaced = {node.label for node in replaced_nodes(candidate.graph, settings)}
+    for node in (node for node in nodes if node.label in replaced):
+        verdicts[node] = replace(_judge(node, run, [general.detection_layer]), is_replaced=True)
     blocks = list(dict.fromkeys(fused.get(node, (node,)) for node in nodes))
     return dict(_of_originals(partition(run, blocks, verdicts), optimized.originals, run))
 

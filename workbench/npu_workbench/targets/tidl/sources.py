@@ -24,6 +24,10 @@ COMPILATION = Citation(
     "edgeai-tidl-tools, docs/model_compilation.md",
     f"{_TOOLS}/blob/master/docs/model_compilation.md",
 )
+DETECTION_LAYER = Citation(
+    "edgeai-tidl-tools 11_00_06_00, docs/tidl_fsg_od_meta_arch.md",
+    f"{_TOOLS}/blob/11_00_06_00/docs/tidl_fsg_od_meta_arch.md",
+)
 QUANTIZATION = Citation(
     "edgeai-tidl-tools, docs/quantization.md", f"{_TOOLS}/blob/master/docs/quantization.md"
 )

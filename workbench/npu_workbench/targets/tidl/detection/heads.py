@@ -46,7 +46,7 @@ class LogitsFirst(Rewrite):
 
     def replace(self, node: Node, edit: Edit) -> Tensor:
         boxes, *scores = node.inputs
-        logits = (edit._graph.producers[tensor.name].inputs[0] for tensor in scores)
+        logits = (edit.graph.producers[tensor.name].inputs[0] for tensor in scores)
         joined, first = edit.add("Concat", boxes, *logits, axis=1), boxes.shape[1]
         rest = edit.add("Sigmoid", edit.slice(joined, 1, range(first, joined.shape[1])))
         return edit.add("Concat", edit.slice(joined, 1, range(first)), rest, axis=1)

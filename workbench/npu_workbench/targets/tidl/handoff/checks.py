@@ -63,6 +63,7 @@ def _qdq_rules(route: Route, other: Route | None) -> Finding:
         text = f"It breaks them in {counted(len(broken), 'place')}. {broken[0]}{way_out}"
         return Finding(QDQ_RULES, text, False if route.handover.is_tuned else None)
     offloaded = {node.label for node, v in route.model.verdicts.items() if v.subgraph is not None}
+    offloaded -= set(route.replaced)
     for node, verdict in verdicts.items():
         if verdict.placement.is_refusal and node.label in offloaded:
             cause = verdict.reasons[0].message
@@ -84,4 +85,6 @@ def _placed_as_written(route: Route) -> Verdicts:
     for key in (DENIED_NODES.key, ALLOWED_NODES.key):
         settings[key] = tuple(name for name in route.model.lists[key] if name in labels)
     settings |= {PREQUANTIZED.key: True, NO_OPTIMIZER.key: route.is_optimizer_off}
+    if not settings.get(ALLOWED_NODES.key):  # The detection layer reads no scales.
+        settings[DENIED_NODES.key] = DENIED_NODES.of(settings) + route.replaced
     return place(route.soc, target_named(route.soc.name).candidate(graph, settings))

@@ -19,6 +19,7 @@ from npu_workbench.quantize.exchange.rounded import probability_grids
 from npu_workbench.quantize.precision import layers_named
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.compile_options import CORE_LISTS
+from npu_workbench.targets.tidl.detection.layer import OWN_OUTPUTS
 from npu_workbench.targets.tidl.importer.groups import IDLE_OPERATORS
 from npu_workbench.targets.tidl.importer.lists import denied_tail
 from npu_workbench.targets.tidl.importer.patterns import find_blocks
@@ -73,6 +74,9 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     model, warnings = _within_limits(model, tag)
     name_nodes(model.graph)
 
+    if any(verdict.is_replaced for verdict in verdicts.values()):
+        warnings.append(OWN_OUTPUTS)
+
     lists = _lists(handover, verdicts, model)
     renamed = _rename_for_lists(model.graph, lists)
     warnings += [
@@ -87,7 +91,7 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
 
 
 def _refused(verdicts: Verdicts) -> set[Node]:
-    return {node for node, each in verdicts.items() if each.placement.is_refusal}
+    return {node for node, each in verdicts.items() if each.is_unquantized}
 
 
 def _lists(handover: Handover, verdicts: Verdicts, model: onnx.ModelProto) -> Lists:

@@ -13,8 +13,14 @@ from npu_workbench.analysis.cost.refit import TimeSplit
 from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import file_access
 from npu_workbench.engines.emulator import Emulator
-from npu_workbench.settings.options import Settings, Value
-from npu_workbench.targets.tidl.compile_options import OF_CALIBRATION, changed_options
+from npu_workbench.settings.options import Option, Settings, Value
+from npu_workbench.targets.tidl.compile_options import (
+    META_LAYERS,
+    MODEL_TYPE,
+    OF_CALIBRATION,
+    changed_options,
+)
+from npu_workbench.targets.tidl.detection.layer import written_prototxt
 from npu_workbench.targets.tidl.handoff.model import TidlModel, model_for_tidl
 from npu_workbench.targets.tidl.handoff.samples import as_npz
 from npu_workbench.targets.tidl.importer.optimizer import is_optimizer_off
@@ -59,6 +65,11 @@ class Route:
         return is_optimizer_off(self.handover.network, self.settings)
 
     @property
+    def replaced(self) -> tuple[str, ...]:
+        """The nodes whose work TIDL's detection layer does."""
+        return tuple(node.label for node, each in self.model.verdicts.items() if each.is_replaced)
+
+    @property
     def frames(self) -> list[Arrays]:
         return frames_of(self.handover, FRAMES.of(self.settings))
 
@@ -94,7 +105,7 @@ class Route:
         return {
             **self._names,
             "artifacts": f"artifacts{self.suffix}",
-            "least_sqnr": _least_sqnr(self.emulation.accuracy),
+            "least_sqnr": None if self.replaced else _least_sqnr(self.emulation.accuracy),
             "estimate": latency and asdict(TimeSplit.of(latency)),
         }
 
@@ -125,6 +136,9 @@ class Route:
                 value = _attached_name(option)
             values[option.key] = float(value) if isinstance(option, Fraction) else value
         values |= {**self.model.lists, FRAMES.key: frames}
+        if self.replaced:
+            values[META_LAYERS.key] = _attached_name(META_LAYERS)
+            values.setdefault(MODEL_TYPE.key, "OD")
         if self.handover.is_tuned:
             values[PREQUANTIZED.key] = True
         if not values[MOST_NODES.key]:
@@ -133,6 +147,8 @@ class Route:
 
     def _attachments(self) -> Iterator[tuple[str, bytes]]:
         """A file of ranges need not exist: TI's tools then write it."""
+        if written := written_prototxt(self.handover.network, self.settings):
+            yield _attached_name(META_LAYERS), written
         for option in changed_options(self.soc, self.settings):
             if isinstance(option, Prototxt):
                 path = Path(option.of(self.settings))
@@ -141,7 +157,7 @@ class Route:
                         yield _attached_name(option), path.read_bytes()
 
 
-def _attached_name(option: Prototxt) -> str:
+def _attached_name(option: Option[Any]) -> str:
     return f"{option.key.partition(':')[2]}.prototxt"
 
 

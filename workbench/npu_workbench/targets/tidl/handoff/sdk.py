@@ -94,8 +94,8 @@ def _task(route: Route) -> str:
     if is_alone and isinstance(task_of(first.shape, route.emulation.samples), Classification):
         return "classification"
     raise InputError(
-        "They draw a row of class scores, a map of class numbers such as ArgMax gives, or the "
-        "boxes of TI's detection layer. This model gives none of these."
+        "The workbench sets them up for a row of class scores, or a map of class numbers such as "
+        "ArgMax gives. This model gives neither."
     )
 
 

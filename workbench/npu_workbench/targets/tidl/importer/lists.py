@@ -7,6 +7,7 @@ from functools import cache
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.settings.options import NameList, Settings
+from npu_workbench.targets.tidl.detection.layer import replaced_nodes
 from npu_workbench.targets.tidl.importer.layer_table import LATER_OPERATORS, LAYERS
 from npu_workbench.targets.tidl.placement_options import (
     ALLOWED_NODES,
@@ -33,7 +34,11 @@ class NodeLists:
 
 
 def denied_tail(settings: Settings, graph: Graph) -> tuple[str, ...]:
-    tail = () if ALLOWED_NODES.of(settings) else precise_tail(graph, settings)
+    tail = (
+        ()
+        if ALLOWED_NODES.of(settings) or replaced_nodes(graph, settings)
+        else precise_tail(graph, settings)
+    )
     return tuple(node.label for node in tail)
 
 

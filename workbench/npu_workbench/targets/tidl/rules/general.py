@@ -17,6 +17,7 @@ from npu_workbench.targets.tidl.placement_options import ALLOWED_NODES, DENIED_N
 from npu_workbench.targets.tidl.releases import LINE_11_00, LINE_11_02
 from npu_workbench.targets.tidl.sources import (
     COMPILATION,
+    DETECTION_LAYER,
     IMPORTER,
     LATER_IMPORTER,
     OPERATORS,
@@ -62,6 +63,17 @@ def deny_list(site: TidlSite) -> str | None:
 )
 def decode_tail(site: TidlSite) -> str | None:
     return "It decodes boxes." if site.node.label in site.run.lists.tail else None
+
+
+@RULES.rule(
+    limit="TIDL's detection layer replaces all that follows the head tensors. The emulator runs "
+    "those nodes in float.",
+    source=DETECTION_LAYER,
+    remedy="None is needed. Without object_detection:meta_arch_type, the model keeps its outputs.",
+    outcome=None,
+)
+def detection_layer(_: TidlSite) -> str | None:
+    return "It is replaced."
 
 
 @RULES.rule(
