@@ -40,6 +40,10 @@ CONSTANTS = {
     "Board | Bytes in a DAP frame": "live.protocols.dap_frames:LONGEST_WHOLE_PAYLOAD",
     "Board | Bytes in a line of text": "live.protocols.decoder:LONGEST_LINE",
     "Board | Channels": "live.protocols.decoder:MOST_CHANNELS",
+    "Board | Bytes in a described frame": "project.frames:LONGEST_FRAME",
+    "Board | Fields of a described frame": "project.frames:MOST_FIELDS",
+    "Board | Characters of a pasted struct": "live.protocols.binary.c_struct:LONGEST_SOURCE",
+    "Board | Derived channels": "project.monitor:MOST_DERIVED",
     "Board | Characters in a name": "live.protocols.decoder:LONGEST_NAME",
     "Cache | All entries": "compiler.cache:LARGEST_CACHE",
 }

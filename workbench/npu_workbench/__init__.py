@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         targets,
         train,
     )
+    from npu_workbench.api.tflite import export
     from npu_workbench.api.vendor import import_settings, read_back
     from npu_workbench.base.errors import InputError
     from npu_workbench.predictor.predictor import Predictor
@@ -48,6 +49,7 @@ __all__ = [
     "connect",
     "decode",
     "evaluate",
+    "export",
     "fix",
     "import_settings",
     "open",
@@ -68,6 +70,7 @@ _HOMES = {
     "import_settings": "api.vendor",
     "read_back": "api.vendor",
     "decode": "api.decoding",
+    "export": "api.tflite",
     "register_decoder": "tasks.detection.decoder",
 }
 

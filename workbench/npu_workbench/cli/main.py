@@ -9,12 +9,13 @@ import click
 
 from npu_workbench import __version__
 from npu_workbench.base.errors import InputError, system_refusal
-from npu_workbench.cli.boards import label, monitor, ports, validate
+from npu_workbench.cli.boards import collect, label, monitor, ports, validate
 from npu_workbench.cli.check import check, fix
 from npu_workbench.cli.compare import compare
 from npu_workbench.cli.compile import compile_command, run, train
 from npu_workbench.cli.console import keep_as_text, notify
 from npu_workbench.cli.evaluate import evaluate
+from npu_workbench.cli.export import export
 from npu_workbench.cli.register import register
 from npu_workbench.cli.targets import targets, versions
 from npu_workbench.cli.tune import widen
@@ -56,6 +57,7 @@ class _Workbench(click.Group):
         window,
         check,
         fix,
+        export,
         evaluate,
         widen,
         compare,
@@ -64,6 +66,7 @@ class _Workbench(click.Group):
         read_back,
         import_settings,
         monitor,
+        collect,
         ports,
         validate,
         label,

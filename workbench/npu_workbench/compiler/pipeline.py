@@ -219,11 +219,12 @@ class Pipeline:
             )
         program, samples, split = self.program, self.scored, self.split
         in_float = self._falls_back if self.scheme.falls_back_in_float else lambda _: False
+        layers = self.scheme.layers_of(self.network, side=in_float)
         return self._cached(
             Aside.ANALYSE,
             LayerErrors,
             cache_key("layer errors", self.program_key, samples.digest, split),
-            partial(find_layer_errors, self.network, in_float, program, samples, split),
+            partial(find_layer_errors, self.network, layers, program, samples, split),
         )
 
     @cached_property
