@@ -11,11 +11,10 @@ from importlib.metadata import version
 
 SPEED = ("start_up", "graph", "placement", "quantization", "emulator", "data", "monitor", "link")
 USUAL = {name: [name] for name in (*SPEED, "scale")}
-LONG = {name: [name] for name in ("accuracy", "cortex_m4", "features", "training")} | {
-    "endurance": ["monitor", "600"]
-}
+ON_REAL_MODELS = ("accuracy", "cortex_m4", "features", "media", "training", "vision")
+LONG = {name: [name] for name in ON_REAL_MODELS} | {"endurance": ["monitor", "600"]}
 PACKAGES = ("onnxruntime", "numpy", "PySide6_Essentials")
-NEED_THE_CORPUS = {"quantization", "emulator", "accuracy", "cortex_m4", "features", "training"}
+NEED_THE_CORPUS = {"quantization", "emulator", *ON_REAL_MODELS}
 
 
 def succeeds(name):
