@@ -119,3 +119,10 @@ def test_scaling_folds_into_a_convolution_only_before_its_activation():
         net.add(op, *constants)
     layers = [(layer.kind, layer.origins) for layer in fuse(net.graph())]
     assert layers == [(Kind.CONV, (0, 1, 2)), (Kind.SCALE, (3,))]
+
+
+@pytest.mark.parametrize(("size", "scale"), [(5, 1.4), (10, 0.7), (3, 2.5)])
+def test_a_resize_has_the_size_that_it_runs_with(size, scale):
+    net = Net((1, 1, size, size))
+    net.add("Resize", "", [1.0, 1.0, scale, scale])
+    assert net.shape() == net.in_onnxruntime()({"x": net.rows(1)})[net.last].shape

@@ -68,7 +68,7 @@ def assert_close(program, original, feeds, step):
 def test_top_1_agrees_with_onnxruntime(corpus, name, data, scale, zero_point):
     path = corpus / f"models/{name}.onnx"
     program = adopt(graph_in(path), SCHEME, lambda _: True)
-    assert floats_in(program) == ["Softmax"]
+    assert floats_in(program) == []
     (port,), (result,) = program.input_buffers, program.outputs
     real = np.load(corpus / f"data/{data}/evaluation.npz")["x"].astype(np.float32)
     rows = (np.rint(real / scale) + zero_point).clip(-128, 127).astype(np.int8)

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from npu_workbench.base.arrays import Array, shape_text
+from npu_workbench.base.arrays import Array, Shape, shape_text
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.graph import Encoded, Graph, Node, Tensor
 from npu_workbench.model.onnx.protos import node_proto, tensor_from, type_proto
@@ -114,6 +114,8 @@ class Resolver:
         if node.op.endswith("Pool") and node.argument("ceil_mode") and results[0].is_static:
             shape = pooled_shape(node, results[0].shape)
             return tuple(replace(tensor, shape=shape) for tensor in results)
+        if node.op in ("Resize", "Upsample") and results[0].is_static and node.input(0).is_static:
+            return (replace(results[0], shape=_scaled_shape(node) or results[0].shape),)
         return results
 
     def _evaluate(self, node: Node, is_sized: bool) -> dict[str, Array] | None:
@@ -163,6 +165,15 @@ class Resolver:
         self._elements_left -= elements
         self._work_left -= work
         return True
+
+
+def _scaled_shape(node: Node) -> Shape | None:
+    """onnxruntime scales in float32, where 5 × 1.4 is 7. ONNX's own inference makes it 6."""
+    scales, shape = node.argument("scales"), np.array(node.inputs[0].shape, np.float32)
+    if not scales or node.argument("coordinate_transformation_mode") == "tf_crop_and_resize":
+        return None
+    shape[list(node.argument("axes", range(len(shape))))] *= np.array(scales, np.float32)
+    return tuple(map(int, shape))
 
 
 def _with_dilated_pads(node: Node) -> Node:

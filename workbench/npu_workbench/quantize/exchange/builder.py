@@ -1,6 +1,7 @@
 """A builder for models whose encodings are given, so that nothing is calibrated."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.program import ops
@@ -15,22 +16,22 @@ _FAITHFUL = Scheme(multiplier_bits=31, per_channel=True, weight_bits=WIDE_BITS)
 
 
 class KeepingBuilder(Builder):
-    def __init__(self, graph: Graph, encodings: Mapping[str, ops.Encoding]) -> None:
-        super().__init__(graph, {}, Precision(_FAITHFUL, frozenset(), frozenset()), frozenset())
+    def __init__(
+        self, graph: Graph, encodings: Mapping[str, ops.Encoding], follows_litert: bool = False
+    ) -> None:
+        scheme = replace(_FAITHFUL, follows_litert=follows_litert)
+        super().__init__(graph, {}, Precision(scheme, frozenset(), frozenset()), frozenset())
         self._encodings = encodings
 
     def wanted(self, tensor: Tensor) -> ops.Encoding:
         return self._encodings[tensor.name]
-
-    def real(self, tensor: Tensor) -> Buffer:
-        return self._real(tensor)
 
     def held(self, tensor: Tensor) -> Buffer | None:
         """The tensor's integer buffer, if it has one already."""
         return self._integers.get(tensor.name)
 
     def quantize(self, source: Tensor, result: Tensor) -> None:
-        self._quantize(self._real(source), result)
+        self._quantize(self.real(source), result)
 
     def port(self, tensor: Tensor) -> Buffer:
         """The buffer of an input or output that is an integer in the model itself."""

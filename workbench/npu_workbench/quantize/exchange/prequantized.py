@@ -19,7 +19,7 @@ def adopt(graph: Graph, scheme: Scheme, falls_back: Callable[[Node], bool]) -> P
         return scheme.falls_back_in_float and any(map(falls_back, layer.nodes))
 
     if is_qdq(graph):
-        return import_qdq(graph, in_float)
+        return import_qdq(graph, in_float, scheme.follows_litert or graph.tflite is not None)
     layers = integer_form(graph)
     assert layers, "a float model has no numbers to adopt"
     return import_integer_form(graph, layers, in_float)

@@ -16,9 +16,12 @@ from npu_workbench.quantize.lower.layers import lower, lower_weighted
 from npu_workbench.quantize.lower.scales import Accumulator, Weights, requantize_into
 
 
-def import_qdq(graph: Graph, in_float: Callable[[Layer], bool]) -> Program:
+def import_qdq(
+    graph: Graph, in_float: Callable[[Layer], bool], follows_litert: bool = False
+) -> Program:
     form = qdq_form(graph)
-    builder = KeepingBuilder(graph, {name: _encoding(grid) for name, grid in form.grids.items()})
+    encodings = {name: _encoding(grid) for name, grid in form.grids.items()}
+    builder = KeepingBuilder(graph, encodings, follows_litert)
     for tensor in graph.inputs:
         if tensor.name in form.grids:
             builder.port(tensor)
