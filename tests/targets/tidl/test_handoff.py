@@ -170,6 +170,26 @@ def test_what_has_no_scales_is_denied_in_case_tidl_would_take_it(tmp_path):
     assert findings(hand_off)[QDQ_RULES].passes
 
 
+def test_an_old_softmax_stays_on_the_cpu_in_the_newer_opset_of_the_quantizers(tmp_path):
+    net = Net((1, 4, 8, 8), opset=11)
+    net.conv(4)
+    net.add("Softmax", name="it")
+    net.nodes[-1].name = ""
+    hand_off, config, vendor = hand_over(net, tmp_path, {"refine": True})
+    (softmax,) = (n for n in onnx.load(vendor / "model.onnx").graph.node if n.op_type == "Softmax")
+    assert config["compile_options"]["deny_list:layer_name"] == softmax.name
+    assert findings(hand_off)[QDQ_RULES].passes
+
+
+def test_quantizers_that_make_subgraphs_of_their_own_are_a_warning(tmp_path):
+    net = Net((1, 4, 8, 8))
+    pools = [net.add("MaxPool", kernel_shape=[5, 5], pads=[2] * 4) for _ in range(3)]
+    net.node("Concat", *pools, axis=1)
+    finding = findings(hand_over(net, tmp_path, {"refine": True})[0])[QDQ_RULES]
+    assert finding.passes is None
+    assert "subgraphs, not 1" in finding.text
+
+
 def test_a_model_of_ours_that_breaks_a_rule_fails_its_check(tmp_path, monkeypatch):
     monkeypatch.setattr(tidl_model, "probability_grids", lambda *_: {})
     finding = findings(hand_over(classifier(), tmp_path, {"refine": True})[0])[QDQ_RULES]

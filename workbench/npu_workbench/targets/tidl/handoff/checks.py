@@ -72,7 +72,10 @@ def _qdq_rules(route: Route, other: Route | None) -> Finding:
             )
     found, predicted = (count_subgraphs(each.values()) for each in (verdicts, route.model.verdicts))
     if found > predicted:
-        text = f"With its quantizers it makes {found} subgraphs, not {predicted}.{way_out}"
+        text = (
+            f"It makes {found} subgraphs, not {predicted}: quantizers beside fallback nodes form "
+            f"some of their own. Fixes for those nodes remove them.{way_out}"
+        )
         return Finding(QDQ_RULES, text)
     return Finding(QDQ_RULES, f"It does, though TI's compiler has not seen it.{way_out}", True)
 

@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx
 from onnx import shape_inference
 
-from npu_workbench.model.graph import Node
+from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.layers import fuse
 from npu_workbench.model.onnx.conversion import at_opset, make_float32, opset_of
 from npu_workbench.model.onnx.names import FreshNames, name_nodes, names_in, rename_tensors
@@ -32,6 +32,7 @@ from npu_workbench.targets.tidl.placement_options import (
     ALLOWED_NODES,
     DENIED_NODES,
 )
+from npu_workbench.targets.tidl.rules.reductions import softmax_axis
 from npu_workbench.targets.tidl.rules.subgraphs import subgraph_count
 from npu_workbench.targets.tidl.socs import Soc
 from npu_workbench.targets.tidl.versions import onnx_runtime
@@ -40,6 +41,7 @@ from npu_workbench.targets.vendor.handoff import (
     UNCHANGED,
     Expectation,
     Handover,
+    OwnCheck,
     SameLayers,
 )
 from npu_workbench.targets.vendor.layer_check import QDQ_LAYERS
@@ -54,7 +56,7 @@ _SEPARATOR = re.compile(r"[,\s]")
 class TidlModel:
     encoded: bytes
     lists: Lists
-    expectation: Expectation | SameLayers
+    expectation: Expectation | SameLayers | OwnCheck
     warnings: tuple[str, ...]
     verdicts: Verdicts
     """Of the network that it was made from."""
@@ -67,9 +69,9 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     if handover.is_tuned:
         offloaded = (node for node in network.nodes if node not in refused)
         further = probability_grids(offloaded, scheme.activation_bits)
-        model = export_qdq(network, handover.program, further)
+        model = export_qdq(_named(network), handover.program, further)
     else:
-        model = to_onnx(network)
+        model = to_onnx(_named(network))
         make_float32(model)
     model, warnings = _within_limits(model, tag)
     name_nodes(model.graph)
@@ -88,6 +90,11 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
     return TidlModel(
         encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings), verdicts
     )
+
+
+def _named(network: Graph) -> Graph:
+    """A node without a name goes by its output, which a change of opset may rename."""
+    return replace(network, nodes=tuple(replace(node, name=node.label) for node in network.nodes))
 
 
 def _refused(verdicts: Verdicts) -> set[Node]:
@@ -117,11 +124,17 @@ def _lists(handover: Handover, verdicts: Verdicts, model: onnx.ModelProto) -> Li
 def _at_risk(verdicts: Verdicts) -> Iterator[str]:
     """Nodes that fall back and so get no scales, but that TIDL might offload after all.
 
-    Its release may be more lenient, and quantizers change which subgraphs are the largest.
+    Its release may be more lenient, quantizers change which subgraphs are the largest, and the
+    opset that they need puts an older Softmax on the last axis.
     """
     for node, verdict in verdicts.items():
-        is_crowded_out = any(reason.rule == subgraph_count.id for reason in verdict.reasons)
-        if is_crowded_out or (verdict.uncertain and node.op not in IDLE_OPERATORS):
+        rules = {reason.rule for reason in verdict.reasons}
+        is_old_softmax = softmax_axis.id in rules and node.opset < 13
+        if (
+            subgraph_count.id in rules
+            or is_old_softmax
+            or (verdict.uncertain and node.op not in IDLE_OPERATORS)
+        ):
             yield node.label
 
 
