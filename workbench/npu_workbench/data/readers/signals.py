@@ -100,7 +100,7 @@ def _windows(
         plan = plan_signal(port, len(first.channels), rate, steps)
     except InputError as error:
         raise InputError(f"{first.path.name} ({_listed(first.channels)}): {error}") from error
-    if plan.window == 1:  # Rows that stand alone may come at any time.
+    if plan.window == 1 and not steps.feedback:  # Rows that stand alone may come at any time.
         recordings = [replace(each, time=None) for each in recordings]
     is_padded = [pads and 0 < each.length < plan.window for each in recordings]
     starts = [
@@ -129,11 +129,9 @@ def _windows(
         results = plan.trace(original(index))
         return ((step_text(step), values) for step, values in results if step in plan.steps)
 
-    files, unsmoothed = (
-        [each.path for each in recordings],
-        replace(steps, smoothing=1, threshold=""),
-    )
-    fingerprint = fingerprint_of(files, unsmoothed, rate, first.channels, port.shape, port.dtype)
+    files, layout = [each.path for each in recordings], (first.channels, port.shape, port.dtype)
+    # A decision acts on the outputs, so it leaves the samples as they are.
+    fingerprint = fingerprint_of(files, replace(steps, smoothing=1, threshold=""), rate, layout)
     notices = [*_notices(recordings, counts, plan), *_time_notices(recordings, rate, steps)]
     return Reading(
         LazyRows(sum(counts), decode, fingerprint),
@@ -163,12 +161,11 @@ def _too_short(recordings: Sequence[Track], plan: SignalPlan, port: Port) -> Inp
 
 
 def _restarts(recordings: Sequence[Track], starts: Sequence[Array]) -> tuple[int, ...]:
-    restarts = set()
-    for each, own, earlier in zip(
-        recordings, starts, accumulate(map(len, starts), initial=0), strict=False
-    ):
-        following = np.searchsorted(own, each.time.gaps if each.time else ())
+    restarts, earlier = set(), 0
+    for recording, own in zip(recordings, starts, strict=True):
+        following = np.searchsorted(own, recording.time.gaps if recording.time else ())
         restarts |= {earlier + int(place) for place in following if place < len(own)}
+        earlier += len(own)
     return tuple(sorted(restarts))
 
 

@@ -17,7 +17,7 @@ from npu_workbench.base.progress import Tick, silent
 from npu_workbench.codegen.signal.features import tolerance_of
 from npu_workbench.codegen.signal.wiring import flattened
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.features.decision import Decider
+from npu_workbench.data.features.decision import Decider, DecisionRule
 from npu_workbench.data.features.plan import SignalPlan
 from npu_workbench.data.features.stream import continuation
 from npu_workbench.data.samples import Samples
@@ -123,35 +123,29 @@ def _from_raw_samples(
     Its outputs must be the emulator's for its own features, and those must be close.
     """
     ((name, reading),) = samples.readings.items()
-    description, earlier = board.description(), None
     assert reading.original
-    span = np.array(pipeline.data.profile.ranges.get(name, ()))
+    description, program, earlier = board.description(), pipeline.program, None
+    span, scores = pipeline.data.profile.ranges.get(name, ()), prod(twin.outputs[0].shape)
     rule = plan.decision if description.size_of(Role.OTHER) == 1 else None
-    deciders = [Decider(rule), Decider(rule)] if rule else []
-    emulator = ClosedLoop.of(Emulator(pipeline.program), pipeline.program)
-    for index, (feed, outputs) in enumerate(emulator.run(samples)):
+    for index, (feed, outputs) in enumerate(ClosedLoop.of(Emulator(program), program).run(samples)):
         window = reading.original(index)
         new = None if index in samples.starts else continuation(plan, earlier, window)
-        result, earlier = (
-            board.push(window if new is None else new, new is None, description),
-            window,
-        )
-        error = _difference(tensors_in(result.inputs, twin.inputs)[name], feed[name])
+        if new is None:
+            as_board, as_emulator = (Decider(rule or DecisionRule()) for _ in range(2))
+        result = board.push(window if new is None else new, new is None, description)
+        earlier, emulated = window, flattened(outputs, program.outputs)
+
         features = np.append(feed[name], span)
+        error = _difference(tensors_in(result.inputs, twin.inputs)[name], feed[name])
         are_close = error <= tolerance_of(features)
-        emulated = flattened(outputs, pipeline.program.outputs)
         expected = twin.emulated(result.inputs) if are_close else emulated
         difference = _difference(result.outputs, expected)
         is_right, is_same = are_close and not difference, None
-        if deciders:
-            for decider in deciders if new is None else ():
-                decider.restart()
-            scores = prod(twin.outputs[0].shape)
-            is_right &= result.others[0] == deciders[0](result.outputs[:scores])
-            is_same = bool(result.others[0] == deciders[1](emulated[:scores]))
-        yield _Trial(
-            result, difference, bool(is_right), error / (float(np.ptp(features)) or 1), is_same
-        )
+        if rule:
+            (decision,) = result.others.tolist()
+            is_right &= decision == as_board(result.outputs[:scores])
+            is_same = decision == as_emulator(emulated[:scores])
+        yield _Trial(result, difference, is_right, error / (float(np.ptp(features)) or 1), is_same)
 
 
 def _difference(found: Array, expected: Array) -> float:

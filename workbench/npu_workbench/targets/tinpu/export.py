@@ -123,7 +123,9 @@ class _Export:
             case ops.Pad():
                 extra = (0,) * (len(shape) - len(op.before))
                 pads = self._sizes("pads", op.before + extra + op.after + extra)
-                name = writer.head("Pad", x, pads)
+                name = writer.head(
+                    "Pad", x, pads, *[writer.constant("fill", op.fill)] * bool(op.fill)
+                )
             case _:
                 assert_never(op)
         return _Value(name, shape)

@@ -1,6 +1,6 @@
 """The NPU's arithmetic, after section 4.2 of TI's compiler guide and TI's training wrapper."""
 
-from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme
+from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme, always
 from npu_workbench.settings.options import REFINE, Choice, Flag, Settings
 
 WEIGHT_BITS = Choice(
@@ -47,4 +47,5 @@ def tinpu_scheme(settings: Settings) -> Scheme:
         rounds_in_offset=True,
         normalisation_bits=12,
         residual_bits=10,
+        fuses=always,
     )
