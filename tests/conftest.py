@@ -44,6 +44,14 @@ def private_folders(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def qapp():
+    """Started as the commands that draw start it, with their fonts."""
+    from npu_workbench_ui.application import start_offscreen
+
+    return start_offscreen()
+
+
+@pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("NPU_WORKBENCH_CORPUS"):
         pytest.skip("NPU_WORKBENCH_CORPUS is not set")

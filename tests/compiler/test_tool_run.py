@@ -13,13 +13,11 @@ from tests.support.faults import is_alive, wait_until_gone
 from tests.support.projects import project_of
 from tests.support.vendor_results import NEVER_ENDS, TVMC, stand_in, vision_net
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux scripts")
-
 
 @pytest.fixture
 def start(tmp_path):
     def start(*programs, arguments=(), root="/"):
-        names = [stand_in(tmp_path / "bin", f"t{n}", text).name for n, text in enumerate(programs)]
+        names = [stand_in(tmp_path / "bin", f"t{n}", text).stem for n, text in enumerate(programs)]
         build = Build(tuple((name, *arguments) for name in names), {"ROOT": "its folder"}, "out")
         (tmp_path / "out").mkdir()
         return ToolRun(
@@ -42,16 +40,17 @@ def test_commands_run_in_order_and_no_shell_sees_their_words(start):
     first = "print(sys.argv[1:], 'é' * 70_000); Path('out/a').touch()"
     second = "print('then', os.environ['ROOT'], Path('out/a').exists(), file=sys.stderr)"
     run = start(first, second, arguments=("-I${ROOT}/x", "$PATH"), root=root)
-    text = follow(run)
+    written = follow(run)
+    text = written.replace("\r\n", "\n")
     assert f"['-I{root}/x', '$PATH'] {'é' * 70_000}\n" in text
     assert text.endswith(f"then {root} True\n")
-    assert (run.failure, run.log.read_text(encoding="utf-8")) == ("", text)
+    assert (run.failure, run.log.read_bytes().decode()) == ("", written)
 
 
 def test_a_failure_stops_the_build(start):
     run = start("sys.exit(3)", "print('too far')")
     assert "too far" not in follow(run)
-    assert "t0 ended with exit status 3" in run.failure
+    assert re.match(r"t0\S* ended with exit status 3", run.failure)
 
 
 def test_success_without_results_is_a_failure(start):
@@ -97,7 +96,7 @@ def sine_tools(tmp_path):
 def test_build_runs_the_tools_on_a_copy_of_the_vendor_folder(cli, tmp_path, sine_tools):
     source = ("example:sine", "--set", "fixes=")
     result = cli("build", *source, "-o", tmp_path / "first", *sine_tools)
-    assert f"--cross-compiler={tmp_path}/bin/cl2000\n" in result.stderr
+    assert f"--cross-compiler={tmp_path}/bin/cl2000" in result.stderr
     assert "(measured)" in result.stdout
     assert "2 software, 3 fallback" in result.stdout
     cli("compile", *source, "-o", tmp_path / "bundle")

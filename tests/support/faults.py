@@ -4,8 +4,10 @@ import ctypes
 import os
 import signal
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+import psutil
 
 from npu_workbench.api.models import compile_into, pipeline_for
 from npu_workbench.base.progress import Stage, silent
@@ -23,10 +25,9 @@ def wait_until(condition):
 
 
 def is_alive(process):
-    status = Path(f"/proc/{process}/stat")
     try:
-        return status.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
+        return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
@@ -35,12 +36,7 @@ def wait_until_gone(processes):
 
 
 def descendants(process):
-    """Linux only."""
-    children = []
-    for listing in Path(f"/proc/{process}/task").glob("*/children"):
-        with suppress(OSError):
-            children += map(int, listing.read_text().split())
-    return [*children, *(each for child in children for each in descendants(child))]
+    return [child.pid for child in psutil.Process(process).children(recursive=True)]
 
 
 def compile_held(stage, flag, project, folder, report):

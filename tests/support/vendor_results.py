@@ -1,10 +1,10 @@
 """Made-up results in the layouts of TI's tools, and programs that stand in for the tools."""
 
-import sys
 from pathlib import Path
 
 import onnx
 import onnxruntime
+from distlib.scripts import ScriptMaker
 
 from tests.support.nets import Net
 
@@ -138,13 +138,16 @@ def mcu_header(source, result, output="float32", mode="TI_NPU", module="DEFAULT"
 
 
 def stand_in(folder, name, source):
-    """A Python program that can be run by its name."""
+    """A Python program that can be run by its name. On Windows it is an .exe, as pip makes them."""
     folder.mkdir(exist_ok=True)
-    path = Path(folder, name)
-    header = f"#!{sys.executable}\nimport os, sys\nfrom pathlib import Path\n"
-    path.write_text(f"{header}{source}\n", "utf-8")
-    path.chmod(0o755)
-    return path
+    script = folder.with_name(f"{folder.name}-{name}.py")
+    script.write_text(f"import os, sys\nfrom pathlib import Path\n{source}\n", "utf-8")
+    maker = ScriptMaker(None, str(folder))
+    maker.clobber, maker.set_mode, maker.variants = True, True, {""}
+    running = f"import runpy; runpy.run_path({ascii(str(script))})"
+    maker.script_template = running.replace("%", "%%")
+    (program,) = maker.make(f"{name} = unused:unused")
+    return Path(program)
 
 
 SINE_LOG = mcu_log("add", "qnn.dense", "FC", "qnn.dense", "multiply")

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QLoggingCategory, Qt, QTimer, Signal
-from PySide6.QtGui import QFileOpenEvent, QIcon
+from PySide6.QtGui import QFileOpenEvent, QFont, QFontDatabase, QIcon
 from PySide6.QtWidgets import QApplication
 
+from npu_workbench.base.errors import InputError
 from npu_workbench.base.installation import DISTRIBUTION
 from npu_workbench.targets.target import Target
 from npu_workbench_resources import LOGO
@@ -20,6 +21,7 @@ from npu_workbench_ui.shell.keyboard import give_name
 from npu_workbench_ui.shell.window import MainWindow
 from npu_workbench_ui.theme import DARK, LIGHT, THEMES
 
+_SANS = ("Segoe UI", "DejaVu Sans", "Arial")
 _ONCE = Qt.ConnectionType.SingleShotConnection
 
 
@@ -42,7 +44,12 @@ def start_offscreen() -> QApplication:
     if sys.platform == "win32":  # There Qt finds no font of itself without a screen.
         os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
     QLoggingCategory.setFilterRules("default.warning=false")  # about features of real screens
-    return start_qt("-platform", "offscreen")
+    application = start_qt("-platform", "offscreen")
+    if not (families := QFontDatabase.families()):
+        raise InputError("This computer has no font to draw text with. Install DejaVu Sans.")
+    if sys.platform == "win32":  # Or it takes the first family there is, even one of symbols.
+        application.setFont(QFont([each for each in _SANS if each in families], 9))
+    return application
 
 
 def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> int:

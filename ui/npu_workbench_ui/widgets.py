@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFont, QFontDatabase, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -49,6 +49,13 @@ def button(text: str, action: Callable[[], object], role: str = "", icon: str = 
     if icon:
         ThemedIcon(made, icon, on_accent=role == "primary")
     return made
+
+
+def fixed_font() -> QFont:
+    """Without a screen, Windows does not know its own."""
+    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    font.setFamilies([font.family(), "Consolas", "DejaVu Sans Mono", "Courier New"])
+    return font
 
 
 def tooltip(text: str) -> str:

@@ -220,6 +220,8 @@ def test_a_compact_pane_shares_the_layout_and_fits_450_pixels(bench):
     second = GraphPane(bench.session, "precision", compact=True)
     bench.qtbot.addWidget(second)
     second.viewer.show_as_run(False)
+    assert second.canvas.picture is None
+    second.show()
     assert second.picture.diagram is bench.pane.picture.diagram
     assert second.minimumSizeHint().width() <= 450
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QFontDatabase
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem
 
 from npu_workbench.base.wording import byte_text
@@ -19,6 +19,7 @@ from npu_workbench_ui.widgets import (
     Placeholder,
     button,
     column,
+    fixed_font,
     flat_list,
     row,
 )
@@ -43,7 +44,7 @@ class BundlePane(Placeholder):
         self.preview = QPlainTextEdit(
             readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap
         )
-        self.preview.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.preview.setFont(fixed_font())
         heading = row(self._folder, button("Open folder", self._reveal, icon="folder-outline"))
         heading.setStretch(0, 1)
         listing = Panel(column(heading, self.files))

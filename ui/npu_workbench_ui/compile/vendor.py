@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontDatabase, QTextCursor
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QTabWidget
 
 from npu_workbench.compiler.vendor.results import ReadBack
@@ -25,6 +25,7 @@ from npu_workbench_ui.widgets import (
     ScrollingPanel,
     button,
     column,
+    fixed_font,
     label,
     row,
     tooltip,
@@ -44,7 +45,7 @@ class VendorPane(Panel):
         self.disagreements, self.times = DisagreementList(session), TimeList(session)
         self.log = QPlainTextEdit(readOnly=True, maximumBlockCount=_MOST_LINES)
         self.log.setPlaceholderText("What the vendor's tools print appears here as they run.")
-        self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.log.setFont(fixed_font())
         self.import_folder = button("Import a folder…", self._browse_folder)
         self.import_file = button("Import a file…", self._browse_file)
         buttons = row(self.import_folder, self.import_file, STRETCH)

@@ -6,7 +6,6 @@ from pathlib import Path
 from textwrap import indent
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
 from npu_workbench.base.progress import Step
@@ -29,6 +28,7 @@ from npu_workbench_ui.widgets import (
     ScrollingPanel,
     button,
     column,
+    fixed_font,
     label,
     row,
 )
@@ -41,7 +41,7 @@ class LogPane(QPlainTextEdit):
     def __init__(self, session: Session) -> None:
         super().__init__(readOnly=True, maximumBlockCount=_MOST_LINES)
         self.setPlaceholderText("Press Compile. Its stages, notices and checks are listed here.")
-        self.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.setFont(fixed_font())
         self._task = session.compilation
         self._task.changed.connect(self._note_state)
         self._task.updated.connect(self._note_step)

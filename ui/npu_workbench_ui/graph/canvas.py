@@ -12,7 +12,6 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
-    QShowEvent,
     QTransform,
     QWheelEvent,
 )
@@ -42,7 +41,6 @@ class Canvas(QWidget):
     """At this place on the screen."""
     moved = Signal()
     resized = Signal()
-    shown = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -187,9 +185,6 @@ class Canvas(QWidget):
             self.go_to_start()
         self.moved.emit()
         self.resized.emit()
-
-    def showEvent(self, _: QShowEvent) -> None:
-        self.shown.emit()
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:

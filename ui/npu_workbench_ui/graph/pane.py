@@ -52,7 +52,7 @@ class GraphPane(Panel):
         super().__init__()
         self.setAccessibleName("Graph")
         self.canvas = Canvas()
-        self.viewer = Viewer(session, self.canvas, colouring)
+        self.viewer = Viewer(session, self.canvas, colouring, self if compact else None)
         self.minimap = Minimap(self.canvas, 44 if compact else 72)
         self.strip, self.legend = NetworkStrip(self.viewer), Legend()
         self.netron = NetronLauncher(session, self)

@@ -15,7 +15,7 @@ from npu_workbench_ui.graph.drawing.parts import TEXT, Parts, tint
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.graph.viewer import Viewer
 from npu_workbench_ui.theme import GAP, ORANGE, PLACEMENT_MARKS, TIGHT
-from npu_workbench_ui.widgets import tooltip
+from npu_workbench_ui.widgets import tooltip, while_shown
 
 _LEFT, _LANE, _NARROWEST = 76, 13, 3
 _IDLE = (Placement.FOLDED, Placement.CUT)
@@ -32,8 +32,9 @@ class NetworkStrip(QWidget):
         self.setAccessibleName("Placement, error and time along the network")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFixedHeight(3 * _LANE + 2 * TIGHT)
-        self._shared.outdated.connect(self._gather)
-        self._shared.figures_changed.connect(self._gather)
+        gather = while_shown(self, self._gather)
+        self._shared.outdated.connect(gather)
+        self._shared.figures_changed.connect(gather)
         viewer.session.selection_changed.connect(self.update)
         self._gather()
 

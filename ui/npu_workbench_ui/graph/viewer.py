@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from npu_workbench.compiler.results import Inspection
 from npu_workbench.diagram.diagram import (
@@ -24,14 +25,19 @@ from npu_workbench_ui.graph.drawing.picture import Picture
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.readback import Imports
 from npu_workbench_ui.session import Session
+from npu_workbench_ui.widgets import while_shown
 
 
 class Viewer(QObject):
     changed = Signal()
     """The view, the colouring or the picture."""
 
-    def __init__(self, session: Session, canvas: Canvas, colouring: str) -> None:
+    def __init__(
+        self, session: Session, canvas: Canvas, colouring: str, pane: QWidget | None
+    ) -> None:
+        """With a pane, nothing is laid out or coloured while that is out of sight."""
         super().__init__(canvas)
+        self._refresh = while_shown(pane, self._follow_view) if pane else self._follow_view
         self.session, self.canvas = session, canvas
         self.view = View(overview=Overview())
         self.colouring = colouring
@@ -53,7 +59,6 @@ class Viewer(QObject):
         canvas.picked.connect(self.pick)
         canvas.activated.connect(self.activate)
         canvas.resized.connect(self._refresh)
-        canvas.shown.connect(self._refresh)
         self._refresh()
 
     @property
@@ -189,14 +194,14 @@ class Viewer(QObject):
 
     def _follow_inspection(self) -> None:
         before, after = self._inspection, self._shared.inspection
-        self._inspection = after
+        self._inspection, self.is_ready = after, False
         named = tuple(each for each in self.view.collapsed if not isinstance(each, Chosen))
         without_indices = View(self.view.as_run, (), named, self.view.overview and Overview())
         if self.view != without_indices and _labels(before) != _labels(after):
             self.view = without_indices  # They now mean other nodes.
         self._refresh()
 
-    def _refresh(self) -> None:
+    def _follow_view(self) -> None:
         overview = self.view.overview
         if overview and not overview.opened and overview.uncovered is None:
             self.view = replace(self.view, overview=Overview(*self.canvas.room))

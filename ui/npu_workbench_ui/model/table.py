@@ -37,6 +37,7 @@ from npu_workbench_ui.widgets import (
     label,
     row,
     tooltip,
+    while_shown,
 )
 
 Index = QModelIndex | QPersistentModelIndex
@@ -175,8 +176,9 @@ class LayerTable(Panel):
         self.rows.modelReset.connect(self._follow_rows)
         self.view.selectionModel().selectionChanged.connect(self._select)
         session.selection_changed.connect(self._follow_selection)
-        self._shared.outdated.connect(self._follow_inspection)
-        self._shared.figures_changed.connect(self._follow_inspection)
+        follow = while_shown(self, self._follow_inspection)
+        self._shared.outdated.connect(follow)
+        self._shared.figures_changed.connect(follow)
         self._follow_inspection()
 
     def copy(self) -> None:

@@ -1,6 +1,5 @@
 """What a board prints besides its samples, and a line to send to it."""
 
-from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
 from npu_workbench.live import orders
@@ -8,7 +7,7 @@ from npu_workbench.live.signals import Block
 from npu_workbench.project.connections import PortConnection
 from npu_workbench_ui.monitor.capture import Capture
 from npu_workbench_ui.theme import GAP, TIGHT
-from npu_workbench_ui.widgets import Panel, button, column, row
+from npu_workbench_ui.widgets import Panel, button, column, fixed_font, row
 
 _MOST_LINES, _MOST_LINES_A_BLOCK = 2000, 200
 
@@ -18,7 +17,7 @@ class Console(Panel):
         self._capture = capture
         self.text = QPlainTextEdit(readOnly=True, maximumBlockCount=_MOST_LINES)
         self.text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.text.setFont(fixed_font())
         self.text.setPlaceholderText("Lines that are not samples appear here.")
         self.line = QLineEdit(placeholderText="A line to send, with the text protocol")
         self.line.returnPressed.connect(self._send)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QFontDatabase, QGuiApplication, QIcon
+from PySide6.QtGui import QDesktopServices, QGuiApplication, QIcon
 from PySide6.QtWidgets import (
     QDialog,
     QLabel,
@@ -23,7 +23,17 @@ from npu_workbench_resources import LOGO
 from npu_workbench_ui.shell.journal import environment, journal, log_folder
 from npu_workbench_ui.shell.keyboard import shortcuts_of
 from npu_workbench_ui.theme import MARGIN, TIGHT
-from npu_workbench_ui.widgets import STRETCH, Panel, Part, button, column, flat_list, label, row
+from npu_workbench_ui.widgets import (
+    STRETCH,
+    Panel,
+    Part,
+    button,
+    column,
+    fixed_font,
+    flat_list,
+    label,
+    row,
+)
 
 _TERMS = (
     "Free software under the MIT licence, © The NPU Workbench authors. It is not a product of "
@@ -82,7 +92,7 @@ class LogDialog(_Dialog):
         self._heading = [_versions(), *_settings_of(project)]
         self.text = QPlainTextEdit(readOnly=True)
         self.text.setAccessibleName("Log")
-        self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.text.setFont(fixed_font())
         self.copy = button("Copy for a bug report", lambda: _copy(self.text.toPlainText()))
         earlier = button("Earlier logs…", _open_log_folder)
         note = "Nothing is sent anywhere. The log names files and layers: read it before sharing."

@@ -29,12 +29,18 @@ def save_record(path: Path, record: object) -> None:
 
         def store(array: Array) -> str:
             name = f"{len(archive.filelist)}.npy"
-            with archive.open(name, "w", force_zip64=True) as member:
+            with archive.open(_member(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
             return name
 
-        # A bare ZipInfo has a fixed date, so equal records make equal files.
-        archive.writestr(zipfile.ZipInfo(_RECORD), msgspec.json.encode(record, enc_hook=store))
+        archive.writestr(_member(_RECORD), msgspec.json.encode(record, enc_hook=store))
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    """With a fixed date and system, so that equal records make equal files everywhere."""
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3
+    return member
 
 
 def load_record(path: Path, kind: type[Record]) -> Record:

@@ -15,6 +15,8 @@ WINDOWED_PROGRAM = f"{DISTRIBUTION}-window"
 IS_FROZEN: bool = getattr(sys, "frozen", False)
 RUN_MODULE = ("-P", "-m")
 """Python's options for that. The desktop package's launcher understands the same."""
+NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+"""The `creationflags` of every child. Windows would otherwise open a console window for it."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy as np
 
 from npu_workbench.base.arrays import Array, Arrays
 from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.base.installation import how_to_install
+from npu_workbench.base.installation import NO_CONSOLE, how_to_install
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import GeneratedC, generate_c
 from npu_workbench.codegen.syntax import C_TYPES
@@ -80,6 +80,7 @@ class HostProgram:
                 stderr=subprocess.STDOUT,
                 text=True,
                 errors="replace",
+                creationflags=NO_CONSOLE,
             )
         if done.returncode:
             log = done.stdout[:_LONGEST_LOG].strip()

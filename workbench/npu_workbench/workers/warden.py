@@ -11,7 +11,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from npu_workbench.base.installation import module_command
+from npu_workbench.base.installation import NO_CONSOLE, module_command
 
 
 class Warden:
@@ -23,6 +23,7 @@ class Warden:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,  # out of reach of Ctrl+C and of a terminal that closes
+            creationflags=NO_CONSOLE,
         )
 
     def end_tree(self) -> None:
@@ -39,7 +40,11 @@ class Warden:
 
 def _end_tree(leader: int) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True)
+        subprocess.run(
+            ["taskkill", "/T", "/F", "/PID", str(leader)],
+            capture_output=True,
+            creationflags=NO_CONSOLE,
+        )
     else:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of the dead.
             os.killpg(leader, signal.SIGKILL)

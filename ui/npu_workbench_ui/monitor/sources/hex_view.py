@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QFontDatabase, QFontMetricsF, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from npu_workbench.live.protocols.binary.preview import NO_FIELD, SYNC, HexRow
@@ -11,7 +11,7 @@ from npu_workbench.project.frames import FrameLayout
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.monitor.plots.figure import Look
 from npu_workbench_ui.theme import GAP
-from npu_workbench_ui.widgets import FLUSH_RIGHT
+from npu_workbench_ui.widgets import FLUSH_RIGHT, fixed_font
 
 _ROW_HEIGHT, _FAULT_WIDTH = 18, 64
 _TAIL_BYTES = 4
@@ -43,7 +43,7 @@ class HexView(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         theme, digits = (
             appearance().theme,
-            QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont),
+            fixed_font(),
         )
         digits.setPixelSize(12)
         with QPainter(self) as painter:

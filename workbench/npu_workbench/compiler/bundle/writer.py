@@ -180,5 +180,5 @@ def _spare_sources(project: Project, replaced: set[Path]) -> None:
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    paths = sorted(filter(Path.is_file, folder.rglob("*")), key=lambda path: path.parts)
     return {path.relative_to(folder).as_posix(): path for path in paths}

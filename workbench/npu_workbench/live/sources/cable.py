@@ -15,6 +15,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from npu_workbench.base.installation import NO_CONSOLE
+
 LOOPBACK = "127.0.0.1"
 _POLL_SECONDS = 0.05
 _CHUNK_BYTES = 2**16
@@ -52,7 +54,9 @@ class Cable:
 
     def _power(self, connection: socket.socket) -> None:
         pipe, has_ended = subprocess.PIPE, threading.Event()
-        firmware = subprocess.Popen(self._command, stdin=pipe, stdout=pipe, cwd=self._folder)
+        firmware = subprocess.Popen(
+            self._command, stdin=pipe, stdout=pipe, cwd=self._folder, creationflags=NO_CONSOLE
+        )
 
         def to_host() -> None:
             assert firmware.stdout

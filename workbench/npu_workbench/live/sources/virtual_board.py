@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.base.installation import module_command
+from npu_workbench.base.installation import NO_CONSOLE, module_command
 from npu_workbench.base.progress import Aside, Step
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler
 from npu_workbench.codegen.signal.firmware import (
@@ -56,6 +56,7 @@ class VirtualBoard:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 text=True,
+                creationflags=NO_CONSOLE,
             )
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
@@ -113,6 +114,7 @@ def _build(pipeline: Pipeline, feeder: Feeder | None, machine: Machine, folder: 
             capture_output=True,
             text=True,
             errors="replace",
+            creationflags=NO_CONSOLE,
         )
     if done.returncode:
         raise CFailure(f"The firmware did not build.\n{done.stderr[:_LONGEST_LOG].strip()}")

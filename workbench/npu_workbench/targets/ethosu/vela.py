@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
+from npu_workbench.base.installation import NO_CONSOLE
 from npu_workbench.plugin import (
     InputError,
     Settings,
@@ -120,6 +121,7 @@ def _run(folder: Path, arguments: tuple[str, ...], seconds: int, tick: Tick) -> 
             stdout=output,
             stderr=output,
             cwd=folder,
+            creationflags=NO_CONSOLE,
         )
     try:
         while vela.poll() is None:

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeVar, cast
 
 from npu_workbench.base.errors import InputError
-from npu_workbench.base.installation import module_command
+from npu_workbench.base.installation import NO_CONSOLE, module_command
 
 Result = TypeVar("Result")
 
@@ -47,6 +47,7 @@ class Process:
                 stderr=console,
                 cwd=self.folder,
                 env=os.environ | {"PYTHONPATH": search_path},
+                creationflags=NO_CONSOLE,
             )
         resources.callback(_stop, self._child)
 
