@@ -144,7 +144,7 @@ def stand_in(folder, name, source):
     script.write_text(f"import os, sys\nfrom pathlib import Path\n{source}\n", "utf-8")
     maker = ScriptMaker(None, str(folder))
     maker.clobber, maker.set_mode, maker.variants = True, True, {""}
-    running = f"import runpy; runpy.run_path({ascii(str(script))})"
+    running = f"import runpy; runpy.run_path({str(script)!a})"
     maker.script_template = running.replace("%", "%%")
     (program,) = maker.make(f"{name} = unused:unused")
     return Path(program)

@@ -56,6 +56,8 @@ class Placer:
     """What `place` applies. The operator pages are written from it."""
     fixes: tuple[Rewrite, ...] = ()
     """The rewrites that can bring a node within the rules."""
+    takes_fixes: Callable[[Graph, Settings], bool] = lambda _, __: True
+    """False where the vendor's tool is given the user's own file, which no fix reaches."""
     implied_fixes: Callable[[Graph, Settings], tuple[str, ...]] = lambda _, __: ()
     """Entries as for the setting `fixes`, which other settings cannot do without."""
     notices: Callable[[Candidate], tuple[str, ...]] = lambda _: ()

@@ -53,6 +53,8 @@ class Trial:
     def refused(self) -> list[int]:
         """The nodes to be helped. A fix must not get round the user's own deny lists."""
         target, nodes = self.prepared.target, self.prepared.model.outlines
+        if not target.placer.takes_fixes(self.prepared.network, self.settings):
+            return []
         lists = (each for each in target.options if isinstance(each, NameList))
         operators = {name for each in lists for name in each.of(self.settings)}
         labels = target.placer.deny_list.of(self.settings) if target.placer.deny_list else ()
