@@ -42,7 +42,10 @@ def assert_round_trip(project, folder):
     pipeline, hand_off, vendor = handed_over(project, folder)
     onnx.checker.check_model(vendor / "model.onnx", full_check=True)
     reopened = Pipeline(Project(vendor / "model.onnx", project.target))
-    assert matched_layers(reopened) == matched_layers(pipeline)
+    expected, found = matched_layers(pipeline), matched_layers(reopened)
+    assert {name: found.get(name) for name in expected} == expected
+    # A softmax is spelled out for the CPU, with a pool for its maximum.
+    assert {found[name][1] for name in found.keys() - expected.keys()} <= {Placement.FALLBACK}
 
     emulator, session = Emulator(pipeline.program), OnnxSession(hand_off.files["model.onnx"])
     samples = pipeline.calibration.first(16)

@@ -59,7 +59,10 @@ class _Export:
                     op_model(op, program), [self._read(n).name for n in op.inputs]
                 )
                 for name, buffer in zip(names, buffers, strict=True):
-                    self._values[buffer.name] = _Value(name, buffer.shape)
+                    value = _Value(name, buffer.shape)
+                    if buffer.encoding and not isinstance(op, ops.Float):
+                        value = self._as_integers(value, buffer.encoding)
+                    self._values[buffer.name] = value
             elif output_int and isinstance(op, ops.Dequantize) and op.outputs[0] in program.outputs:
                 self._values[op.outputs[0]] = self._read(op.inputs[0])
             else:
@@ -190,11 +193,13 @@ class _Export:
         first = writer.constant("first", source.lowest - source.zero_point)
         index = writer.node("Cast", writer.node("Sub", x.name, first), to=onnx.TensorProto.INT32)
         table = writer.constant("table", op.table.astype(np.int64) - result.zero_point)
-        found = _Value(writer.head("Gather", table, index), x.shape)
-        # This changes nothing, but tells the next layer that it reads integers.
+        return self._as_integers(_Value(writer.head("Gather", table, index), x.shape), result)
+
+    def _as_integers(self, x: _Value, encoding: ops.Encoding) -> _Value:
+        """This changes nothing, but tells the next layer that it reads integers."""
         one = np.ones(1, np.int64)
-        found = self._rescale(found, 0 * one, 2 * one, one, axis=0)
-        return self._bounded(found, result, result.lowest, result.highest)
+        same = self._rescale(x, 0 * one, 2 * one, one, axis=0)
+        return self._bounded(same, encoding, encoding.lowest, encoding.highest)
 
     def _normalise(self, op: ops.Quantize, x: _Value) -> _Value:
         steps = self._rescale(x, op.offset, *scale_and_shift(op.gain), op.axis)
