@@ -62,7 +62,10 @@ def test_broadcasts_comparisons_and_casts():
         net.node("Where", net.node("Not", positive), "x", -np.inf),
         net.node("Pow", net.node("Abs", "x"), "x"),
         net.node("Cast", positive, to=1),
-        net.node("Div", net.node("Cast", net.node("Mul", "x", 9.0), to=7), 2),
+        net.node("Div", whole := net.node("Cast", net.node("Mul", "x", 9.0), to=7), 2),
+        net.node("Mod", whole, 4),
+        net.node("Mod", whole, 4, fmod=1),
+        net.node("Mod", "x", other, fmod=1),
         net.node("Cast", net.node("Relu", "x"), to=9),
         net.node("Expand", "x", [2, 3, 4]),
     ]
@@ -86,6 +89,7 @@ def test_reductions_and_rankings():
         net.node("CumSum", "x", -1, reverse=1, exclusive=1),
         net.node("Softmax", "x", axis=1),
         net.node("LogSoftmax", "x"),
+        net.node("LRN", "x", size=3, alpha=0.5),
     ]
     assert_follows_onnxruntime(net, outputs)
 
@@ -100,6 +104,11 @@ def test_movement():
         net.node("Gather", "x", [[0, -1], [2, 2]], axis=2),
         net.node("Gather", [10, 20, 30], net.node("ArgMax", "x", axis=1)),
         net.node("Flatten", "x", axis=2),
+        net.node("Tile", "x", [2, 1, 1, 3]),
+        net.node("GatherElements", "x", best := net.node("ArgMax", "x", axis=2), axis=2),
+        net.node("GatherND", "x", [[0, -1], [0, 1]]),
+        net.node("GatherND", net.weights(4, 4, 2), net.node("Slice", best, [0], [2], [3])),
+        net.node("ScatterND", "x", [[0, 2, 1], [0, 0, -1]], net.weights(2, 5)),
     ]
     assert_follows_onnxruntime(net, outputs)
 

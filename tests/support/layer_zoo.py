@@ -67,7 +67,14 @@ def matrix_products():
         net.node("MatMul", net.weights(3, 5), "x"),
         net.node("MatMul", "x", net.weights(8)),
     )
-    return net, [left, vector, net.node("MatMul", "x", net.weights(2, 8, 3))]
+    batched = net.node("MatMul", "x", net.weights(2, 8, 3))
+    heads = net.node("Einsum", "x", net.weights(8, 2, 3), equation="...c,cde->...de")
+    return net, [
+        left,
+        vector,
+        batched,
+        net.node("Einsum", heads, heads, equation="aecd,abcd->acbe"),
+    ]
 
 
 def spelled_norms():

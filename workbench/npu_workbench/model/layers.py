@@ -23,6 +23,7 @@ from npu_workbench.model.operators import (
     RECURRENT,
     RESHAPES,
     clip_bounds,
+    einsum_letters,
     is_depthwise,
     reduced_axes,
     softmax_axes,
@@ -83,7 +84,7 @@ _OPERAND_KINDS = {
     **dict.fromkeys(("Min", "Max"), Kind.EXTREMUM),
     "Mul": Kind.PRODUCT,
     "Div": Kind.QUOTIENT,
-    "MatMul": Kind.MATMUL,
+    **dict.fromkeys(("MatMul", "Einsum"), Kind.MATMUL),
     "Concat": Kind.CONCAT,
     "PRelu": Kind.PRELU,
 }
@@ -258,6 +259,8 @@ def _operand_kind(node: Node) -> Kind:
     """Of a node whose inputs are all alike, so that any of them may be a constant."""
     broadcasts_the_old_way = node.op != "Concat" and "axis" in node.attributes
     if node.op not in _OPERAND_KINDS or broadcasts_the_old_way:
+        return Kind.OTHER
+    if node.op == "Einsum" and not einsum_letters(node):
         return Kind.OTHER
     is_usable = _is_finite(node) and all(tensor.size for tensor in node.reads)
     return _OPERAND_KINDS[node.op] if is_usable else Kind.OTHER

@@ -99,6 +99,24 @@ def reduced_axes(node: Node) -> Shape | None:
     return None if axes is None else tuple(sorted(axis % rank - rank for axis in axes))
 
 
+def einsum_letters(node: Node) -> tuple[str, str, str] | None:
+    """A letter for each axis of two inputs and the output, if the Einsum is a matrix product."""
+    terms, arrow, result = node.argument("equation").replace(" ", "").partition("->")
+    if not arrow or len(node.inputs) != 2:
+        return None
+    tensors, words = (*node.inputs, node.output), []
+    for word, tensor in zip((*terms.split(","), result), tensors, strict=False):
+        unnamed = tensor.rank - len(word.replace("...", ""))
+        words.append(word.replace("...", "9876543210"[10 - unnamed :]))
+    sizes = [
+        pair for w, t in zip(words, tensors, strict=False) for pair in zip(w, t.shape, strict=False)
+    ]
+    letters = "".join(words)
+    is_shared = all(sum(letter in word for word in words) > 1 for letter in letters)
+    is_plain = len(set(sizes)) == len(dict(sizes)) and all(len(set(w)) == len(w) for w in words)
+    return (words[0], words[1], words[2]) if len(words) == 3 and is_shared and is_plain else None
+
+
 def clip_bounds(node: Node) -> tuple[float, float] | None:
     """The bounds of a Relu or Clip; None if they are computed at run time."""
     if node.op == "Relu":
@@ -118,6 +136,9 @@ def multiply_accumulates(node: Node) -> int:
             return node.inputs[0].size * prod(node.inputs[1].shape[1:])
         case "MatMul":
             return node.output.size * node.inputs[0].shape[-1]
+        case "Einsum" if letters := einsum_letters(node):
+            summed = zip(letters[0], node.inputs[0].shape, strict=True)
+            return node.output.size * prod(size for each, size in summed if each not in letters[2])
         case "Gemm":
             return node.output.size * node.inputs[0].shape[0 if node.argument("transA") else -1]
         case op if op in RECURRENT:

@@ -84,7 +84,7 @@ def _delicate(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> frozenset[s
     # A spectrum spans the range of its signal's loudness too.
     spectra = (t for layer in layers if layer.kind is Kind.MAGNITUDE for t in layer.inputs)
     delicate |= feeding(spectra, _ADDITIVE | WEIGHTED)
-    passing = [layer for layer in layers if layer.kind in VALUE_PRESERVING]
+    passing = [layer for layer in layers if layer.kind in {*VALUE_PRESERVING, Kind.CONCAT}]
     return _spread(delicate, passing)
 
 

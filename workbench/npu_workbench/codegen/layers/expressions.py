@@ -80,6 +80,10 @@ def expression_of(node: Node) -> str | None:
             return EXACT["Add"]
         case "Div" if not node.output.is_float:
             return "b ? a / b : 0"
+        case "Mod" if node.output.is_float:
+            return "fmodf(a, b)"
+        case "Mod":
+            return "b ? a % b : 0" if node.argument("fmod") else "b ? (a % b + b) % b : 0"
         case "Clip" | "Pow" if not node.output.is_float:
             return None
         case "Gelu" if node.argument("approximate") == "tanh":

@@ -1,17 +1,25 @@
 """Float kernels: the nodes that have no integer form, as plain loops over row-major tensors."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from npu_workbench.base.arrays import Shape, resized
+from npu_workbench.codegen.layers import float_moves
 from npu_workbench.codegen.layers.expressions import EXACT, expression_of
+from npu_workbench.codegen.layers.float_arrays import (
+    FloatArrays,
+    FloatKernel,
+    ctype_of,
+    loops_over,
+    strides_of,
+)
 from npu_workbench.codegen.steps import CStep
-from npu_workbench.codegen.syntax import C_TYPES, CType, literal
-from npu_workbench.codegen.views import Loops, Storage, TensorView, repeated, row_major
+from npu_workbench.codegen.syntax import C_TYPES, literal
+from npu_workbench.codegen.views import TensorView, repeated
 from npu_workbench.model.formulas import NORMS, norm_of
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.operators import RESHAPES, reduced_axes, softmax_axes, window_of
@@ -34,7 +42,11 @@ _REDUCTIONS = {
         "total",
     ),
 }
-_MOVES = RESHAPES | {"Transpose", "Slice", "Split", "Concat", "Gather"}
+_MOVES = (
+    RESHAPES
+    | {"Transpose", "Slice", "Split", "Concat", "Tile"}
+    | {"Gather", "GatherElements", "GatherND", "ScatterND"}
+)
 _EXACT_OPS = EXACT.keys() | _MOVES | {"ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "Clip", "TopK"}
 
 
@@ -50,7 +62,7 @@ def write_floats(
     step: CStep, graph: Graph, sources: Sequence[TensorView], results: Sequence[TensorView]
 ) -> None:
     """The views are those of the graph's inputs and outputs."""
-    arrays = _Arrays(step)
+    arrays = FloatArrays(step)
     for tensor, view in zip(graph.inputs, sources, strict=True):
         step.reads(name := arrays.name(tensor, "x"), view.storage)
         if tensor.name not in graph.consumers:
@@ -67,45 +79,27 @@ def write_floats(
         step.is_exact &= node.op in _EXACT_OPS
 
 
-class _Arrays:
-    """The C name of each tensor. Constants become tables, and inner results take scratch space."""
-
-    def __init__(self, step: CStep) -> None:
-        self.step = step
-        self._names: dict[str, str] = {}
-        self._count = 0
-
-    def name(self, tensor: Tensor, stem: str) -> str:
-        self._count += 1
-        self._names[tensor.name] = f"{stem}{self._count}"
-        return self._names[tensor.name]
-
-    def __getitem__(self, tensor: Tensor) -> str:
-        if tensor.name not in self._names:
-            name = self.name(tensor, "values")
-            if tensor.is_constant:
-                values = tensor.contents.astype(np.float32 if tensor.is_float else tensor.dtype)
-                self._names[tensor.name] = self.step.table(name, values)
-            else:
-                self.step.writes(name, Storage(tensor.name, _ctype(tensor), tensor.size))
-        return self._names[tensor.name]
-
-
-Kernel = Callable[[Node, _Arrays], list[str]]
-
-
-def _kernel_for(node: Node) -> Kernel | None:
+def _kernel_for(node: Node) -> FloatKernel | None:
     if not all(is_storable(t) for t in node.reads if t.size):
         return None
     has_fixed_arguments = node.variables == node.reads[:1]
     in_float = node.output.is_float
     match node.op:
         case op if op in RESHAPES | {"Transpose", "Slice", "Split"} and has_fixed_arguments:
-            return _strided_copy
+            return float_moves.strided_copy
         case "Concat":
-            return _concat
+            return float_moves.concat
         case "Gather":
-            return _gather
+            return float_moves.gather
+        case "Tile" if has_fixed_arguments and len(node.inputs) == 2:
+            return float_moves.tile
+        case "GatherElements":
+            return float_moves.gather_elements
+        case "GatherND" | "ScatterND" if not node.argument("batch_dims"):
+            is_plain = node.argument("reduction", "none") == "none"
+            return float_moves.by_coordinates if is_plain else None
+        case "LRN":
+            return _local_response
         case "ArgMax" | "ArgMin":
             return _position
         case "TopK" if has_fixed_arguments and len(node.writes) == 2:
@@ -125,90 +119,23 @@ def _kernel_for(node: Node) -> Kernel | None:
     return _elementwise if expression_of(node) else None
 
 
-def _ctype(tensor: Tensor) -> CType:
-    """Every float is float32 here."""
-    return C_TYPES["float32" if tensor.is_float else tensor.dtype]
-
-
-def _strides(shape: Shape, rank: int = 0) -> Shape:
-    """Row-major, and repeating over a tensor of this rank."""
-    own = (prod(shape[axis + 1 :]) * (size > 1) for axis, size in enumerate(shape))
-    return (0,) * (rank - len(shape)) + tuple(own)
-
-
-def _loops(shape: Shape, *operands: Shape, counter: str = "i") -> Loops:
-    return Loops(shape, row_major(len(shape)), operands, counter)
-
-
 def _scoped(lines: list[str]) -> list[str]:
     return lines if lines[0].startswith("for") else ["{", *(f"    {line}" for line in lines), "}"]
 
 
-def _elementwise(node: Node, arrays: _Arrays) -> list[str]:
+def _elementwise(node: Node, arrays: FloatArrays) -> list[str]:
     y, expression = node.output, expression_of(node) or ""
     pairs = zip("abc", node.inputs, strict=False)
     inputs = {name: tensor for name, tensor in pairs if re.search(rf"\b{name}\b", expression)}
-    strides = {name: _strides(tensor.shape, y.rank) for name, tensor in inputs.items()}
-    loops = _loops(y.shape, _strides(y.shape), *strides.values())
+    strides = {name: strides_of(tensor.shape, y.rank) for name, tensor in inputs.items()}
+    loops = loops_over(y.shape, strides_of(y.shape), *strides.values())
     return loops.around(
         *(
-            f"const {_ctype(t).name} {name} = {arrays[t]}[{loops.index(strides[name])}];"
+            f"const {ctype_of(t).name} {name} = {arrays[t]}[{loops.index(strides[name])}];"
             for name, t in inputs.items()
         ),
-        f"{arrays[y]}[{loops.index(_strides(y.shape))}] = ({_ctype(y).name})({expression});",
+        f"{arrays[y]}[{loops.index(strides_of(y.shape))}] = ({ctype_of(y).name})({expression});",
     )
-
-
-def _copy(
-    shape: Shape, x: str, source: tuple[Shape, int], y: str, target: tuple[Shape, int]
-) -> list[str]:
-    """Each side has its strides and its start."""
-    loops = _loops(shape, source[0], target[0])
-    return loops.around(f"{y}[{loops.index(*target)}] = {x}[{loops.index(*source)}];")
-
-
-def _strided_copy(node: Node, arrays: _Arrays) -> list[str]:
-    x, lines = node.inputs[0], []
-    strides, start = _strides(x.shape), 0
-    if node.op in RESHAPES:
-        strides = _strides(node.output.shape)
-    elif node.op == "Transpose":
-        strides = tuple(strides[axis] for axis in node.argument("perm", range(x.rank)[::-1]))
-    elif node.op == "Slice":
-        starts, ends = node.argument("starts"), node.argument("ends")
-        axes, steps = (
-            node.argument("axes", range(len(ends))),
-            node.argument("steps", [1] * len(ends)),
-        )
-        for axis, *limits in zip(axes, starts, ends, steps, strict=True):
-            kept = range(x.shape[axis])[slice(*limits)]
-            start += kept.start * strides[axis]
-            strides = resized(strides, axis, strides[axis] * kept.step)
-    for y in node.writes:
-        lines += _copy(y.shape, arrays[x], (strides, start), arrays[y], (_strides(y.shape), 0))
-        if node.op == "Split":
-            start += y.shape[axis := node.argument("axis", 0)] * strides[axis]
-    return lines
-
-
-def _concat(node: Node, arrays: _Arrays) -> list[str]:
-    y, axis, start, lines = node.output, node.argument("axis"), 0, []
-    for x in (tensor for tensor in node.reads if tensor.size):
-        target = (_strides(y.shape), start)
-        lines += _copy(x.shape, arrays[x], (_strides(x.shape), 0), arrays[y], target)
-        start += x.shape[axis] * target[0][axis]
-    return lines
-
-
-def _gather(node: Node, arrays: _Arrays) -> list[str]:
-    (x, indices), y = node.inputs, arrays[node.output]
-    axis = node.argument("axis", 0) % x.rank
-    rows, width = x.shape[axis], prod(x.shape[axis + 1 :])
-    row = f"{arrays.step.kernel('row_within')}({arrays[indices]}[j], {rows})"
-    copy = f"{y}[({indices.size} * i + j) * {width} + k] = {arrays[x]}[start + k];"
-    start = f"const int32_t start = ({rows} * i + {row}) * {width};"
-    picks = repeated("j", indices.size, start, *repeated("k", width, copy))
-    return repeated("i", prod(x.shape[:axis]), *picks)
 
 
 class _Rows:
@@ -218,19 +145,22 @@ class _Rows:
         axes = [axis % len(shape) for axis in axes]
         kept = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
         spanned = tuple(size // keep for size, keep in zip(shape, kept, strict=True))
-        self._strides, self.count = _strides(shape), prod(spanned)
-        self.outer = _loops(kept, self._strides, _strides(kept), *others)
-        self.inner = _loops(spanned, self._strides, *others, counter="k")
-        self.start, self.result = self.outer.index(self._strides), self.outer.index(_strides(kept))
+        self._strides, self.count = strides_of(shape), prod(spanned)
+        self.outer = loops_over(kept, self._strides, strides_of(kept), *others)
+        self.inner = loops_over(spanned, self._strides, *others, counter="k")
+        self.start, self.result = (
+            self.outer.index(self._strides),
+            self.outer.index(strides_of(kept)),
+        )
 
     def index(self, strides: Shape = ()) -> str:
         return " + ".join(each.index(strides or self._strides) for each in (self.outer, self.inner))
 
 
-def _reduction(node: Node, arrays: _Arrays) -> list[str]:
+def _reduction(node: Node, arrays: FloatArrays) -> list[str]:
     x, y = node.inputs[0], node.output
     axes = range(2, x.rank) if node.op == "GlobalAveragePool" else reduced_axes(node) or ()
-    rows, ctype = _Rows(x.shape, axes), _ctype(x).name
+    rows, ctype = _Rows(x.shape, axes), ctype_of(x).name
     start, taking, result = _REDUCTIONS[node.op]
     return rows.outer.around(
         f"{ctype} total = {start.replace('first', f'{arrays[x]}[{rows.start}]')};",
@@ -249,7 +179,7 @@ def _along(node: Node, axis: int, *statements: str) -> list[str]:
     return [sizes, *repeated("i", prod(x.shape[:axis]), *inner)]
 
 
-def _position(node: Node, arrays: _Arrays) -> list[str]:
+def _position(node: Node, arrays: FloatArrays) -> list[str]:
     x = arrays[node.inputs[0]]
     beats = (">" if node.op == "ArgMax" else "<") + "=" * node.argument("select_last_index", 0)
     return _along(
@@ -263,7 +193,7 @@ def _position(node: Node, arrays: _Arrays) -> list[str]:
     )
 
 
-def _top(node: Node, arrays: _Arrays) -> list[str]:
+def _top(node: Node, arrays: FloatArrays) -> list[str]:
     """By insertion. Of equal values, the earlier one comes first."""
     x, axis = arrays[node.inputs[0]], node.argument("axis", -1)
     (values, places), kept = (arrays[t] for t in node.writes), node.output.shape[axis]
@@ -274,7 +204,7 @@ def _top(node: Node, arrays: _Arrays) -> list[str]:
         f"const int32_t first = i * {kept} * stride + j, end = first + {kept} * stride;",
         "for (int32_t k = 0; k < count; ++k) {",
         f"    int32_t at = k < {kept} ? first + k * stride : end;",
-        f"    const {_ctype(node.output).name} a = {x}[start + k * stride];",
+        f"    const {ctype_of(node.output).name} a = {x}[start + k * stride];",
         f"    for (; at > first && a {beats} {values}[at - stride]; at -= stride) {{",
         "        if (at < end) {",
         f"            {values}[at] = {values}[at - stride];",
@@ -289,14 +219,14 @@ def _top(node: Node, arrays: _Arrays) -> list[str]:
     )
 
 
-def _running_sum(node: Node, arrays: _Arrays) -> list[str]:
+def _running_sum(node: Node, arrays: FloatArrays) -> list[str]:
     x, y = arrays[node.inputs[0]], arrays[node.output]
     place = "count - 1 - k" if node.argument("reverse") else "k"
     steps = [f"    total += {x}[at];", f"    {y}[at] = total;"]
     return _along(
         node,
         int(node.inputs[1].contents.item()),
-        f"{_ctype(node.output).name} total = 0;",
+        f"{ctype_of(node.output).name} total = 0;",
         "for (int32_t k = 0; k < count; ++k) {",
         f"    const int32_t at = start + ({place}) * stride;",
         *(steps[::-1] if node.argument("exclusive") else steps),
@@ -304,7 +234,26 @@ def _running_sum(node: Node, arrays: _Arrays) -> list[str]:
     )
 
 
-def _softmax(node: Node, arrays: _Arrays) -> list[str]:
+def _local_response(node: Node, arrays: FloatArrays) -> list[str]:
+    x, y, size = arrays[node.inputs[0]], arrays[node.output], node.argument("size")
+    bias, beta = (literal(node.argument(*each)) for each in (("bias", 1.0), ("beta", 0.75)))
+    gain = literal(node.argument("alpha", 1e-4) / size)
+    return _along(
+        node,
+        1,
+        "for (int32_t c = 0; c < count; ++c) {",
+        "    float power = 0;",
+        f"    for (int32_t k = c - {(size - 1) // 2}; k <= c + {size // 2}; ++k) {{",
+        f"        const float a = k >= 0 && k < count ? {x}[start + k * stride] : 0;",
+        "        power += a * a;",
+        "    }",
+        "    const int32_t at = start + c * stride;",
+        f"    {y}[at] = {x}[at] / powf({bias} + {gain} * power, {beta});",
+        "}",
+    )
+
+
+def _softmax(node: Node, arrays: FloatArrays) -> list[str]:
     rows = _Rows(node.output.shape, softmax_axes(node))
     a, y = (f"{arrays[tensor]}[{rows.index()}]" for tensor in (node.inputs[0], node.output))
     result = "expf({} - largest) / total" if node.op == "Softmax" else "{} - largest - logf(total)"
@@ -316,13 +265,13 @@ def _softmax(node: Node, arrays: _Arrays) -> list[str]:
     )
 
 
-def _norm(node: Node, arrays: _Arrays) -> list[str]:
+def _norm(node: Node, arrays: FloatArrays) -> list[str]:
     x, norm = node.inputs[0], norm_of([node])
     gain, bias = (
         Tensor.constant(f"{node.output.name}:{role}", values.astype(np.float32))
         for role, values in (("gain", norm.gain), ("bias", norm.bias))
     )
-    strides = [_strides(tensor.shape, x.rank) for tensor in (gain, bias)]
+    strides = [strides_of(tensor.shape, x.rank) for tensor in (gain, bias)]
     rows = _Rows(x.shape, norm.axes, *strides)
     a, y = (f"{arrays[tensor]}[{rows.index()}]" for tensor in (x, node.output))
     scaling = f"{arrays[gain]}[{rows.index(strides[0])}] + {arrays[bias]}[{rows.index(strides[1])}]"
@@ -336,14 +285,14 @@ def _norm(node: Node, arrays: _Arrays) -> list[str]:
     )
 
 
-def _matrix_product(node: Node, arrays: _Arrays) -> list[str]:
+def _matrix_product(node: Node, arrays: FloatArrays) -> list[str]:
     (a, b, *_), c, y = node.inputs, node.input(2), node.output
     left, right = (
-        _strides(tensor.shape, y.rank)[:: -1 if node.argument(flag) else 1]
+        strides_of(tensor.shape, y.rank)[:: -1 if node.argument(flag) else 1]
         for tensor, flag in ((a, "transA"), (b, "transB"))
     )
-    rows, columns, added = resized(left, -1, 0), resized(right, -2, 0), _strides(c.shape, y.rank)
-    loops = _loops(y.shape, _strides(y.shape), rows, columns, added)
+    rows, columns, added = resized(left, -1, 0), resized(right, -2, 0), strides_of(c.shape, y.rank)
+    loops = loops_over(y.shape, strides_of(y.shape), rows, columns, added)
     alpha, beta = (literal(float(node.argument(key, 1))) for key in ("alpha", "beta"))
     bias = f" + {beta} * {arrays[c]}[{loops.index(added)}]" if c.name else ""
     return loops.around(
@@ -354,11 +303,11 @@ def _matrix_product(node: Node, arrays: _Arrays) -> list[str]:
             f"total += {arrays[a]}[{loops.index(rows)} + {left[-1]} * k] "
             f"* {arrays[b]}[{loops.index(columns)} + {right[-2]} * k];",
         ),
-        f"{arrays[y]}[{loops.index(_strides(y.shape))}] = {alpha} * total{bias};",
+        f"{arrays[y]}[{loops.index(strides_of(y.shape))}] = {alpha} * total{bias};",
     )
 
 
-def _convolution(node: Node, arrays: _Arrays) -> list[str]:
+def _convolution(node: Node, arrays: FloatArrays) -> list[str]:
     """In any number of dimensions."""
     (x, weights, *_), bias, y, window = node.inputs, node.input(2), node.output, window_of(node)
     filters, depth = weights.shape[0] // node.argument("group", 1), weights.shape[1]

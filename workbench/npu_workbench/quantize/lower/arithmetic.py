@@ -1,7 +1,7 @@
 """Layers that combine their operands value by value, or as matrices, as integer ops."""
 
 from collections.abc import Sequence
-from math import ceil, log2
+from math import ceil, log2, prod
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,18 +10,22 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.model.formulas import added_number
 from npu_workbench.model.graph import Tensor
 from npu_workbench.model.layers import Kind, Layer
+from npu_workbench.model.operators import einsum_letters
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer
 from npu_workbench.quantize.lower.builder import Builder
 from npu_workbench.quantize.lower.probes import curve
 from npu_workbench.quantize.lower.steps import (
     accumulate,
+    accumulated,
+    finish,
     names,
     operand,
     operand_bits,
     operands,
     reshaped,
     single,
+    transposed,
 )
 from npu_workbench.quantize.scheme import WIDE_BITS
 
@@ -83,12 +87,43 @@ def lower_product(builder: Builder, layer: Layer) -> None:
 
 
 def lower_matrix_product(builder: Builder, layer: Layer) -> None:
+    if layer.head.op == "Einsum":
+        _einsum(builder, layer)
+        return
     a, b = operands(builder, layer)
     a = reshaped(builder, layer, a, (1, *a.shape) if len(a.shape) == 1 else a.shape)
     b = reshaped(builder, layer, b, (*b.shape, 1) if len(b.shape) == 1 else b.shape)
+    finish(builder, layer, _multiplied(builder, layer, a, b))
+
+
+def _multiplied(builder: Builder, layer: Layer, a: Buffer, b: Buffer) -> Buffer:
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     accumulator = single(a.grid.scale * b.grid.scale, a.grid.reach * b.grid.reach * a.shape[-1])
-    accumulate(builder, layer, ops.MatMul, [a, b], accumulator, shape)
+    return accumulated(builder, layer, ops.MatMul, [a, b], accumulator, shape)
+
+
+def _einsum(builder: Builder, layer: Layer) -> None:
+    """As [batch, rows, summed] @ [batch, summed, columns]."""
+    first, second, result = einsum_letters(layer.head) or ("", "", "")
+    a, b = operands(builder, layer)
+    sizes = dict(zip(first + second, a.shape + b.shape, strict=True))
+    batch, rows, columns = (
+        [each for each in result if (each in first, each in second) == sides]
+        for sides in ((True, True), (True, False), (False, True))
+    )
+    summed = [each for each in first if each not in result]
+
+    def grouped(source: Buffer, letters: str, *groups: list[str]) -> Buffer:
+        order = tuple(letters.index(each) for group in groups for each in group)
+        shape = tuple(prod(sizes[each] for each in group) for group in groups)
+        return reshaped(builder, layer, transposed(builder, layer, source, order), shape)
+
+    a, b = grouped(a, first, batch, rows, summed), grouped(b, second, batch, summed, columns)
+    found = batch + rows + columns
+    product = reshaped(
+        builder, layer, _multiplied(builder, layer, a, b), tuple(map(sizes.__getitem__, found))
+    )
+    finish(builder, layer, transposed(builder, layer, product, tuple(map(found.index, result))))
 
 
 def lower_quotient(builder: Builder, layer: Layer) -> None:

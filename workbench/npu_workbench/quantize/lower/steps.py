@@ -49,6 +49,20 @@ def accumulate(
     **fields: Any,
 ) -> None:
     """End a layer with an op. If that writes another `shape`, a Reshape follows it."""
+    shape = shape or layer.output.shape
+    finish(builder, layer, accumulated(builder, layer, form, sources, accumulator, shape, **fields))
+
+
+def accumulated(
+    builder: Builder,
+    layer: Layer,
+    form: type[ops.AccumulatingOp],
+    sources: Sequence[Buffer],
+    accumulator: Accumulator,
+    shape: Shape,
+    **fields: Any,
+) -> Buffer:
+    """What an op writes on the grid of the layer's result."""
     if issubclass(form, ops.LinearOp):
         scheme = builder.scheme
         encoding = reachable(builder.wanted(layer.output), accumulator.scales, scheme)
@@ -57,9 +71,9 @@ def accumulate(
     step = requantize_into(encoding, accumulator, layer.bounds, scheme)
     if scheme.follows_litert and form in _ROUNDED_TWICE:
         step = replace(step, rounds_twice=step.may_round_twice)
-    result = builder.scratch(layer.output, encoding, shape or layer.output.shape)
+    result = builder.scratch(layer.output, encoding, shape)
     builder.emit(form(names(sources), (result.name,), layer.origins, step, **fields))
-    finish(builder, layer, result)
+    return result
 
 
 def finish(builder: Builder, layer: Layer, buffer: Buffer, tensor: Tensor | None = None) -> None:
