@@ -7,7 +7,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from npu_workbench_resources import EXAMPLES
 from tests.support.boards import Server
+from tests.support.own_firmware import build, output_of
 
 
 @pytest.fixture
@@ -76,3 +78,21 @@ def test_validate_prints_its_record(cli):
     result = json.loads(cli(*command, "--json").stdout)
     assert (result["exact_matches"], result["accuracy"][0]["name"]) == (10, "Mean absolute error")
     assert "Latency (timed on this computer, not on a board)" in cli(*command).stdout
+
+
+def test_a_struct_and_channels_feed_the_model_and_takes_are_collected(cli, board, tmp_path):
+    path = EXAMPLES / "motor-fault/evaluation/bearing/vibration.csv"
+    stream = output_of(build(tmp_path), np.loadtxt(path, delimiter=",", skiprows=1))
+    options = ["example:motor-fault", "--struct", tmp_path / "sensor.c", "--seconds", 1]
+    result = cli("monitor", *options, "--port", board(stream))
+    assert "Name the channels for x, y, z with --channels" in result.stderr
+
+    options += ["--channels", "ax,ay,az"]
+    result = cli("monitor", *options, "--port", board(stream))
+    assert re.search(r"s  bearing\n(.*\n)*Inferences +24, and 0 skipped", result.stdout)
+
+    lines = b"".join(b">v:%d:%d\n" % (10 * number, number) for number in range(200))
+    options = ["--protocol", "text", "--seconds", 0.495, "-o", tmp_path / "set"]
+    cli("collect", "ramp", "--port", board(lines), *options)
+    take = np.loadtxt(tmp_path / "set/calibration/ramp/take-0001.csv", skiprows=1)
+    assert take.tolist() == list(range(50))

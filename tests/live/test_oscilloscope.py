@@ -3,14 +3,28 @@ import pytest
 
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.live.backlog import Backlog
+from npu_workbench.live.derived import Deriver
 from npu_workbench.live.scope import history
 from npu_workbench.live.scope.history import Series, SignalHistory
-from npu_workbench.live.scope.measurements import envelope, measure, spectrum
+from npu_workbench.live.scope.measurements import RollingEnvelope, envelope, measure, spectrum
 from npu_workbench.live.scope.summary import Stopwatch
-from npu_workbench.live.signals import Block, Channel, Health, State, Timings, Trace
+from npu_workbench.live.scope.taker import Taker
+from npu_workbench.live.scope.triggers import firings
+from npu_workbench.live.signals import (
+    Block,
+    Channel,
+    Health,
+    Origin,
+    Role,
+    State,
+    Timings,
+    Trace,
+    joined,
+    winner_channel,
+)
 from npu_workbench.live.sources.emulator import EmulatedSource
 from npu_workbench.live.sources.generator import convert
-from npu_workbench.project.monitor import Converter
+from npu_workbench.project.monitor import MISMATCH, Converter, Derived, Trigger
 from npu_workbench.project.project import Project
 from tests.support.boards import columns
 
@@ -92,3 +106,56 @@ def test_a_recurrent_model_carries_its_state_through_a_sound_file(corpus):
     assert max(expected) > 0.9
     np.testing.assert_allclose(found["output (float)"], expected, atol=1e-3)
     assert source.feeder.rate == 16000 / 512
+
+
+def test_a_rolling_envelope_keeps_every_peak_and_shows_new_samples():
+    times = np.arange(300_000) / 100_000
+    values = np.zeros(len(times), np.float32)
+    values[[20_000, 120_001, 219_000]] = 1, -2, 3
+    rolling = RollingEnvelope()
+    for count, peaks in ((110_000, [1]), (125_000, [-2]), (218_000, [-2]), (219_500, [-2, 3])):
+        series, end = Series(Channel("x"), times[:count], values[:count]), times[count - 1]
+        instants, drawn = rolling(series, end - 1, end, 1e-3)
+        assert drawn[drawn != 0].tolist() == peaks
+        assert len(instants) < 2200
+        assert (np.diff(instants) >= 0).all()
+
+
+def test_a_mismatch_is_a_boards_residual_or_classes_that_disagree():
+    history, times = SignalHistory(), np.arange(6.0)
+    channels = (
+        winner_channel("y", Origin.EMULATOR),
+        winner_channel("y", Origin.FLOAT),
+        Channel("y (residual)", role=Role.RESIDUAL),
+        Channel("y (error)", role=Role.RESIDUAL, origin=Origin.EMULATOR),
+    )
+    values = [
+        [0, 0, 1, 1, np.nan, 1],
+        [0, 0, 0, 1, np.nan, 1],
+        [0, 0, 0, 0, np.nan, 1e-6],
+        [0.1] * 6,
+    ]
+    history.add(Block(Health(State.STREAMING), (Trace(channels, times, np.transpose(values)),)))
+    assert firings(history.past, Trigger(MISMATCH), 0, 9).tolist() == [2, 5]
+
+
+def test_a_take_at_the_trigger_has_its_pre_roll_and_its_length():
+    history, taker, takes = SignalHistory(), Taker(1.0, 0, Trigger("x", 0.5, pre_roll=25)), []
+    for times in np.split(np.arange(1000) / 100, 50):
+        knocks = np.isin(times, [2.0, 2.5, 7.0])[:, None]
+        history.add(Block(Health(State.STREAMING), (Trace((Channel("x"),), times, knocks),)))
+        takes += filter(None, [taker.follow(history.past)])
+    found = [take.series["x"] for take in takes]
+    assert [(each.times[0], len(each.times)) for each in found] == [(1.75, 100), (6.75, 100)]
+
+
+def test_a_derived_filter_has_its_cutoff_whatever_the_blocks():
+    times = np.arange(4000) / 2000
+    wanted = [Derived(kind, kind, ("x",), cutoff=10) for kind in ("low-pass", "high-pass")]
+    derive = Deriver([*wanted, Derived("rest", "difference", ("x", "low-pass"))])
+    traces = (
+        Trace((Channel("x"),), t, np.sin(20 * np.pi * t)[:, None]) for t in np.split(times, 40)
+    )
+    whole = joined([derive(Block(Health(State.STREAMING), (trace,))) for trace in traces])
+    for name in ("low-pass", "high-pass", "rest"):
+        assert whole.series(name)[1][2000:].max() == pytest.approx(0.5**0.5, rel=0.02)

@@ -152,7 +152,7 @@ def monitor(
             if block.health.inferred:
                 winner = _echo_decisions(block, stream.classes, winner)
             health = block.health
-    _echo_summary(health, stream.recorder)
+    _echo_summary(health, stream.recorder, stream.connection.is_board)
     if not health.samples:
         notify(f"No sample came. {stream.silence_advice}")
     elif health.feed and not health.feed.channels:
@@ -224,10 +224,10 @@ def _echo_news(block: Block, before: Health, told: set[str]) -> None:
     told.update(health.notices)
 
 
-def _echo_summary(health: Health, recorder: Recorder | None) -> None:
+def _echo_summary(health: Health, recorder: Recorder | None, is_board: bool) -> None:
     rows = [("Device", health.device)] if health.device else []
+    rows += [("Received", byte_text(health.received_bytes))] * is_board
     rows += [
-        ("Received", byte_text(health.received_bytes)),
         ("Samples", f"{health.samples:,}"),
         ("Lost samples", f"{health.lost_samples:,}"),
         ("Damaged frames", f"{health.damaged_frames:,}"),

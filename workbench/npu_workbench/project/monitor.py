@@ -62,13 +62,13 @@ class Derived(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 class Trigger(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     channel: str = ""
     """Without one, the plots roll. MISMATCH stands for any two that must agree and do not."""
-    winner: Annotated[int, Meta(ge=0)] = 0
-    """On a channel of classes, it fires when this one begins to win."""
     level: Level = 0.0
     edge: Literal["rising", "falling", "either"] = "rising"
     pre_roll: Annotated[float, Meta(ge=0, le=100)] = 20.0
     """The percentage of the span that lies before the edge."""
     single: bool = False
+    winner: Annotated[int, Meta(ge=0)] = 0
+    """On a channel of classes, it fires when this one begins to win."""
 
 
 class Monitoring(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

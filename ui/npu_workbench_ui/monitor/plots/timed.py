@@ -1,5 +1,6 @@
 """The plots that share the time axis: traces, winning classes and the spectrogram."""
 
+from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from PySide6.QtGui import QColor, QPainter
 from npu_workbench.base.arrays import Array
 from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.history import Series
-from npu_workbench.live.scope.measurements import envelope, spectrogram
+from npu_workbench.live.scope.measurements import RollingEnvelope, envelope, spectrogram
 from npu_workbench.live.scope.tables import held_at
 from npu_workbench.live.signals import Role
 from npu_workbench.project.monitor import Plot
@@ -92,15 +93,18 @@ class Traces(TimedFigure):
     def __init__(self, plot: Plot, frame: Frame, look: Look) -> None:
         super().__init__(plot, frame, look)
         self._grid_pen = look.pen(look.theme.tint(look.theme.muted, 0.12))
+        self._envelopes = defaultdict[str, RollingEnvelope](RollingEnvelope)
         self.references: dict[str, tuple[Array, Array]] = {}
 
     def draw(self, frame: Frame) -> None:
         for series in frame.past.pick(self.plot.channels):
-            self.curves[series.channel.name] = self._curve(series, frame.start, frame.end)
+            self.curves[series.channel.name] = self._curve(
+                series, frame.start, frame.end, self._envelopes[series.channel.name]
+            )
         zero = frame.start if frame.triggered_at is None else frame.triggered_at
         self.references = {}
         for series in frame.reference.pick(self.pens) if frame.reference else ():
-            times, values = self._curve(series, frame.start - zero, frame.end - zero)
+            times, values = self._curve(series, frame.start - zero, frame.end - zero, None)
             self.references[series.channel.name] = times + zero, values
         self.fit("y", [values for _, values in (*self.curves.values(), *self.references.values())])
 
@@ -117,9 +121,14 @@ class Traces(TimedFigure):
             readings[series.channel.name] = text
         return readings
 
-    def _curve(self, series: Series, start: float, end: float) -> tuple[Array, Array]:
+    def _curve(
+        self, series: Series, start: float, end: float, rolling: RollingEnvelope | None
+    ) -> tuple[Array, Array]:
         step = (end - start) / max(self.box.width(), 1)
-        times, values = envelope(series.between(start, end, margin=1), step)
+        if rolling:
+            times, values = rolling(series, start, end, step)
+        else:
+            times, values = envelope(series.between(start, end, margin=1), step)
         is_sparse = len(times) > 1 and np.ptp(times) / len(times) > step * _PIXELS_A_STEP
         if is_sparse and series.channel.role is not Role.INPUT:
             return np.repeat(times, 2)[1:], np.repeat(values, 2)[:-1]

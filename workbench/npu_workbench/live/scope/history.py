@@ -74,7 +74,7 @@ class Past:
 
 
 class _Lane:
-    """Only ever appends. When it is full, most of it moves to fresh arrays, so its memory is level."""
+    """Only ever appends. When it is full, all but its oldest rows move to fresh arrays."""
 
     def __init__(self, width: int) -> None:
         self.count = 0

@@ -1,6 +1,7 @@
 """What an oscilloscope works out from a stretch of one channel."""
 
 from dataclasses import dataclass
+from math import isclose
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +12,7 @@ from npu_workbench.project.monitor import Trigger
 
 FLOOR_DECIBELS = -160.0
 _SHORTEST_FFT, _LONGEST_FFT, _FRAME = 16, 2**14, 256
+_FEWEST_TILED, _TILE_STEPS = 50_000, 32
 _MOST_JITTER = 0.2
 """Of a signal's periods, for it to have a frequency."""
 
@@ -90,6 +92,33 @@ def envelope(series: Series, step: float) -> tuple[Array, Array]:
         np.insert(instants, places, times[starts[broken]]),
         np.insert(pairs.ravel(), places, np.nan),
     )
+
+
+class RollingEnvelope:
+    """Of one channel. A dense one is worked out in tiles, and only those that are new."""
+
+    def __init__(self) -> None:
+        self._tiles: dict[int, tuple[Array, Array]] = {}
+        self._step = 0.0
+
+    def __call__(
+        self, series: Series, start: float, end: float, step: float
+    ) -> tuple[Array, Array]:
+        in_view = series.between(start, end, margin=1)
+        if len(in_view.times) < _FEWEST_TILED:
+            return envelope(in_view, step)
+        if not isclose(step, self._step):  # A view that rolls keeps its span only nearly.
+            self._tiles, self._step = {}, step
+        width, known, self._tiles = _TILE_STEPS * self._step, self._tiles, {}
+        tiles = []
+        for number in range(int(start // width), int(end // width) + 1):
+            first, last = number * width, (number + 1) * width
+            tiles.append(known.get(number) or envelope(series.between(first, last), self._step))
+            if last < series.times[-1]:
+                self._tiles[number] = tiles[-1]
+        times, values = map(np.concatenate, zip(*tiles, strict=True))
+        whole = Series(series.channel, times, values).between(start, end, margin=2)
+        return whole.times, whole.values
 
 
 def spectrum(series: Series) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """Where the frames lie in a stream of bytes, and where the fields lie in a frame."""
 
 from collections.abc import Iterator
+from itertools import repeat
+from operator import and_, eq, itemgetter
 
 import numpy as np
 from cobs import cobs
@@ -12,6 +14,7 @@ from npu_workbench.project.frames import LONGEST_FRAME, FieldRole, FrameLayout
 Piece = tuple[bytes, bool]
 """Some of the stream, and whether it is a sound frame."""
 
+_LONGEST_RUN = 128
 _SLIP_END = b"\xc0"
 
 
@@ -94,11 +97,29 @@ class Framer:
                     pieces.append((data[done:start], False))
                 pieces.append((frame, True))
                 done = at = end
+                if self._is_fixed and self._checks and self._check and not lookahead:
+                    run = self._run_at(data, end, self._check)
+                    pieces += zip(run, repeat(True))
+                    done = at = end + len(run) * self.usual_size
             else:
                 at = start + 1
         else:
             start = max(len(data) - len(sync) + 1, done)
         return [*pieces, (data[done:start], False)] if start > done else pieces, data[start:]
+
+    def _run_at(self, data: bytes, start: int, check: slice) -> list[bytes]:
+        """The sound frames that follow back to back. Checking many at once is far quicker."""
+        size, sync, covered = (
+            self.usual_size,
+            self.sync,
+            slice(self.layout.checked_from, check.start),
+        )
+        stop = min(len(data) - size + 1, start + _LONGEST_RUN * size)
+        frames = [data[at : at + size] for at in range(start, stop, size)]
+        found = map(self._calculate, map(itemgetter(covered), frames))
+        stated = map(int.from_bytes, map(itemgetter(check), frames), repeat(self._check_order))
+        are_sound = map(and_, map(eq, found, stated), map(bytes.startswith, frames, repeat(sync)))
+        return frames[: [*are_sound, False].index(False)]
 
     def _stated_size(self, data: bytes, start: int) -> int:
         """0 if no frame can have it."""
