@@ -7,7 +7,7 @@ from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.file import load_project
 from npu_workbench.tuning.curve import SearchGoal
-from npu_workbench.tuning.search import search_lists
+from npu_workbench.tuning.search import search
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net
 from tests.support.projects import project_of
@@ -92,8 +92,8 @@ def test_no_layer_is_pushed_off_the_accelerator(tmp_path):
     net.conv(8, pads=[1] * 4)
     net.add("ConvTranspose", net.weights(8, 4, 2, 2), strides=[2, 2])
     project = project_of(net, tmp_path, "am67a", {"accuracy_level": 0})
-    widest = search_lists(project, SearchGoal()).points[-1]
-    assert widest.layers
+    widest = search(project, SearchGoal(lists_only=True)).points[-1]
+    assert any(widest.settings.values())
     inspection = Pipeline(project.with_settings(widest.settings)).inspection
     assert inspection.count(Placement.ACCELERATOR) == 2
 
@@ -104,7 +104,6 @@ def test_no_layer_is_pushed_off_the_accelerator(tmp_path):
         (("evaluate", "--limit", "top1=50"), "no top1"),
         (("widen", "--goal", "mae=1"), "no mae"),
         (("widen", "--factor", "0.5"), "above 1"),
-        (("widen", "--set", "refine=true"), "8 bits only"),
         (("widen", "--set", "tensor_bits=16"), "16 bits already"),
         (("widen", "--target", "cortex-m4"), "no lists of 16-bit layers"),
         (("widen", "--factor", "2", "-o", "model.onnx"), "must end in .npuproj"),

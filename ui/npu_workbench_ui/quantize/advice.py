@@ -6,7 +6,6 @@ from functools import partial
 from PySide6.QtWidgets import QPushButton
 
 from npu_workbench.api.data import Survey
-from npu_workbench.project.project import Project
 from npu_workbench.settings.advice import Change, Conflict
 from npu_workbench_ui.options import value_text
 from npu_workbench_ui.session import Session
@@ -75,28 +74,3 @@ class Answers(_Advice):
 
     def ask(self, survey: Survey | None) -> None:
         self._offer(survey.complaint if survey else "", survey.answers if survey else ())
-
-
-class Recommendations(_Advice):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "card")
-        session.changed.connect(self._refresh)
-        session.inspection.changed.connect(self._refresh)
-
-    def _refresh(self) -> None:
-        project, inspection = self._session.project, self._session.inspection.result
-        is_open_to_advice = inspection and not inspection.is_prequantized
-        changes = _improvements(project) if project and is_open_to_advice else []
-        self._offer("Recommended, as usually more accurate:", changes)
-
-
-def _improvements(project: Project) -> list[Change]:
-    """The recommendations that are better than the one in force, and that can be followed."""
-    changes = []
-    for change in () if project.conflicts else project.chip.numerics.recommended:
-        changed = project.with_settings(change.settings)
-        if changed.effective_settings == project.effective_settings and not changed.conflicts:
-            break
-        if not changed.conflicts:
-            changes.append(change)
-    return changes

@@ -8,11 +8,13 @@ from PySide6.QtCore import Signal
 from npu_workbench.analysis.accuracy.score import Accuracy
 from npu_workbench.analysis.sensitivity.errors import LayerError, LayerErrors
 from npu_workbench.base.wording import percent_text
-from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
-from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding, short_name
+from npu_workbench.compiler.accuracy_check import check_accuracy
+from npu_workbench.compiler.culprits import culprits, finding, short_name
 from npu_workbench.compiler.results import Status
+from npu_workbench.tuning.text import gains, shown_keys
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import why_no_errors
+from npu_workbench_ui.quantize.tune import Tuner
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
 from npu_workbench_ui.widgets import (
@@ -36,8 +38,10 @@ class DiagnosisPane(ScrollingPanel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._shared = session, SharedGraph.of(session)
+        self._tuner = Tuner.of(session)
         for signal in (session.heavy.busy_changed, self._shared.figures_changed, session.changed):
             signal.connect(self._refresh)
+        self._tuner.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
         self.fill(*self._parts())
@@ -54,6 +58,7 @@ class DiagnosisPane(ScrollingPanel):
                     column(label(check.summary.partition(". ")[0] + ".", wrap=True), margin=GAP),
                     "error",
                 )
+        yield from self._cures()
         if errors is None or session.project is None:
             yield label(why_no_errors(session), "muted", wrap=True)
             if is_current and session.analysis.asked and not session.heavy.is_busy:
@@ -64,11 +69,6 @@ class DiagnosisPane(ScrollingPanel):
             return
         guilty = (self._culprit(layer, errors) for layer in culprits(errors))
         yield column(label("Most to blame", "strong"), *guilty, spacing=TIGHT)
-        frames_wanted = task.result.frames_wanted if task.result else None
-        cuts = cuts_for(task.result.accuracy if task.result else None)
-        if cures := cuts + cures_for(session.project, errors, frames_wanted):
-            offers = (self._cure(cure, cure is cures[0]) for cure in cures)
-            yield column(label("To try, the cheapest first", "strong"), *offers)
 
     def _culprit(self, layer: LayerError, errors: LayerErrors) -> Part:
         name = ElidedLabel()
@@ -80,21 +80,29 @@ class DiagnosisPane(ScrollingPanel):
         title.setStretch(1, 1)
         return column(title, label(finding(layer).capitalize(), "muted", wrap=True), spacing=0)
 
-    def _cure(self, cure: Cure, is_first: bool) -> Part:
-        if cure.settings == {}:
-            return label(f"{cure.title}. {cure.reason}", wrap=True)
-        act = button(cure.title, partial(self._try, cure), "primary" * is_first)
-        return column(row(act, STRETCH), label(cure.reason, "muted", wrap=True), spacing=TIGHT)
+    def _cures(self) -> Iterator[Part]:
+        """Only what has been measured is offered."""
+        tuner, curve = self._tuner, self._tuner.curve
+        if tuner.obstacle:
+            return
+        if curve is None or curve.choice is None:
+            start = button("Tune", tuner.start, "primary")
+            start.setEnabled(tuner.can_start)
+            hint = label("Tries the settings, and measures what each gains.", "muted", wrap=True)
+            yield column(row(start, STRETCH), hint, spacing=TIGHT)
+            return
+        found = gains(curve, curve.choice, shown_keys(curve, tuner.goal))
+        cures = [column(label(t), label(gain, "muted", wrap=True), spacing=0) for t, gain in found]
+        title = "The best so far" if tuner.job.result is not curve else "Tuning found"
+        heading = row(label(title, "strong"), STRETCH)
+        if not tuner.is_applied(curve.choice):
+            heading.addWidget(button("Apply", partial(tuner.apply, curve.choice), "primary"))
+        nothing = label("No better settings than these.", "muted", wrap=True)
+        yield column(heading, *cures, spacing=TIGHT) if cures else nothing
 
     def _show(self, layer: LayerError) -> None:
         self._shared.select(layer.origins)
         self.layer_wanted.emit(layer)
-
-    def _try(self, cure: Cure) -> None:
-        if cure.settings is None:
-            self.search_wanted.emit()
-        else:
-            self._session.change_settings(cure.settings)
 
 
 def _outcome(accuracy: Accuracy) -> Part:

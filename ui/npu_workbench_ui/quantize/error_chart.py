@@ -19,7 +19,7 @@ from npu_workbench.analysis.sensitivity.errors import (
 )
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.wording import percent_text
-from npu_workbench.compiler.cures import finding
+from npu_workbench.compiler.culprits import finding
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.graph.shared import SharedGraph
 from npu_workbench_ui.quantize.charts import Chart, coloured, tool_row, why_no_errors

@@ -7,7 +7,7 @@ from typing import Any
 from npu_workbench.project.project import Project
 from npu_workbench.settings.options import REFINE, NameList, Option
 from npu_workbench_ui.options import OptionForm, idle_on_target
-from npu_workbench_ui.quantize.advice import Recommendations, Refusal
+from npu_workbench_ui.quantize.advice import Refusal
 from npu_workbench_ui.quantize.data.picker import DataPicker
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
@@ -21,7 +21,7 @@ class SettingsPane(ScrollingPanel):
         self._session = session
         self.calibration = DataPicker(session, "calibration", "Drop a file or a folder here")
         self.evaluation = DataPicker(session, "evaluation", "A fifth of the calibration data")
-        self.refusal, self.recommendations = Refusal(session), Recommendations(session)
+        self.refusal = Refusal(session)
         self._keeps_scales = label(_KEEPS_SCALES, "muted", wrap=True)
         self._usual, self._rare = (
             OptionForm(session, partial(self._options, folded=folded), self._idle)
@@ -32,7 +32,6 @@ class SettingsPane(ScrollingPanel):
         method = column(
             row(label("Method", "heading"), STRETCH, self.in_force),
             self.refusal,
-            self.recommendations,
             self._keeps_scales,
             self._usual,
             self.advanced,

@@ -1,6 +1,6 @@
 """Quantize a network, by the target's own method or by Refine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +16,14 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.plan import Plan, plan_for
 from npu_workbench.quantize.precision import Precision
-from npu_workbench.quantize.refine.walk import refine
+from npu_workbench.quantize.refine.recalibration import refined_network
+from npu_workbench.quantize.refine.walk import annotated, refine
 from npu_workbench.quantize.statistics import Statistics, widened_ranges
+
+_REFINING_SHARE = 0.75
+_MOST_BIAS_VALUES = 2e9
+"""Of all layers, frames and iterations: about half a minute. Beyond it, iterations are merged."""
+_FEW_ROUNDS, _PARTS = 12, 3
 
 
 def quantize(
@@ -34,34 +40,63 @@ def quantize(
             f"{scheme.expects_quantized} is set, but the model has no QuantizeLinear or "
             "DequantizeLinear nodes to take scales from. Switch it off to calibrate the model."
         )
-    ranges = statistics.ranges(graph, scheme.calibration)
-    if scheme.calibration.widening:
-        ranges |= widened_ranges(graph, samples, scheme.calibration)
+    calibration = scheme.calibration
+    ranges = statistics.ranges(graph, calibration)
+    if not calibration.refines:
+        if calibration.widening:
+            ranges |= widened_ranges(graph, samples, calibration)
+        return _calibrated(plan_for(graph, precision, falls_back, ranges), samples, tick)
+
+    share = _REFINING_SHARE if calibration.follows_refine else 1
     plan = plan_for(graph, precision, falls_back, ranges)
-    if scheme.calibration.refines:
-        return refine(plan, samples, tick)
-    if scheme.calibration.bias_iterations and plan.affines:
+    refined = refine(plan, samples, lambda done: tick(share * done))
+    if not calibration.follows_refine:
+        return refined
+    network = refined_network(graph, refined, scheme)
+    plan = plan_for(
+        network, precision, falls_back, ranges | widened_ranges(network, samples, calibration)
+    )
+    program = _calibrated(plan, samples, lambda done: tick(share + (1 - share) * done))
+    return annotated(program, refined.holders)
+
+
+def _calibrated(plan: Plan, samples: Samples, tick: Tick) -> Program:
+    if plan.precision.scheme.calibration.bias_iterations and plan.affines:
         plan = with_calibrated_biases(plan, samples, tick)
     return plan.program()
 
 
 def with_calibrated_biases(plan: Plan, samples: Samples, tick: Tick) -> Plan:
     calibration = plan.precision.scheme.calibration
-    wanted = _float_means(plan, samples)
-    for _ in ticking(range(calibration.bias_iterations), tick):
-        affines = dict(plan.affines)
-        for name, found in _quantized_means(plan.program(), samples).items():
-            correction = calibration.bias_rate * (wanted[name] - found)
+    rounds, parts = _schedule(plan, samples)
+    # One round moves a bias as far as the iterations that it stands for.
+    rate = 1 - (1 - calibration.bias_rate) ** (calibration.bias_iterations / rounds)
+    wanted = _float_means(plan, parts)
+    for number in ticking(range(rounds), tick):
+        affines, turn = dict(plan.affines), number % len(parts)
+        for name, found in _quantized_means(plan.program(), parts[turn]).items():
+            correction = rate * (wanted[turn][name] - found)
             affines[name] = replace(affines[name], bias=affines[name].bias + correction)
         plan = replace(plan, affines=affines)
     return plan
 
 
-def _float_means(plan: Plan, samples: Samples) -> Arrays:
+def _schedule(plan: Plan, samples: Samples) -> tuple[int, list[Samples]]:
+    """The rounds of bias calibration, and the parts of the samples that take turns in them."""
+    iterations = plan.precision.scheme.calibration.bias_iterations
+    values = sum(abs(layer.output.size) for layer in plan.layers)
+    if iterations <= _FEW_ROUNDS or values * len(samples) * iterations <= _MOST_BIAS_VALUES:
+        return iterations, [samples]
+    count = min(_PARTS, len(samples))
+    return _FEW_ROUNDS, [samples.take(range(at, len(samples), count)) for at in range(count)]
+
+
+def _float_means(plan: Plan, parts: Sequence[Samples]) -> list[Arrays]:
     weighted = [layer for layer in plan.layers if layer.name in plan.affines]
     session = float_session(plan.graph, [layer.output for layer in weighted])
     axes = {layer.name: layer.channel_axis for layer in weighted}
-    return _channel_means(map(session, samples.feeds(plan.graph.inputs)), axes, len(samples))
+    inputs = plan.graph.inputs
+    return [_channel_means(map(session, part.feeds(inputs)), axes, len(part)) for part in parts]
 
 
 def _quantized_means(program: Program, samples: Samples) -> Arrays:

@@ -1,55 +1,101 @@
-"""Accuracy against the cost of 16-bit layers. None of it needs onnx."""
+"""What a search for settings is after, and what it has found. None of it needs onnx."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
+
+from msgspec.structs import replace
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.project.project import Project
-from npu_workbench.settings.options import REFINE, LayerNames
-from npu_workbench.tasks.metrics import Limit, Metric
+from npu_workbench.settings.options import LayerNames, Value
+from npu_workbench.tasks.metrics import FALLING, Limit, Metric, worst
 
-COST_BASIS = (
-    "Time is estimated from the 8-bit rates, assuming that 16 bits take four times as long for a "
-    "MAC and twice as long for a weight or an output. No board has confirmed that."
-)
+USUAL_FACTOR = 1.3
+"""The time allowed over the time with 8 bits, unless a goal needs more."""
+_AGAINST_FLOAT = ("sqnr", "agreement", "max_error")
+"""Without labels, any other metric is missing or only stands in for the real one."""
 
 
 @dataclass(frozen=True)
 class CurvePoint:
-    settings: dict[str, tuple[str, ...]]
-    """The target's lists, by their keys."""
+    """Settings that were quantized in full, so that it shows what applying them gives."""
+
+    title: str
+    settings: Mapping[str, Value]
+    """The changes to the project that was searched."""
+    parent: int | None
+    """The place on the curve of the point to which this one made its change."""
     factor: float
     """The estimated time over that with 8 bits, which is TIDL's mixed_precision_factor."""
+    seconds: float | None
     weight_bytes: int
     metrics: tuple[Metric, ...]
-
-    @property
-    def layers(self) -> int:
-        return sum(map(len, self.settings.values()))
+    fidelity: float
+    """Decibels to the float model. It moves smoothly, so a few samples can rank points by it."""
+    obstacles: tuple[str, ...]
+    """What does not fit the device, or a limit on anything but accuracy."""
 
 
 @dataclass(frozen=True)
 class Curve:
     points: tuple[CurvePoint, ...]
-    """From no 16-bit layer to the most. Each has the layers of the one before."""
+    """Those without 16-bit lists as they were tried, then those with ever longer lists."""
     basis: str
     """The samples that the metrics were emulated on."""
-    choice: int | None = None
-    """The point that answers the goal or the factor, if one was given and can be met."""
+    time_basis: str
+    choice: int | None
+    """The best so far. A search for lists alone has none unless its goal or factor picks one."""
+
+    def path_to(self, place: int) -> Iterator[tuple[CurvePoint, CurvePoint]]:
+        """Each change that leads to a point, as the points before and after it."""
+        if (parent := self.points[place].parent) is not None:
+            yield from self.path_to(parent)
+            yield self.points[parent], self.points[place]
 
 
 @dataclass(frozen=True)
 class SearchGoal:
-    """The cheapest lists that meet a goal, or the best within a factor, or both."""
+    """The cheapest settings that meet some limits, or the best within a factor, or both."""
 
-    limit: Limit | None = None
+    limits: tuple[Limit, ...] = ()
     factor: float | None = None
+    lists_only: bool = False
+    """Change only the 16-bit lists, and trace their whole curve."""
 
     def __post_init__(self) -> None:
-        if self.factor is not None and not 1 < self.factor < float("inf"):
+        if self.factor is not None and not 1 <= self.factor < inf:
             raise InputError(
-                f"mixed_precision_factor cannot be {self.factor:g}: it is the time allowed over "
-                "the time with 8 bits, and so above 1."
+                f"The factor cannot be {self.factor:g}: it is the time allowed over the time with "
+                "8 bits, and so 1 or above 1."
             )
+
+    def may_be_met(self, metrics: Sequence[Metric]) -> bool:
+        """As far as these metrics tell."""
+        known = {metric.key for metric in metrics}
+        return all(limit.is_met(metrics) for limit in self.limits if limit.key in known)
+
+    def is_surely_met(self, metrics: Sequence[Metric]) -> bool:
+        """On other samples too: each metric's whole interval is within its limit."""
+        known = {metric.key for metric in metrics}
+        return bool(self.limits) and all(
+            limit.key in known and _is_beyond_doubt(limit, worst(metrics, limit.key))
+            for limit in self.limits
+        )
+
+
+def _is_beyond_doubt(limit: Limit, metric: Metric) -> bool:
+    if metric.float_model is None and metric.key not in _AGAINST_FLOAT:
+        return False
+    if metric.interval:
+        metric = replace(metric, quantized=metric.interval[metric.key in FALLING])
+    return limit.is_met([metric])
+
+
+def changed(project: Project, settings: Mapping[str, Value]) -> Project:
+    """Fine-tuned weights suit only the settings that they were trained with."""
+    result = project.with_settings(settings)
+    return project if result == project else replace(result, trained=None)
 
 
 def list_options(project: Project) -> list[LayerNames]:
@@ -57,26 +103,12 @@ def list_options(project: Project) -> list[LayerNames]:
 
 
 def without_lists(project: Project) -> Project:
-    """Where a search starts, and so what its curve is about. Lists go with the vendor's method."""
-    options = list_options(project)
-    start = project.with_settings({option.key: () for option in options})
-    is_refined_unasked = REFINE.key not in start.settings and start.effective_settings.get(
-        REFINE.key
-    )
-    return start.with_settings({REFINE.key: False}) if options and is_refined_unasked else start
+    return project.with_settings({option.key: () for option in list_options(project)})
 
 
-def with_lists(project: Project, point: CurvePoint) -> Project:
-    return without_lists(project).with_settings(point.settings)
-
-
-def why_no_search(project: Project) -> str:
+def why_no_lists(project: Project) -> str:
     """Empty if 16-bit lists would have an effect."""
-    options, chip = list_options(project), project.chip
-    if not options:
-        return f"The {chip.title} has no lists of 16-bit layers."
-    try:
-        chip.numerics.scheme(project.with_settings({options[0].key: ("any",)}).settings)
-    except InputError as refusal:
-        return str(refusal)
-    return chip.numerics.idle_settings(without_lists(project).settings).get(options[0].key, "")
+    if not (options := list_options(project)):
+        return f"The {project.chip.title} has no lists of 16-bit layers."
+    idle = project.chip.numerics.idle_settings(without_lists(project).settings)
+    return idle.get(options[0].key, "")

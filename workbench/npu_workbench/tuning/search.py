@@ -1,195 +1,278 @@
-"""Search for 16-bit lists. Only what the quantizer sees is scored, so the rest can judge."""
+"""Search for the best settings. Only what the quantizer sees is scored, so the rest can judge."""
 
-import heapq
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, log2, log10
+from statistics import fmean
 
 import numpy as np
 
-from npu_workbench.analysis.cost.latency import Rates
-from npu_workbench.analysis.sensitivity.errors import Cause, LayerErrors
+from npu_workbench.analysis.accuracy.score import Accuracy
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Aside, Stage, Step, silent
+from npu_workbench.base.wording import counted
+from npu_workbench.compiler.budgeting import budgets_of
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.model.layers import WEIGHTED, Layer
+from npu_workbench.compiler.results import Budgets
 from npu_workbench.model.operators import multiply_accumulates
 from npu_workbench.project.project import Project
-from npu_workbench.quantize.precision import Precision, plan_precision
-from npu_workbench.quantize.scheme import WIDE_BITS, Scheme
+from npu_workbench.settings.advice import refuse
 from npu_workbench.tasks.metrics import worst
+from npu_workbench.tuning.changes import ADVISERS, Proposal, Situation, at_8_bits, wide_activations
 from npu_workbench.tuning.curve import (
+    USUAL_FACTOR,
     Curve,
     CurvePoint,
     SearchGoal,
-    list_options,
-    why_no_search,
-    without_lists,
+    changed,
+    why_no_lists,
 )
+from npu_workbench.tuning.lists import Lists, Widener
 
-_WIDE_MAC = 4
-"""A 16-bit product takes four 8-bit ones."""
-_NEGLIGIBLE = 1e-4
-"""As a share of all the error."""
+Obstacles = Callable[[Pipeline, Budgets], Sequence[str]]
 
-_POINTS = 8
-"""Each is calibrated in full, so that it shows what applying it will give."""
-
-
-@dataclass(frozen=True)
-class Lists:
-    weights: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-
-    def __or__(self, other: "Lists") -> "Lists":
-        """Listing a layer's output widens its weights too, so it need not be in both."""
-        outputs = self.outputs + other.outputs
-        return Lists(tuple(n for n in self.weights + other.weights if n not in outputs), outputs)
+_AMPLE, _EXACT = 40.0, 120.0
+"""Decibels. Beyond the first, no time is spent to come nearer to float."""
+_PRICE = 4
+"""The decibels that twice the time must buy."""
+_QUICK_VALUES = 5e7
+"""Of all tensors on all samples. Up to this, a trial takes a few seconds."""
+_RUNGS, _RUNGS_IF_SLOW, _WIDEST_SPACING = 7, 3, 2.5
+_UNTIMED = "No timings are published for this target. Time is taken to grow with MACs and widths."
 
 
-class Widener:
-    def __init__(
-        self, layers: Mapping[Layer, bool], scheme: Scheme, rates: Rates, errors: LayerErrors
-    ) -> None:
-        """`layers` says of each whether it is quantized. `errors` are those without any list."""
-        self._network, self._scheme, self._rates = list(layers), scheme, rates
-        self._layers = [layer for layer in layers if layers[layer]]
-        self._causes = {layer.name: layer.causes for layer in errors.layers}
-        self._least_gain = errors.total * _NEGLIGIBLE
-        self._macs = [sum(map(multiply_accumulates, layer.nodes)) for layer in self._layers]
-        self._narrow_cycles = self._cycles(self._precision(Lists())) or 1.0
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    point: CurvePoint
+    cost: float
+    """In seconds or, for want of those, in MACs of 8 bits."""
+    credit: float
+    rung: int = 0
+    """Of the ladder of 16-bit lists."""
 
-    def factor(self, lists: Lists) -> float:
-        """The estimated time over that with 8 bits."""
-        return max(self._cycles(self._precision(lists)) / self._narrow_cycles, 1.0)
-
-    def steps(self, is_allowed: Callable[[Lists], bool], most_factor: float) -> Iterator[Lists]:
-        """Ever longer lists. A layer that would pass the factor is left out."""
-        moves = [Lists(weights=(layer.name,)) for layer in self._layers if layer.kind in WEIGHTED]
-        moves += [Lists(outputs=(layer.name,)) for layer in self._layers]
-        queue = [(-float("inf"), place) for place in range(len(moves))]
-        lists, gain, factor = Lists(), 0.0, 1.0
-        while queue:
-            _, place = heapq.heappop(queue)
-            longer = lists | moves[place]
-            new_gain, new_factor = self._gain(longer), self.factor(longer)
-            if new_gain - gain <= self._least_gain or new_factor > most_factor:
-                continue
-            # Earlier moves change what this one is worth, so it is valued anew at its turn.
-            entry = (-(new_gain - gain) / max(new_factor - factor, 1e-9), place)
-            if queue and entry > queue[0]:
-                heapq.heappush(queue, entry)
-            elif is_allowed(longer):
-                lists, gain, factor = longer, new_gain, new_factor
-                yield lists
-
-    def _precision(self, lists: Lists) -> Precision:
-        scheme = replace(self._scheme, wide_weights=lists.weights, wide_outputs=lists.outputs)
-        return plan_precision(self._network, scheme)
-
-    def _gain(self, lists: Lists) -> float:
-        """More bits do not move the ends of a range, so clipping stays."""
-        precision = self._precision(lists)
-        return sum(
-            causes[Cause.WEIGHTS] * (name in precision.wide_weights)
-            + causes[Cause.ROUNDING] * (name in precision.wide_tensors)
-            for name, causes in self._causes.items()
-        )
-
-    def _cycles(self, precision: Precision) -> float:
-        rates, total = self._rates, 0.0
-        for layer, macs in zip(self._layers, self._macs, strict=True):
-            weights = sum(tensor.size for tensor in layer.head.reads if tensor.is_constant)
-            written = sum(abs(t.size) * precision.tensor_bits(t) for t in layer.outputs)
-            total += rates.layer + rates.output * written / 8
-            total += rates.mac * macs * (_WIDE_MAC if precision.widest(layer) == WIDE_BITS else 1)
-            total += rates.weight * weights * precision.weight_bits(layer) / 8
-        return total
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Greater is better."""
+        merit = min(self.point.fidelity, _AMPLE) - _PRICE * log2(self.cost) + self.credit
+        return -len(self.point.obstacles), merit
 
 
-def search_lists(
-    project: Project, goal: SearchGoal, report: Callable[[Step | Curve], None] = silent
+def search(
+    project: Project,
+    goal: SearchGoal,
+    obstacles: Obstacles = lambda *_: (),
+    report: Callable[[Step | Curve], None] = silent,
 ) -> Curve:
-    """Reports the curve as it grows."""
-    if obstacle := why_no_search(project):
-        raise InputError(obstacle)
-    start = Pipeline(without_lists(project), report, is_trial=True)
-    limit = goal.limit
-    if limit:
-        worst(start.accuracy.metrics, limit.key)  # to refuse a metric that the data cannot give
-    search = _Search(start, goal.factor or inf, report)
-    last = len(search.steps) - 1
-    # The first layers gain the most, so the points lie closest there.
-    for step in (0, *np.geomspace(1, max(last, 1), _POINTS - 1).round()):
-        search.point(min(int(step), last))
-
-    chosen = None
-    if limit:
-        tried = sorted(search.points)
-        if met := [step for step in tried if limit.is_met(search.points[step].metrics)]:
-            after = max((step + 1 for step in tried if step < met[0]), default=0)
-            chosen = bisect_left(
-                range(met[0]),
-                True,
-                after,
-                key=lambda step: limit.is_met(search.point(step).metrics),
-            )
-    elif goal.factor:
-        chosen = max(search.points, key=lambda s: worst(search.points[s].metrics, "sqnr").merit)
-    return search.curve(chosen)
+    """Reports the curve whenever it grows."""
+    refuse(project.conflicts)
+    if goal.lists_only and (reason := why_no_lists(project)):
+        raise InputError(reason)
+    found = _Search(project, goal, obstacles, report)
+    if not goal.lists_only:
+        found.try_settings()
+    found.try_16_bits()
+    return found.curve()
 
 
 class _Search:
     def __init__(
-        self, start: Pipeline, most_factor: float, report: Callable[[Step | Curve], None]
+        self,
+        project: Project,
+        goal: SearchGoal,
+        obstacles: Obstacles,
+        report: Callable[[Step | Curve], None],
     ) -> None:
-        self._start, self._report = start, report
-        self.points: dict[int, CurvePoint] = {}
-        errors, timing = start.layer_errors, start.project.chip.device.timing
-        report(Step(Aside.SEARCH, 0.0))
-        outlines = zip(start.candidate.layers, start.inspection.layers, strict=True)
-        layers = {layer: bool(outline.output_bits) for layer, outline in outlines}
-        rates = timing.accelerator if timing else Rates(mac=1.0)
-        self._widener = Widener(layers, start.scheme, rates, errors)
-        self.steps = [Lists(), *self._widener.steps(self._keeps_placement, most_factor)]
+        self._project, self._goal, self._obstacles, self._report = project, goal, obstacles, report
+        self._trials: list[_Trial] = []
+        self._planned = 2 + _RUNGS_IF_SLOW
+        narrowing = at_8_bits(project)
+        first = Proposal("As it is", {}, credit=0)
+        if goal.lists_only:
+            first = Proposal("8 bits in every layer", narrowing.settings if narrowing else {})
+        self._base, self._pipeline = self._measure(first, None)
+        """The best with 8 bits. Times are compared with its time, and lists are added to it."""
+        self._check_goal()
+        self._add(self._base)
+        if narrowing and not goal.lists_only:
+            self._base, self._pipeline = self._measure(narrowing, self._base)
+            self._add(self._base)
 
-    def point(self, step: int) -> CurvePoint:
-        if step not in self.points:
-            lists = self.steps[step]
-            trial = self._trial(lists)
-            self.points[step] = CurvePoint(
-                self._settings(lists),
-                self._widener.factor(lists),
-                trial.program.weight_bytes,
-                trial.accuracy.metrics,
+    def try_settings(self) -> None:
+        for adviser in ADVISERS:
+            start = self._base
+            now = Situation(self._pipeline, bool(start.point.obstacles), self._is_quick)
+            for proposal in adviser(now):
+                with suppress(InputError):  # The target may refuse it for this model.
+                    trial, pipeline = self._measure(proposal, start)
+                    if trial.rank > self._base.rank:
+                        self._base, self._pipeline = trial, pipeline
+                    self._add(trial)
+
+    def try_16_bits(self) -> None:
+        goal, point = self._goal, self._base.point
+        is_ample = point.fidelity >= _AMPLE and goal.may_be_met(point.metrics)
+        if not goal.lists_only and (is_ample or goal.is_surely_met(point.metrics)):
+            return
+        for proposal in wide_activations(self._pipeline.project):
+            self._add(self._measure(proposal, self._base)[0])
+        if not why_no_lists(self._pipeline.project):
+            self._climb(Widener(self._pipeline, point.seconds))
+
+    def curve(self) -> Curve:
+        trials = sorted(self._trials, key=lambda trial: trial.rung)
+        points = tuple(replace(each.point, factor=self._factor(each)) for each in trials)
+        chosen = self._choice()
+        choice = trials.index(chosen) if chosen else None
+        return Curve(points, self._basis, self._time_basis, choice)
+
+    def _climb(self, widener: Widener) -> None:
+        """Measure a few rungs of a ladder of ever longer lists, and close in on the goal."""
+        goal, is_open_ended = self._goal, self._goal.limits or self._goal.lists_only
+        ladder = [
+            Lists(),
+            *widener.steps(self._most_factor(inf if is_open_ended else USUAL_FACTOR)),
+        ]
+        most = self._most_factor(inf if goal.lists_only else USUAL_FACTOR)
+        usual = sum(widener.factor(lists) <= most for lists in ladder[1:])
+        measured, count = (
+            {0: self._base},
+            _RUNGS if self._is_quick or goal.lists_only else _RUNGS_IF_SLOW,
+        )
+
+        def is_enough(rung: int) -> bool:
+            if rung not in measured:
+                title = f"16 bits in {counted(len(ladder[rung]), 'layer')}"
+                trial, _ = self._measure(
+                    Proposal(title, widener.settings(ladder[rung])), self._base
+                )
+                measured[rung] = replace(trial, rung=rung)
+                self._add(measured[rung])
+            return self._settles(measured[rung])
+
+        rungs = _spaced(0, usual, count)
+        self._planned = len(self._trials) + len(rungs)
+        for rung in rungs:
+            is_done = is_enough(rung) or (
+                measured[rung].point.fidelity >= _AMPLE and not goal.limits
             )
-            self._report(self.curve(None))
-        return self.points[step]
+            if is_done and not goal.lists_only:
+                break
+        for rung in _spaced(usual, len(ladder) - 1, count):
+            if any(goal.may_be_met(trial.point.metrics) for trial in self._allowed(inf)):
+                break
+            is_enough(rung)
 
-    def curve(self, chosen: int | None) -> Curve:
-        steps = sorted(self.points)
-        choice = None if chosen is None else steps.index(chosen)
-        return Curve(tuple(self.points[step] for step in steps), self._start.accuracy.basis, choice)
+        if enough := [rung for rung in sorted(measured) if is_enough(rung)]:
+            low, high = max((rung for rung in measured if rung < enough[0]), default=0), enough[0]
+            for _ in range(count - 1):
+                if high - low > 1:
+                    middle = (low + high) // 2
+                    low, high = (low, middle) if is_enough(middle) else (middle, high)
 
-    def _settings(self, lists: Lists) -> dict[str, tuple[str, ...]]:
-        options = list_options(self._start.project)
-        return {o.key: lists.weights if o.needs_weights else lists.outputs for o in options}
+    def _settles(self, trial: _Trial) -> bool:
+        """Whether it meets the goal, so that nothing slower is needed."""
+        goal, metrics = self._goal, trial.point.metrics
+        if goal.lists_only:
+            return bool(goal.limits) and goal.may_be_met(metrics)
+        return goal.is_surely_met(metrics)
 
-    def _trial(self, lists: Lists) -> Pipeline:
-        project = self._start.project.with_settings(self._settings(lists))
-        return Pipeline(project, self._advance, is_trial=True)
+    def _choice(self) -> _Trial | None:
+        goal, allowed = self._goal, self._allowed(inf)
+        if settling := list(filter(self._settles, allowed)):
+            return min(settling, key=lambda each: (round(self._factor(each), 2), -each.rank[1]))
+        if goal.lists_only:
+            is_asked = goal.factor and not goal.limits
+            return max(allowed, key=lambda each: each.point.fidelity) if is_asked else None
+        # A few samples cannot show that a goal is met, so there the usual time is spent on it.
+        meeting = [each for each in allowed if goal.may_be_met(each.point.metrics)]
+        if usual := [each for each in self._allowed(USUAL_FACTOR) if each in meeting]:
+            return max(usual, key=lambda each: each.rank)
+        if meeting:
+            return min(meeting, key=lambda each: each.cost)
+        return max(allowed, key=lambda each: each.point.fidelity)
+
+    def _allowed(self, unless_told: float) -> list[_Trial]:
+        """The trials within the time, and of those the ones with the fewest obstacles."""
+        most = max(self._most_factor(unless_told), 1)
+        timely = [each for each in self._trials if self._factor(each) <= most]
+        fewest = min(len(each.point.obstacles) for each in timely)
+        return [each for each in timely if len(each.point.obstacles) == fewest]
+
+    def _most_factor(self, unless_told: float) -> float:
+        told = [self._goal.factor] if self._goal.factor else []
+        latency, seconds = self._project.limits.get("latency"), self._base.point.seconds
+        if latency and seconds and not self._goal.lists_only:
+            told.append(latency / 1000 / seconds)
+        return min(told, default=unless_told)
+
+    def _factor(self, trial: _Trial) -> float:
+        return trial.cost / self._base.cost
+
+    @property
+    def _is_quick(self) -> bool:
+        values = sum(
+            abs(t.size) for layer in self._pipeline.candidate.layers for t in layer.outputs
+        )
+        return values * len(self._pipeline.scored) <= _QUICK_VALUES
+
+    def _check_goal(self) -> None:
+        """A metric that needs labels may still be had from the evaluation data."""
+        if self._goal.lists_only or not self._project.evaluation:
+            for limit in self._goal.limits:
+                worst(self._base.point.metrics, limit.key)
+
+    def _measure(self, proposal: Proposal, parent: _Trial | None) -> tuple[_Trial, Pipeline]:
+        settings = {**(parent.point.settings if parent else {}), **proposal.settings}
+        pipeline = Pipeline(changed(self._project, settings), self._advance, is_trial=True)
+        if pipeline.is_prequantized:
+            raise InputError("The model is quantized already, and keeps its own scales and widths.")
+        accuracy, budgets = pipeline.accuracy, budgets_of(pipeline)
+        seconds = budgets.latency.seconds if budgets.latency else None
+        self._basis = accuracy.basis
+        self._time_basis = " ".join(budgets.latency.notes) if budgets.latency else _UNTIMED
+        point = CurvePoint(
+            proposal.title,
+            settings,
+            self._trials.index(parent) if parent else None,
+            1.0,
+            seconds,
+            pipeline.program.weight_bytes,
+            accuracy.metrics,
+            _fidelity(accuracy),
+            tuple(self._obstacles(pipeline, budgets)),
+        )
+        credit = proposal.credit + (parent.credit if parent else 0)
+        return _Trial(point, seconds or _narrow_macs(pipeline), credit), pipeline
+
+    def _add(self, trial: _Trial) -> None:
+        self._trials.append(trial)
+        self._report(self.curve())
 
     def _advance(self, step: Step) -> None:
-        """Quantizing is most of a point's work, and the first point was done before the search."""
+        """Quantizing is most of a trial's work."""
         within = step.share if step.stage is Stage.QUANTIZE else float(step.stage is Stage.EVALUATE)
-        done = (len(self.points) - 1 + within) / (_POINTS - 1)
-        self._report(Step(Aside.SEARCH, min(max(done, 0.0), 1.0)))
+        done = len(self._trials) + within
+        self._report(Step(Aside.SEARCH, done / max(self._planned, len(self._trials) + 1)))
 
-    def _keeps_placement(self, lists: Lists) -> bool:
-        """A layer that 16 bits push off the accelerator would gain accuracy at an unknown cost."""
 
-        def refusals(pipeline: Pipeline) -> int:
-            return sum(verdict.placement.is_refusal for verdict in pipeline.verdicts.values())
+def _spaced(start: int, end: int, count: int) -> list[int]:
+    """Rungs above the start, up to the end. The first layers gain most, so they lie closest."""
+    length = max(end - start, 1)
+    distances = np.geomspace(max(length / _WIDEST_SPACING ** (count - 1), 1), length, count)
+    return sorted({start + round(each) for each in distances}) if end > start else []
 
-        return refusals(self._trial(lists)) <= refusals(self._start)
+
+def _fidelity(accuracy: Accuracy) -> float:
+    noises = [part.noise for part in accuracy.parts] if accuracy.harm is None else [accuracy.harm]
+    if not noises:
+        return min(max(worst(accuracy.metrics, "sqnr").merit, -_EXACT), _EXACT)
+    return min(-10 * log10(fmean(noises)), _EXACT) if any(noises) else _EXACT
+
+
+def _narrow_macs(pipeline: Pipeline) -> float:
+    precision, total = pipeline.candidate.precision, 1.0
+    for layer in pipeline.candidate.layers:
+        bits = max(precision.weight_bits(layer), 8) * precision.tensor_bits(layer.output)
+        total += sum(map(multiply_accumulates, layer.nodes)) * bits / 64
+    return total

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 
 from npu_workbench.api.models import Demotion, demotions
 from npu_workbench.base.wording import counted
-from npu_workbench.settings.options import NameList
+from npu_workbench.settings.options import REFINE, NameList
 from npu_workbench_ui.jobs import Job
 from npu_workbench_ui.session import Session
 
@@ -45,9 +45,16 @@ class ListEditor(QObject):
         self._try()
         self.changed.emit()
 
+    @property
+    def _changes(self) -> dict[str, object]:
+        """A list alone would select the vendor's method, which the user has not asked for."""
+        project = self._session.project
+        refines = project is not None and project.effective_settings.get(REFINE.key)
+        return {**self._proposed, REFINE.key: True} if refines else {**self._proposed}
+
     def _try(self) -> None:
         if project := self._session.project:
-            changed = project.with_settings(self._proposed)
+            changed = project.with_settings(self._changes)
             self._trial.start(project, partial(demotions, project, changed))
 
     def _decide(self, demoted: tuple[Demotion, ...]) -> None:
@@ -75,8 +82,8 @@ class ListEditor(QObject):
         question.open()
 
     def _apply(self) -> None:
-        proposed, self._proposed = self._proposed, {}
-        self._session.change_settings(proposed)
+        changes, self._proposed = self._changes, {}
+        self._session.change_settings(changes)
 
     def _drop(self) -> None:
         self._proposed = {}

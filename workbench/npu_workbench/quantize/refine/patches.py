@@ -1,6 +1,6 @@
 """Every weighted layer as one matrix product: a row of weights times a patch of its input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import prod
 
@@ -10,8 +10,9 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.model.operators import window_of
 
-_MOST_PATCHES = 2**15
-_BATCH_VALUES = 2**19
+# As many patches are drawn as make the usual number of values, and more if they are long.
+_USUAL_VALUES, _PATCHES_PER_UNKNOWN, _MOST_PATCHES = 2**22, 64, 2**15
+_BATCH_VALUES, _LEAST_BATCH = 2**18, 1024
 # A covariance grows with the square of a patch, so longer patches are split into blocks.
 _WIDEST_BLOCK = 1024
 
@@ -52,12 +53,13 @@ class Moments:
 
 def measure_patches(layer: Layer, inputs: Iterable[tuple[Array, Array]], samples: int) -> Moments:
     """Takes each sample's input to the layer, as quantized and as the float model has it."""
+    patches = _Patches(layer, samples)
     count, origin = 0, np.zeros(1)
     sums = [np.zeros(1)] * 4
-    for found, exact in _batches(layer, inputs, samples):
+    for centred, lack in patches.batches(inputs):
         # Sums about a first guess at the mean lose no digits when the mean is taken off.
-        origin = origin if count else found.mean(axis=-1, keepdims=True)
-        centred, lack = found - origin, exact - found
+        origin = origin if count else centred.mean(axis=-1, keepdims=True)
+        centred -= origin
         terms = (
             centred.sum(axis=-1, keepdims=True),
             lack.sum(axis=-1, keepdims=True),
@@ -65,36 +67,60 @@ def measure_patches(layer: Layer, inputs: Iterable[tuple[Array, Array]], samples
             centred @ lack.swapaxes(-1, -2),
         )
         sums = [total + term for total, term in zip(sums, terms, strict=True)]
-        count += found.shape[-1]
+        count += centred.shape[-1]
     shift, drift, squares, products = (total / count for total in sums)
+    mean, whole_drift = patches.means()
     return Moments(
         count,
-        mean=origin + shift,
+        mean=mean,
         covariance=squares - shift * shift.swapaxes(-1, -2),
-        drift=drift,
+        drift=whole_drift,
         drift_covariance=products - shift * drift.swapaxes(-1, -2),
     )
 
 
-def _batches(layer: Layer, inputs: Iterable[tuple[Array, Array]], samples: int) -> Iterable[Array]:
-    """Patches drawn evenly from all samples, as [2, groups, blocks, width, patches]."""
-    taps, axis, groups = _taps(layer), input_axis(layer), group_count(layer)
-    share = -(-_MOST_PATCHES // samples)
-    random = np.random.default_rng(0)
-    batch = []
-    for index, pair in enumerate(inputs):
-        picked = taps
-        if taps.shape[1] > share:
-            picked = taps[:, np.sort(random.choice(taps.shape[1], share, replace=False))]
-        batch.append(np.stack([in_blocks(_gather(x, axis, picked, groups)) for x in pair]))
-        if len(batch) * batch[0].size >= _BATCH_VALUES or index == samples - 1:
-            yield np.concatenate(batch, axis=-1)
-            batch = []
+class _Patches:
+    """Gives pairs: of the patches as quantized, and of what they lack of the float model's."""
+
+    def __init__(self, layer: Layer, samples: int) -> None:
+        self._taps, self._axis, self._groups = _taps(layer), input_axis(layer), group_count(layer)
+        shape = layer.inputs[0].shape
+        columns = shape[self._axis] * len(self._taps)
+        wanted = max(_USUAL_VALUES // columns, _PATCHES_PER_UNKNOWN * columns // self._groups)
+        self._samples, self._share = samples, -(-min(wanted, _MOST_PATCHES) // samples)
+        self._batch = max(_BATCH_VALUES // columns, _LEAST_BATCH * (self._groups == 1))
+        self._totals = np.zeros(
+            (2, shape[self._axis], prod(shape) // shape[self._axis]), np.float32
+        )
+
+    def batches(self, inputs: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+        """Drawn evenly from all samples, as [groups, blocks, width, patches]."""
+        random, taps, batch = np.random.default_rng(0), self._taps, []
+        for index, pair in enumerate(inputs):
+            found, exact = (x.swapaxes(self._axis, 0).reshape(self._totals[0].shape) for x in pair)
+            planes = found, exact - found
+            for total, plane in zip(self._totals, planes, strict=True):
+                total += plane
+            picked = taps
+            if taps.shape[1] > self._share:
+                picked = taps[:, np.sort(random.choice(taps.shape[1], self._share, replace=False))]
+            batch.append([_gather(plane, picked, self._groups) for plane in planes])
+            if len(batch) * picked.shape[1] >= self._batch or index == self._samples - 1:
+                found, lack = (np.concatenate(side, axis=-1) for side in zip(*batch, strict=True))
+                yield in_blocks(found), in_blocks(lack)
+                batch = []
+
+    def means(self) -> Array:
+        """Of every patch, not only of those drawn: pooling does not average out a wrong bias."""
+        sums = [self._totals[..., row[row >= 0]].sum(-1, np.float64) for row in self._taps]
+        means = np.stack(sums, axis=-1) / (self._samples * self._taps.shape[1])
+        return np.stack([in_blocks(each.reshape(self._groups, -1, 1)) for each in means])
 
 
-def _gather(x: Array, axis: int, taps: Array, groups: int) -> Array:
-    planes = x.swapaxes(axis, 0).reshape(x.shape[axis], -1)
-    patches = planes.take(taps, axis=1) * (taps >= 0)
+def _gather(planes: Array, taps: Array, groups: int) -> Array:
+    patches = planes.take(taps, axis=1, mode="wrap")
+    if taps.min() < 0:
+        patches *= (taps >= 0).astype(np.float32)
     return np.asarray(patches.reshape(groups, -1, taps.shape[1]))
 
 

@@ -24,10 +24,10 @@ from npu_workbench.quantize.refine.patches import Moments, in_blocks
 from npu_workbench.quantize.scheme import Scheme
 
 _DAMPING = 0.001
-_DAMPING_PER_UNKNOWN = 4
+_DAMPING_PER_UNKNOWN = 6
 _NARROWING = 2 ** (-1 / 8)
 _MOST_TRIALS = 64
-_PATIENCE = 4
+_PATIENCE, _LEAST_GAIN = 4, 0.02
 _PANEL = 32
 
 
@@ -58,32 +58,39 @@ class Limits:
         return room * self.source.scale * scales - self.output_scale(scales) / 2
 
 
-def round_layer(affine: Affine, moments: Moments, limits: Limits) -> tuple[Weights, Array]:
+@dataclass(frozen=True, eq=False)
+class Rounded:
+    weights: Weights
+    bias: Array
+    noise: Array
+    """The variance that rounding leaves in each output channel."""
+
+
+def round_layer(affine: Affine, moments: Moments, limits: Limits) -> Rounded:
     groups, channels = len(moments.mean), len(affine.weights)
     original = in_blocks(affine.weights.reshape(groups, channels // groups, -1).swapaxes(1, 2))
     covariance = _damped(moments, limits.source)
     # Least squares moves the weights so that they undo what they can of the earlier layers' error.
     ideal = original + np.linalg.solve(covariance, moments.drift_covariance @ original)
     rounder = _Rounder(ideal, covariance, weight_range(limits.bits, limits.scheme))
-    scales = _best_scales(rounder, affine.bias, limits)
-    integers, _ = rounder.round(scales)
+    scales, integers, noise = _best_rounding(rounder, affine.bias, limits)
 
     float_mean = affine.bias + _per_channel(original * (moments.mean + moments.drift))
     bias = float_mean - scales * _per_channel(integers * moments.mean)
     largest = limits.largest_bias(scales)
     rows = integers.transpose(0, 3, 1, 2).reshape(channels, -1)[:, : affine.weights[0].size]
     weights = Weights.of(rows.reshape(affine.weights.shape), scales, limits.bits)
-    return weights, bias.clip(-largest, largest)
+    return Rounded(weights, bias.clip(-largest, largest), noise)
 
 
 def _damped(moments: Moments, source: Encoding) -> Array:
     """Add variance that the samples did not show, the more the fewer they are."""
     width = moments.covariance.shape[-1]
     variance = moments.covariance.trace(axis1=-2, axis2=-1)[..., None, None] / width
-    damping = (
-        variance * (_DAMPING + _DAMPING_PER_UNKNOWN * width / moments.count)
-        + source.scale**2 / 1000
-    )
+    own = moments.covariance.diagonal(axis1=-2, axis2=-1)[..., None]
+    # The mean variance alone would swamp a narrow channel, and its own alone a dead one's weights.
+    share = _DAMPING + _DAMPING_PER_UNKNOWN * width / moments.count
+    damping = (own + variance) / 2 * share + source.scale**2 / 1000
     return np.asarray(moments.covariance + damping * np.eye(width))
 
 
@@ -126,20 +133,32 @@ class _Rounder:
         return integers, variances
 
 
-def _best_scales(rounder: _Rounder, bias: Array, limits: Limits) -> Array:
+def _best_rounding(rounder: _Rounder, bias: Array, limits: Limits) -> tuple[Array, Array, Array]:
     """Narrow the weight range until clipping costs more than the finer steps gain."""
-    best, least, idle = np.zeros(len(bias)), np.full(len(bias), np.inf), 0
-    for scales in _trials(rounder.largest, bias, limits):
-        _, errors = rounder.round(scales)
-        if not limits.scheme.per_channel:
-            # Where requantizing is a shift, the weight scale also decides the output's.
-            errors = np.full_like(errors, errors.mean() + limits.output_scale(scales) ** 2 / 12)
-        is_better = errors < least
-        best, least = np.where(is_better, scales, best), np.minimum(errors, least)
-        idle = 0 if is_better.any() else idle + 1
-        if idle == _PATIENCE:
+    trials = _trials(rounder.largest, bias, limits)
+    best = next(trials)
+    integers, noise = rounder.round(best)
+    # With few bits or few weights, one trial may be unlucky and the next good.
+    is_erratic = limits.bits < 8 or integers[0, ..., 0].size <= _PANEL
+    idle = 0
+    for scales in trials:
+        found, left = rounder.round(scales)
+        cost, least = _cost(left, scales, limits), _cost(noise, best, limits)
+        is_better = cost < least
+        gain = np.sum(1 - cost[is_better] / least[is_better]) / len(least)
+        best, noise = np.where(is_better, scales, best), np.where(is_better, left, noise)
+        np.copyto(integers, found, where=is_better.reshape(len(found), 1, 1, -1))
+        idle = 0 if gain > _LEAST_GAIN else idle + 1
+        if idle == (_PATIENCE if is_erratic else 1):
             break
-    return best
+    return best, integers, noise
+
+
+def _cost(noise: Array, scales: Array, limits: Limits) -> Array:
+    if limits.scheme.per_channel:
+        return noise
+    # Where requantizing is a shift, the weight scale also decides the output's.
+    return np.full_like(noise, noise.mean() + limits.output_scale(scales) ** 2 / 12)
 
 
 def _trials(largest: Array, bias: Array, limits: Limits) -> Iterator[Array]:

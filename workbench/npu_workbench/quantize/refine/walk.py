@@ -1,25 +1,25 @@
 """Quantize the layers in order, fitting each to what the quantized layers before it deliver."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 import numpy as np
 from msgspec.structs import replace
 
-from npu_workbench.base.arrays import along
+from npu_workbench.base.arrays import Array, along
 from npu_workbench.base.progress import Tick
 from npu_workbench.data.samples import Samples
-from npu_workbench.model.layers import Layer
-from npu_workbench.program.program import ChannelFactors, Program
+from npu_workbench.model.graph import Tensor
+from npu_workbench.program.program import Buffer, ChannelFactors, Program
 from npu_workbench.quantize.lower.layers import lower_weighted, normalises_an_input
 from npu_workbench.quantize.plan import Plan
 from npu_workbench.quantize.refine.activations import Activations
 from npu_workbench.quantize.refine.equalisation import equalise
-from npu_workbench.quantize.refine.patches import Moments, measure_patches
+from npu_workbench.quantize.refine.patches import measure_patches
 from npu_workbench.quantize.refine.rounding import Limits, round_layer
 
-_EQUALISING_SHARE = 0.1
+_EQUALISING_SHARE = 0.2
 _OVERSHOOT = 1.02
 
 
@@ -31,10 +31,17 @@ def refine(plan: Plan, samples: Samples, tick: Tick) -> Program:
         for index in range(len(plan.layers)):
             tick(_EQUALISING_SHARE + (1 - _EQUALISING_SHARE) * index / len(plan.layers))
             walk.add_layer(index)
-        program = walk.quantized.finish()
-    holders = program.holders
-    marked = [replace(holders[name], factors=each) for name, each in factors.items()]
-    return replace(program, buffers=program.buffers | {buffer.name: buffer for buffer in marked})
+        return walk.finish()
+
+
+def annotated(program: Program, notes: Mapping[str, Buffer]) -> Program:
+    """With what Refine has noted on the buffers that hold the same tensors."""
+    marked = {
+        buffer.name: replace(buffer, factors=note.factors, weight_noise=note.weight_noise)
+        for name, buffer in program.holders.items()
+        if (note := notes.get(name))
+    }
+    return replace(program, buffers=program.buffers | marked)
 
 
 def _without_overshoot(plan: Plan) -> Plan:
@@ -52,10 +59,21 @@ class _Walk:
         self._plan, self._factors, self._count = plan, factors, len(samples)
         self.quantized, self._float = plan.builder(), plan.builder()
         self._quantized_replay, self._float_replay = Activations(samples), Activations(samples)
+        self._noises: dict[str, float] = {}
 
     def close(self) -> None:
         self._quantized_replay.close()
         self._float_replay.close()
+
+    def finish(self) -> Program:
+        program = self.quantized.finish()
+        notes = {
+            name: replace(
+                each, factors=self._factors.get(name), weight_noise=self._noises.get(name)
+            )
+            for name, each in program.holders.items()
+        }
+        return annotated(program, notes)
 
     def add_layer(self, index: int) -> None:
         plan, builder = self._plan, self.quantized
@@ -71,15 +89,22 @@ class _Walk:
                 builder.scheme.for_layer(layer),
             )
             live = {tensor.name for later in plan.layers[index:] for tensor in later.inputs}
-            lower_weighted(builder, layer, *round_layer(affine, self._measure(layer, live), limits))
+            rounded = round_layer(
+                affine,
+                measure_patches(layer, self._pairs(layer.inputs[0], live), self._count),
+                limits,
+            )
+            lower_weighted(builder, layer, rounded.weights, rounded.bias)
+            stretch = self._factors[layer.name].values if layer.name in self._factors else 1
+            self._noises[layer.name] = float(np.mean(rounded.noise / np.square(stretch)))
         self._float.add_float(layer.nodes, layer.inputs, layer.outputs, quantized=False)
 
-    def _measure(self, layer: Layer, live: set[str]) -> Moments:
-        tensor, float_program = layer.inputs[0], self._float.so_far()
-        source = self.quantized.integer(tensor)
+    def _pairs(self, tensor: Tensor, live: set[str]) -> Iterator[tuple[Array, Array]]:
+        """For each sample, a tensor as quantized and as the float model has it."""
+        source, float_program = self.quantized.integer(tensor), self._float.so_far()
         found = self._quantized_replay.values(self.quantized.so_far(), source, live)
         exact = self._float_replay.values(float_program, float_program.buffers[tensor.name], live)
         if factors := self._factors.get(tensor.name):
             stretch = along(np.array(factors.values, np.float32), factors.axis, tensor.rank)
             exact = (values * stretch for values in exact)
-        return measure_patches(layer, zip(map(source.real, found), exact, strict=True), self._count)
+        return zip(map(source.real, found), exact, strict=True)

@@ -1,6 +1,6 @@
 """How TIDL quantizes, after docs/quantization.md of edgeai-tidl-tools and TI's importer."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from npu_workbench.base.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.quantize.scheme import REFINING, WIDE_BITS, Calibration, Scheme, never
 from npu_workbench.settings.advice import Conflict, refuse, reset
-from npu_workbench.settings.options import Flag, Option, Settings
+from npu_workbench.settings.options import Flag, Settings
 from npu_workbench.targets.tidl import options
 from npu_workbench.targets.tidl.options import REFINE
 
@@ -20,6 +20,7 @@ _WIDTH_CHANGERS = frozenset(
 _ZERO_POINT_KINDS = frozenset(
     {Kind.CONV, Kind.DENSE, Kind.SUM, Kind.PRODUCT, Kind.CONCAT, Kind.TABLE}
 )
+_SILU, _GELU = ["Mul", "Sigmoid"], ["Add", "Div", "Erf", "Mul", "Mul"]
 _STEPS_OF_LEVEL = {
     options.MIN_MAX: (),
     options.CLIPPING: (
@@ -29,29 +30,46 @@ _STEPS_OF_LEVEL = {
     ),
     options.EXTREMES: (options.BIAS_CALIBRATION,),
 }
-_ONLY_8_BITS = "TIDL takes pre-quantized models at 8 bits only"
+_AFTER_REFINE = {
+    REFINE.key: False,
+    options.PREQUANTIZED.key: False,
+    options.ACCURACY_LEVEL.key: options.EXTREMES,
+    options.FRAMES.key: 100,
+    options.ITERATIONS.key: 1,
+}
+"""The calibration that changes least of what Refine has chosen."""
 
 
-def tidl_scheme(settings: Settings) -> Scheme:
+def tidl_scheme(settings: Settings, has_asymmetric: bool = True) -> Scheme:
     refuse(width_conflicts(settings))
+    scale_type = (options.SCALE_TYPE if has_asymmetric else options.SYMMETRIC_SCALE_TYPE).of(
+        settings
+    )
+    settings = {**settings, options.SCALE_TYPE.key: scale_type}
     is_asymmetric, bits = _is_asymmetric(settings), options.TENSOR_BITS.of(settings)
     refines, is_prequantized = REFINE.of(settings), options.PREQUANTIZED.of(settings)
-    takes_lists = bits < WIDE_BITS and not is_prequantized
+    takes_lists = bits < WIDE_BITS and (refines or not is_prequantized)
+    calibration = REFINING if refines else _calibration(settings)
+    if refines and (bits == WIDE_BITS or any(each.of(settings) for each in options.LISTS)):
+        calibration = replace(
+            _calibration({**settings, **_AFTER_REFINE}), refines=True, follows_refine=True
+        )
     return Scheme(
         multiplier_bits=8 if is_asymmetric else 1,
         per_channel=is_asymmetric,
-        calibration=REFINING if refines else _calibration(settings),
+        calibration=calibration,
         per_channel_depthwise=_takes_step(options.CHANNEL_WISE, settings),
         weight_bits=bits,
         activation_bits=bits,
-        power_of_two_scales=options.SCALE_TYPE.of(settings) == options.POWERS_OF_TWO,
+        power_of_two_scales=scale_type == options.POWERS_OF_TWO,
         full_weight_range=not is_asymmetric,
         weight_limit=_weight_limit if _takes_step(options.WEIGHT_CLIPPING, settings) else None,
         takes_zero_points=_takes_zero_points if is_asymmetric else never,
         changes_width=_changes_width,
+        fuses=_fuses,
         falls_back_in_float=True,
-        # Refine's result reaches TIDL as a pre-quantized model, whose inputs must be symmetric.
-        symmetric_inputs=refines,
+        # At 8 bits Refine's result reaches TIDL pre-quantized, so its inputs must be symmetric.
+        symmetric_inputs=refines and not calibration.follows_refine,
         expects_quantized=options.PREQUANTIZED.key if is_prequantized and not refines else "",
         wide_weights=options.WIDE_WEIGHTS.of(settings) if takes_lists else (),
         wide_outputs=options.WIDE_OUTPUTS.of(settings) if takes_lists else (),
@@ -64,7 +82,8 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
             "Turn it off to use this." if REFINE.key in settings else "A change here selects TI's."
         )
         keys = (option.key for option in options.CALIBRATING)
-        return dict.fromkeys(keys, f"Refine takes the place of TI's calibration. {way}")
+        idle = dict.fromkeys(keys, f"Refine takes the place of TI's calibration. {way}")
+        return idle | _idle_lists(settings)
     if options.PREQUANTIZED.of(settings):
         unused = (options.SCALE_TYPE, *options.CALIBRATING, *options.LISTS)
         return {option.key: "A pre-quantized model keeps its own scales." for option in unused}
@@ -75,8 +94,7 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
     }
     if not _takes_step(options.BIAS_CALIBRATION, settings):
         idle[options.ITERATIONS.key] = "Bias calibration is off."
-    if options.TENSOR_BITS.of(settings) == WIDE_BITS:
-        idle |= {option.key: "Every layer has 16 bits already." for option in options.LISTS}
+    idle |= _idle_lists(settings)
     if _merges_levels(settings):
         idle[options.ACCURACY_LEVEL.key] = (
             "With scale type 4, levels 0, 1 and 9 are the same. Only level 2 differs."
@@ -85,30 +103,34 @@ def idle_quantization_settings(settings: Settings) -> dict[str, str]:
 
 
 def width_conflicts(settings: Settings) -> list[Conflict]:
-    widening: list[str] = []
-    narrowing: list[Option[Any]] = []
-    if options.TENSOR_BITS.of(settings) == WIDE_BITS:
-        widening.append(f"{options.TENSOR_BITS.key}={WIDE_BITS}")
-        narrowing.append(options.TENSOR_BITS)
-    if REFINE.of(settings):
-        lists = [option for option in options.LISTS if option.of(settings)]
-        widening += [option.key for option in lists]
-        narrowing += lists
-    if not widening:
+    is_wide = options.TENSOR_BITS.of(settings) == WIDE_BITS
+    if not (is_wide and options.PREQUANTIZED.of(settings)) or REFINE.of(settings):
         return []
-    narrow = reset("Keep every layer at 8 bits", *narrowing)
-    if REFINE.of(settings):
-        reason = (
-            f"Refine cannot be combined with {widening[0]}: its weights reach TI's compiler "
-            f"as a pre-quantized model, and {_ONLY_8_BITS}."
-        )
-        return [Conflict(reason, (reset("Turn Refine off", REFINE), narrow))]
-    if options.PREQUANTIZED.of(settings):
-        reason = (
-            f"{options.PREQUANTIZED.key} cannot be combined with {widening[0]}: {_ONLY_8_BITS}."
-        )
-        return [Conflict(reason, (narrow, reset("Turn pre-quantized off", options.PREQUANTIZED)))]
-    return []
+    reason = (
+        f"{options.PREQUANTIZED.key} cannot be combined with {options.TENSOR_BITS.key}="
+        f"{WIDE_BITS}: TIDL takes pre-quantized models at 8 bits only."
+    )
+    ways_out = (
+        reset("Keep every layer at 8 bits", options.TENSOR_BITS),
+        reset("Turn pre-quantized off", options.PREQUANTIZED),
+    )
+    return [Conflict(reason, ways_out)]
+
+
+def recalibrating_settings(settings: Settings, scheme: Scheme, samples: int) -> Settings:
+    """For TI's tools to calibrate a refined float model as the emulator has."""
+    scale_type = options.POWERS_OF_TWO if scheme.power_of_two_scales else options.FREE_SCALES
+    return {
+        **settings,
+        **_AFTER_REFINE,
+        options.SCALE_TYPE.key: options.ASYMMETRIC if scheme.per_channel else scale_type,
+        options.FRAMES.key: min(samples, options.FRAMES.of(_AFTER_REFINE)),
+    }
+
+
+def _idle_lists(settings: Settings) -> dict[str, str]:
+    is_wide = options.TENSOR_BITS.of(settings) == WIDE_BITS
+    return {option.key: "Every layer has 16 bits already." for option in options.LISTS if is_wide}
 
 
 def _calibration(settings: Settings) -> Calibration:
@@ -165,3 +187,10 @@ def _takes_zero_points(layer: Layer) -> bool:
 
 def _changes_width(layer: Layer) -> bool:
     return layer.kind in _WIDTH_CHANGERS or layer.head.op == "Softmax"
+
+
+def _fuses(formula: Layer) -> bool:
+    operators = sorted(node.op for node in formula.nodes)
+    if formula.kind is Kind.NORM:
+        return {"Sub", "Pow", "Sqrt", "Div"}.issubset(operators)
+    return operators in (_SILU, _GELU)
