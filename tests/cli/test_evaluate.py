@@ -13,6 +13,7 @@ from tests.support.nets import Net
 from tests.support.projects import project_of
 
 WEIGHTS = "advanced_options:params_16bit_names_list"
+OUTPUTS = "advanced_options:output_feature_16bit_names_list"
 
 
 @pytest.fixture
@@ -66,8 +67,9 @@ def test_widen_finds_the_one_layer_that_meets_the_goal(cli, source, tmp_path):
     plain = json.loads(cli("evaluate", *source, "--json").stdout)["metrics"][0]["quantized"]
     saved, goal = tmp_path / "wide.npuproj", f"sqnr={plain + 6}"
     text = cli("widen", *source, "--goal", goal, "-o", saved).stdout
-    assert load_project(saved).settings[WEIGHTS] == ("relu3_out",)
-    assert f"{WEIGHTS}=relu3_out" in text
+    lists = [load_project(saved).settings.get(key, ()) for key in (WEIGHTS, OUTPUTS)]
+    assert sum(lists, ()) == ("relu3_out",)
+    assert "_names_list=relu3_out" in text
     cli("evaluate", saved, "--limit", goal)
 
 

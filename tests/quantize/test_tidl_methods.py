@@ -121,11 +121,16 @@ def test_refused_scale_types_say_why(asymmetric, value, reason):
 @pytest.mark.parametrize(
     "wider", [{"tensor_bits": 16}, {options.WIDE_WEIGHTS.key: "a"}, {options.WIDE_OUTPUTS.key: "a"}]
 )
-def test_refine_is_refused_with_16_bits(wider):
-    with pytest.raises(
-        InputError, match=f"{next(iter(wider))}.*pre-quantized models at 8 bits only"
-    ):
-        tidl_scheme({"refine": True} | wider)
+def test_with_16_bits_tis_calibration_follows_refine(wider):
+    calibration = tidl_scheme({"refine": True} | wider).calibration
+    assert calibration.refines
+    assert calibration.follows_refine
+    assert not tidl_scheme(wider).calibration.refines
+
+
+def test_refine_takes_scale_type_4_only_where_the_soc_has_it():
+    assert tidl_scheme({}).per_channel
+    assert not tidl_scheme({}, has_asymmetric=False).per_channel
 
 
 def test_refine_idles_the_calibration_settings_and_keeps_the_input_symmetric(net, rows):

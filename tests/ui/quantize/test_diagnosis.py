@@ -5,12 +5,12 @@ from PySide6.QtWidgets import QLabel, QPushButton
 from npu_workbench.tasks.confusion import confusion_of
 from npu_workbench_ui.model.table import LayerTable
 from npu_workbench_ui.quantize.accuracy import ConfusionPane
+from npu_workbench_ui.quantize.tune import TunePane
 from npu_workbench_ui.session import Session
 from tests.support.lopsided import lopsided_net
 from tests.support.nets import Net
 from tests.support.projects import project_of
 
-WEIGHTS = "advanced_options:params_16bit_names_list"
 CULPRIT = (2, 3)
 
 
@@ -29,7 +29,7 @@ def offer(user, text):
     return found()[0]
 
 
-def test_from_the_loss_to_the_layer_to_the_cure_and_back(user, tmp_path, qtbot):
+def test_from_the_loss_to_the_layer_to_the_measured_cure_and_back(user, tmp_path, qtbot):
     session, quantize = user.session, user.window.quantize
     project = project_of(lopsided_net(), tmp_path, "am67a", {"accuracy_level": 2})
     project = project.with_settings({"advanced_options:calibration_iterations": 1})
@@ -57,32 +57,39 @@ def test_from_the_loss_to_the_layer_to_the_cure_and_back(user, tmp_path, qtbot):
     assert quantize.ranges.isVisible()
     assert quantize.ranges.parts.currentText() == "Weights"
 
-    search = quantize.search
-    user.click(offer(user, "16-bit search"))
+    pane = quantize.findChild(TunePane)
+    user.click(offer(user, "Tune"))
     user.wait()
-    qtbot.wait(20)
-    point = search.curve.points[1]
-    click_at(user, search.chart, point.factor, point.metrics[0].quantized)
-    user.click(search.apply)
-    assert session.project.settings[WEIGHTS] == ("relu3_out",)
+    curve = pane.tuner.curve
+    said = [each.text() for each in quantize.diagnosis.widget().findChildren(QLabel)]
+    (_, refined), *_ = curve.path_to(curve.choice)
+    assert (
+        f"{refined.fidelity - curve.points[0].fidelity:+.1f} dB" in said[said.index("Refine") + 1]
+    )
+    before = session.quantization.result.accuracy.metrics[0].quantized
+    user.click(offer(user, "Apply"))
     assert "Not known yet" in quantize.graph.legend.key.texts
     user.wait()
-    assert session.quantization.result.accuracy.metrics == point.metrics
-    assert not search.apply.isEnabled()
+    assert session.quantization.result.accuracy.metrics[0].quantized > before + 10
+    assert not pane.apply.isEnabled()
+    tuned = session.project
     user.press("undo")
     assert session.project == project
 
     user.wait()
-    user.click(offer(user, "Refine"))
+    quantize.bring_forward(pane)
+    qtbot.wait(20)
+    click_at(user, pane.chart, curve.points[0].factor, curve.points[0].fidelity)
+    assert pane.table.currentItem().text(0) == "As it is"
+    session.change_settings({"accuracy_level": 0})
     user.wait()
-    assert search.curve is None
+    assert pane.tuner.curve is None
     runs = quantize.runs
     quantize.bring_forward(runs)
-    changes = [runs.table.topLevelItem(n).text(1) for n in range(runs.table.topLevelItemCount())]
-    assert changes[1:] == ["params_16bit_names_list=relu3_out", "refine=true"]
+    assert "refine=true" in runs.table.topLevelItem(1).text(1)
     runs.table.setCurrentItem(runs.table.topLevelItem(1))
     user.click(runs.restore)
-    assert session.project == project.with_settings(point.settings)
+    assert session.project == tuned
 
 
 def test_a_cancelled_analysis_can_be_taken_up_again(user, tmp_path):
@@ -117,6 +124,8 @@ def test_a_ruined_output_shows_in_the_strip_and_its_cure_is_a_click_away(user, t
     figure = user.window.summary.accuracy
     assert "Cut the model before that" in figure.toolTip()
     assert figure.value.property("failed")
-    user.click(offer(user, "Cut before the Concat"))
+    user.click(offer(user, "Tune"))
+    user.wait()
+    user.click(offer(user, "Apply"))
     user.wait()
     assert not figure.value.property("failed")

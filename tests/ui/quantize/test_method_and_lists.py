@@ -48,7 +48,7 @@ def cells(table, column):
     return [model.index(row, column).data() for row in range(model.rowCount())]
 
 
-def test_recommendations_idle_settings_and_refusals(user, quantize, tmp_path):
+def test_idle_settings_and_refusals(user, quantize, tmp_path):
     settings, session = quantize.settings, user.session
     assert not settings.findChildren(object, "tools")
     assert SCALE_TYPE in user.control(SCALE_TYPE).toolTip()
@@ -58,16 +58,13 @@ def test_recommendations_idle_settings_and_refusals(user, quantize, tmp_path):
     notes = user.control("advanced_options:activation_clipping").parent().findChildren(QLabel)
     assert "No effect" in [note.text() for note in notes if note.isVisible()]
 
-    follow(user, settings.recommendations, "accuracy level 2")
-    assert {(SCALE_TYPE, 4), ("accuracy_level", 2)} <= session.project.settings.items()
-    follow(user, settings.recommendations, "Refine")
-    assert not settings.recommendations.isVisible()
-
+    session.change_settings({SCALE_TYPE: 4, "advanced_options:calibration_iterations": ""})
+    user.wait()
+    assert settings.in_force.text() == "Refine is in force"
     tick(user, quantize.layers.table, 0, 1)
     user.wait()
-    assert "8 bits only" in settings.refusal.message == quantize.layers.refusal.message
-    assert session.inspection.answers(session.project)
-    follow(user, quantize.layers.refusal, "8 bits")
+    assert session.project.settings[WEIGHTS] == ("left_out",)
+    assert settings.in_force.text() == "Refine is in force"
     assert session.quantization.answers(session.project)
 
     user.pick(user.window.toolbar.target, "TI TDA4VM")
