@@ -226,3 +226,11 @@ def test_a_forest_gives_the_position_of_a_named_class():
     _, expected, found = both_results(net, label, scores)
     assert (expected[label].tolist(), found[label].tolist()) == (["high"], [2])
     assert "low, mid, high" in normal_form(net.graph(label), {}).notices[0]
+
+
+def test_onnxs_attention_is_spelled_out():
+    net = Net((1, 2, 4, 8), opset=23)
+    net.add("Attention", "x", "x", is_causal=1)
+    spelled = normal_ops(net)
+    assert (spelled.count("MatMul"), spelled[-2:]) == (2, ["Softmax", "MatMul"])
+    assert least_constant(net) == MASK

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import onnx
 
 from npu_workbench.base.errors import InputError, unknown_name
+from npu_workbench.model.graph import Graph
 from npu_workbench.model.onnx.protos import captured_names
 
 
@@ -52,3 +53,15 @@ def _not_computed(name: str, graph: onnx.GraphProto, computed: list[str]) -> Inp
         if node.name == name and node.output:
             return InputError(f"'{name}' is a node. To cut after it, name '{node.output[0]}'.")
     return unknown_name("tensor", name, computed)
+
+
+def require_numeric_outputs(graph: Graph) -> None:
+    for output in graph.outputs:
+        if output.container_type or output.dtype == "object":
+            kind = "holds text" if output.dtype else "is a sequence, a map or an optional"
+            node = graph.producers.get(output.name)
+            before = [t.name for t in node.variables if t.name in graph.producers] if node else []
+            way_out = f" To end before it, set cut_outputs={','.join(before)}" if before else ""
+            raise InputError(
+                f"Output '{output.name}' {kind}, but a program gives only numbers.{way_out}"
+            )

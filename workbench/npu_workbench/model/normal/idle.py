@@ -9,6 +9,14 @@ def _idle_cast(node: Node, _: Rewording) -> Tensor | None:
     return data if data.dtype and data.dtype == node.output.dtype else None
 
 
+def _idle_choice(node: Node, _: Rewording) -> Tensor | None:
+    condition = node.inputs[0].value
+    if condition is None or condition.any() != condition.all():
+        return None
+    chosen = node.inputs[1 if condition.any() else 2]
+    return chosen if chosen.is_static and chosen.shape == node.output.shape else None
+
+
 def _guarded_softmax(node: Node, new: Rewording) -> Tensor | None:
     """PyTorch's attention replaces the NaN of a row of −inf. No mask keeps its −inf."""
     test, data = new.source(node.inputs[0], "IsNaN"), node.inputs[2]
@@ -18,5 +26,6 @@ def _guarded_softmax(node: Node, new: Rewording) -> Tensor | None:
 
 IDLE_FORMS = (
     Form(("Cast", "CastLike"), Change.DROPPED, _idle_cast),
+    Form(("Where",), Change.DROPPED, _idle_choice),
     Form(("Where",), Change.DROPPED, _guarded_softmax),
 )

@@ -29,6 +29,8 @@ from npu_workbench.model.rewrites.edit import fresh_name
 
 Scope = dict[str, Tensor]
 """What stands for each tensor of a graph or of a body, by the name that it has there."""
+_COMPOSITES = frozenset({"Attention", "RotaryEmbedding"})
+"""No target has them, and ONNX defines them by plainer operators."""
 _STANDARD_OPSET = 13
 """For a model that has only operators of other domains."""
 
@@ -74,7 +76,7 @@ class _Walk:
         self.notices: list[str] = []
         self._graph, self._names = graph, set(graph.tensors)
         self._producers: dict[str, Node] = {}
-        self._functions = function_names(graph)
+        self._functions = function_names(graph) | _COMPOSITES
         self._resolver = Resolver(graph)
         self._resolver.allow_for(t for t in graph.tensors.values() if t.is_constant)
         self._forms: dict[str, list[Form]] = defaultdict(list)
@@ -154,6 +156,10 @@ class _Walk:
     def _expanded(self, call: Node) -> Graph | None:
         try:
             model = inliner.inline_local_functions(to_onnx(self._graph.excerpt([call])))
+            composites = [("", op) for op in _COMPOSITES]
+            model = inliner.inline_selected_functions(
+                model, composites, inline_schema_functions=True
+            )
             body = read_graph(model, {}).graph
         except (InputError, RuntimeError):
             return None
