@@ -21,7 +21,7 @@ from npu_workbench.program.program import Program
 from npu_workbench.quantize.lower.builder import Builder
 from npu_workbench.quantize.lower.layers import lower
 from npu_workbench.quantize.lower.scales import encoding_for
-from npu_workbench.quantize.precision import Precision, symmetric_tensors
+from npu_workbench.quantize.precision import HEADROOM, Precision, symmetric_tensors
 from npu_workbench.quantize.statistics import Range
 
 
@@ -82,11 +82,8 @@ def plan_for(
 
 
 def _with_headroom(ranges: Mapping[str, Range], precision: Precision) -> dict[str, Range]:
-    """One of 16 bits is well spent on values that the calibration data did not reach."""
-    roomy = precision.delicate_tensors
-    return {
-        n: (2 * low, 2 * high) if n in roomy else (low, high) for n, (low, high) in ranges.items()
-    }
+    roomy = precision.delicate_tensors & ranges.keys()
+    return {**ranges, **{n: (HEADROOM * ranges[n][0], HEADROOM * ranges[n][1]) for n in roomy}}
 
 
 def _within_bounds(ranges: Mapping[str, Range], layers: Sequence[Layer]) -> dict[str, Range]:

@@ -9,6 +9,8 @@ from npu_workbench.model.graph import Tensor
 from npu_workbench.model.layers import VALUE_PRESERVING, WEIGHTED, Kind, Layer
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, WIDE_BITS, Scheme
 
+HEADROOM = 2
+"""One of a delicate tensor's 16 bits is well spent on values that calibration did not reach."""
 _ADDITIVE = frozenset({Kind.SUM, Kind.SCALE, Kind.MOVE, Kind.CONCAT})
 
 
@@ -22,6 +24,8 @@ class Precision:
     """The wide tensors that the user asked for."""
     delicate_tensors: frozenset[str] = frozenset()
     """Those that are wide because 8 bits would not do. The others were pulled in."""
+    copied_tensors: frozenset[str] = frozenset()
+    """The delicate tensors that some layer reads a narrow copy of."""
 
     def weight_bits(self, layer: Layer) -> int:
         return WIDE_BITS if layer.name in self.wide_weights else self.scheme.weight_bits
@@ -52,15 +56,36 @@ def plan_precision(
     weighted = listed(scheme.wide_weights) + widened
     rigid = [layer for layer in layers if not scheme.changes_width(layer)]
     chosen = _written_in(widened)
-    delicate = _delicate(layers, outputs) if scheme.widens_itself else frozenset()
+    delicate = copied = frozenset[str]()
+    if scheme.widens_itself:
+        writers, readers = _narrow_layers(layers, scheme)
+        narrowly, widely = (_read_in(each) for each in (readers, set(layers) - set(readers)))
+        idle = narrowly - widely - {tensor.name for tensor in outputs}
+        delicate = _delicate(layers, outputs) - _written_in(writers) - idle
+        copied = delicate & narrowly
     wide = _spread(chosen | delicate, rigid)
-    return Precision(scheme, _written_in(weighted), wide, chosen, delicate)
+    return Precision(scheme, _written_in(weighted), wide, chosen, delicate, copied)
+
+
+def _narrow_layers(layers: Sequence[Layer], scheme: Scheme) -> tuple[list[Layer], list[Layer]]:
+    """Those that write no more than the scheme's own width, and those that read no more."""
+    if not scheme.narrow_kinds:
+        return [], []
+    branches = {layer.name for layer in layers if layer.kind is Kind.CONV and scheme.residual_bits}
+    writers = [
+        layer
+        for layer in layers
+        if layer.kind in scheme.narrow_kinds
+        or (layer.kind is Kind.SUM and branches & {tensor.name for tensor in layer.inputs})
+    ]
+    # The model for the accelerator's compiler holds a table's every entry.
+    return writers, writers + [each for each in layers if each.kind in (Kind.TABLE, Kind.SOFTMAX)]
 
 
 def _delicate(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> frozenset[str]:
     """Those whose rounding errors add up over time or depth, or are magnified by their reader."""
     producers = {tensor.name: layer for layer in layers for tensor in layer.outputs}
-    read = {tensor.name for layer in layers for tensor in layer.inputs}
+    read = _read_in(layers)
 
     def feeding(tensors: Iterable[Tensor], kinds: Container[Kind]) -> set[str]:
         """The tensors, and what reaches them through layers of these kinds."""
@@ -140,6 +165,10 @@ def symmetric_tensors(
     if scheme.symmetric_inputs:
         refused += [tensor.name for tensor in inputs]
     return _spread(refused, passing)
+
+
+def _read_in(layers: Iterable[Layer]) -> frozenset[str]:
+    return frozenset(tensor.name for layer in layers for tensor in layer.inputs)
 
 
 def _written_in(layers: Iterable[Layer]) -> frozenset[str]:

@@ -83,7 +83,9 @@ class Scheme:
     fuses: Callable[[Layer], bool] = never
     """Which spelled-out formulas, such as SiLU and LayerNorm, run as one layer."""
     widens_itself: bool = False
-    """Any layer takes 16-bit values, so the quantizer gives them to what needs them."""
+    """The quantizer gives 16 bits to the tensors that need them, such as recurrent state."""
+    narrow_kinds: frozenset[Kind] = frozenset()
+    """An accelerator runs these, so they never write such a tensor, and read a narrow copy."""
     falls_back_in_float: bool = False
     symmetric_inputs: bool = False
     expects_quantized: str = ""

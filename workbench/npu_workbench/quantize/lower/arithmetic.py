@@ -60,7 +60,7 @@ def _without_excess(builder: Builder, layer: Layer) -> Sequence[Tensor]:
     head = layer.head
     if head.op != "Add" or len(head.variables) == len(head.reads):
         return head.reads
-    low, high = builder.integer(head.variables[0]).grid.span
+    low, high = builder.finest(head.variables[0]).grid.span
     lowest, highest = builder.chosen(layer.output).span
     return [
         Tensor.constant(t.name, t.contents.astype(np.float64).clip(lowest - high, highest - low))
@@ -143,7 +143,7 @@ def lower_prelu(builder: Builder, layer: Layer) -> None:
 
 
 def lower_magnitude(builder: Builder, layer: Layer) -> None:
-    sources = [builder.integer(tensor) for tensor in layer.inputs]
+    sources = [builder.finest(tensor) for tensor in layer.inputs]
     epsilon = added_number(layer.nodes)
     peak = max(epsilon**0.5, *(each.grid.reach * each.grid.scale for each in sources))
     unit = peak / 2**25  # Three such squares stay exact.

@@ -11,10 +11,17 @@ from npu_workbench.model.layers import Residual
 from npu_workbench.program import ops
 from npu_workbench.program.program import Buffer, Program
 from npu_workbench.quantize.lower.floats import float_model, program_dtype
-from npu_workbench.quantize.lower.scales import as_signed, encoding_for, power_of_two_above
+from npu_workbench.quantize.lower.scales import (
+    Accumulator,
+    as_signed,
+    encoding_for,
+    power_of_two_above,
+    reachable,
+    requantize_into,
+)
 from npu_workbench.quantize.lower.softmax import exact_softmax
-from npu_workbench.quantize.precision import Precision
-from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
+from npu_workbench.quantize.precision import HEADROOM, Precision
+from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS, WIDE_BITS
 from npu_workbench.quantize.statistics import Range
 
 TFLITE_GRIDS = {
@@ -40,6 +47,7 @@ class Builder:
         self._ops: list[ops.Op] = []
         self._floats = {tensor.name: self._float_buffer(tensor) for tensor in graph.inputs}
         self._integers: dict[str, Buffer] = {}
+        self._copies: dict[str, Buffer] = {}
         self._dequantized: dict[str, Buffer] = {}
 
     def finish(self) -> Program:
@@ -66,13 +74,17 @@ class Builder:
             return TFLITE_GRIDS[producer.op]
         if self.scheme.follows_litert and producer and producer.op == "Resize":
             return self.integer(producer.inputs[0]).grid
-        bits = self.precision.tensor_bits(tensor)
-        encoding = encoding_for(self._ranges[tensor.name], bits, tensor.name in self._symmetric)
+        return self._covering(self._ranges[tensor.name], self.precision.tensor_bits(tensor), tensor)
+
+    def _covering(self, span: Range, bits: int, tensor: Tensor) -> ops.Encoding:
+        encoding = encoding_for(span, bits, tensor.name in self._symmetric)
         return as_signed(encoding) if self.scheme.always_signed else encoding
 
     def chosen(self, tensor: Tensor) -> ops.Encoding:
         """The encoding for a tensor whose scale no requantize step constrains."""
-        wanted = self.wanted(tensor)
+        return self._free(self.wanted(tensor))
+
+    def _free(self, wanted: ops.Encoding) -> ops.Encoding:
         if self.scheme.power_of_two_scales:
             return replace(wanted, scale=float(power_of_two_above(wanted.scale)))
         return wanted
@@ -92,6 +104,24 @@ class Builder:
         return buffer
 
     def integer(self, tensor: Tensor) -> Buffer:
+        """The tensor as any layer can read it."""
+        source = self.finest(tensor)
+        if tensor.name not in self.precision.copied_tensors or source.grid.bits < WIDE_BITS:
+            return source
+        if tensor.name not in self._copies:
+            low, high = (end / HEADROOM for end in self._ranges[tensor.name])
+            grid = self._free(self._covering((low, high), self.scheme.activation_bits, tensor))
+            accumulator = Accumulator(np.array([source.grid.scale]), np.array([source.grid.reach]))
+            grid = reachable(grid, accumulator.scales, self.scheme)
+            step = requantize_into(grid, accumulator, (-np.inf, np.inf), self.scheme)
+            copy = self._copies[tensor.name] = self.scratch(tensor, grid, tensor.shape)
+            self.emit(
+                ops.Sum((source.name,), (copy.name,), self._origins_around(tensor), step, (1,))
+            )
+        return self._copies[tensor.name]
+
+    def finest(self, tensor: Tensor) -> Buffer:
+        """The tensor with all its bits, for a layer that takes any width."""
         if tensor.name not in self._integers:
             self._quantize(self._floats[tensor.name], tensor)
         return self._integers[tensor.name]
@@ -100,16 +130,14 @@ class Builder:
         """An integer buffer for one layer's use, which covers the constant's values."""
         values = np.atleast_1d(tensor.contents)
         peak = float(np.abs(values).max())
-        encoding = encoding_for((-peak - 1e-30, peak), bits, symmetric=True)
-        if self.scheme.power_of_two_scales:
-            encoding = replace(encoding, scale=float(power_of_two_above(encoding.scale)))
+        encoding = self._free(encoding_for((-peak - 1e-30, peak), bits, symmetric=True))
         buffer = self.scratch(tensor, encoding, values.shape)
         self.emit(ops.Constant((), (buffer.name,), origins, encoding.nearest(values)))
         return buffer
 
     def real(self, tensor: Tensor) -> Buffer:
         """The buffer that holds a tensor in the model's own type."""
-        return self._real(tensor)
+        return self._floats.get(tensor.name) or self._dequantize(tensor)
 
     def add_float(
         self,
@@ -131,7 +159,7 @@ class Builder:
         results = [self._float_buffer(t, "" if leaves_in_float(t) else ":float") for t in outputs]
         is_softmax = [node.op for node in nodes] == ["Softmax"] and nodes[0].is_static
         if is_softmax and sources[0] is self._dequantized.get(inputs[0].name):
-            grid = self.integer(inputs[0]).grid
+            grid = self.finest(inputs[0]).grid
             self.emit(exact_softmax(nodes[0], sources[0].name, results[0].name, grid))
         else:
             self.emit(
@@ -164,12 +192,9 @@ class Builder:
             )
         )
 
-    def _real(self, tensor: Tensor) -> Buffer:
-        return self._floats.get(tensor.name) or self._dequantize(tensor)
-
     def _dequantize(self, tensor: Tensor) -> Buffer:
         if tensor.name not in self._dequantized:
-            source = self.integer(tensor)
+            source = self.finest(tensor)
             result = self._float_buffer(tensor, ":real" if tensor.name in self._floats else "")
             self.emit(ops.Dequantize((source.name,), (result.name,), self._origins_around(tensor)))
             self._dequantized[tensor.name] = result

@@ -24,7 +24,7 @@ from npu_workbench.quantize.lower.steps import (
 
 
 def lower_move(builder: Builder, layer: Layer) -> None:
-    node, source = layer.head, builder.integer(layer.inputs[0])
+    node, source = layer.head, builder.finest(layer.inputs[0])
     rank = len(source.shape)
     match node.op:
         case op if op in RESHAPES | NO_OPS:
@@ -84,7 +84,7 @@ def _shuffle(builder: Builder, layer: Layer, source: Buffer) -> None:
     block = node.argument("blocksize")
     if node.op == "SpaceToDepth":
         shape = (batch, channels, height // block, block, width // block, block)
-        order = (0, 3, 5, 1, 2, 4)
+        order = (0, 1, 3, 5, 2, 4) if node.argument("mode") == "CRD" else (0, 3, 5, 1, 2, 4)
     elif node.argument("mode", "DCR") == "DCR":
         shape = (batch, block, block, channels // block**2, height, width)
         order = (0, 3, 4, 1, 5, 2)

@@ -165,7 +165,7 @@ def _first_state(
     shape: tuple[int, int],
 ) -> Buffer:
     if tensor.name and not tensor.is_constant:
-        own = taken(builder, layer, builder.integer(tensor), 0, np.array([direction]))
+        own = taken(builder, layer, builder.finest(tensor), 0, np.array([direction]))
         return reshaped(builder, layer, recoded(builder, layer, own, grid), shape)
     values = grid.nearest(tensor.contents[direction] if tensor.name else np.zeros(shape))
     buffer = builder.scratch(layer.output, grid, shape)

@@ -22,8 +22,10 @@ _ROUNDED_TWICE = (ops.Conv, ops.ConvTranspose, ops.Scale, ops.Product)
 
 def operand(builder: Builder, layer: Layer, tensor: Tensor) -> Buffer:
     if not tensor.is_constant:
-        return builder.integer(tensor)
-    bits = WIDE_BITS if builder.scheme.widens_itself else builder.precision.widest(layer)
+        is_wide = builder.precision.tensor_bits(layer.output) == WIDE_BITS
+        return builder.finest(tensor) if is_wide else builder.integer(tensor)
+    is_free = builder.scheme.widens_itself and not builder.scheme.narrow_kinds
+    bits = WIDE_BITS if is_free else builder.precision.widest(layer)
     return builder.constant(tensor, bits, layer.origins)
 
 
