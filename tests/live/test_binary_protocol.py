@@ -1,6 +1,8 @@
 import binascii
 import struct
 import zlib
+from functools import reduce
+from operator import xor
 
 import numpy as np
 import pytest
@@ -181,3 +183,12 @@ def test_a_struct_that_cannot_be_read_says_why(source, message):
 def test_a_flawed_description_is_explained_and_reads_nothing():
     layout = FrameLayout(fields=(FrameField("v", "int8", "sample"),))
     assert "need a length" in read(replace(layout, samples=0), b"abc").health.notices[0]
+
+
+def test_fields_that_are_only_named_like_the_framing_stay_values():
+    source = "struct __packed s { short heading; u8 count; u8 length; u8 id; };"
+    bodies = [b"\xaa\x55" + struct.pack("<hBBB", 7 * n, n * n % 9, n, 1) for n in range(40)]
+    stream = b"".join(body + bytes([reduce(xor, body)]) for body in bodies)
+    found = columns(read(layout_of_struct(source), stream))
+    assert list(found) == ["heading", "count", "length", "id"]
+    assert found["heading"] == [7 * n for n in range(40)]

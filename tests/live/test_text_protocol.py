@@ -157,6 +157,8 @@ def test_a_row_may_have_brackets_units_and_a_prefix(form):
         ("Version: 1.2.3", {}),
         ("MAC: 12:34:56", {}),
         ("3 retries", {}),
+        ("Error 404", {}),
+        ("[a]:1 (b):2", {("[a]", ""): 1, ("(b)", ""): 2}),
     ],
 )
 def test_names_and_units_are_told_apart(line, expected):

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -67,6 +67,9 @@ class Capture(QObject):
         """What the user must do before the source can start."""
         if self.needs_data:
             return "Choose calibration data for the model, and the signals appear here."
+        is_video = self.connection.gives_pictures and self.connection.files
+        if is_video and self._session.quantization.is_running:
+            return "The video starts once the model is quantized."
         return self.connection.lack
 
     @property
@@ -159,10 +162,10 @@ class Capture(QObject):
         is_due = self._is_wanted and self._is_in_view and not (self.obstacle or has_failed)
         if is_due and not self.stream.is_running:
             self._clear()
-            self._told = {orders.Adjust: orders.Adjust(project.stimulus, project.monitor.probes)}
-            self.stream.start(project, partial(acquire, project))
-        if self.stream.is_running:
-            self._adjust(project)
+            self._told = {type(order): order for order in self._orders_for(project)}
+            self.stream.start(project, partial(acquire, project, list(self._told.values())))
+        for order in self._orders_for(project) if self.stream.is_running else ():
+            self._tell_once(order)
         self.changed.emit()
 
     def _change_over(self, setup: object, connection: Connection) -> None:
@@ -174,23 +177,25 @@ class Capture(QObject):
         is_same_device = connection.address == former.address
         self._is_wanted = not connection.is_device or (was_wanted and is_same_device)
 
-    def _adjust(self, project: Project) -> None:
-        self._tell_once(orders.Derive(project.monitor.derived))
+    def _orders_for(self, project: Project) -> Iterator[orders.Order]:
+        """What can change while the source runs."""
+        monitor, session = project.monitor, self._session
+        yield orders.Derive(monitor.derived)
         if isinstance(self.connection, EmulatorConnection):
-            self._tell_once(orders.Adjust(project.stimulus, project.monitor.probes))
-            self._tell_once(orders.Hold(not self._is_in_view))
+            yield orders.Adjust(project.stimulus, monitor.probes)
+            yield orders.Hold(not self._is_in_view)
         elif not self.connection.runs_model:
-            self._tell_once(orders.Assign(project.monitor.inputs))
-            wanted = orders.UseModel(project.recipe if self._session.can_quantize else None)
-            if wanted != self._told.get(orders.UseModel):
-                # The source would stand still while it quantized, so it waits for the cache.
-                is_ready = self._is_in_view and not self._session.quantization.is_running
-                self.validation = None
-                self._tell_once(wanted if is_ready else orders.UseModel(None))
+            yield orders.Assign(monitor.inputs)
+            wanted = orders.UseModel(project.recipe if session.can_quantize else None)
+            # The source would stand still while it quantized, so it waits for the cache.
+            is_ready = self._is_in_view and not session.quantization.is_running
+            is_in_use = wanted == self._told.get(orders.UseModel)
+            yield wanted if is_ready or is_in_use else orders.UseModel(None)
 
     def _tell_once(self, order: orders.Order) -> None:
         if order != self._told.get(type(order)):
             self._told[type(order)], self.complaint = order, ""
+            self.validation = None if isinstance(order, orders.UseModel) else self.validation
             self.stream.tell(order)
 
     def _receive(self, update: object) -> None:

@@ -12,7 +12,7 @@ from npu_workbench.api.arguments import Place, Subject, Watcher, path_of, projec
 from npu_workbench.api.models import pipeline_for
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Tick, silent
-from npu_workbench.live.orders import Machine
+from npu_workbench.live.orders import Machine, Order
 from npu_workbench.live.ports import SerialPort, is_url, list_ports
 from npu_workbench.live.scope.frames import Frame
 from npu_workbench.live.scope.history import Past, SignalHistory
@@ -137,11 +137,14 @@ def detect_settings(connection: PortConnection, report: Report) -> PortConnectio
     return detected(connection, report)
 
 
-def acquire(project: Project, line: Line) -> NoReturn:
-    """Takes and reports what live/orders.py lists, and Steps while the program is made."""
+def acquire(project: Project, first: Sequence[Order], line: Line) -> NoReturn:
+    """Takes and reports what live/orders.py lists, and Steps while the program is made.
+
+    The `first` orders are followed before anything is read.
+    """
     from npu_workbench.live.acquisition import Acquisition
 
-    acquisition = Acquisition(project, line)
+    acquisition = Acquisition(project, first, line)
     with closing(acquisition.stream):
         acquisition.run()
 

@@ -1,6 +1,7 @@
 """One source, run for a window: it follows orders, records, and delivers as fast as is taken."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -37,11 +38,11 @@ class _Cancelled(Exception):
 
 
 class Acquisition:
-    def __init__(self, project: Project, line: Line) -> None:
+    def __init__(self, project: Project, first: Sequence[orders.Order], line: Line) -> None:
         self._line, self._backlog = line, Backlog()
         self._status = orders.SourceStatus()
         self._is_held = False
-        self._deferred: list[object] = []
+        self._deferred: list[object] = list(first)
         self._status = replace(self._status, classes=project.preprocessing.classes)
         monitor = project.monitor
         # Other sources get their model later: one that cannot be quantized must not block them.

@@ -140,13 +140,17 @@ def _save_stretch(stretch: Past, ports: Sequence[Port], stems: Iterator[Path]) -
     ):
         rows = _inferences(stretch, ports, [stretch.pick(own) for own in names])
         return [_save_inputs(rows, ports, next(stems))]
-    roles = {name: series.channel.role for name, series in stretch.series.items()}
+    roles = {
+        name: series.channel.role
+        for name, series in stretch.series.items()
+        if len(series.times) > 1
+    }
     signal = [name for name, role in roles.items() if role is Role.INPUT]
     signal = titles = signal or [name for name, role in roles.items() if role is Role.OTHER]
     if feed and feed.channels:
         signal, titles = list(feed.channels), list(feed.columns)
     if not signal or len(picked := stretch.pick(signal)) < len(signal):
-        raise InputError("The stretch holds no input channels.")
+        raise InputError("The stretch holds no samples of an input channel.")
     channels = tuple(
         replace(s.channel, name=title) for s, title in zip(picked, titles, strict=True)
     )

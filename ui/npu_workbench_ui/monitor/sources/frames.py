@@ -27,6 +27,7 @@ from PySide6.QtWidgets import (
 from npu_workbench.api.live import describe_frames
 from npu_workbench.data.preprocessing import number_in
 from npu_workbench.live.protocols.binary.checksums import CHECKSUMS
+from npu_workbench.live.protocols.binary.fitting import without_sync_fields
 from npu_workbench.live.protocols.binary.preview import hex_rows
 from npu_workbench.live.signals import MOST_RAW_BYTES, Block
 from npu_workbench.project.connections import PortConnection
@@ -112,10 +113,11 @@ class FramesForm(ConnectionFields):
     def _set_sync(self) -> None:
         if self.sync.isModified():
             self.sync.setModified(False)
-            self.change(
-                "sync",
-                " ".join(self.sync.text().upper().replace("0X", "").replace(",", " ").split()),
-            )
+            frames, typed = self._capture.frames, self.sync.text().upper().replace("0X", "")
+            sync, fields = " ".join(typed.replace(",", " ").split()), without_sync_fields(frames)
+            changes = {"sync": sync, "fields": msgspec.to_builtins(fields), "draft": frames.draft}
+            if self._is_chosen:
+                _change(self._session, self._capture, **changes)
 
     def _show_relevant(self) -> None:
         frames = self._capture.frames

@@ -71,6 +71,8 @@ class SignalInference:
             self._columns = [element_names(self._inputs.fed[0].name, len(assigned))]
         self.feed = Feed(tuple(c for each in self._columns for c in each), (), self._is_counted)
         self._seen: dict[str, Channel] = {}
+        self._regular: set[str] = set()
+        """Those with more than one sample. The others may be from a message at start-up."""
         self._early: deque[tuple[Trace, ...]] = deque(maxlen=_EARLY_BLOCKS)
         """A row may have begun before its last channel shows that the model can be fed."""
         self._lanes: dict[tuple[Channel, ...], Lane] = {}
@@ -79,11 +81,19 @@ class SignalInference:
         self._fault = ""
 
     def __call__(self, block: Block) -> Block:
-        channels = {c.name: c for trace in block.traces for c in trace.channels}
-        if channels.keys() - self._seen.keys():
-            self._seen |= channels
+        news = [
+            (c, len(t.times))
+            for t in block.traces
+            for c in t.channels
+            if c.name not in self._regular
+        ]
+        for channel, count in news:
+            if count > 1 or channel.name in self._seen:
+                self._regular.add(channel.name)
+            self._seen[channel.name] = channel
+        if news:
             self._match()
-        self._early.append(block.traces)
+        self._early += [block.traces] * bool(block.traces)
         if not self.feed.channels:
             notices = (*block.health.notices, *filter(None, [self._fault]))
             return replace(block, health=replace(block.health, feed=self.feed, notices=notices))
@@ -130,9 +140,10 @@ class SignalInference:
         columns = self.feed.columns
         offered = [name for name, channel in self._seen.items() if self._is_raw(channel)]
         # Without names on either side, or with one channel on each, there is nothing to mix up.
-        is_nameless = offered[:1] == [_UNNAMED] and not self._steps.like.columns
-        is_plain = len(offered) == len(columns) and (len(columns) == 1 or is_nameless)
-        channels = matched(columns, offered) or (tuple(offered) if is_plain else ())
+        regular = tuple(name for name in offered if name in self._regular)
+        is_nameless = regular[:1] == (_UNNAMED,) and not self._steps.like.columns
+        is_plain = len(regular) == len(columns) and (len(columns) == 1 or is_nameless)
+        channels = matched(columns, offered) or (regular if is_plain else ())
         if len(self._assigned) == len(columns) and self._seen.keys() >= set(self._assigned):
             channels = self._assigned
         elif self._assigned and not matched(columns, offered):

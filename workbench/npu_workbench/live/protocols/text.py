@@ -14,7 +14,7 @@ from npu_workbench.live.protocols.decoder import (
 )
 from npu_workbench.live.protocols.text_lines import (
     NUMBER,
-    Reading,
+    NamedValue,
     named_in,
     row_in,
     without_log_prefix,
@@ -65,7 +65,7 @@ class TextDecoder(Decoder):
         self._epoch: float | None = None
         """When Teleplot's timestamps were zero."""
         self._stamp = 0.0
-        self._first_named: dict[str, Reading] = {}
+        self._first_named: dict[str, NamedValue] = {}
         self._shared_names: set[str] = set()
         """Those that several groups use, as x is by accel and gyro."""
         self._has_line_ends = False
@@ -127,13 +127,15 @@ class TextDecoder(Decoder):
         elif row:
             self._read_row(_Row(time, body, *row))
         elif readings:
+            # A line such as "Sample rate: 100" may as well be a message.
+            says_more |= any(" " in r.name and r.name not in self._first_named for r in readings)
             self._read_named(readings, time)
             self._lines += [plain_text(line, LONGEST_LINE)] * says_more
         else:
             self._heading = body
             self._lines.append(plain_text(line, LONGEST_LINE))
 
-    def _read_named(self, readings: Sequence[Reading], time: float) -> None:
+    def _read_named(self, readings: Sequence[NamedValue], time: float) -> None:
         """Values that differ in their group or their unit never share a channel."""
         self.samples += 1
         for reading in readings:

@@ -13,7 +13,7 @@ _PREFIXES = (
     r"[EWIDV] \([\d:.]++\) ",  # ESP-IDF
     r"\[ *+\d++\]\[[EWIDV]\]\[[^\]]*+\] (?:\w++\(\): )?",  # Arduino on an ESP32
     rf"\[{_CLOCK}\]|{_CLOCK}(?: ->| -)? ",
-    rf"<{_LEVEL}>|{_LEVEL}(?:: (?![-+.\d])| - | (?=[-+.\d]))",
+    rf"<{_LEVEL}>|{_LEVEL}(?:: (?![-+.\d])| - )",
     r"\[ *+[A-Za-z_][\w./ -]*+(?:(?<=\.c):\d++|(?<=\.cpp):\d++)?\](?! *+[:=])",
     r"\[ *+\d++(?:\.\d++)?(?: ?m?s)?\] ++(?![\[(] *+[-+.\d]++[\])])",  # The time since a reset.
 )
@@ -41,7 +41,7 @@ _ENDS_IN_CLOCK = re.compile(r"(?<!\S)\d++:\d")
 _END = re.compile(rf"{_GAP}$")
 
 
-class Reading(NamedTuple):
+class NamedValue(NamedTuple):
     value: float
     unit: str = ""
     name: str = ""
@@ -68,14 +68,16 @@ def row_in(line: str) -> tuple[list[float], list[str]] | None:
     return (values, units) if values and at == len(line) else None
 
 
-def named_in(line: str) -> tuple[list[Reading], bool]:
+def named_in(line: str) -> tuple[list[NamedValue], bool]:
     """The values of a line of names and values, and whether it says more than these."""
     if line.startswith(('{"', '{ "')):
         try:
             leaves = list(_leaves(json.loads(line.rstrip(","), parse_int=float), ""))
         except (ValueError, RecursionError):
             return [], True
-        numbers = [Reading(float(v), "", name) for name, v in leaves if isinstance(v, float | bool)]
+        numbers = [
+            NamedValue(float(v), "", name) for name, v in leaves if isinstance(v, float | bool)
+        ]
         return numbers, len(numbers) < len(leaves)
     return _pairs_in(line)
 
@@ -91,8 +93,8 @@ def _leaves(value: object, name: str) -> Iterator[tuple[str, object]]:
         yield name, value
 
 
-def _pairs_in(line: str) -> tuple[list[Reading], bool]:
-    readings: list[Reading] = []
+def _pairs_in(line: str) -> tuple[list[NamedValue], bool]:
+    readings: list[NamedValue] = []
     at, group, subject, has_words = 0, "", "", False
     while not _END.match(line, at):
         named = _NAME.match(line, at)
@@ -102,6 +104,7 @@ def _pairs_in(line: str) -> tuple[list[Reading], bool]:
         while value := _VALUE.match(line, at):
             values.append(value)
             at = value.end()
+        name = _reopened(name)
         if not values and (word := _WORD_VALUE.match(line, at)):
             at, has_words = word.end(), True
         elif not values:
@@ -115,6 +118,12 @@ def _pairs_in(line: str) -> tuple[list[Reading], bool]:
             text, unit = value[1], value[2] or value[3] or value[4] or ""
             number = float(int(text, 16)) if text[1:2] in ("x", "X") else float(text)
             readings.append(
-                Reading(number, unit, f"{name}[{index}]" if values[1:] else name, group)
+                NamedValue(number, unit, f"{name}[{index}]" if values[1:] else name, group)
             )
     return readings, has_words or not readings
+
+
+def _reopened(name: str) -> str:
+    """Its opening bracket was taken for part of the gap before it."""
+    lost = (pair[0] for pair in ("()", "[]") if name.count(pair[1]) > name.count(pair[0]))
+    return "".join(lost) + name

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -48,8 +49,12 @@ _ROLES: dict[FieldRole, str] = {
     "time": r"(t|ts|time|timestamp|ticks?|uptime)_?[mu]s|millis|micros",
     "ignored": r"_*(reserved|rsvd|pad|padding|unused|spare)_?\d*|eof|etx|footer|tail|end",
 }
-_SYNC = re.compile(r"(.*[_.])?(sync|magic|sof|stx|preamble|start|head|header|hdr).*", re.IGNORECASE)
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_SYNC = re.compile(
+    r"(\w*_)?(sync|magic|sof|stx|preamble|start|head|header|hdr)"
+    r"(_?(bytes?|word|marker|value|number|hi|lo))?_?\d?(\[\d+\])?",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S.*)$", re.MULTILINE)
 _PACKED = re.compile(r"\b_*(?:packed|PACKED)(?:_STRUCT|__)?\b|#\s*pragma\s+pack\s*\([^)]*\b1\s*\)")
 _EXTENSIONS = re.compile(
@@ -71,7 +76,7 @@ class _Member:
     sizes: tuple[int, ...] = ()
     """0 where the size is left open."""
 
-    @property
+    @cached_property
     def alignment(self) -> int:
         if isinstance(self.content, tuple):
             return max(member.alignment for member in self.content)
@@ -104,6 +109,7 @@ def layout_of_struct(source: str) -> FrameLayout:
 class _Declarations:
     def __init__(self, defines: dict[str, str]) -> None:
         self._defines = defines
+        self._numbers: dict[str, int] = {}
         self._known: dict[str, _Member] = {name: _Member("", t) for name, t in _TYPES.items()}
         self._last: tuple[_Member, ...] = ()
 
@@ -166,7 +172,10 @@ class _Declarations:
             case c_ast.Constant() if (number := _literal(node.value)) is not None:
                 return number
             case c_ast.ID() if node.name in self._defines:
-                return self._number(self._parsed(f"int size = {self._defines[node.name]};")[0].init)
+                if node.name not in self._numbers:
+                    definition, *_ = self._parsed(f"int size = {self._defines[node.name]};")
+                    self._numbers[node.name] = self._number(definition.init)
+                return self._numbers[node.name]
             case c_ast.BinaryOp() if node.op in _OPERATORS and (right := self._number(node.right)):
                 return min(_OPERATORS[node.op](self._number(node.left), right), 2**32)
         named = f" Paste the #define of {node.name} too." if isinstance(node, c_ast.ID) else ""
@@ -215,6 +224,8 @@ class _Flattener:
             self._append(FrameField(name, content, role))
         elif role != "sample" and _holds_samples(member):
             self._add_samples(_Member(name, content, sizes[1:]), sizes[0])
+        elif not sizes[0]:
+            raise InputError(f"'{member.name}' lies within a sample, and so needs a size.")
         else:
             for index in range(sizes[0]):
                 self._add(_Member(member.name, content, sizes[1:]), f"{name}[{index}]", role)
