@@ -221,3 +221,31 @@ def test_a_float_model_with_small_weights_can_be_widened(corpus):
     ours = float_session(read_tflite(model, {}).parsed.graph.pruned())({"input_1": x})
     theirs = in_litert(interpreter_of(encode_tflite(widened)), x)
     np.testing.assert_allclose(ours["Identity"], theirs["Identity"], atol=1e-4)
+
+
+def test_an_lstm_of_one_step_carries_its_state_through_the_samples(tmp_path):
+    net = Lite((1, 1, 4))
+    for _ in range(2):
+        weights, biases = [net.weights(4, 4) for _ in range(8)], [net.weights(4) for _ in range(4)]
+        net.add(
+            "UNIDIRECTIONAL_SEQUENCE_LSTM",
+            *(*weights, "", "", "", *biases, "", "", net.state(1, 4), net.state(1, 4)),
+            table="UnidirectionalSequenceLSTM",
+            fused_activation_function="TANH",
+        )
+    rows, interpreter = (
+        np.float32(net.random.normal(size=(64, 1, 4))),
+        interpreter_of(net.content()),
+    )
+    expected = []
+    for row in rows:
+        interpreter.set_tensor(0, row[None])
+        interpreter.invoke()
+        expected.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0])
+    npu.compile(npu.open(net.save(tmp_path), "cortex-m4", rows), tmp_path / "bundle")
+    np.testing.assert_allclose(npu.run(tmp_path / "bundle", rows)[net.last], expected, atol=0.02)
+
+
+def test_a_quantized_lstm_is_an_integer_layer(corpus):
+    inspection = pipeline_of(corpus / "tflite/mnist_lstm_int8.tflite").inspection
+    assert {verdict.placement for verdict in inspection.verdicts} == {"software"}

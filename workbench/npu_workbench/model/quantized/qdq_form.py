@@ -12,8 +12,6 @@ from npu_workbench.model.layers import VALUE_PRESERVING, WEIGHTED, Kind, Layer, 
 from npu_workbench.model.quantized.integer_form import WITH_WEIGHTS
 
 _STORAGE_TYPES = frozenset({"int8", "uint8", "int16", "uint16"})
-_RECURRENT = ("RNN", "GRU", "LSTM")
-"""Their state has no grid in a QDQ model, so they stay in float."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,9 @@ def qdq_form(graph: Graph) -> QdqForm:
         elif not all(tensor.name in on_grid for tensor in layer.inputs):
             layer = Layer(Kind.OTHER, layer.nodes)
         elif layer.kind not in VALUE_PRESERVING:
-            grid = _next_grid(layer.output, graph, stored)
-            if grid and head.op not in _RECURRENT and _has_usable_constants(layer, graph):
-                grids[layer.name] = grid
+            found = {t.name: _next_grid(t, graph, stored) for t in layer.outputs}
+            if all(found.values()) and _has_usable_constants(layer, graph):
+                grids |= {name: grid for name, grid in found.items() if grid}
             else:
                 layer = Layer(Kind.OTHER, layer.nodes)
         if layer.kind is not Kind.OTHER:

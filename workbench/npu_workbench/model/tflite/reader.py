@@ -65,8 +65,14 @@ def read_tflite(
     inputs, outputs = (tuple(known[name] for name in ends) for ends in (kept.inputs, kept.outputs))
     graph = replace(context, inputs=inputs, outputs=outputs)
     nodes = tuple(_as_written(operator, model, known) for operator in model.operators)
-    notices = (*shapes.notices, *cut.notices, *_notices(kept, obstacles))
-    meaning = replace(graph, nodes=tuple(translation.nodes), tflite=kept)
+    notices = (*shapes.notices, *cut.notices, *_notices(kept, obstacles, bool(translation.state)))
+    meaning = replace(
+        graph,
+        nodes=tuple(translation.nodes),
+        inputs=(*inputs, *(before for before, _ in translation.state)),
+        outputs=(*outputs, *(after for _, after in translation.state)),
+        tflite=kept,
+    )
     return ParsedTflite(ParsedModel(meaning, notices, cut), replace(graph, nodes=nodes))
 
 
@@ -111,7 +117,7 @@ def _cut(model: TfliteModel, cut: Cut) -> TfliteModel:
 
 
 def _context(model: TfliteModel) -> Graph:
-    types = {t.dtype for t in model.tensors.values() if t.is_quantized and not t.is_variable}
+    types = {t.dtype for t in model.tensors.values() if t.is_quantized}
     is_newer = "int16" in types or any(op.kind == "GELU" for op in model.operators)
     opset, ir_version = _NEWER_OPSET if is_newer else _USUAL_OPSET
     return Graph((), (), (), {"": opset, DOMAIN: 1}, ir_version)
@@ -170,7 +176,9 @@ def _as_written(operator: Operator, model: TfliteModel, known: Mapping[str, Tens
     )
 
 
-def _notices(model: TfliteModel, obstacles: Mapping[Operator, str]) -> Iterator[str]:
+def _notices(
+    model: TfliteModel, obstacles: Mapping[Operator, str], has_state: bool
+) -> Iterator[str]:
     for port in (model.tensors[name] for name in model.inputs):
         if port.is_quantized:
             yield f"Input '{port.name}' takes {port.dtype} values, with {port.scales}."
@@ -178,14 +186,18 @@ def _notices(model: TfliteModel, obstacles: Mapping[Operator, str]) -> Iterator[
         first, reason = next(iter(obstacles.items()))
         computed = {name for operator in model.operators for name in operator.outputs}
         names = ",".join(name for name in dict.fromkeys(first.inputs) if name in computed)
-        kinds = dict.fromkeys(operator.kind for operator in obstacles if operator is not first)
+        kinds = dict.fromkeys(
+            operator.kind for operator in obstacles if operator.kind != first.kind
+        )
         yield (
             f"The {first.kind} operator '{first.name}' can be shown and placed, but not run here: "
             f"{reason}."
             + f" The same goes for {some_of(kinds)}." * bool(kinds)
             + f" To work with the part before it, set cut_outputs={names}" * bool(names)
         )
-    if any(operator.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" for operator in model.operators):
+    if has_state:
+        yield "The LSTM takes one step a run, so its variables are inputs and outputs here."
+    elif any(operator.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" for operator in model.operators):
         yield (
             "The LSTM starts each sample from zeros. LiteRT keeps its state between runs, so on "
             "the device reset its variables before each one."

@@ -62,6 +62,8 @@ class Translation:
 
     def __init__(self, model: TfliteModel, context: Graph, resolver: Resolver) -> None:
         self.nodes: list[Node] = []
+        self.state: list[tuple[Tensor, Tensor]] = []
+        """Each input that was added for a variable, with the output that carries it on."""
         self._model, self._context, self._resolver = model, context, resolver
         self._fresh = FreshNames(model.tensors)
         self._stored: dict[str, dict[Order, Tensor]] = {}
@@ -193,18 +195,44 @@ class Translation:
         """Make real numbers an output. The layer that computed them takes the file's name."""
         tensor = self._model.tensors[self.operator.outputs[position]]
         order = as_in_file(value.rank) if order is None else order
-        is_port = tensor.name in self._model.outputs
-        if not is_port:
+        is_port, is_rounded = (
+            tensor.name in self._model.outputs,
+            tensor.is_quantized and value.is_float,
+        )
+        # A node that only converts has no layer before it to take the name.
+        is_named_first = not is_port and (not is_rounded or self._writer_of(value) is not None)
+        if is_named_first:
             value = self._named(value, tensor.name)
-        if tensor.is_quantized and tensor.scales and value.is_float:
+        if is_rounded and tensor.scales:
             value = self._convert("QuantizeLinear", value, tensor.scales, tensor.dtype)
         if value.dtype != tensor.dtype:
+            if tensor.scales:
+                raise Untranslatable(f"it quantizes to {tensor.dtype}")
             raise ValueError(f"it gives {value.dtype}, but '{tensor.name}' is {tensor.dtype}.")
+        if not (is_named_first or is_port):
+            value = self._named(value, tensor.name)
         forms = self._stored[tensor.name] = {order: value}
         if is_port:
             plain = as_in_file(value.rank)
             value = value if order == plain else self._transposed(value, order, plain)
             forms[plain] = self._named(value, tensor.name)
+
+    def rounded(self, value: Tensor, like: str) -> Tensor:
+        """Real numbers as a tensor of the file would hold them."""
+        tensor = self._model.tensors[like]
+        if not (tensor.is_quantized and tensor.scales):
+            return value
+        integers = self._convert("QuantizeLinear", value, tensor.scales, tensor.dtype)
+        return self._convert("DequantizeLinear", integers, tensor.scales)
+
+    def variable(self, position: int) -> Tensor:
+        """A new input of the model, for the real value that a variable has before a run."""
+        tensor = self.input(position)
+        return Tensor(tensor.name, "float32", tensor.shape, has_rank=True)
+
+    def carry(self, variable: Tensor, value: Tensor) -> None:
+        result = self.node("Reshape", value, self.constant(variable.shape))
+        self.state.append((variable, self._named(result, self._fresh(f"next/{variable.name}"))))
 
     def finish(self) -> None:
         """The node that does the operator's work takes its name."""
@@ -273,11 +301,13 @@ class Translation:
         renamed = replace(value, name=name)
         if value.is_constant:
             return renamed
-        for at in range(self._first, len(self.nodes)):
-            node = self.nodes[at]
-            if value in node.outputs and value not in self._shared:
-                outputs = tuple(renamed if each is value else each for each in node.outputs)
-                self.nodes[at] = replace(node, outputs=outputs)
-                return renamed
-        self.nodes.append(self._node("Identity", (value,), (renamed,), {}))
+        if (at := self._writer_of(value)) is None:
+            self.nodes.append(self._node("Identity", (value,), (renamed,), {}))
+        else:
+            self.nodes[at] = self.nodes[at].rewired({value.name: renamed})
         return renamed
+
+    def _writer_of(self, value: Tensor) -> int | None:
+        """Among the current operator's nodes, if no other operator can read the value."""
+        own = () if value in self._shared else range(self._first, len(self.nodes))
+        return next((at for at in own if value in self.nodes[at].outputs), None)

@@ -15,6 +15,7 @@ _LAST_AXIS_FIRST = (3, 0, 1, 2)
 
 # The inputs of a fused LSTM. Its gates come as input, forget, cell, output; ONNX has i, o, f, c.
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = (1, 4, 2, 3), (5, 8, 6, 7), (12, 15, 13, 14)
+_STATE = (18, 19)
 _LSTM_EXTRAS = {"peepholes": 10, "a projection": 16, "layer normalisation": 21}
 
 
@@ -109,7 +110,7 @@ def _resize(mode: str, at: Translation) -> None:
 
 
 def _lstm(at: Translation) -> None:
-    """Every run starts from a state of zeros, as the converter's source model does."""
+    """A sequence starts from zeros, as in the converter's source. A single step is a stream's."""
     if extras := [name for name, position in _LSTM_EXTRAS.items() if at.has(position)]:
         raise Untranslatable(f"it has {' and '.join(extras)}")
     if not at.has(1) or at.option("fused_activation_function") != "TANH":
@@ -124,8 +125,24 @@ def _lstm(at: Translation) -> None:
     x, biases, width = at.real(0, order), gates(_BIASES), at.input(1).shape[0]
     biases = at.node("Concat", biases, at.constant(np.zeros(biases.shape), "float32"), axis=1)
     weights = gates(_INPUT_WEIGHTS), gates(_RECURRENT_WEIGHTS)
-    steps = at.node("LSTM", x, *weights, biases, hidden_size=width)
-    at.give(at.reshaped(steps, (*x.shape[:2], width)), order)
+    if x.shape[0] == 1:
+        steps = _lstm_step(at, x, *weights, biases)
+    else:
+        steps = at.node("LSTM", x, *weights, biases, hidden_size=width)
+    at.give(at.reshaped(at.rounded(steps, at.operator.name), (*x.shape[:2], width)), order)
+
+
+def _lstm_step(at: Translation, *inputs: Tensor) -> Tensor:
+    variables = [at.variable(position) for position in _STATE]
+    before = [at.rounded(at.reshaped(each, (1, *each.shape)), each.name) for each in variables]
+    width = variables[0].shape[-1]
+    step, hidden, cell = at.node_with(3, "LSTM", *inputs, ABSENT, *before, hidden_size=width)
+    cell = at.rounded(cell, variables[1].name)
+    if (limit := at.option("cell_clip")) > 0 and not at.result.is_quantized:
+        cell = at.node("Clip", cell, *(at.constant(end, "float32") for end in (-limit, limit)))
+    at.carry(variables[0], at.rounded(hidden, variables[0].name))
+    at.carry(variables[1], cell)
+    return step
 
 
 WEIGHTED: dict[str, Callable[[Translation], None]] = {

@@ -24,7 +24,8 @@ class KeepingBuilder(Builder):
         self._encodings = encodings
 
     def wanted(self, tensor: Tensor) -> ops.Encoding:
-        return self._encodings[tensor.name]
+        """A tensor that was dequantized is on the grid of its integers."""
+        return self._encodings.get(tensor.name) or self._integers[tensor.name].grid
 
     def held(self, tensor: Tensor) -> Buffer | None:
         """The tensor's integer buffer, if it has one already."""
