@@ -47,8 +47,8 @@ def test_a_project_in_conflict_opens_and_is_placed(project, tmp_path, target, se
 
 
 def test_a_value_that_no_target_takes_is_still_an_error(project, tmp_path):
-    save_project(replace(project, settings={SCALE_TYPE: 3}), tmp_path / "p.npuproj")
-    with pytest.raises(InputError, match="TFLite"):
+    save_project(replace(project, settings={"tensor_bits": 32}), tmp_path / "p.npuproj")
+    with pytest.raises(InputError, match="float mode"):
         load_project(tmp_path / "p.npuproj")
 
 

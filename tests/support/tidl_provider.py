@@ -72,6 +72,16 @@ COUNTERS = {
 RealSession = onnxruntime.InferenceSession
 
 
+def check_options(options):
+    assert not ACT.get("board")
+    assert not list(Path(options["artifacts_folder"]).iterdir())
+    for key, text in options.items():
+        rule = OPTIONS[key]
+        assert text in rule if isinstance(rule, set) else rule(text) is not None, key
+    is_denying = any(key.startswith("deny_list") for key in options)
+    assert not (is_denying and "allow_list:layer_name" in options)
+
+
 class Session(RealSession):
     def __init__(self, path, sess_options=None, providers=None, provider_options=None):
         super().__init__(path, sess_options, providers=["CPUExecutionProvider"])
@@ -88,19 +98,10 @@ class Session(RealSession):
             libraries = os.environ["LD_LIBRARY_PATH"].split(os.pathsep)
             assert self.options["tidl_tools_path"] in libraries
         if self.tidl == "TIDLCompilationProvider":
-            self.check_options()
+            check_options(self.options)
         else:
             built = json.loads((self.folder / "subgraph_0_tidl_net.bin").read_bytes())
             assert (built["optimizes"], built["model"]) == (self.optimizes, Path(path).name)
-
-    def check_options(self):
-        assert not ACT.get("board")
-        assert not list(self.folder.iterdir())
-        for key, text in self.options.items():
-            rule = OPTIONS[key]
-            assert text in rule if isinstance(rule, set) else rule(text) is not None, key
-        is_denying = any(key.startswith("deny_list") for key in self.options)
-        assert not (is_denying and "allow_list:layer_name" in self.options)
 
     def run(self, names, feed):
         outputs = super().run(names, feed)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from tests.support import tidl_provider
 from tests.support.handoffs import HOSTILE, handed_over, run_script
 from tests.support.nets import Net
 from tests.support.projects import project_of
+from tests.targets.tidl.test_delegate import in_int8
 from tests.targets.tidl.test_handoff import FRAMES, WIDE_WEIGHTS, classifier, hand_over
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="TI's tools need Linux")
@@ -139,6 +141,17 @@ def test_the_result_is_laid_out_for_the_apps_of_the_sdk(compiled, tmp_path):
     assert "exists already" in run_script(compiled[1], "package.py", folder, status=1).stderr
 
 
+def test_a_yolo_with_the_detection_layer_is_laid_out_as_a_detector(corpus, tmp_path):
+    model, pictures = corpus / "models/yolov8n_320.onnx", tmp_path / "pictures"
+    pictures.mkdir()
+    shutil.copy(min((corpus / "data/photos/calibration").iterdir()), pictures)
+    settings = {"object_detection:meta_arch_type": 8, "scale": "1/255", "accuracy_level": 0}
+    hand_off = handed_over(Project(model, "am67a", pictures).with_settings(settings), tmp_path)[1]
+    param = yaml.safe_load(hand_off.files["sdk/param.yaml"])
+    assert (param["task_type"], param["preprocess"]["crop"]) == ("detection", [320, 320])
+    assert param["postprocess"]["formatter"] == {"src_indices": [5, 4], "dst_indices": [4, 5]}
+
+
 def test_no_preprocessing_is_made_up_for_prepared_arrays(tmp_path):
     vendor = hand_over(classifier(), tmp_path)[2]
     assert "mean and scale" in run_script(vendor, "package.py", tmp_path / "zoo", status=1).stderr
@@ -158,6 +171,20 @@ def test_a_transformer_is_compiled_and_run_with_the_optimizer_off(tmp_path):
         False,
     )
     assert not read_back(project, vendor).problems
+
+
+def test_a_quantized_tflite_file_goes_through_the_delegate(tmp_path):
+    project = Project(in_int8().save(tmp_path), "am67a")
+    vendor = handed_over(project, tmp_path)[2]
+    (package := tmp_path / "site" / "tflite_runtime").mkdir(parents=True)
+    shutil.copy(
+        Path(tidl_provider.__file__).with_name("tidl_delegate.py"), package / "interpreter.py"
+    )
+    run_script(vendor, "compile.py")
+    run_script(vendor, "infer.py", board=True)
+    found = read_back(project, vendor)
+    assert (found.has_failed, found.run.time.total, any(found.nodes)) == (False, 5e-3, False)
+    assert found.run.metrics
 
 
 def test_the_script_feeds_exactly_the_calibration_frames(tmp_path):

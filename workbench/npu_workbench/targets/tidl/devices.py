@@ -41,6 +41,7 @@ from npu_workbench.targets.tidl.scheme import (
 )
 from npu_workbench.targets.tidl.socs import AM62A, AM67A, SOCS, Soc
 from npu_workbench.targets.tidl.sources import AM67A_REPORT
+from npu_workbench.targets.tidl.tflite.placement import delegated_model, route_notices
 from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.tidl.versions import borrowed_rules, check_model, pair, toolchain_of
 from npu_workbench.targets.vendor.handoff import HandOff, Handover
@@ -52,7 +53,8 @@ def notices(soc: Soc, candidate: Candidate) -> tuple[str, ...]:
     return (
         *borrowed_rules(soc, candidate.settings),
         *_about_versions(soc, candidate),
-        *_about_quantizers(candidate),
+        *route_notices(soc, candidate),
+        *_about_quantizers(soc, candidate),
         *_reported_failures(soc, candidate),
         *unfollowed_options(soc, candidate.settings),
     )
@@ -68,7 +70,9 @@ def _about_versions(soc: Soc, candidate: Candidate) -> Iterator[str]:
     yield from (check.text for check in checks if check.passes is False)
 
 
-def _about_quantizers(candidate: Candidate) -> Iterator[str]:
+def _about_quantizers(soc: Soc, candidate: Candidate) -> Iterator[str]:
+    if delegated_model(soc, candidate.graph, candidate.settings):
+        return
     has_quantizers = any(node.op in QUANTIZERS for node in candidate.graph.nodes)
     is_declared = PREQUANTIZED.of(candidate.settings)
     if has_quantizers and not is_declared:
@@ -135,6 +139,7 @@ def _target(soc: Soc) -> Target:
             implied_fixes=implied_fixes,
             notices=partial(notices, soc),
             deny_list=DENIED_NODES,
+            takes_fixes=lambda network, settings: not delegated_model(soc, network, settings),
         ),
         numerics=Numerics(
             tidl_scheme,

@@ -6,8 +6,16 @@ from typing import Any
 from npu_workbench.quantize.scheme import FLOAT_OUTPUT_OPS
 from npu_workbench.settings import options as common
 from npu_workbench.settings.advice import USE_REFINE, Change
-from npu_workbench.settings.options import Choice, Count, Flag, LayerNames, Option, Settings
+from npu_workbench.settings.options import (
+    Choice,
+    Count,
+    Flag,
+    LayerNames,
+    Option,
+    Settings,
+)
 from npu_workbench.targets.tidl.compile_options import OF_CALIBRATION
+from npu_workbench.targets.tidl.placement_options import DENIED_TYPES, OLD_DENIED_TYPES
 
 MIN_MAX, CLIPPING, EXTREMES, BY_FLAGS = 0, 1, 2, 9
 FREE_SCALES, POWERS_OF_TWO, TFLITE, ASYMMETRIC = 0, 1, 3, 4
@@ -60,15 +68,15 @@ SCALE_TYPE = Choice(
     choices={
         FREE_SCALES: "symmetric, per tensor",
         POWERS_OF_TWO: "powers of two",
+        TFLITE: "those of a quantized TFLite file, which always has this type",
         ASYMMETRIC: "asymmetric, per channel",
     },
-    refused={TFLITE: "that type is for pre-quantized TFLite models"},
 )
 SYMMETRIC_SCALE_TYPE = replace(
     SCALE_TYPE,
     preferred=None,
-    choices={kind: meaning for kind, meaning in SCALE_TYPE.choices.items() if kind != ASYMMETRIC},
-    refused={**SCALE_TYPE.refused, ASYMMETRIC: "this device has no asymmetric quantization"},
+    choices={kind: meaning for kind, meaning in SCALE_TYPE.choices.items() if kind < TFLITE},
+    refused=dict.fromkeys((TFLITE, ASYMMETRIC), "this device has no asymmetric quantization"),
 )
 FRAMES = Count(
     key="advanced_options:calibration_frames",
@@ -153,6 +161,12 @@ CALIBRATING = (ACCURACY_LEVEL, FRAMES, ITERATIONS, *LEVEL_9_FLAGS)
 LISTS = (WIDE_WEIGHTS, WIDE_OUTPUTS)
 
 
+def _denies_tflite_operators(settings: Settings) -> bool:
+    """They go by number, or by a name such as CONV_2D."""
+    words = DENIED_TYPES.of(settings) + OLD_DENIED_TYPES.of(settings)
+    return any(word.isdigit() or "_" in word for word in words)
+
+
 def _asks_for_ti_method(settings: Settings) -> bool:
     """By one of its settings, or by one that Refine's pre-quantized model cannot carry."""
     return (
@@ -160,6 +174,7 @@ def _asks_for_ti_method(settings: Settings) -> bool:
         or any(option.of(settings) for option in (*LISTS, PREQUANTIZED))
         or any(option.of(settings) for option in OF_CALIBRATION)
         or TENSOR_BITS.of(settings) != TENSOR_BITS.default
+        or _denies_tflite_operators(settings)
     )
 
 

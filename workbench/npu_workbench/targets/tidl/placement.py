@@ -17,10 +17,13 @@ from npu_workbench.targets.tidl.releases import rules_line, tools_option
 from npu_workbench.targets.tidl.rules import general
 from npu_workbench.targets.tidl.rules.book import BOOK
 from npu_workbench.targets.tidl.socs import Soc
+from npu_workbench.targets.tidl.tflite.placement import delegated_model, place_delegated
 
 
 def place(soc: Soc, candidate: Candidate) -> Verdicts:
     settings = candidate.settings
+    if model := delegated_model(soc, candidate.graph, settings):
+        return place_delegated(soc, model, candidate)
     optimized, lists = as_imported(candidate.graph, settings), read_lists(settings, candidate.graph)
     tag, line = tools_option(soc).of(settings), rules_line(soc, settings)
     fused = {node: block for block in find_blocks(optimized.graph) for node in block}

@@ -2,7 +2,6 @@
 
 from npu_workbench.settings.options import Choice, Count, NameList, Settings
 from npu_workbench.targets.tidl.option_kinds import Switch
-from npu_workbench.targets.tidl.options import PREQUANTIZED
 from npu_workbench.targets.tidl.releases import RELEASES
 from npu_workbench.targets.vendor.toolchain import Version
 
@@ -94,6 +93,5 @@ PLACEMENT_OPTIONS = (
 )
 
 
-def most_nodes(settings: Settings) -> int:
-    usual = _USUAL_QDQ_NODES if PREQUANTIZED.of(settings) else _USUAL_NODES
-    return MOST_NODES.of(settings) or usual
+def most_nodes(settings: Settings, is_prequantized: bool) -> int:
+    return MOST_NODES.of(settings) or (_USUAL_QDQ_NODES if is_prequantized else _USUAL_NODES)

@@ -29,7 +29,7 @@ REPORTS = "No layer is reported to fail on this SoC"
 
 def findings_of(route: Route, other: Route | None) -> Iterator[Finding]:
     yield from _reported_failures(route)
-    if route.handover.is_tuned or is_qdq(route.handover.network):
+    if route.handover.is_tuned or (is_qdq(route.handover.network) and not route.tflite):
         yield _qdq_rules(route, other)
 
 

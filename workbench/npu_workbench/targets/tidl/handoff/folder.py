@@ -33,7 +33,12 @@ def hand_off(soc: Soc, handover: Handover) -> HandOff:
     if handover.calibration is None and not is_qdq(handover.network):
         raise InputError("TIDL calibrates this model itself, and needs calibration data for that.")
     main = Route.of(soc, handover)
-    in_float = _float_route(main) if handover.is_tuned else None
+    in_float, warnings = None, [*main.model.warnings, *_about_calibration(main)]
+    if handover.is_tuned:
+        try:
+            in_float = _float_route(main)
+        except InputError as error:
+            warnings.append(f"There is no float route. {error}")
     routes = {"main": main} | ({"float": in_float} if in_float else {})
     samples, sdk = stored_samples(main.emulation, handover.program), sdk_files(main)
 
@@ -70,9 +75,8 @@ def hand_off(soc: Soc, handover: Handover) -> HandOff:
     }
     for route in routes.values():
         files |= route.files(samples)
-    warnings = (*main.model.warnings, *_about_calibration(main))
     findings = tuple(findings_of(main, in_float))
-    return HandOff(files, warnings, main.model.expectation, _BUILD, findings)
+    return HandOff(files, tuple(warnings), main.model.expectation, _BUILD, findings)
 
 
 def _float_route(main: Route) -> Route:
@@ -99,7 +103,7 @@ def _about_calibration(route: Route) -> Iterator[str]:
     handover, wanted = route.handover, FRAMES.of(route.settings)
     samples = handover.calibration
     if is_qdq(handover.network):
-        if not PREQUANTIZED.of(route.settings):
+        if not (route.tflite or PREQUANTIZED.of(route.settings)):
             yield f"The model is quantized already. Set {PREQUANTIZED.key}=1, or TIDL refuses it."
     elif samples and samples.is_random:
         yield "The inputs are random, so the compiled model will be good only for timing."

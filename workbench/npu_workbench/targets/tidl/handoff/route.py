@@ -13,6 +13,7 @@ from npu_workbench.analysis.cost.refit import TimeSplit
 from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.errors import file_access
 from npu_workbench.engines.emulator import Emulator
+from npu_workbench.model.tflite.records import TfliteModel
 from npu_workbench.settings.options import Option, Settings, Value
 from npu_workbench.targets.tidl.compile_options import (
     META_LAYERS,
@@ -33,6 +34,8 @@ from npu_workbench.targets.tidl.placement_options import (
 )
 from npu_workbench.targets.tidl.releases import tools_option
 from npu_workbench.targets.tidl.socs import Soc
+from npu_workbench.targets.tidl.tflite.model import delegate_options, model_for_delegate
+from npu_workbench.targets.tidl.tflite.placement import delegated_model
 from npu_workbench.targets.tidl.timing import timing_of
 from npu_workbench.targets.vendor.files import as_yaml, frames_of, plain_name
 from npu_workbench.targets.vendor.handoff import Emulation, Handover
@@ -50,9 +53,14 @@ class Route:
     emulation: Emulation
     suffix: str
     """Of its files' names."""
+    tflite: TfliteModel | None = None
+    """What the model was made from, if it goes through TI's TFLite delegate."""
 
     @classmethod
     def of(cls, soc: Soc, handover: Handover, suffix: str = "") -> "Route":
+        if tflite := delegated_model(soc, handover.network, handover.settings):
+            model = model_for_delegate(soc, tflite, handover)
+            return cls(soc, handover, model, handover.emulate(), suffix, tflite)
         model = model_for_tidl(soc, tools_option(soc).of(handover.settings), handover)
         return cls(soc, handover, model, handover.emulate(), suffix)
 
@@ -62,7 +70,7 @@ class Route:
 
     @property
     def is_optimizer_off(self) -> bool:
-        return is_optimizer_off(self.handover.network, self.settings)
+        return not self.tflite and is_optimizer_off(self.handover.network, self.settings)
 
     @property
     def replaced(self) -> tuple[str, ...]:
@@ -81,7 +89,7 @@ class Route:
         }
         entry: dict[str, Any] = {
             "path": names["model"],
-            "runtime": "onnxrt",
+            "runtime": "tflitert" if self.tflite else "onnxrt",
             "inputs": list(inputs),
         }
         if self.is_optimizer_off:
@@ -121,7 +129,7 @@ class Route:
     @property
     def _names(self) -> dict[str, str]:
         return {
-            "model": f"model{self.suffix}.onnx",
+            "model": f"model{self.suffix}.{'tflite' if self.tflite else 'onnx'}",
             "config": f"config{self.suffix}.yaml",
             "expected": f"samples/expected{self.suffix}.npz",
         }
@@ -139,6 +147,8 @@ class Route:
         if self.replaced:
             values[META_LAYERS.key] = _attached_name(META_LAYERS)
             values.setdefault(MODEL_TYPE.key, "OD")
+        if self.tflite:
+            values |= delegate_options(self.tflite)
         if self.handover.is_tuned:
             values[PREQUANTIZED.key] = True
         if not values[MOST_NODES.key]:

@@ -1,6 +1,7 @@
 """param.yaml and dataset.yaml, with which the apps of TI's Edge AI SDK run a model on a camera.
 
-The keys are those that edgeai-dl-inferer and edgeai-tiovx-apps read.
+The keys are those that edgeai-dl-inferer and edgeai-tiovx-apps read. package.py adds the
+runtime and the model's path, which depend on the route.
 """
 
 from colorsys import hsv_to_rgb
@@ -14,6 +15,7 @@ from npu_workbench.data.pixels import Raster
 from npu_workbench.data.preprocessing import CHANNELS_FIRST, Normalization
 from npu_workbench.data.samples import Samples, squeezed
 from npu_workbench.model.graph import Tensor
+from npu_workbench.targets.tidl.compile_options import META_ARCHITECTURE
 from npu_workbench.targets.tidl.handoff.route import Route
 from npu_workbench.targets.vendor.files import as_yaml, plain_name
 from npu_workbench.tasks.catalog import task_of
@@ -21,6 +23,12 @@ from npu_workbench.tasks.classification import Classification
 
 _GOLDEN_ANGLE = 0.381966
 """Of a turn. Hues so far apart never repeat."""
+_OF_BOXES = {
+    "normalized_detections": False,
+    "formatter": {"src_indices": [5, 4], "dst_indices": [4, 5]},
+}
+"""TIDL's layer for a YOLO gives pixels, score and class, and the apps want the class first."""
+_YOLOS = (6, 8)
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,7 @@ def sdk_files(route: Route) -> SdkFiles:
             "reverse_channels": steps.channel_order == "bgr",
         },
         "session": {
-            "session_name": "onnxrt",
             "target_device": route.soc.title,
-            "model_path": "model/model.onnx",
             "artifacts_folder": "artifacts",
             "input_optimization": False,
             "input_mean": np.broadcast_to(normalization.mean, 3).tolist(),
@@ -63,7 +69,7 @@ def sdk_files(route: Route) -> SdkFiles:
             "input_details": list(map(_details, network.inputs)),
             "output_details": list(map(_details, network.outputs)),
         },
-        "postprocess": {"data_layout": layout},
+        "postprocess": _OF_BOXES if task == "detection" else {"data_layout": layout},
         "metric": {"label_offset_pred": 0},
     }
     count = network.outputs[0].size if task == "classification" else 0
@@ -88,14 +94,16 @@ def _picture(route: Route) -> Raster:
 def _task(route: Route) -> str:
     network = route.handover.network
     first = network.outputs[0]
+    if route.replaced and META_ARCHITECTURE.of(route.settings) in _YOLOS:
+        return "detection"
     if not first.is_float and len(squeezed(first.shape)) == 2:
         return "segmentation"
     is_alone = len(network.outputs) == 1
     if is_alone and isinstance(task_of(first.shape, route.emulation.samples), Classification):
         return "classification"
     raise InputError(
-        "The workbench sets them up for a row of class scores, or a map of class numbers such as "
-        "ArgMax gives. This model gives neither."
+        "The workbench sets them up for a row of class scores, a map of class numbers such as "
+        "ArgMax gives, or a YOLO with TIDL's detection layer. This model is none of these."
     )
 
 

@@ -30,7 +30,11 @@ def partition(run: Import, blocks: Sequence[Block], verdicts: Verdicts) -> dict[
     groups = _sifted(groups, rules.compute_node, verdicts)
     groups = _sifted(groups, rules.lone_reshape, verdicts)
     groups = _sifted(_merged(groups), rules.scalar_output, verdicts)
-    groups = [part for group in groups for part in _split(group, most_nodes(run.settings))]
+    groups = [
+        part
+        for group in groups
+        for part in _split(group, most_nodes(run.settings, run.is_prequantized))
+    ]
     groups = _sifted(_ranked(groups), rules.subgraph_count, verdicts)
     groups = _sifted(groups, rules.subgraph_size, verdicts)
     return numbered(verdicts, [list(group.nodes) for group in groups])

@@ -23,7 +23,7 @@ from npu_workbench.targets.vendor.readback import (
 )
 
 ALLOWED_NODES = "allowedNode.txt"
-_METADATA = "onnxrtMetaData.txt"
+METADATA = "onnxrtMetaData.txt"
 _GRAPH = "graphvizInfo.txt"
 _BINARIES = ("_tidl_net.bin", "_tidl_io_1.bin")
 
@@ -57,7 +57,7 @@ class Artifacts:
     @classmethod
     def of(cls, allowed: ResultFile) -> "Artifacts":
         folder = allowed.path.parent
-        lines = read_text(folder / _METADATA).splitlines() if (folder / _METADATA).exists() else []
+        lines = read_text(folder / METADATA).splitlines() if (folder / METADATA).exists() else []
         told = {key: value.strip() for key, _, value in (line.partition("=") for line in lines)}
 
         def listed(key: str) -> tuple[str, ...]:
@@ -96,7 +96,7 @@ def read_artifacts(artifacts: Artifacts, names: ResultNames, reading: VendorResu
         reading.observed |= (by_ports or {}) | names.with_merged(by_name)
     elif by_ports is None:
         raise InputError(
-            f"{artifacts.folder.name} has neither tempDir/{_GRAPH} nor a whole {_METADATA}, so "
+            f"{artifacts.folder.name} has neither tempDir/{_GRAPH} nor a whole {METADATA}, so "
             "nothing tells which nodes it means. Import the folder as the compiler wrote it."
         )
     else:

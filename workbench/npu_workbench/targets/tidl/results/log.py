@@ -52,11 +52,9 @@ class _Summary:
 def read_log(log: ResultFile, subject: Subject, names: ResultNames, reading: VendorResults) -> None:
     rows = [_cells(line) for line in log.lines]
     reading.facts |= {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in _VERSIONS}
-    errors = dict.fromkeys(_tidy(line) for line in log.lines if FATAL_LINES.search(line))
-    for error in list(errors)[:_MOST_ERRORS]:
-        reading.fail(f"TIDL reports: {error}")
+    has_failed = read_failures(log, reading)
     if (summary := _summary(log, rows)) is None:
-        if not errors:
+        if not has_failed:
             reading.fail(f"{log.path.name} ends before the compiler has placed the nodes.")
         return
     reading.subgraphs = summary.subgraphs
@@ -77,6 +75,13 @@ def read_log(log: ResultFile, subject: Subject, names: ResultNames, reading: Ven
         observed = dict.fromkeys(names.expected, Observation(Placement.FALLBACK)) | observed
     reading.observed |= names.with_merged(observed)
     reading.facts["Nodes offloaded"] = f"{summary.offloaded:,} of {summary.total:,}"
+
+
+def read_failures(log: ResultFile, reading: VendorResults) -> bool:
+    errors = dict.fromkeys(_tidy(line) for line in log.lines if FATAL_LINES.search(line))
+    for error in list(errors)[:_MOST_ERRORS]:
+        reading.fail(f"TIDL reports: {error}")
+    return bool(errors)
 
 
 def _tidy(line: str) -> str:

@@ -6,9 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from npu_workbench.base.errors import InputError
-from npu_workbench.targets.tidl.results.artifacts import ALLOWED_NODES, Artifacts, read_artifacts
+from npu_workbench.targets.tidl.results.artifacts import (
+    ALLOWED_NODES,
+    METADATA,
+    Artifacts,
+    read_artifacts,
+)
 from npu_workbench.targets.tidl.results.cycles import HEADER, read_cycles
-from npu_workbench.targets.tidl.results.log import FATAL_LINES, read_log
+from npu_workbench.targets.tidl.results.log import FATAL_LINES, read_failures, read_log
 from npu_workbench.targets.tidl.results.names import ResultNames
 from npu_workbench.targets.tidl.results.run import read_run
 from npu_workbench.targets.vendor.readback import (
@@ -50,11 +55,17 @@ def _read(tools: Version, clock: float, paths: Sequence[Path], subject: Subject)
     reading = VendorResults(
         list(dict.fromkeys(file.path for each in found.values() for file in each))
     )
+    for run in found[_RUN]:
+        read_run(run, reading)
+    is_of_onnxruntime = any(each.path.with_name(METADATA).exists() for each in found[_ARTIFACTS])
+    if subject.network.tflite and not is_of_onnxruntime:
+        for log in found[_LOG]:
+            read_failures(log, reading)
+        reading.warn("Of a TFLite model's compile, only errors and the run of infer.py are read.")
+        return reading
     names = ResultNames(subject.network, subject.settings)
     for log in found[_LOG]:
         read_log(log, subject, names, reading)
-    for run in found[_RUN]:
-        read_run(run, reading)
     used, wanted = reading.facts.get("TIDL Tools Version"), tools.of(subject.settings)
     if used and used != wanted:
         reading.warn(f"The compiler was {used}, and the prediction is for {tools.key}={wanted}.")

@@ -23,6 +23,7 @@ from npu_workbench.targets.tidl.rules import (
     shapes,
     subgraphs,
 )
+from npu_workbench.targets.tidl.tflite import rules as tflite
 
 _OPERATORS = RuleTable(
     "Operators",
@@ -58,4 +59,5 @@ BOOK.include(
     resampling.RULES,
     quantized.RULES,
     reports.RULES,
+    tflite.RULES,
 )
