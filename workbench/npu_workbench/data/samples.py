@@ -123,5 +123,7 @@ def flaw_in(values: Array, dtype: str) -> str | None:
 def as_input(values: Array, port: Port, source: str) -> Array:
     """A preprocessed sample, in the input's type."""
     if flaw := flaw_in(values, port.dtype):
-        raise InputError(f"{source}, preprocessed for input '{port.name}', {flaw}.")
+        is_integer = np.dtype(port.dtype).kind in "iu"
+        hint = " A quantized input takes round(real / scale) + zero_point." * is_integer
+        raise InputError(f"{source}, preprocessed for input '{port.name}', {flaw}.{hint}")
     return values.astype(port.dtype, order="C")

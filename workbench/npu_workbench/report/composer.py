@@ -114,7 +114,7 @@ def _subject(findings: Findings) -> Table:
     return facts(
         "What is reviewed",
         "",
-        ("Model", f"{size}, ONNX opset {inspection.opset}"),
+        ("Model", size + f", ONNX opset {inspection.opset}" * (project.model.suffix == ".onnx")),
         ("Takes", _ports(inspection.inputs)),
         ("Gives", _ports(inspection.outputs)),
         ("Data", ", ".join(f"“{path.name}” for {role}" for role, path in data.items() if path)),

@@ -128,3 +128,18 @@ def cut_off_tail(whole: Graph, outputs: Sequence[Tensor]) -> Graph | None:
         return None
     in_order = tuple(node for node in whole.nodes if node in nodes)
     return replace(whole, nodes=in_order, inputs=tuple(outputs))
+
+
+def dequantizing_tail(graph: Graph) -> Graph | None:
+    """What leads from a quantized model's integer outputs to the values that they stand for."""
+    nodes = {}
+    for output in graph.outputs:
+        maker = graph.producers.get(output.name)
+        if maker and maker.op == "QuantizeLinear" and len(maker.variables) == 1:
+            real = replace(output, name=f"{output.name}/real", dtype=maker.inputs[1].dtype)
+            axis = {key: value for key, value in maker.attributes.items() if key == "axis"}
+            inputs = (output, *maker.inputs[1:])
+            nodes[output] = Node("DequantizeLinear", inputs, (real,), axis, maker.opset, ())
+    outputs = tuple(nodes[each].output if each in nodes else each for each in graph.outputs)
+    tail = Graph(tuple(nodes.values()), graph.outputs, outputs, graph.opsets, graph.ir_version)
+    return tail if nodes else None

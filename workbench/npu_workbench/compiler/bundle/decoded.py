@@ -27,7 +27,7 @@ from npu_workbench.tasks.results import Result
 from npu_workbench.tasks.task import first_output
 
 TAIL = "tail.onnx"
-"""The decode tail, in the bundle of a detector that was cut before it."""
+"""In the bundle of a detector that is cut before its decode tail, or has integer outputs."""
 
 
 def decoded(

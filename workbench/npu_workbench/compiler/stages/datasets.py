@@ -102,7 +102,7 @@ class Datasets:
 
     @property
     def tail(self) -> bytes:
-        """The decode tail that the project cuts off a detector, as ONNX. Else it is empty."""
+        """As ONNX, what a detector's outputs pass before they are decoded. Mostly it is empty."""
         vision = self._pictures.vision
         return vision.tail.model if vision.decoder else b""
 

@@ -30,7 +30,7 @@ from npu_workbench.settings.common import CUT_OUTPUTS
 from npu_workbench.tasks.detection.decoder import HEADS, Decoder, heads_that_fit, likely_heads
 from npu_workbench.tasks.detection.grids import Cells
 from npu_workbench.tasks.segmentation import ClassMap, are_masks
-from npu_workbench.tasks.tail import SELECTIONS, cut_off_tail
+from npu_workbench.tasks.tail import SELECTIONS, cut_off_tail, dequantizing_tail
 from npu_workbench.tasks.task import first_output
 
 _PROBED = 6
@@ -45,9 +45,9 @@ class Meaning(Struct, frozen=True):
     """None where the outputs hold the numbers of classes."""
 
 
-class CutTail(Struct, frozen=True):
+class TailModel(Struct, frozen=True):
     model: bytes = b""
-    """As ONNX. Empty unless the project cuts a decode tail off."""
+    """As ONNX. Empty unless a decode tail is cut off, or the outputs are quantized."""
     selects: bool = False
 
 
@@ -86,13 +86,15 @@ class Vision:
         return self._decoder(self.meaning.decoder) if self.meaning.task == DETECTION else None
 
     @cached_property
-    def tail(self) -> CutTail:
+    def tail(self) -> TailModel:
+        if tail := dequantizing_tail(self._network):
+            return TailModel(to_onnx(tail).SerializeToString())
         if not self._prepared.model.cut.outputs:
-            return CutTail()
+            return TailModel()
         key = cache_key("tail", self._prepared.key)
-        if (tail := recall(key, CutTail)) is None:
-            remember(key, tail := self._cut_tail())
-        return tail
+        if (found := recall(key, TailModel)) is None:
+            remember(key, found := self._cut_tail())
+        return found
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -176,7 +178,7 @@ class Vision:
         is_noted = pixels.is_by_ultralytics(metadata) and metadata.get("task") == "detect"
         if is_noted and "yolov8" in fitting:
             return "yolov8"
-        if is_noted or self._stated == DETECTION:
+        if self._stated == DETECTION:
             names = names or fitting
         if len(names) > 1:
             raise Question(
@@ -197,13 +199,13 @@ class Vision:
             name, self.canvas.size, OnnxSession(self.tail.model) if self.tail.model else dict
         )
 
-    def _cut_tail(self) -> CutTail:
+    def _cut_tail(self) -> TailModel:
         with suppress(InputError):  # A model may be cut because its end cannot be understood.
             whole = open_model(self._project.with_settings({CUT_OUTPUTS.key: ""})).normal.graph
             if tail := cut_off_tail(whole, self._network.outputs):
                 OnnxSession(model := to_onnx(tail).SerializeToString())
-                return CutTail(model, _selects(tail))
-        return CutTail()
+                return TailModel(model, _selects(tail))
+        return TailModel()
 
 
 def _selects(graph: Graph) -> bool:

@@ -21,6 +21,7 @@ from npu_workbench.data.annotations import Boxes, Objects, Photo, Size
 from npu_workbench.data.readers.classes import classes_beside, classes_in
 from npu_workbench.data.readers.label_folders import (
     files_by_photo,
+    home_of,
     places_of,
     required_labels,
     usual_folders,
@@ -179,7 +180,7 @@ def _yolo(folder: Path, photos: Sequence[Photo], listing: Path | None) -> BoxLab
         file = files.get(photo.path)
         rows = list(_yolo_rows(file, len(names), has_keypoints)) if file else []
         objects[photo.path] = _objects(rows, photo.framing.photo, file or folder)
-    return BoxLabels(folder, objects, names)
+    return BoxLabels(home_of(files), objects, names)
 
 
 def _yolo_rows(file: Path, classes: int, has_keypoints: bool) -> Iterator[_Labelled]:
@@ -230,7 +231,7 @@ def _voc(folder: Path, photos: Sequence[Photo]) -> BoxLabels | None:
             for name, box in boxes
         ]
         objects[photo.path] = _objects(rows, _scale(photo, *size), files[photo.path])
-    return BoxLabels(folder, objects, tuple(names))
+    return BoxLabels(home_of(files), objects, tuple(names))
 
 
 def _voc_page(file: Path) -> tuple[list[float], list[tuple[str, _Labelled]]]:

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +34,10 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
     canvas = Raster.of(port, steps.layout)
-    normalize = Normalization.of(steps, canvas.channels)
+    normalize = Normalization.of(_for_type(steps, port), canvas.channels)
     bits, has_counts, notices = _depth_of(files, port, steps)
+    if _for_type(steps, port) != steps:
+        notices += ("Pixels go in as their levels less 128, as an int8 input takes them.",)
 
     def decode(index: int) -> Array:
         picture = _load(files[index], canvas.channels, None if has_counts else bits)
@@ -86,6 +89,11 @@ def _upright_size(path: Path) -> Size:
         return (image.height, image.width) if is_turned else image.size
 
 
+def _for_type(steps: Preprocessing, port: Port) -> Preprocessing:
+    """Converters spread an int8 input over the whole range of pixels, whichever that is."""
+    return replace(steps, mean=("128",)) if port.dtype == "int8" and not steps.normalizes else steps
+
+
 def _as_row(picture: Image.Image, port: Port, steps: Preprocessing, name: str) -> Array:
     canvas = Raster.of(port, steps.layout)
     pixels = np.atleast_3d(np.asarray(_fitted(picture, canvas, steps), np.float32)).round()
@@ -93,7 +101,7 @@ def _as_row(picture: Image.Image, port: Port, steps: Preprocessing, name: str) -
         pixels = pixels.repeat(canvas.channels, axis=2)
     elif steps.channel_order == "bgr":
         pixels[..., :3] = pixels[..., 2::-1].copy()
-    values = Normalization.of(steps, canvas.channels)(pixels)
+    values = Normalization.of(_for_type(steps, port), canvas.channels)(pixels)
     if canvas.layout == CHANNELS_FIRST:
         values = values.transpose(2, 0, 1)
     return as_input(values, port, name).reshape(without_batch(port.shape))

@@ -1,7 +1,8 @@
 """Where data sets keep a label file for each photo."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -48,6 +49,11 @@ def files_by_photo(folder: Path, suffix: str, photos: Sequence[Path]) -> dict[Pa
     names = [(file.parent.name, mask_stem(file)) for file in files]
     places = places_of([(photo.parent.name, photo.stem) for photo in photos], names)
     return {photos[photo]: files[place] for photo, place in places.items()}
+
+
+def home_of(files: Mapping[Path, Path]) -> Path:
+    """The folder that the label files of some photos share."""
+    return Path(os.path.commonpath([file.parent for file in files.values()]))
 
 
 def places_of(

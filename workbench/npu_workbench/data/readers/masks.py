@@ -14,7 +14,12 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.data.annotations import UNLABELLED, VOID, Mask, Photo
 from npu_workbench.data.readers.classes import classes_in
 from npu_workbench.data.readers.images import opened_image
-from npu_workbench.data.readers.label_folders import files_by_photo, required_labels, usual_folders
+from npu_workbench.data.readers.label_folders import (
+    files_by_photo,
+    home_of,
+    required_labels,
+    usual_folders,
+)
 from npu_workbench.data.samples import spread
 
 _PROBED = 32
@@ -63,7 +68,7 @@ def find_masks(
         raise InputError(f"labels is '{name}', but a segmenter's labels are a folder of PNG masks.")
     for folder in [named] if named else usual_folders(data):
         if files := files_by_photo(folder, ".png", [photo.path for photo in photos]):
-            return MaskLabels(folder, files, has_two_classes)
+            return MaskLabels(home_of(files), files, has_two_classes)
     return None
 
 
