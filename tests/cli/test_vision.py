@@ -218,7 +218,7 @@ def test_a_segmenter_is_scored_on_png_masks_and_writes_its_own(here, typed):
                 (128, 192), Image.Resampling.NEAREST
             ).save(path)
     shutil.copy(EXAMPLES / "segmenter" / "segmenter.onnx", "model.onnx")
-    typed("compile model.onnx --target am67a --calibration images --set generate_c=never -o b")
+    typed("compile model.onnx --target cortex-m4 --calibration images --set generate_c=never -o b")
     lead = json.loads(Path("b/manifest.json").read_bytes())["accuracy"]["metrics"][0]
     assert lead["key"] == "miou"
     assert lead["float_model"] > 90

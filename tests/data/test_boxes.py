@@ -146,4 +146,4 @@ def test_what_the_model_sees_leads_back_to_the_photo(tmp_path, resize, is_turned
 
 def test_an_int8_input_takes_levels_less_128(tmp_path):
     Image.new("L", (4, 4), 200).save(tmp_path / "a.png")
-    assert read_samples(tmp_path, [Tensor("x", "int8", (1, 4, 4, 1))]).rows["x"][0].max() == 72
+    assert read_samples(tmp_path, [Tensor("x", "int8", (1, 5, 5, 1))]).rows["x"][0].max() == 72

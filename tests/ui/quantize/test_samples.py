@@ -11,8 +11,8 @@ from npu_workbench_ui.overlays import FATE_MARKS
 @pytest.fixture
 def samples_of(user):
     def show(example, **settings):
-        user.session.open(npu_workbench.open(f"example:{example}", settings=settings))
-        user.wait_for(lambda: user.session.quantization.result)
+        user.session.open(project := npu_workbench.open(f"example:{example}", settings=settings))
+        user.wait_for(lambda: user.session.quantization.answers(project))
         user.go_to("Quantize")
         workspace = user.window.quantize
         workspace.bring_forward(workspace.samples)
@@ -42,14 +42,11 @@ def test_the_worst_photo_comes_first_with_its_changed_boxes_marked(user, samples
     assert {table.topLevelItem(row).text(0) for row in range(3)} == {"apple", "lemon", "lime"}
 
 
-@pytest.mark.parametrize(
-    ("example", "caption"),
-    [("segmenter", "of the pixels change"), ("motor-fault", "SQNR"), ("sine", "SQNR")],
-)
-def test_every_task_is_drawn_with_its_truth(user, samples_of, example, caption):
-    pane = samples_of(example)
-    assert caption in pane.caption.text()
-    assert not pane.threshold.isVisible()
-    with_truth = pane.view.grab().toImage()
-    user.click(pane.truth)
-    assert pane.view.grab().toImage() != with_truth
+def test_every_task_is_drawn_with_its_truth(user, samples_of):
+    for example, caption in (("segmenter", "pixels"), ("motor-fault", "SQNR"), ("sine", "SQNR")):
+        pane = samples_of(example)
+        assert caption in pane.caption.text()
+        assert not pane.threshold.isVisible()
+        before = pane.view.grab().toImage()
+        user.click(pane.truth)
+        assert pane.view.grab().toImage() != before

@@ -74,10 +74,11 @@ def _after_last_weights(graph: Graph) -> set[Node]:
 
 
 def _has_weights(node: Node) -> bool:
-    """Weights of 0, 1, 2 and so on only take the mean of a distribution over bins."""
+    """Weights of 0, 1, 2 and so on take a mean over bins, and 4 × 4 turn centres into corners."""
     stored = [tensor.contents.ravel() for tensor in node.reads if tensor.is_constant]
     counts_bins = len(stored) == 1 and np.array_equal(stored[0], np.arange(stored[0].size))
-    return node.op in _WEIGHTED and not counts_bins
+    turns_boxes = node.op == "MatMul" and node.inputs[1].shape == (4, 4)
+    return node.op in _WEIGHTED and not (counts_bins or turns_boxes)
 
 
 def _leading_to(tensor: Tensor, among: set[Node], graph: Graph) -> set[Node]:

@@ -27,6 +27,7 @@ from npu_workbench.tasks.catalog import task_of
 FEWEST_SAMPLES, MOST_SAMPLES = 2, 256
 # The float model runs twice a layer for each sample. Work is counted in MACs, or their like.
 _WORK, _WORK_OF_A_VALUE, _WORK_OF_A_NODE = 2e11, 50, 2e5
+_CHANGING_AXES = (Kind.MOVE, Kind.EMBEDDING, Kind.RECURRENT, Kind.MATMUL, Kind.REDUCE, Kind.OTHER)
 
 
 def sample_indices(graph: Graph, layers: Sequence[Layer], available: int) -> list[int]:
@@ -99,7 +100,7 @@ def _watches(graph: Graph, layers: Sequence[Layer], program: Program) -> Iterato
         op = weighted.get(holders[tensor.name].name)
         if layer and layer.kind in WEIGHTED:
             axes[tensor.name] = layer.channel_axis
-        elif layer and layer.kind not in (Kind.MOVE, Kind.OTHER):
+        elif layer and layer.kind not in _CHANGING_AXES:
             source = layer.inputs[0]
             axes[tensor.name] = axes.get(source.name) if source.rank == tensor.rank else None
         yield Watch(tensor, layer, op, holders, axes.get(tensor.name))

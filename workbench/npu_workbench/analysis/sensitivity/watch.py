@@ -73,6 +73,12 @@ class Watch:
         errors = {Cause.ROUNDING: error}
         if self.layer and unrounded is not None:
             computed = (unrounded * step).clip(*self.layer.bounds)
+            if (noise := self.buffer.weight_noise) is not None:
+                # Refine moves weights to undo earlier layers' error. Only their rounding counts.
+                moved = computed - exact
+                power = np.square(moved).sum() / max(np.count_nonzero(moved), 1)
+                share = min(np.sqrt(noise / power), 1) if power else 0
+                computed = exact + moved * np.float32(share)
             errors[Cause.WEIGHTS] = computed - exact
             local = np.rint(computed / step).clip(low, high) * step - exact
         self._add(local=local, clipping=error[is_clipped], **errors)
