@@ -133,3 +133,11 @@ def test_the_segmenter_tutorial_cures_the_fallbacks_and_the_bottleneck(follow, c
         "sqnr=40",
         status=1,
     )
+
+
+def test_the_detector_tutorial_loses_map_in_the_tail_and_wins_it_back(follow, tmp_path):
+    printed = follow("tutorial-detector.md")
+    usual, narrow, cut = (float(re.search(r"mAP is ([\d.]+) %", each)[1]) for each in printed)
+    assert min(usual, cut) > 78.4 > narrow + 3
+    assert "Cause\ndetections" in printed[1]
+    assert (tmp_path / "bundle" / "tail.onnx").is_file()

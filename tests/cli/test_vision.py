@@ -11,6 +11,8 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 import npu_workbench
+from npu_workbench.analysis.accuracy.score import Split, measure_accuracy
+from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
 from npu_workbench.data.annotations import Boxes
 from npu_workbench.data.readers.boxes import find_boxes
@@ -226,3 +228,35 @@ def test_a_segmenter_is_scored_on_png_masks_and_writes_its_own(here, typed):
     found, truth = (np.array(Image.open(f"{folder}/3.png")) for folder in ("out", "masks"))
     assert np.mean(found == truth) > 0.95
     assert "not empty" in typed("run b --input images -o masks", status=2).stderr
+
+
+def test_arrays_calibrate_beside_labelled_photos(detector, evaluated):
+    np.save("frames.npy", Pipeline(open_source("example:detector", None)).calibration.rows["image"])
+    record = evaluated(
+        "--calibration frames.npy --evaluation evaluation --set labels=evaluation.json"
+    )
+    assert in_float(record) == FLOAT_MAP
+
+
+def test_integer_outputs_are_decoded_in_their_real_units(detector):
+    def quantize_outputs(model):
+        for name, values in (("step", np.float32(0.2)), ("zero", np.int8(0))):
+            model.graph.initializer.append(numpy_helper.from_array(values, name))
+        heads = [f"{kind}{stride}_out" for kind in ("boxes", "classes") for stride in (8, 16)]
+        del model.graph.output[:]
+        for head in heads:
+            model.graph.node.append(
+                helper.make_node("QuantizeLinear", [head, "step", "zero"], [f"{head}_q"])
+            )
+            model.graph.output.append(onnx.ValueInfoProto(name=f"{head}_q"))
+
+    edit_model(quantize_outputs)
+    samples = Pipeline(
+        npu_workbench.open("model.onnx", target="am67a", evaluation="evaluation")
+    ).evaluation
+    session = OnnxSession(Path("model.onnx").read_bytes())
+    outputs = [session({"image": row[None]}) for row in samples.rows["image"]]
+    assert (
+        measure_accuracy(zip(outputs, outputs, strict=True), samples, Split()).metrics[0].quantized
+        > 77
+    )

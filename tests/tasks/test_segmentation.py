@@ -1,10 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from npu_workbench.analysis.accuracy.score import Split, measure_accuracy
 from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.accuracy_check import check_accuracy
+from npu_workbench.compiler.results import Status
 from npu_workbench.data.pixels import Raster
 from npu_workbench.data.samples import Samples
+from npu_workbench.project.project import Project
 from npu_workbench.tasks.segmentation import ClassMap
 
 TRUTH = np.repeat([[0, 0, 1, 1, 255, 255]], 4, axis=0)
@@ -60,3 +65,11 @@ def test_pictures_heat_maps_and_features_are_not_taken_for_masks():
         ClassMap.fitting(each.shape, canvas).is_evident(each, canvas) for each in (regions, *others)
     ]
     assert found == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("lost", "status"), [(1, Status.FAILED), (2, Status.PASSED)])
+def test_the_check_minds_a_lost_object_but_not_a_stray_pixel(lost, status):
+    before = np.zeros((1, 40, 60), int)
+    before[0, :4, :4], before[0, 9, 9:12] = 1, (2, 3, 4)
+    accuracy = scored(before, np.where(before == lost, 0, before * (before < 3)), truth=None)
+    assert check_accuracy(Project(Path("model.onnx"), "am67a"), accuracy).status is status

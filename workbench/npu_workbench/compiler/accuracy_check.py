@@ -11,7 +11,7 @@ from npu_workbench.compiler.results import Check, Status
 from npu_workbench.project.project import Project
 from npu_workbench.settings.common import CUT_OUTPUTS
 from npu_workbench.settings.options import REFINE, setting_text
-from npu_workbench.tasks.metrics import TITLES, Limit, Metric, worst
+from npu_workbench.tasks.metrics import TITLES, ClassScores, Limit, Metric, worst
 
 ACCURACY = "Quantizing keeps the accuracy"
 
@@ -28,7 +28,8 @@ _OF_PICTURES = ("map", "miou")
 MOST_SHARE_LOST = 0.25
 """Of the mAP or the mean IoU, which are often low to start with."""
 LEAST_LIKENESS = 50.0
-"""Per cent, of the mAP or the mean IoU against the float model's own boxes or masks."""
+"""Per cent, of the mAP or the IoU against the float model's own boxes or masks."""
+_LEAST_FOREGROUND = 0.001
 _LEAST_USE = 2.0
 """Per cent. A float model that scores less on its labels is set up wrongly."""
 _FEWEST_LABELS, _LEAST_SKILL = 30, 70.0
@@ -93,12 +94,23 @@ def _missed(limits: Sequence[Limit], metrics: Sequence[Metric]) -> Iterator[str]
 def _picture_faults(accuracy: Accuracy) -> Iterator[str]:
     """Boxes and masks speak for themselves, whatever becomes of the values behind them."""
     lead = accuracy.metrics[0]
-    highest = lead.interval[1] if lead.interval else lead.merit
-    if lead.float_model is None:
-        if highest < LEAST_LIKENESS:
+    if lead.float_model is None and lead.key == "miou" and accuracy.by_class:
+        if (likeness := _foreground_iou(accuracy.by_class)) < LEAST_LIKENESS:
+            yield f"The masks have an IoU of {likeness:.1f} % with float, background aside."
+    elif lead.float_model is None:
+        if (lead.interval[1] if lead.interval else lead.merit) < LEAST_LIKENESS:
             yield f"{lead.name} is {lead.quantized_text}, and needs {LEAST_LIKENESS:g} %."
     elif _points_lost(lead) > max(min(MOST_LOST, MOST_SHARE_LOST * lead.float_model), _HARMLESS):
         yield f"{lead.name} falls from {lead.float_text} to {lead.quantized_text}."
+
+
+def _foreground_iou(scores: ClassScores) -> float:
+    """Weighted by pixels. In a plain mean, a few stray pixels of a rare class count as a whole."""
+    background, *others = sorted(scores.classes, key=lambda each: -each.count)
+    pixels = sum(each.count for each in others)
+    if pixels < _LEAST_FOREGROUND * background.count:
+        return background.quantized
+    return sum(each.count * each.quantized for each in others) / pixels
 
 
 def _faults(accuracy: Accuracy, damaged: Sequence[Fidelity]) -> Iterator[str]:

@@ -28,7 +28,7 @@ QUANTIZE_TAIL = Flag(
 _WEIGHTED = CONVOLUTIONS | {"Gemm", "MatMul", "LSTM", "GRU", "RNN"}
 SELECTIONS = frozenset({"NonMaxSuppression", "TopK"})
 _MOVES = RESHAPES | NO_OPS | {"Transpose", "Slice", "Split"}
-_FEWEST_CELLS = 16
+_FEWEST_CELLS, _MOST_BINS = 16, 64
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,11 @@ def find_tail(graph: Graph) -> Tail:
     takes_picture = any(tensor.rank == 4 for tensor in graph.inputs)
     if not takes_picture or any(node.op in QUANTIZERS for node in graph.nodes):
         return Tail()
+    unweighted = {node for node in graph.nodes if not _has_weights(node)}
+    if not any(
+        _joins(node) for end in graph.outputs for node in _leading_to(end, unweighted, graph)
+    ):
+        return Tail()  # This spares most models the fusing of their layers.
     trailing = _after_last_weights(graph)
     branches = [_leading_to(output, trailing, graph) for output in graph.outputs]
     joining = {node for each in branches if any(map(_joins, each)) for node in each}
@@ -75,10 +80,12 @@ def _after_last_weights(graph: Graph) -> set[Node]:
 
 def _has_weights(node: Node) -> bool:
     """Weights of 0, 1, 2 and so on take a mean over bins, and 4 × 4 turn centres into corners."""
-    stored = [tensor.contents.ravel() for tensor in node.reads if tensor.is_constant]
-    counts_bins = len(stored) == 1 and np.array_equal(stored[0], np.arange(stored[0].size))
-    turns_boxes = node.op == "MatMul" and node.inputs[1].shape == (4, 4)
-    return node.op in _WEIGHTED and not (counts_bins or turns_boxes)
+    if node.op not in _WEIGHTED:
+        return False
+    weights = node.input(1)
+    may_count = weights.is_constant and weights.size <= _MOST_BINS and len(node.reads) == 2
+    counts_bins = may_count and np.array_equal(weights.contents.ravel(), np.arange(weights.size))
+    return not (counts_bins or (node.op == "MatMul" and weights.shape == (4, 4)))
 
 
 def _leading_to(tensor: Tensor, among: set[Node], graph: Graph) -> set[Node]:

@@ -68,13 +68,13 @@ class Vision:
         if not (stated in PICTURE_TASKS or (stated == AUTO and self._may_see)):
             return Meaning(stated)
         if (probe := self._probe()) is None:
-            return Meaning(AUTO)
+            is_open = stated == DETECTION and self._steps.decoder == AUTO
+            return Meaning(AUTO if is_open else stated, self._steps.decoder)
         samples, has_masks = probe
         tries = list(self._tries(samples))
         contents = [list(each.contents(self._network.inputs)) for each in tries]
-        key = cache_key(
-            "meaning", self._prepared.key, contents, stated, self._steps.decoder, has_masks
-        )
+        known = (stated, self._steps.decoder, has_masks)
+        key = cache_key("meaning", self._prepared.key, contents, known)
         if (meaning := recall(key, Meaning)) is None:
             session = float_session(self._network)
             outputs = [list(map(session, each.feeds(self._network.inputs))) for each in tries]
@@ -107,9 +107,8 @@ class Vision:
     def _stated(self) -> str:
         steps = self._steps
         has_boxes = steps.labels.lower().endswith((".json", ".yaml", ".yml"))
-        return (
-            DETECTION if steps.task == AUTO and (steps.decoder != AUTO or has_boxes) else steps.task
-        )
+        is_implied = steps.task == AUTO and (steps.decoder != AUTO or has_boxes)
+        return DETECTION if is_implied else steps.task
 
     @property
     def _may_see(self) -> bool:
@@ -140,10 +139,9 @@ class Vision:
         yield samples
         if samples.photos and not states_range(self._project.settings):
             with suppress(InputError):  # An input of whole numbers has only the one range.
-                other = prepared_anew(
-                    samples, self._network.inputs, pixels.UNIT.applied_to(self._steps)
-                )
-                other.feed(0, self._network.inputs)
+                ports = self._network.inputs
+                other = prepared_anew(samples, ports, pixels.UNIT.applied_to(self._steps))
+                other.feed(0, ports)
                 yield other
 
     def _meaning_of(self, tries: Sequence[Sequence[Arrays]], has_masks: bool) -> Meaning:
@@ -151,9 +149,8 @@ class Vision:
         stated, first = self._stated, tries[0][0]
         if stated != SEGMENTATION and (name := self._head_of(tries)):
             found = self._decoder(name).read(first)
-            return Meaning(
-                DETECTION, name, found.scores.shape[1] if isinstance(found, Cells) else None
-            )
+            class_count = found.scores.shape[1] if isinstance(found, Cells) else None
+            return Meaning(DETECTION, name, class_count)
         class_map = ClassMap.fitting(first_output(first).shape, self.canvas)
         if class_map is None:
             return Meaning(stated)
@@ -195,9 +192,8 @@ class Vision:
 
     def _decoder(self, name: str) -> Decoder:
         assert self.canvas
-        return Decoder(
-            name, self.canvas.size, OnnxSession(self.tail.model) if self.tail.model else dict
-        )
+        decoder = Decoder(name, self.canvas.size)
+        return replace(decoder, tail=OnnxSession(self.tail.model)) if self.tail.model else decoder
 
     def _cut_tail(self) -> TailModel:
         with suppress(InputError):  # A model may be cut because its end cannot be understood.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.errors import InputError
@@ -157,8 +158,11 @@ class Pictures:
         found = {}
         for path in self._paths:
             with suppress(InputError):
-                found[path] = read_samples(path, self._network.inputs, self._given, False)
+                found[path] = self._read_plain(path)
         return {path: samples for path, samples in found.items() if samples.photos}
+
+    def _read_plain(self, path: Path) -> Samples:
+        return read_samples(path, self._network.inputs, self._given, is_labelled=False)
 
     @property
     def _labelled_path(self) -> Path | None:
@@ -171,9 +175,7 @@ class Pictures:
         name, evaluation = self._given.labels, self._project.evaluation
         if name == NO_LABELS:
             return None
-        samples = self._plain.get(path) or read_samples(
-            path, self._network.inputs, self._given, False
-        )
+        samples = self._plain.get(path) or self._read_plain(path)
         if evaluation is None or path != self._project.calibration or path == evaluation:
             if (labels := self._read_labels(path, samples.photos)) is None and name:
                 raise InputError(f"labels is '{name}', which is about no photo of {path.name}.")
@@ -215,16 +217,15 @@ class Pictures:
         """What to try first, and which of its fields are open."""
         steps, settings = self._ranged, self._project.settings
         given = Habit(pixels.range_of(steps), steps.channel_order, steps.resize)
+        order_is_noted = pixels.order_in_metadata(self._metadata)
         is_open = {
-            "pixels": bool(self._unranged) and not self._found_range,
-            "channel_order": not (
-                "channel_order" in settings or pixels.order_in_metadata(self._metadata)
-            ),
+            "pixels": self._unranged and not self._found_range,
+            "channel_order": "channel_order" not in settings and not order_is_noted,
             "resize": "resize" not in settings,
         }
-        choices = (
-            [] if pixels.is_by_ultralytics(self._metadata) else [c for c in CHOICES if is_open[c]]
-        )
+        if pixels.is_by_ultralytics(self._metadata):
+            return given, []
+        choices = [choice for choice in CHOICES if is_open[choice]]
         usual = {choice: getattr(self._habit or given, choice) for choice in choices}
         return replace(given, **usual), choices
 
@@ -252,10 +253,17 @@ class Pictures:
     def _notices(self) -> Iterator[str]:
         if self._found_range:
             usual, reason = self._found_range
-            letterboxed = ", letterboxed" * (
-                self._noted.resize == "letterbox" and "resize" not in self._project.settings
-            )
-            yield f"Pixels go in as {usual.title}{letterboxed}, {reason}."
+            is_noted = self._noted.resize == "letterbox" and "resize" not in self._project.settings
+            yield f"Pixels go in as {usual.title}{', letterboxed' * is_noted}, {reason}."
+        if self._habit and not self._fit:
+            start, choices = self._start()
+            if any(
+                getattr(start, key) != getattr(self.steps, key) for key in {*choices} - {"pixels"}
+            ):
+                yield (
+                    f"Such a head usually takes channel_order={start.channel_order} and "
+                    f"resize={start.resize}. Set them, or give labels to try them on."
+                )
         if fit := self._fit:
             metric = "an mAP" if self.vision.decoder else "a mean IoU"
             tried = f"on {counted(fit.photos, 'photo')} of {fit.data}"
@@ -292,9 +300,7 @@ def _about(
     lack = f" They leave out {counted(missing, 'photo')}." if missing else ""
     yield f"The labels of {path.name} come from {labels.source.name}.{lack}"
     if isinstance(labels, BoxLabels) and labels.names and classes:
-        used = {
-            number for each in labels.objects.values() for number in each.boxes.classes.tolist()
-        }
+        used = np.unique(np.concatenate([each.boxes.classes for each in labels.objects.values()]))
         numbers = labels.numbers_in(classes)
-        if strays := [labels.names[at] for at in sorted(used) if numbers[at] < 0]:
+        if strays := [labels.names[at] for at in used if numbers[at] < 0]:
             yield f"The model has no class {some_of(strays)}, so such boxes are left out."

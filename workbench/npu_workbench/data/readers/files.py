@@ -11,7 +11,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array, without_batch
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.data.annotations import PICTURE_TASKS, Framing
-from npu_workbench.data.kinds import RANDOM, DataKind, data_files, kind_of
+from npu_workbench.data.kinds import RANDOM, DataKind, data_files, is_data_file, kind_of
 from npu_workbench.data.pixels import Raster, expects_levels
 from npu_workbench.data.preprocessing import NO_LABELS, Preprocessing, Profile, assignments
 from npu_workbench.data.readers import labels
@@ -133,7 +133,12 @@ def _from_files(
     sources = _sources(path, ports, steps)
     pictures = next((at for at, each in enumerate(sources) if each.kind is DataKind.IMAGES), None)
     is_labelled = is_labelled and (pictures is None or steps.task not in PICTURE_TASKS)
-    label_file = labels.label_file(path, steps) if is_labelled else None
+    is_of_photos = steps.task in PICTURE_TASKS and not is_data_file(Path(steps.labels))
+    label_file = (
+        labels.label_file(path, steps)
+        if is_labelled and not (steps.labels and is_of_photos)
+        else None
+    )
     if is_labelled and label_file is None and len(sources) == 1 and path.is_dir():
         (only,) = sources
         sources = [replace(only, files=labels.classes_in_turn(only.path, only.files))]

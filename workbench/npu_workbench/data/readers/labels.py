@@ -41,6 +41,11 @@ def label_places(data: Path, steps: Preprocessing) -> list[Path]:
 def label_file(data: Path, steps: Preprocessing) -> Path | None:
     places = label_places(data, steps)
     found = next((place for place in places if place.is_file() and place != data), None)
+    if steps.labels and found is None and any(place.is_dir() for place in places):
+        raise InputError(
+            f"labels is '{steps.labels}', a folder as of boxes or masks, but the model was not "
+            "recognised as a detector or a segmenter. Set task."
+        )
     if steps.labels and found is None:
         raise InputError(f"labels is '{steps.labels}', which is neither in nor beside {data}.")
     return found
