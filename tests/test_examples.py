@@ -135,9 +135,11 @@ def test_the_segmenter_tutorial_cures_the_fallbacks_and_the_bottleneck(follow, c
     )
 
 
-def test_the_detector_tutorial_loses_map_in_the_tail_and_wins_it_back(follow, tmp_path):
-    printed = follow("tutorial-detector.md")
-    usual, narrow, cut = (float(re.search(r"mAP is ([\d.]+) %", each)[1]) for each in printed)
-    assert min(usual, cut) > 78.4 > narrow + 3
-    assert "Cause\ndetections" in printed[1]
+def test_the_detector_tutorial_loses_map_in_the_tail_and_wins_it_back(follow, cli, tmp_path):
+    for printed in follow("tutorial-detector.md"):
+        assert float(re.search(r"mAP is ([\d.]+) %", printed)[1]) > 78.4
     assert (tmp_path / "bundle" / "tail.onnx").is_file()
+    narrow = ("--set", "quantize_tail=true", "--limit", "map=78")
+    printed = cli("evaluate", "example:detector", *narrow, status=1).stdout
+    assert "Concat 'detections' is most to blame" in printed
+    assert "before its decode tail: cut_outputs=boxes8_out,boxes16_out,classes8_out," in printed

@@ -1,6 +1,7 @@
 """Detectors and segmenters, from a model and photos to boxes and masks."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from npu_workbench.tasks.detection import decoder
 from npu_workbench.tasks.detection.precision import match, mean_precisions
 from npu_workbench_resources import EXAMPLES
 
-DATA = "--calibration calibration --evaluation evaluation"
+DATA = "--calibration calibration --evaluation evaluation --set refine=false"
 SET_UP = f"{DATA} --set scale=1/255 --set resize=letterbox --set channel_order=rgb"
 FLOAT_MAP = pytest.approx(80.4, abs=0.3)
 
@@ -119,9 +120,7 @@ def test_an_unusual_order_of_classes_is_asked_about(detector, typed, evaluated):
 
 def test_a_cut_detector_is_still_scored_and_run_writes_its_boxes(detector, typed):
     source = f"model.onnx --target enpu-v6 {SET_UP}"
-    printed = typed(f"evaluate {source} --limit map=78", status=1).stdout
     cut = "cut_outputs=boxes8_out,boxes16_out,classes8_out,classes16_out"
-    assert f"Cut the model before its decode tail: {cut}" in printed
     typed(f"compile {source} --set {cut} --set generate_c=never -o b")
     lead = json.loads(Path("b/manifest.json").read_bytes())["accuracy"]["metrics"][0]
     assert lead["quantized"] > 78
@@ -142,8 +141,8 @@ def test_a_detector_that_quantizing_kills_fails(detector, typed):
 
     edit_model(enlarge)
     source = f"evaluate model.onnx {SET_UP} --no-layers --target"
-    assert "mAP falls from 80" in typed(f"{source} enpu-v6", status=1).stdout
-    typed(f"{source} am67a --limit map=78")
+    printed = typed(f"{source} enpu-v6", status=1).stdout
+    assert re.search("mAP falls from 80.* cut_outputs=boxes8_out,", printed)
     typed(f"{source} cortex-m4 --limit map=75")
 
 

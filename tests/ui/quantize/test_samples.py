@@ -43,8 +43,8 @@ def test_the_worst_photo_comes_first_with_its_changed_boxes_marked(user, samples
 
 
 def test_every_task_is_drawn_with_its_truth(user, samples_of):
-    for example, caption in (("segmenter", "pixels"), ("motor-fault", "SQNR"), ("sine", "SQNR")):
-        pane = samples_of(example)
+    for example, caption in (("segmenter", "pixels"), ("motor-fault", "SQNR"), ("sine-16", "SQNR")):
+        pane = samples_of(example, refine=False)
         assert caption in pane.caption.text()
         assert not pane.threshold.isVisible()
         before = pane.view.grab().toImage()

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
+from npu_workbench.base.disk import file_digest
 from npu_workbench.base.progress import Tick, silent
 from npu_workbench.compiler.fixes.entries import FixOutcome
 from npu_workbench.compiler.fixes.results import FixOutline
@@ -51,7 +53,9 @@ _latest: list[Placing] = []
 
 def placing_of(target: Target, network: Graph, settings: Settings) -> Placing:
     """The one that was kept, if it is the same."""
-    wanted = Placing(target, network, settings)
+    own = (settings.get(option.key) for option in target.options)
+    files = filter(Path.is_file, (Path(value) for value in own if isinstance(value, str)))
+    wanted = Placing(target, network, settings, tuple(map(file_digest, files)))
     return _latest[0] if wanted in _latest else wanted
 
 
