@@ -177,10 +177,10 @@ def test_audio_and_the_c_keep_to_the_rate_of_the_calibration_data(typed, here, r
         "compile model.onnx --target cortex-m4 --calibration 16000.wav -o b "
         "--set features=log_mel --set frame_length=256"
     )
-    assert "was at 16000 Hz" in typed(f"{command} --evaluation 48000.wav", status=2).stderr
+    typed(f"{command} --evaluation 48000.wav")
     typed(f"{command} --evaluation features.npy")
     assert "SAMPLE_RATE 16000" in Path("b/c/model_features.h").read_text(encoding="utf-8")
-    assert "was at 16000 Hz" in typed("run b --input 48000.wav -o out.npz", status=2).stderr
+    assert "resampled to 16000 Hz" in typed("run b --input 48000.wav -o out.npz").stderr
 
 
 def test_columns_are_taken_in_the_order_of_the_calibration_data(typed, answers, here, random):

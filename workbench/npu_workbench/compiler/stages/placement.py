@@ -1,5 +1,6 @@
 """A network on a target, and its verdicts in the terms of the user's file."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,6 +33,8 @@ class Placing:
     target: Target
     network: Graph
     settings: Settings
+    files: tuple[str, ...] = ()
+    """Hashes of those that the settings name."""
     _placed: list[Verdicts] = field(default_factory=list, compare=False)
 
     @cached_property
@@ -54,7 +57,7 @@ _latest: list[Placing] = []
 def placing_of(target: Target, network: Graph, settings: Settings) -> Placing:
     """The one that was kept, if it is the same."""
     own = (settings.get(option.key) for option in target.options)
-    files = filter(Path.is_file, (Path(value) for value in own if isinstance(value, str)))
+    files = (Path(value) for value in filter(os.path.isfile, map(str, own)))
     wanted = Placing(target, network, settings, tuple(map(file_digest, files)))
     return _latest[0] if wanted in _latest else wanted
 
