@@ -5,6 +5,7 @@ The files in stored/ were written by the release that names their folder. Never 
 
 import json
 import shutil
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +33,14 @@ def test_a_project_and_its_variants_score_as_they_did(stored, name, is_saved_aga
         save_project(load_project(stored / name), stored / name)
     runs = own_contenders(load_project(stored / name))
     for run, expected in zip(runs, EXPECTED[name], strict=True):
-        result = Pipeline(run.project).quantization
+        pipeline = Pipeline(run.project)
+        result, method = pipeline.quantization, pipeline.scheme.calibration
         found = {metric.key: metric.quantized for metric in result.accuracy.metrics}
-        if Pipeline(run.project).scheme.calibration.refines and not run.project.trained:
+        if method.refines and not run.project.trained:
             # Refine has been improved. On so few values, rounding alone moves the figure by 3 dB.
             assert found["sqnr"] > expected["sqnr"] - 3
-        elif result.frames_wanted:  # The method took the first samples then, and now spreads them.
+        elif len(pipeline.data.taught) > (method.frames or inf):
+            # The method took the first samples then, and now spreads them.
             assert found["sqnr"] > expected["sqnr"]
         else:
             assert found == pytest.approx(expected, rel=1e-3)

@@ -5,9 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from npu_workbench.analysis.sensitivity.errors import Cause, sqnr_of
-from npu_workbench.compiler.cures import culprits, cures_for, short_name
+from npu_workbench.compiler.culprits import culprits, short_name
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.samples import spread
 from npu_workbench.project.project import Project
 from npu_workbench.project.sources import open_source
 from tests.support.lopsided import lopsided_net
@@ -79,23 +78,6 @@ def test_the_lopsided_layer_is_blamed_and_the_shares_explain_the_loss(tmp_path):
     assert errors.blame()[culprit.name] > 0.9
     loss = Pipeline(project).accuracy.metrics[0].quantized
     assert sqnr_of(errors.total) == pytest.approx(loss, abs=1)
-    assert [cure.settings for cure in cures_for(project, errors)] == [{"refine": True}]
-
-
-def test_settings_in_conflict_get_no_cure(tmp_path):
-    project = project_of(lopsided_net(), tmp_path, "am67a", PLAIN_TIDL)
-    refused = project.with_settings({"refine": True, "tensor_bits": 16})
-    assert cures_for(refused, errors_of(project)) == []
-
-
-def test_each_cure_for_tidl_helps(tmp_path):
-    project = project_of(lopsided_net(), tmp_path, "am67a", PLAIN_TIDL)
-    cures = cures_for(project, errors_of(project))
-    titles = ["Refine", "Scale type 4", "16-bit search", "Tensor bits 16"]
-    assert [cure.title for cure in cures] == titles
-    before = Pipeline(project).accuracy.metrics[0].quantized
-    for cure in filter(lambda cure: cure.settings, cures):
-        assert Pipeline(project.with_settings(cure.settings)).accuracy.metrics[0].quantized > before
 
 
 def test_data_beyond_the_calibration_is_clipped(tmp_path):
@@ -110,28 +92,6 @@ def test_data_beyond_the_calibration_is_clipped(tmp_path):
     assert source.saturation == pytest.approx(np.mean((rows < low) | (rows > high)), abs=0.01)
     assert source.cause is Cause.CLIPPING
     assert errors.basis == "20 evaluation samples"
-    assert cures_for(project, errors)[0].title == "More calibration data"
-    averaging = replace(project, target="am67a").with_settings(PLAIN_TIDL)
-    assert cures_for(averaging, errors_of(averaging))[0].settings == {"accuracy_level": 2}
-
-
-def test_frames_that_miss_a_rare_sample_get_a_cure(tmp_path):
-    net = Net((1, 16))
-    net.dense(4)
-    project = project_of(
-        net, tmp_path, "am67a", {"accuracy_level": 2, "advanced_options:calibration_iterations": 1}
-    )
-    assert Pipeline(project).quantization.frames_wanted is None
-    rows = net.rows(200)
-    rows[max({*range(200)} - {*spread(200, 20)})] *= 10
-    np.save(rare := tmp_path / "rare.npy", rows)
-    project = replace(project, calibration=rare, evaluation=rare)
-    before = Pipeline(project).quantization
-    cure = cures_for(project, errors_of(project), before.frames_wanted)[0]
-    assert cure.settings == {"advanced_options:calibration_frames": 200}
-    after = Pipeline(project.with_settings(cure.settings)).quantization
-    assert after.frames_wanted is None
-    assert after.accuracy.metrics[0].quantized > before.accuracy.metrics[0].quantized + 10
 
 
 def test_the_sine_example_survives_a_change_to_tidl():

@@ -32,11 +32,11 @@ def source(tmp_path):
     )
 
 
-def test_evaluate_prints_metrics_culprit_and_cures(cli, source):
+def test_evaluate_prints_metrics_the_culprit_and_the_next_step(cli, source):
     text = cli("evaluate", *source).stdout
     assert "emulated, 8 calibration samples" in text
     assert text.split("Cause\n")[1].startswith("culprit")
-    assert "--set refine=true" in text
+    assert "npu-workbench tune" in text
 
 
 def test_json_agrees_with_the_labels_and_a_missed_limit_fails(cli, source, tmp_path):

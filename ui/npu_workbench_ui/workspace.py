@@ -1,11 +1,20 @@
 """A workspace: one pane in the centre, and dockable ones around it."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabBar, QWidget
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QMenu,
+    QStackedWidget,
+    QTabBar,
+    QToolButton,
+    QWidget,
+)
 
 from npu_workbench_ui.preferences import forget, recall_state, remember
 from npu_workbench_ui.widgets import STRETCH, Panel, row
@@ -13,6 +22,50 @@ from npu_workbench_ui.widgets import STRETCH, Panel, row
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
 BELOW = Qt.DockWidgetArea.BottomDockWidgetArea
+
+
+class _Tabs(QTabBar):
+    """A folded tab waits in a menu, and is in sight only while it is the current one."""
+
+    def __init__(self, titles: Sequence[str], folded: Collection[str]) -> None:
+        super().__init__(expanding=False)
+        self.setAccessibleName(" / ".join(titles))
+        self._unwanted: set[int] = set()
+        self._entries: dict[int, QAction] = {}
+        self.more = QToolButton(text="More", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.more.setProperty("role", "more")
+        self.more.setMenu(menu := QMenu(self.more))
+        for index, title in enumerate(titles):
+            self.addTab(title)
+            if title in folded:
+                self._entries[index] = menu.addAction(title, partial(self.choose, index))
+        self.currentChanged.connect(self.arrange)
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self._unwanted) == self.count()
+
+    def choose(self, index: int) -> None:
+        if index not in self._unwanted:
+            self._show(index, True)
+            self.setCurrentIndex(index)
+
+    def want(self, index: int, is_wanted: bool) -> None:
+        self._unwanted = self._unwanted - {index} if is_wanted else self._unwanted | {index}
+        self.arrange()
+
+    def arrange(self) -> None:
+        for index in range(self.count()):
+            is_folded = index in self._entries and index != self.currentIndex()
+            self._show(index, not is_folded and index not in self._unwanted)
+        for index, entry in self._entries.items():
+            entry.setVisible(index not in self._unwanted)
+        self.more.setVisible(bool(self._entries.keys() - self._unwanted))
+
+    def _show(self, index: int, is_shown: bool) -> None:
+        if self.isTabVisible(index) != is_shown:  # Or Qt would call off a layout that is due.
+            self.setTabVisible(index, is_shown)
+            self.updateGeometry()
 
 
 class Workspace(QMainWindow):
@@ -28,14 +81,20 @@ class Workspace(QMainWindow):
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self._tabs: dict[QWidget, tuple[QTabBar, int]] = {}
+        self._tabs: dict[QWidget, tuple[_Tabs, int]] = {}
         self._first_sizes: dict[QDockWidget, int] = {}
         self._first_state: QByteArray | None = None
         """Known from the time that the workspace is first shown."""
 
-    def add_panes(self, area: Qt.DockWidgetArea, size: int, panes: Mapping[str, QWidget]) -> None:
+    def add_panes(
+        self,
+        area: Qt.DockWidgetArea,
+        size: int,
+        panes: Mapping[str, QWidget],
+        folded: Collection[str] = (),
+    ) -> None:
         """Several panes become tabs. `size` is their width at a side, or their height below."""
-        bar, stack = self.tabbed(panes)
+        bar, stack = self.tabbed(panes, folded)
         dock = QDockWidget(" / ".join(panes))
         dock.setObjectName(dock.windowTitle())
         dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
@@ -45,16 +104,18 @@ class Workspace(QMainWindow):
         self.addDockWidget(area, dock)
         self._first_sizes[dock] = size
 
-    def tabbed(self, panes: Mapping[str, QWidget]) -> tuple[Panel, QStackedWidget]:
+    def tabbed(
+        self, panes: Mapping[str, QWidget], folded: Collection[str] = ()
+    ) -> tuple[Panel, QStackedWidget]:
         """A bar of tabs, and the stack of panes that it chooses from."""
-        tabs, stack = QTabBar(expanding=False), QStackedWidget()
-        tabs.setAccessibleName(" / ".join(panes))
+        tabs, stack = _Tabs(list(panes), folded), QStackedWidget()
         tabs.currentChanged.connect(stack.setCurrentIndex)
         for title, pane in panes.items():
             pane.setAccessibleName(title)
-            stack.addWidget(pane)
-            self._tabs[pane] = tabs, tabs.addTab(title)
-        return Panel(row(tabs, STRETCH), role="bar"), stack
+            self._tabs[pane] = tabs, stack.addWidget(pane)
+        bar = Panel(row(tabs, tabs.more, STRETCH, spacing=0), role="bar")
+        tabs.arrange()
+        return bar, stack
 
     @property
     def panes_in_sight(self) -> list[QWidget]:
@@ -73,16 +134,14 @@ class Workspace(QMainWindow):
     def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
         """Hide a pane while it has no use, and its dock with it if no other is left."""
         tabs, index = self._tabs[pane]
-        if tabs.isTabVisible(index) != is_wanted:  # Or Qt would call off a layout that is due.
-            tabs.setTabVisible(index, is_wanted)
-            tabs.updateGeometry()
+        tabs.want(index, is_wanted)
         for dock in self.findChildren(QDockWidget):
             if dock.isAncestorOf(pane):
-                dock.setVisible(any(map(tabs.isTabVisible, range(tabs.count()))))
+                dock.setVisible(not tabs.is_empty)
 
     def bring_forward(self, pane: QWidget) -> None:
         tabs, index = self._tabs[pane]
-        tabs.setCurrentIndex(index)
+        tabs.choose(index)
 
     def retitle(self, pane: QWidget, title: str) -> None:
         tabs, index = self._tabs[pane]

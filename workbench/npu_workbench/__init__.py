@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         train,
     )
     from npu_workbench.api.tflite import export
+    from npu_workbench.api.tuning import tune, widen
     from npu_workbench.api.vendor import import_settings, read_back
     from npu_workbench.base.errors import InputError
     from npu_workbench.predictor.predictor import Predictor
@@ -60,6 +61,8 @@ __all__ = [
     "save",
     "targets",
     "train",
+    "tune",
+    "widen",
 ]
 _HOMES = {
     "InputError": "base.errors",
@@ -71,6 +74,8 @@ _HOMES = {
     "read_back": "api.vendor",
     "decode": "api.decoding",
     "export": "api.tflite",
+    "tune": "api.tuning",
+    "widen": "api.tuning",
     "register_decoder": "tasks.detection.decoder",
 }
 

@@ -64,7 +64,8 @@ class MonitorWorkspace(Workspace):
         self.add_panes(LEFT, 270, beside)
         below: dict[str, QWidget] = {"Measurements": self.measurements, "Timings": self.timings}
         below |= {"Validate": self.validation, "Console": self.console}
-        self.add_panes(BELOW, 160, below | {"Derived": self.derived, "Frames": self.frames})
+        below |= {"Frames": self.frames, "Derived": self.derived}
+        self.add_panes(BELOW, 160, below, folded=["Derived"])
 
         self.measurements.stretch.labelled.connect(self.collect.keep)
         self.scope.scrolled.connect(view.scroll_to)

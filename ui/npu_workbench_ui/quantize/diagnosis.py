@@ -33,7 +33,6 @@ from npu_workbench_ui.widgets import (
 
 class DiagnosisPane(ScrollingPanel):
     layer_wanted = Signal(object)
-    search_wanted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()

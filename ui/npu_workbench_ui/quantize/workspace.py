@@ -7,12 +7,12 @@ from npu_workbench_ui.quantize.data.pane import DataPane
 from npu_workbench_ui.quantize.diagnosis import DiagnosisPane
 from npu_workbench_ui.quantize.error_chart import ErrorChartPane
 from npu_workbench_ui.quantize.lists.pane import LayerListsPane
-from npu_workbench_ui.quantize.lists.search import SearchPane
 from npu_workbench_ui.quantize.ranges import RangesPane
 from npu_workbench_ui.quantize.runs import RunsPane
 from npu_workbench_ui.quantize.samples import ClassesPane, SamplesPane
 from npu_workbench_ui.quantize.settings import SettingsPane
 from npu_workbench_ui.quantize.training import MethodsPane, TrainingPane
+from npu_workbench_ui.quantize.tune import TunePane
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.widgets import Panel, column
 from npu_workbench_ui.workspace import BELOW, LEFT, RIGHT, Workspace
@@ -31,33 +31,32 @@ class QuantizeWorkspace(Workspace):
         self.accuracy, self.layers = AccuracyPane(session), LayerListsPane(session)
         self.diagnosis, self.confusion = DiagnosisPane(session), ConfusionPane(session)
         self.errors, self.ranges = ErrorChartPane(session), RangesPane(session)
-        self.runs, self.search = RunsPane(session), SearchPane(session)
+        self.runs, self.tuning = RunsPane(session), TunePane(session)
         self.training, self.methods = TrainingPane(session), MethodsPane(session)
         self.add_panes(LEFT, 350, {"Settings": self.settings, "Data": self.data})
         self.add_panes(RIGHT, 310, {"Diagnosis": self.diagnosis, "16-bit layers": self.layers})
         results = {
             "Accuracy": self.accuracy,
+            "Tune": self.tuning,
+            "Layer errors": self.errors,
             "Confusion": self.confusion,
             "Classes": self.classes,
-            "Layer errors": self.errors,
             "Ranges": self.ranges,
             "Runs": self.runs,
-            "16-bit search": self.search,
             "Fine-tune": self.training,
             "Methods": self.methods,
         }
-        self.add_panes(BELOW, 290, results)
+        self.add_panes(BELOW, 290, results, folded=list(results)[3:])
         self.errors.picked.connect(self.ranges.show_layer)
         self.diagnosis.layer_wanted.connect(self._show_ranges)
-        self.diagnosis.search_wanted.connect(self._search)
+        self.tuning.tuner.started.connect(lambda: self.bring_forward(self.tuning))
         self.data.wanted.connect(lambda: self.bring_forward(self.data))
         session.changed.connect(self._follow_target)
         session.quantization.changed.connect(self._follow_task)
         self._follow_task()
 
     def _follow_target(self) -> None:
-        for pane in (self.layers, self.search):
-            self.show_pane(pane, self.layers.has_lists)
+        self.show_pane(self.layers, self.layers.has_lists)
 
     def _follow_task(self) -> None:
         result = self._session.quantization.result
@@ -68,7 +67,3 @@ class QuantizeWorkspace(Workspace):
     def _show_ranges(self, layer: LayerError) -> None:
         self.ranges.show_layer(layer)
         self.bring_forward(self.ranges)
-
-    def _search(self) -> None:
-        self.bring_forward(self.search)
-        self.search.search()

@@ -13,7 +13,6 @@ from npu_workbench.analysis.accuracy.score import Accuracy
 from npu_workbench.analysis.sensitivity.errors import LayerErrors
 from npu_workbench.base.wording import table_text
 from npu_workbench.compare.table import Comparison, Row
-from npu_workbench.compiler.cures import Cure
 from npu_workbench.compiler.fixes.results import Fixing, FixOffer
 from npu_workbench.compiler.results import Budgets, Check, Compilation, Inspection, Status
 from npu_workbench.placement.verdicts import Placement, Reason
@@ -153,7 +152,6 @@ class EvaluateResult(Result):
     accuracy: Accuracy
     basis: str
     layers: LayerErrors | None
-    cures: tuple[Cure, ...]
     limits: tuple[Limit, ...]
     checks: tuple[Check, ...]
     remarks: tuple[str, ...]
@@ -184,7 +182,7 @@ class EvaluateResult(Result):
             yield text.confusion_text(self.accuracy.confusion)
         if self.layers:
             yield text.layers_text(self.layers, self.layers_shown)
-            yield text.cures_text(self.cures)
+            yield "`npu-workbench tune` tries the cures, and measures what each gains."
         yield "\n".join(limit.verdict(self.metrics) for limit in self.limits)
         yield text.checks_text(self.checks)
 

@@ -37,8 +37,7 @@ from npu_workbench.api.results import (
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.compare import plan
-from npu_workbench.compiler.accuracy_check import check_accuracy, cuts_for
-from npu_workbench.compiler.cures import cures_for
+from npu_workbench.compiler.accuracy_check import check_accuracy
 from npu_workbench.engines.catalog import VENDOR_ENGINE
 from npu_workbench.project.file import SUFFIX, save_project
 from npu_workbench.project.inputs import spare_inputs
@@ -157,14 +156,9 @@ def evaluate(
         for limit in wanted:
             limit.is_met(score.metrics)  # One that cannot be judged is refused before long work.
         errors = pipeline.layer_errors if layers and not pipeline.is_prequantized else None
-    cures = (
-        cuts_for(score, errors) + cures_for(project, errors, quantization.frames_wanted)
-        if errors
-        else []
-    )
     checks = (*check_weights(pipeline.tuning), check_accuracy(project, score, errors))
     notices = (*pipeline.inspection.notices, *quantization.notices)
-    return EvaluateResult(project, score, basis, errors, tuple(cures), wanted, checks, notices)
+    return EvaluateResult(project, score, basis, errors, wanted, checks, notices)
 
 
 def train(

@@ -18,7 +18,7 @@ from npu_workbench.cli.evaluate import evaluate
 from npu_workbench.cli.export import export
 from npu_workbench.cli.register import register
 from npu_workbench.cli.targets import targets, versions
-from npu_workbench.cli.tune import widen
+from npu_workbench.cli.tune import tune, widen
 from npu_workbench.cli.vendor import build, import_settings, read_back
 from npu_workbench.cli.window import report, screenshot, window
 from npu_workbench.targets.catalog import PLUG_IN_WARNINGS
@@ -59,6 +59,7 @@ class _Workbench(click.Group):
         fix,
         export,
         evaluate,
+        tune,
         widen,
         compare,
         compile_command,

@@ -6,11 +6,12 @@ from math import log10
 from npu_workbench.analysis.accuracy.score import Accuracy, Fidelity
 from npu_workbench.analysis.sensitivity.errors import LayerErrors
 from npu_workbench.base.wording import percent_text
-from npu_workbench.compiler.cures import Cure, culprits, cures_for, finding
+from npu_workbench.compiler.culprits import culprits, finding
 from npu_workbench.compiler.results import Check, Status
 from npu_workbench.project.project import Project
+from npu_workbench.settings.advice import Change
 from npu_workbench.settings.common import CUT_OUTPUTS
-from npu_workbench.settings.options import REFINE, setting_text
+from npu_workbench.settings.options import REFINE
 from npu_workbench.tasks.metrics import TITLES, ClassScores, Limit, Metric, worst
 
 ACCURACY = "Quantizing keeps the accuracy"
@@ -69,18 +70,16 @@ def check_accuracy(
     return Check(ACCURACY, Status.PASSED, f"{lead.name} is {lead.quantized_text}{against}. {basis}")
 
 
-def cuts_for(accuracy: Accuracy | None, errors: LayerErrors | None = None) -> list[Cure]:
+def cuts_for(accuracy: Accuracy | None, errors: LayerErrors | None = None) -> list[Change]:
     """The cure for a decode tail in 8 bits, or for a part of an output that drowns in a Concat."""
     if errors and errors.tail_cut:
-        reason = "Decoding then runs in float, in your own code."
-        return [Cure("Cut before the decode tail", reason, {CUT_OUTPUTS.key: errors.tail_cut})]
+        return [Change("Cut before the decode tail", {CUT_OUTPUTS.key: errors.tail_cut})]
     is_sound = (
         accuracy and accuracy.metrics[0].key in _OF_PICTURES and not any(_picture_faults(accuracy))
     )
     damaged = _damaged_parts(accuracy) if accuracy and not is_sound else []
     joins = [part.join for part in damaged if part.dwarfed and part.join][:1]
-    reason = "Each part then has a scale of its own."
-    return [Cure("Cut before the Concat", reason, {CUT_OUTPUTS.key: join.cut}) for join in joins]
+    return [Change("Cut before the Concat", {CUT_OUTPUTS.key: join.cut}) for join in joins]
 
 
 def _missed(limits: Sequence[Limit], metrics: Sequence[Metric]) -> Iterator[str]:
@@ -195,16 +194,13 @@ def _advice(
             f"{blame} Cut the model before its decode tail: {cut}.",
             layer.origins if layer else (),
         )
-    return f"{blame} {_next_step(project, damaged, errors)}", layer.origins if layer else ()
+    return f"{blame} {_next_step(project, damaged)}", layer.origins if layer else ()
 
 
-def _next_step(project: Project, damaged: Sequence[Fidelity], errors: LayerErrors | None) -> str:
+def _next_step(project: Project, damaged: Sequence[Fidelity]) -> str:
     if damaged and damaged[0].dwarfed:
         return "It shares a scale with far larger values, so train the outputs to like sizes."
     refined = project.with_settings({REFINE.key: True})
     if not (project.effective_settings.get(REFINE.key, True) or refined.conflicts):
         return f"Try {REFINE.key}=true."
-    for cure in cures_for(project, errors) if errors else ():
-        changes = (f"{key}={setting_text(value)}" for key, value in (cure.settings or {}).items())
-        return f"Try {' '.join(changes) or cure.title[0].lower() + cure.title[1:]}."
-    return "Try fine-tuning, or a target with wider numbers."
+    return "Try tune, which measures the cures, or else fine-tuning."

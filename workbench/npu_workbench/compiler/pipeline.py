@@ -45,7 +45,7 @@ from npu_workbench.project.project import Project
 from npu_workbench.quantize.exchange.prequantized import adopt
 from npu_workbench.quantize.hazards import hazards
 from npu_workbench.quantize.quantizer import quantize
-from npu_workbench.quantize.scheme import MOST_REFINE_SAMPLES, Scheme
+from npu_workbench.quantize.scheme import Scheme
 from npu_workbench.quantize.statistics import Statistics, collect_statistics
 from npu_workbench.quantize.training.records import Tuning
 from npu_workbench.settings.advice import refuse
@@ -59,7 +59,7 @@ class Pipeline:
     def __init__(
         self, project: Project, report: Callable[[Step], None] = silent, is_trial: bool = False
     ) -> None:
-        """A trial of settings is scored on what the quantizer sees, so that the rest can judge."""
+        """A trial of settings uses no sample that is kept for scoring, so that those can judge."""
         self.project = project
         self.report = report
         self._is_trial = is_trial
@@ -111,8 +111,7 @@ class Pipeline:
     def scored(self) -> Samples:
         """The samples that accuracy is measured on."""
         if self._is_trial:
-            taught = self.data.taught
-            return taught if self.data.state else taught.spread(MOST_REFINE_SAMPLES)
+            return self.data.trial_split[1]
         samples, trained = self.evaluation, self._trained_in_use
         if trained and trained.labels is not None and not self.project.evaluation:
             if len(trained.labels) != len(samples):
@@ -137,7 +136,7 @@ class Pipeline:
             seen = self.data.taught if trained.spares_held_out else self.calibration
         known = set(seen.contents(ports))
         share = sum(each in known for each in samples.contents(ports)) / len(samples)
-        return Split(share, self.project.evaluation is None, self._is_random)
+        return Split(share, self._is_trial or self.project.evaluation is None, self._is_random)
 
     @cached_property
     def is_prequantized(self) -> bool:
@@ -207,7 +206,6 @@ class Pipeline:
             notices=tuple(dict.fromkeys(self._notices())),
             is_random=self._is_random,
             tuning=self.tuning,
-            frames_wanted=None if self.is_prequantized else self._frames_wanted,
         )
 
     @cached_property
@@ -320,11 +318,8 @@ class Pipeline:
 
     @cached_property
     def _frames(self) -> Samples:
-        return self.data.taught.spread(self.scheme.calibration.frames)
-
-    @property
-    def _frames_wanted(self) -> int | None:
-        return count if (count := len(self.data.taught)) > len(self._frames) else None
+        taught = self.data.trial_split[0] if self._is_trial else self.data.taught
+        return taught.spread(self.scheme.calibration.frames)
 
     @property
     def _is_random(self) -> bool:

@@ -124,8 +124,6 @@ class Quantization:
     is_random: bool
     """Calibrated on random data, so that the ranges mean nothing."""
     tuning: Tuning | None
-    frames_wanted: int | None = None
-    """The number of calibration samples, if the method takes fewer."""
 
 
 class Status(StrEnum):

@@ -9,11 +9,10 @@ from npu_workbench.analysis.sensitivity.errors import LayerErrors, saturation_te
 from npu_workbench.base.wording import counted, percent_text, table_text
 from npu_workbench.compare.measures import FIGURES
 from npu_workbench.compare.table import Comparison
-from npu_workbench.compiler.cures import Cure, cause_text, finding
+from npu_workbench.compiler.culprits import cause_text, finding
 from npu_workbench.compiler.fixes.results import Fixing, FixOffer
 from npu_workbench.compiler.results import Budgets, Check, Inspection
 from npu_workbench.placement.verdicts import Placement, Reason
-from npu_workbench.settings.options import setting_text
 from npu_workbench.tasks.confusion import Confusion
 from npu_workbench.tasks.metrics import ClassScores
 
@@ -124,17 +123,6 @@ def layers_text(errors: LayerErrors, most: int | None) -> str:
     if left := len(ranked) - len(rows):
         lines.append(f"… and {left:,} more, which --all-layers lists.")
     return "\n".join([*lines, f"By cause: {cause_text(errors)}."])
-
-
-def cures_text(cures: Sequence[Cure]) -> str:
-    def how(cure: Cure) -> str:
-        if cure.settings is None:
-            return "npu-workbench widen"
-        changes = (f"--set {key}={setting_text(value)}" for key, value in cure.settings.items())
-        return " ".join(changes) or cure.title
-
-    rows = [(how(cure), cure.reason) for cure in cures]
-    return f"To try, the cheapest first\n{table_text(rows)}" if rows else ""
 
 
 def budgets_text(budgets: Budgets) -> str:

@@ -84,9 +84,7 @@ def _cuts(now: Situation) -> Iterator[Proposal]:
         QUANTIZE_TAIL not in pipeline.project.chip.options and find_tail(pipeline.network).nodes
     )
     errors = pipeline.layer_errors if has_tail else None
-    return (
-        Proposal(cut.title, cut.settings or {}) for cut in cuts_for(now.pipeline.accuracy, errors)
-    )
+    return (Proposal(cut.title, cut.settings) for cut in cuts_for(now.pipeline.accuracy, errors))
 
 
 def _scales_and_weights(now: Situation) -> Iterator[Proposal]:

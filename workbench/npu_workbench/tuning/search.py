@@ -1,4 +1,4 @@
-"""Search for the best settings. Only what the quantizer sees is scored, so the rest can judge."""
+"""Search for the best settings. It uses calibration data alone, so that the rest can judge."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -19,12 +19,13 @@ from npu_workbench.engines.loop import ClosedLoop, state_wires
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.program.program import StateWire
 from npu_workbench.project.project import Project
+from npu_workbench.quantize.scheme import MOST_REFINE_SAMPLES
 from npu_workbench.settings.options import Value
 from npu_workbench.tasks.catalog import task_of
 from npu_workbench.tasks.task import Task
 
 _FINDABLE = ("channel_order", "resize", "task", "decoder", "classes", "feedback", "constants")
-_HELD_OUT_PARTS = 5
+_HELD_OUT_PARTS, _TRIAL_PARTS, _FEWEST_TO_SPLIT = 5, 3, 12
 _FEWEST_TAUGHT = 10
 """No sample is held out that would leave the quantizer with fewer."""
 
@@ -72,6 +73,18 @@ class Datasets:
         if not self.held_out:
             return self.calibration
         return self.calibration.take(sorted({*range(len(self.calibration))} - {*self.held_out}))
+
+    @cached_property
+    def trial_split(self) -> tuple[Samples, Samples]:
+        """What a trial of settings learns from, and what it is scored on.
+
+        Refine fits its own samples better than others, so a score on those would flatter it.
+        """
+        taught, count = self.taught, len(self.taught)
+        if self.state or count < _FEWEST_TO_SPLIT:
+            return taught, taught
+        scored = spread(count, min(count // _TRIAL_PARTS, MOST_REFINE_SAMPLES))
+        return taught.take(sorted({*range(count)} - {*scored})), taught.take(scored)
 
     @cached_property
     def profile(self) -> Profile:

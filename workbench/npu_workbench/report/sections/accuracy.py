@@ -7,7 +7,7 @@ import numpy as np
 
 from npu_workbench.analysis.sensitivity.errors import sqnr_of, sqnr_text
 from npu_workbench.base.wording import percent_text
-from npu_workbench.compiler.cures import cause_text, finding
+from npu_workbench.compiler.culprits import cause_text, finding
 from npu_workbench.report.blocks import (
     Bar,
     Bars,
