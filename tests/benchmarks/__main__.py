@@ -11,7 +11,16 @@ from importlib.metadata import version
 
 SPEED = ("start_up", "graph", "placement", "quantization", "emulator", "data", "monitor", "link")
 USUAL = {name: [name] for name in (*SPEED, "scale")}
-ON_REAL_MODELS = ("accuracy", "cortex_m4", "features", "media", "training", "vision")
+ON_REAL_MODELS = (
+    "accuracy",
+    "cortex_m4",
+    "features",
+    "media",
+    "networks",
+    "tflite",
+    "training",
+    "vision",
+)
 LONG = {name: [name] for name in ON_REAL_MODELS} | {"endurance": ["monitor", "600"]}
 PACKAGES = ("onnxruntime", "numpy", "PySide6_Essentials")
 NEED_THE_CORPUS = {"quantization", "emulator", *ON_REAL_MODELS}

@@ -15,9 +15,14 @@ class Cost(NamedTuple):
     cpu_seconds: float
     peak: float
     """Resident MiB of the whole process."""
+    result: object
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.peak:.0f} MiB"
+
+    @property
+    def of_cpu(self):
+        return f"{self.cpu_seconds:.0f} s, {self.peak:.0f} MiB"
 
 
 def cost_of(job, *arguments):
@@ -30,11 +35,11 @@ def _measured(job, *arguments):
     with TemporaryDirectory() as cache:
         os.environ["NPU_WORKBENCH_CACHE"] = cache
         start, cpu = time.perf_counter(), time.process_time()
-        job(*arguments)
+        result = job(*arguments)
         seconds = time.perf_counter() - start, time.process_time() - cpu
     # Unlike ru_maxrss, this peak is not inherited from the parent process.
     kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return Cost(*seconds, int(kilobytes) / 1024)
+    return Cost(*seconds, int(kilobytes) / 1024, result)
 
 
 def heading(*titles):

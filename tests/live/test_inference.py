@@ -181,9 +181,9 @@ def test_rows_without_names_feed_a_model_of_arrays_despite_a_banner(tmp_path):
     net = Net((1, 3, 5))
     net.add("Flatten")
     net.dense(1, name="y")
-    windows = (ROWS + [0, 0, 50]).reshape(40, 5, 3).transpose(0, 2, 1).astype("f4")
+    windows = (np.add(ROWS, [0, 0, 50])).reshape(40, 5, 3).transpose(0, 2, 1).astype("f4")
     project = nw.open(net.save(tmp_path), "cortex-m4", windows)
-    text = b"Sample rate: 100 Hz\n" + printed(ROWS + [0, 0, 50], "{},{},{}\n")
+    text = b"Sample rate: 100 Hz\n" + printed(np.add(ROWS, [0, 0, 50]), "{},{},{}\n")
     block = watch(project, text, 201)
     expected = [net.in_onnxruntime()({"x": window[None]})["y_out"].item() for window in windows]
     assert block.series("y_out (float)")[1] == pytest.approx(expected, abs=1e-4)

@@ -40,7 +40,9 @@ class Stacked(nn.Module):
 
 
 def block(**options):
-    return nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", batch_first=True, **options)
+    """Wrapped, since the exporter would trace the layer's own optional arguments."""
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", batch_first=True, **options)
+    return nn.Sequential(layer)
 
 
 @pytest.mark.parametrize(

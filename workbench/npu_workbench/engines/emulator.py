@@ -31,7 +31,9 @@ class Emulator:
         is_exact = all(op.operator == "Softmax" for op in program.ops if isinstance(op, ops.Float))
         is_light = is_exact and _multiply_accumulates(program) < MACS_WORTH_THREADS
         model = Lowering(program).model(self._names)
-        self._session = OnnxSession(model, may_reorder=is_exact, one_thread=is_light)
+        # onnxruntime 1.32 can crash as it optimises a Scan.
+        may_reorder = is_exact and not any(isinstance(op, ops.Recurrent) for op in program.ops)
+        self._session = OnnxSession(model, may_reorder=may_reorder, one_thread=is_light)
 
     def __call__(self, inputs: Arrays) -> dict[str, Array]:
         results = self._session.by_position([inputs[name] for name in self._inputs])

@@ -1,5 +1,6 @@
 """The NPU's arithmetic, after section 4.2 of TI's compiler guide and TI's training wrapper."""
 
+from npu_workbench.model.layers import WEIGHTED, Kind
 from npu_workbench.quantize.scheme import REFINING, Calibration, Scheme, always
 from npu_workbench.settings.options import REFINE, Choice, Flag, Settings
 
@@ -48,4 +49,6 @@ def tinpu_scheme(settings: Settings) -> Scheme:
         normalisation_bits=12,
         residual_bits=10,
         fuses=always,
+        widens_itself=True,
+        narrow_kinds=WEIGHTED | {Kind.AVERAGE, Kind.MAX_POOL},
     )
