@@ -31,6 +31,11 @@ QUICK = (
 """Under tests/. Together they take less than a minute on two cores."""
 
 
+def pytest_xdist_setupnodes():
+    """The tests run side by side, a core each. Idle BLAS threads would spin on the others'."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
+
 def pytest_itemcollected(item):
     place = item.path.relative_to(Path(__file__).parent).as_posix()
     if place.startswith(QUICK) and "corpus" not in item.fixturenames:

@@ -109,7 +109,6 @@ def main():
     appearance().apply(LIGHT)
     window = MainWindow()
     window.show()
-    window.make_workspaces()
     with TemporaryDirectory() as scratch:
         first = Net((1, 4))
         first.add("Relu")

@@ -73,9 +73,13 @@ def test_widen_finds_the_one_layer_that_meets_the_goal(cli, source, tmp_path):
     cli("evaluate", saved, "--limit", goal)
 
 
-def test_a_factor_is_kept_and_the_evaluation_data_is_never_read(cli, source, tmp_path):
-    missing = ("--evaluation", tmp_path / "absent.npy")
-    whole = json.loads(cli("widen", *source, *missing, "--json").stdout)["points"]
+def test_a_factor_is_kept_and_the_evaluation_data_has_no_say(cli, source, tmp_path):
+    curves = []
+    for gain in (1, 30):
+        np.save(other := tmp_path / f"{gain}.npy", gain * lopsided_net().rows(5))
+        curves.append(json.loads(cli("widen", *source, "--evaluation", other, "--json").stdout))
+    assert curves[0] == curves[1]
+    whole = curves[0]["points"]
     assert [p["factor"] for p in whole] == sorted(p["factor"] for p in whole)
     assert whole[-1]["metrics"][0]["quantized"] > whole[0]["metrics"][0]["quantized"] + 30
     factor = (1 + whole[-1]["factor"]) / 2

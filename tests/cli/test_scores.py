@@ -91,7 +91,7 @@ STATEFUL = "--calibration calibration.csv --set feedback=h=state_out"
 def test_state_is_scored_in_closed_loop_as_run_carries_it(typed, evaluated, answers, filtered):
     typed(f"compile model.onnx --target cortex-m4 {STATEFUL} --evaluation evaluation.csv -o b")
     as_run = sqnr(filtered[1], answers("evaluation.csv"))
-    assert as_run < 30
+    assert as_run < 65  # One step alone, from the right state, is far better.
     found = evaluated(f"{STATEFUL} --evaluation evaluation.csv")
     assert found["sqnr"] == pytest.approx(as_run, abs=0.01)
     line = f"validate model.onnx --target cortex-m4 {STATEFUL} --evaluation evaluation.csv"

@@ -93,7 +93,7 @@ class TestWithoutCompiler:
         assert (tmp_path / "b" / "c" / "model_nn.c").is_file()
 
     def test_an_uncovered_op_is_named_and_the_rest_is_written(self, compiled, net, tmp_path):
-        net.add("LRN", size=3, name="local */ norm")
+        net.add("Hardmax", name="local */ norm")
         check = compiled(project_of(net, tmp_path, "f28p55x"))[checks.C_CODE]
         assert (check.status, check.origins) == (Status.WARNING, (3,))
         assert "'local */ norm'" in check.detail

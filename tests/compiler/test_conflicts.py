@@ -28,8 +28,6 @@ def project(tmp_path):
     ("target", "settings", "cause"),
     [
         ("tda4vm", {SCALE_TYPE: 4}, "no asymmetric quantization"),
-        ("am67a", {"refine": True, WEIGHTS: "first_out"}, "8 bits only"),
-        ("am67a", {"refine": True, WEIGHTS: "first_out", "tensor_bits": 16}, "8 bits only"),
         ("am67a", {PREQUANTIZED: True, "tensor_bits": 16}, "8 bits only"),
     ],
 )

@@ -69,3 +69,13 @@ def test_a_divisor_that_rounds_to_zero_is_named_and_the_result_stays_in_range(tm
     expected, found, notices = results(net, rows, "enpu-v6", tmp_path)
     assert np.abs(found).max() <= 1.05 * np.abs(expected).max()
     assert "'scaled' may divide by zero" in notices
+
+
+def test_a_faint_input_is_normalised_in_full_and_handed_off(tmp_path):
+    net = Net((1, 4))
+    net.add("Div", np.float32([1e-3, 1e-4, 1e-5, 1]))
+    net.dense(4)
+    rows = net.rows(40) * np.float32([1e-3, 1e-4, 1e-5, 1])
+    bundle = nw.compile(nw.open(net.save(tmp_path), "f28p55x", rows, rows), tmp_path / "bundle")
+    assert bundle.passes
+    assert bundle.metrics[0].quantized > 30

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
+import npu_workbench as nw
 from npu_workbench.base.errors import InputError
 from npu_workbench.program import ops
 from npu_workbench.targets.tidl import options
@@ -110,12 +111,11 @@ def test_a_frame_that_saturates_widens_that_end_with_scale_type_4():
 
 
 @pytest.mark.parametrize(
-    ("asymmetric", "value", "reason"), [(True, 3, "TFLite"), (False, "4", "no asymmetric")]
+    ("target", "value", "reason"), [("am67a", 3, "TFLite"), ("tda4vm", "4", "no asymmetric")]
 )
-def test_refused_scale_types_say_why(asymmetric, value, reason):
-    (option,) = (each for each in options.quantization_options(asymmetric) if each.key == TYPE)
+def test_refused_scale_types_say_why(target, value, reason):
     with pytest.raises(InputError, match=reason):
-        option.parse(value)
+        nw.check(nw.open("example:sine", target, settings={TYPE: value}))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,6 @@ from npu_workbench.codegen.sources import generate_c
 from npu_workbench.compiler.bundle.manifest import read_manifest
 from npu_workbench.compiler.bundle.writer import compile_bundle
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.compiler.vendor.readback import read_back
 from npu_workbench.data.readers.files import read_samples
 from npu_workbench.engines.emulator import Emulator
 from npu_workbench.engines.reference import Reference
@@ -163,7 +162,7 @@ def tidl_results(folder):
     cycles.write_text(vendor_results.cycle_table({1: 20, 2: 900, 3: 30}))
     pipeline = Pipeline(Project(network, "am67a", results=(built, cycles)))
     paths = [*sorted(built.rglob("*.txt")), built / "build.log", cycles]
-    return damaging(paths, partial(read_back, pipeline))
+    return damaging(paths, partial(Pipeline.read_back.func, pipeline))
 
 
 def mcu_results(folder):
@@ -171,7 +170,7 @@ def mcu_results(folder):
     paths[0].write_text(vendor_results.SINE_LOG)
     paths[1].write_text(vendor_results.mcu_header((1, 1), (1, 1)))
     pipeline = Pipeline(replace(open_source("example:sine", None), results=tuple(paths)))
-    return damaging(paths, partial(read_back, pipeline))
+    return damaging(paths, partial(Pipeline.read_back.func, pipeline))
 
 
 def workbench_protocol(_):

@@ -151,7 +151,7 @@ WINDOW = """
 from npu_workbench.project.sources import open_source
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench_ui.application import run_window
-from npu_workbench_ui.compile.vendor_run import VendorRun
+from npu_workbench_ui.compile.vendor_tools import VendorRun
 from tests.support.faults import hog_with_a_board
 
 def begin(window):

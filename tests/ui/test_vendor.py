@@ -55,6 +55,7 @@ def test_imported_results_reach_the_graph_and_the_project(user, tmp_path):
     assert [slowest.text(column) for column in range(3)] == ["act_out", "1,250,000", "1.25 ms"]
     assert (disputed.text(0), disputed.text(3)) == ("gate (Sigmoid)", "<b>No table</b>")
 
+    graph.viewer.show_as_run(False)
     pane.disagreements.list.itemActivated.emit(disputed, 0)
     user.wait_for(lambda: graph.is_ready and "Compiler:" in text_in(user.window.model.inspector))
     assert "Fallback (measured)\n≠ This differs" in text_in(user.window.model.inspector)
@@ -95,7 +96,9 @@ def test_a_run_on_the_board_takes_the_strip_and_refits_the_estimate(user, tmp_pa
     assert "measured" in text_in(strip.accuracy)
     assert user.session.budgets.result.latency.is_refitted
 
-    user.session.change_settings({"advanced_options:params_16bit_names_list": "stem"})
+    user.session.change_settings(
+        {"advanced_options:params_16bit_names_list": "stem", "refine": True}
+    )
     user.wait()
     assert "estimated, refitted to your board" in text_in(strip.latency)
     assert "emulated" in text_in(strip.accuracy)

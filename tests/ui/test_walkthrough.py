@@ -139,7 +139,7 @@ def test_fix_all_puts_the_sines_large_layer_on_the_npu(user):
 
 def test_the_toolchain_pane_offers_the_right_pairing(user, tmp_path):
     net = Net((1, 4, 8, 8))
-    net.conv(4, 5, group=4)
+    net.add("Min", net.input("y", (1, 4, 8, 8)))
     user.pick(user.window.toolbar.target, "TI AM67A")
     user.open(net.save(tmp_path))
     user.pick(user.window.toolbar.tools, "11_00_08_00")

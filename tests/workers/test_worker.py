@@ -2,13 +2,13 @@ import os
 import queue
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 from npu_workbench.api import models
-from npu_workbench.api.live import stream
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Stage, Step
 from npu_workbench.project.project import Project
@@ -16,7 +16,12 @@ from npu_workbench.project.sources import open_source
 from npu_workbench.workers.worker import News, Worker, WorkerError
 
 SINE = open_source("example:sine", None)
-ENDLESS = partial(stream, SINE)
+
+
+def endless(report):
+    while True:
+        report(None)
+        time.sleep(0.01)
 
 
 @pytest.fixture
@@ -60,7 +65,7 @@ def test_progress_is_thinned_but_keeps_its_ends(worker, replies):
 
 
 def test_a_newer_job_takes_over_its_lane_in_the_same_process(worker, replies):
-    await_reply(replies, worker.submit("a", ENDLESS), News.UPDATE)
+    await_reply(replies, worker.submit("a", endless), News.UPDATE)
     process = worker.process_id
     inspection = await_reply(
         replies, worker.submit("a", partial(models.inspect, SINE)), News.RESULT
@@ -69,7 +74,7 @@ def test_a_newer_job_takes_over_its_lane_in_the_same_process(worker, replies):
 
 
 def test_a_dead_worker_fails_its_jobs_and_is_replaced(worker, replies):
-    await_reply(replies, worker.submit("a", ENDLESS), News.UPDATE)
+    await_reply(replies, worker.submit("a", endless), News.UPDATE)
     waiting = worker.submit("b", partial(models.inspect, SINE))
     os.kill(worker.process_id, 9)
     assert isinstance(await_reply(replies, waiting, News.FAILURE), WorkerError)
@@ -78,13 +83,12 @@ def test_a_dead_worker_fails_its_jobs_and_is_replaced(worker, replies):
 
 def test_a_busy_worker_does_not_outlive_its_parent():
     script = """
-import functools, os, queue
-from npu_workbench.compiler import jobs, worker
-from npu_workbench.live.streaming import stream
-from npu_workbench.project.sources import open_source
+import os, queue
+from npu_workbench.api.models import warm_up
+from npu_workbench.workers.worker import Worker
+from tests.workers.test_worker import endless
 replies = queue.Queue()
-job = functools.partial(stream, open_source("example:sine", None))
-ticket = worker.Worker(replies.put, jobs.warm_up).submit("a", job)
+ticket = Worker(replies.put, warm_up).submit("a", endless)
 while replies.get().ticket != ticket: pass
 os._exit(7)
 """

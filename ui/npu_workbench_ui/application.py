@@ -74,7 +74,7 @@ def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> i
     def carry_on() -> None:
         window.session.start_workers()
         begin(window)
-        window.make_workspaces()
+        window.make_first_workspace()
 
     window.painted.connect(lambda: QTimer.singleShot(0, carry_on), _ONCE)
     application.file_wanted.connect(window.files.open)

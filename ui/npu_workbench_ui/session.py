@@ -32,6 +32,7 @@ class Session(QObject):
     """The user wants to see a tensor in Monitor."""
     complained = Signal(str)
     noticed = Signal(str)
+    retold = Signal()
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -62,6 +63,14 @@ class Session(QObject):
     @property
     def project(self) -> Project | None:
         return self.document.project if self.document else None
+
+    def retell(self) -> None:
+        """Announce the present state once more, for panes that have only just been made."""
+        if self.document:
+            for task in (self.inspection, self.quantization, self.budgets, self.analysis):
+                task.changed.emit()
+            self.retold.emit()
+            self.changed.emit()
 
     def start_workers(self) -> None:
         """Ahead of the first job, so that it does not wait for onnx to be imported."""

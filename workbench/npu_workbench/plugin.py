@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from npu_workbench.analysis.cost.latency import Error, Latency, LayerLatency, Rates, Timing
 from npu_workbench.analysis.cost.memory import Capacity, Memory, Moment, Need, Unit
 from npu_workbench.base.errors import InputError, TargetUnavailable
-from npu_workbench.base.installation import how_to_install, module_command
+from npu_workbench.base.installation import NO_CONSOLE, how_to_install, module_command
 from npu_workbench.base.progress import Tick, silent
 from npu_workbench.model.graph import Graph, Node, Tensor
 from npu_workbench.model.layers import Kind, Layer
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "C_MODULE",
     "MEMORY_OPTIONS",
+    "NO_CONSOLE",
     "REFINE",
     "REFINING",
     "Build",

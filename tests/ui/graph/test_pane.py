@@ -142,9 +142,9 @@ def test_tooltips_give_in_full_what_a_box_elides(bench):
 
 def test_the_menu_edits_the_targets_lists(bench):
     bench.menu("/head/relu", "16-bit weights")
-    assert bench.session.project.settings == {WIDE_WEIGHTS: ("/head/relu_out",)}
+    assert bench.session.project.settings == {WIDE_WEIGHTS: ("/head/relu_out",), "refine": True}
     assert bench.menu("/head/conv", "16-bit weights")["16-bit weights"]
-    assert bench.session.project.settings == {}
+    assert bench.session.project.settings == {"refine": True}
     assert "16-bit weights" not in bench.menu("/head/odd")
     bench.menu("/stem/conv", "Keep off the accelerator")
     assert bench.boxes[1].placement == "fallback"

@@ -36,6 +36,7 @@ def test_from_the_loss_to_the_layer_to_the_measured_cure_and_back(user, tmp_path
     session.open(project)
     user.wait()
     user.go_to("Quantize")
+    quantize.graph.viewer.show_as_run(False)
     user.wait_for(lambda: quantize.graph.is_ready)
 
     said = [each.text() for each in quantize.diagnosis.widget().findChildren(QLabel)]

@@ -4,7 +4,6 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
-from npu_workbench.placement.verdicts import Placement
 from npu_workbench.project.file import save_project
 from npu_workbench_ui.graph.menu import context_menu
 from tests.support.nets import Net
@@ -106,8 +105,8 @@ def test_lists_spread_warn_and_travel_as_text(user, quantize, qtbot):
     def answer(button):
         user.wait()
         (question,) = (box for box in user.window.findChildren(QMessageBox) if box.isVisible())
-        assert "ConvTranspose up (fallback)" in question.text()
-        assert session.inspection.result.verdicts[4].placement is Placement.ACCELERATOR
+        assert "ConvTranspose up (accelerator): The 16-bit lists widen it." in question.text()
+        assert session.inspection.result.verdicts[4].foretells_failure is False
         user.click(question.button(button))
         user.wait()
 
@@ -121,4 +120,4 @@ def test_lists_spread_warn_and_travel_as_text(user, quantize, qtbot):
     menu = context_menu(quantize.graph.viewer)
     next(action for action in menu.actions() if action.text() == "16-bit weights").trigger()
     answer(QMessageBox.Apply)
-    assert session.inspection.result.verdicts[4].placement is Placement.FALLBACK
+    assert session.inspection.result.verdicts[4].foretells_failure

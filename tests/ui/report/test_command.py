@@ -184,7 +184,7 @@ def test_names_and_notes_stay_text_and_a_foreign_picture_brings_nothing_along(cl
     )
     save_project(replace(project_of(net, tmp_path, "am67a"), review=review), tmp_path / "p.npuproj")
     for name in ("r.html", "r.pdf"):
-        cli("report", "p.npuproj", "-o", name)
+        cli("report", "p.npuproj", "--omit", "accuracy", "-o", name)
 
     page = Page(tmp_path / "r.html")
     assert page.tags.isdisjoint({"script", "b", "link", "iframe", "svg", "object"})

@@ -151,7 +151,7 @@ def test_a_pane_goes_to_a_slide_in_the_light_theme_and_the_window_stays_as_it_wa
         shades = [
             image.pixelColor(x, y).lightness()
             for x in range(0, 1920, 9)
-            for y in (3, 300, 540, 800)
+            for y in range(3, 1080, 60)
         ]
         assert min(shades) < 200 < sorted(shades)[len(shades) // 2]
     assert (appearance().theme, memory.geometry()) == (DARK, place)

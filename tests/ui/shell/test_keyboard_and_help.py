@@ -26,8 +26,8 @@ from npu_workbench_ui.session import Session
 def begin(window):
     (thread := threading.Thread(target=lambda: {}["in a thread"])).start()
     thread.join()
-    QTimer.singleShot(0, lambda: 1 / 0)
-    QTimer.singleShot(1, lambda: (print(window.banners.fault.message), window.close()))
+    end = lambda: (print(window.banners.fault.message), window.close())
+    QTimer.singleShot(0, lambda: (QTimer.singleShot(50, end), 1 / 0))
 
 Session.start_workers = lambda _: None
 sys.exit(run_window(TARGETS[0], begin))

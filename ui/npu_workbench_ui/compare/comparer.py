@@ -58,6 +58,7 @@ class Comparer(QObject):
         self.differing.changed.connect(self.changes_changed)
         session.opened.connect(self._start_over)
         session.reloaded.connect(self.forget)
+        session.retold.connect(self.changed)
         session.changed.connect(self._follow_project)
 
     @classmethod

@@ -46,6 +46,7 @@ class SharedGraph(QObject):
         session.budgets.changed.connect(self._follow_figures)
         session.recipe_changed.connect(self._follow_figures)
         session.selection_changed.connect(self._leave_inner)
+        session.retold.connect(self.figures_changed)
 
     @classmethod
     def of(cls, session: Session) -> "SharedGraph":

@@ -126,7 +126,7 @@ class Banners(Panel):
         journal().crashed.connect(self._show_fault)
         self._session = session
         session.complained.connect(self.error.say)
-        session.noticed.connect(self.notice.say)
+        session.noticed.connect(self._add_notice)
         session.opening.changed.connect(self._show_opening)
         session.inspection.changed.connect(lambda: self.placement.say(session.inspection.error))
         for signal in (session.opened, session.reloaded):
@@ -137,6 +137,11 @@ class Banners(Panel):
             self.reload.say(
                 f"{project.model.name} has changed on disk. Reloading keeps the settings."
             )
+
+    def _add_notice(self, notice: str) -> None:
+        """One step can give two, so the one before stays until it is dismissed."""
+        earlier = self.notice.message.splitlines()[-1:]
+        self.notice.say("\n".join(dict.fromkeys([*earlier, notice])))
 
     def _show_fault(self, cause: str) -> None:
         self.fault.say(f"An internal error interrupted the last step. {cause:.300}")

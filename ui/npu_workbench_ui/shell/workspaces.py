@@ -1,13 +1,10 @@
-"""A window with a session and its workspaces, each imported and made when it is first needed.
-
-That takes longer than all else at start-up, so the window does not wait for it.
-"""
+"""A window with a session and its workspaces, each imported and made when it is first needed."""
 
 import gc
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
@@ -40,20 +37,15 @@ class WorkspaceWindow(QMainWindow):
         self.session = session = Session(self)
         self._pages = QStackedWidget()
         self._made: list[Workspace] = []
-        session.opening.changed.connect(self._make_all_for_arrival)
+        session.opening.changed.connect(self.make_first_workspace)
 
     def workspace(self, title: str) -> Workspace:
         workspace: Workspace = getattr(self, title.lower())
         return workspace
 
-    def make_workspaces(self) -> None:
-        """One at a time, with the user's clicks in between."""
-        if len(self._made) < len(TITLES):
-            done = {each.windowTitle() for each in self._made}
-            self.workspace(next(title for title in TITLES if title not in done))
-            QTimer.singleShot(0, self, self.make_workspaces)
-        else:
-            gc.freeze()  # Looking through all that is loaded by now would stall the window.
+    def make_first_workspace(self) -> None:
+        """While a model is being read, since it will be shown there."""
+        self.workspace(TITLES[0])
 
     @cached_property
     def model(self) -> "ModelWorkspace":
@@ -107,10 +99,7 @@ class WorkspaceWindow(QMainWindow):
     def _add(self, workspace: _Kind) -> _Kind:
         self._pages.addWidget(workspace)
         self._made.append(workspace)
+        setattr(self, workspace.windowTitle().lower(), workspace)  # The news may ask for it.
+        self.session.retell()
+        gc.freeze()  # Looking through all that is loaded by now would stall the window.
         return workspace
-
-    def _make_all_for_arrival(self) -> None:
-        """None may miss a project. While it is still opening, they are made one at a time."""
-        if not self.session.opening.is_running:
-            for title in TITLES:
-                self.workspace(title)

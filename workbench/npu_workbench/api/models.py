@@ -81,7 +81,7 @@ def compile_into(project: Project, folder: Path, report: Report) -> Compilation:
 
 @dataclass(frozen=True)
 class Demotion:
-    """A node of the user's file that would be placed worse than it is."""
+    """A node of the user's file that would be placed worse than it is, or might fail there."""
 
     op_type: str
     label: str
@@ -93,5 +93,8 @@ def demotions(before: Project, after: Project, report: Report) -> tuple[Demotion
     return tuple(
         Demotion(node.op_type, node.label, verdict)
         for node, earlier, verdict in zip(new.nodes, old.verdicts, new.verdicts, strict=True)
-        if verdict.placement.is_refusal and verdict.placement.severity > earlier.placement.severity
+        if (
+            verdict.placement.is_refusal and verdict.placement.severity > earlier.placement.severity
+        )
+        or verdict.foretells_failure > earlier.foretells_failure
     )

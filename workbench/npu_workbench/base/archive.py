@@ -27,7 +27,9 @@ ZIP_AND_ARRAY_ERRORS = (
 def save_record(path: Path, record: object) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
-        def store(array: Array) -> str:
+        def store(array: Array | np.generic) -> object:
+            if isinstance(array, np.generic):
+                return array.item()
             name = f"{len(archive.filelist)}.npy"
             with archive.open(_member(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)

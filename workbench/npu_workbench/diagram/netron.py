@@ -42,7 +42,9 @@ def program_model(program: Program) -> onnx.ModelProto:
                 node.input.append(f"{op.outputs[0]}:{name}")
                 graph.initializer.append(numpy_helper.from_array(value, node.input[-1]))
             else:
-                node.attribute.append(helper.make_attribute(name, value if value != () else ""))
+                node.attribute.append(
+                    helper.make_attribute(name, "" if _is_empty(value) else value)
+                )
         graph.node.append(node)
         graph.value_info.extend(_value_info(b) for b in results if b.name not in program.outputs)
     opsets = [helper.make_opsetid(DOMAIN, 1)]
@@ -58,6 +60,10 @@ def _settings(op: ops.Op, result: Buffer) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}.{inner}", each) for inner, each in asdict(value).items())
         elif name not in _UNSHOWN and value is not None:
             yield name, value
+
+
+def _is_empty(value: object) -> bool:
+    return isinstance(value, tuple) and not value
 
 
 def _value_info(buffer: Buffer) -> onnx.ValueInfoProto:

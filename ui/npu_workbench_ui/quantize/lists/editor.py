@@ -71,8 +71,8 @@ class ListEditor(QObject):
         question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         question.setWindowTitle("Apply this change?")
         question.setText(
-            f"With this change, {counted(count, 'node')} would leave the accelerator "
-            "(predicted).\n\n" + "\n\n".join(map(_describe, demoted[:_MOST_NAMED]))
+            f"With this change, {counted(count, 'node')} would leave the accelerator or may fail "
+            "on it (predicted).\n\n" + "\n\n".join(map(_describe, demoted[:_MOST_NAMED]))
         )
         question.setStandardButtons(buttons.Apply | buttons.Cancel)
         question.setDefaultButton(buttons.Cancel)
@@ -93,5 +93,5 @@ class ListEditor(QObject):
 
 def _describe(demotion: Demotion) -> str:
     verdict = demotion.verdict
-    why = " ".join(reason.message for reason in verdict.reasons)
+    why = " ".join(reason.message for reason in verdict.reasons or verdict.warnings)
     return f"{demotion.op_type} {demotion.label} ({verdict.placement}): {why}"

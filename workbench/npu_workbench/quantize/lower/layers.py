@@ -109,18 +109,19 @@ def _input_stage(builder: Builder, layer: Layer, affine: Affine) -> None:
     """Normalise in float before quantizing, so that the raw input's offset costs no range."""
     assert builder.scheme.normalisation_bits
     encoding = builder.chosen(layer.output)
-    multipliers, shifts = as_fraction(
-        np.abs(affine.weights) / encoding.scale,
-        builder.scheme.normalisation_bits,
-        builder.scheme.greatest_shift,
-    )
+    gains, bits = np.abs(affine.weights) / encoding.scale, builder.scheme.normalisation_bits
+    # A faint signal needs more gain than the multiplier holds, which costs nothing in float.
+    excess = np.ceil(np.log2(gains / ((1 << bits) - 1))).clip(0).astype(np.int64)
+    multipliers, shifts = as_fraction(np.ldexp(gains, -excess), bits, builder.scheme.greatest_shift)
     builder.emit(
         ops.Quantize(
             (layer.inputs[0].name,),
             (builder.result(layer.output, encoding).name,),
             layer.origins,
             offset=((affine.bias + encoding.scale / 2) / affine.weights).astype(np.float32),
-            gain=(np.sign(affine.weights) * np.ldexp(multipliers, -shifts)).astype(np.float32),
+            gain=(np.sign(affine.weights) * np.ldexp(multipliers, excess - shifts)).astype(
+                np.float32
+            ),
             axis=layer.channel_axis,
             low=int(encoding.nearest(layer.bounds[0])),
             high=int(encoding.nearest(layer.bounds[1])),

@@ -20,7 +20,7 @@ _PRODUCT_BITS = 52
 
 def encoding_for(span: Range, bits: int, symmetric: bool) -> Encoding:
     """The finest encoding that covers a range. One that is never negative is unsigned."""
-    low, high = min(span[0], 0.0), max(span[1], _NARROWEST_RANGE)
+    low, high = min(float(span[0]), 0.0), max(float(span[1]), _NARROWEST_RANGE)
     if symmetric and low < 0:
         return Encoding(max(high, -low) / ((1 << bits - 1) - 1), 0, bits, signed=True)
     scale = (high - low) / ((1 << bits) - 1)

@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
-from npu_workbench.base.installation import NO_CONSOLE
 from npu_workbench.plugin import (
+    NO_CONSOLE,
     InputError,
     Settings,
     TargetUnavailable,
