@@ -118,7 +118,7 @@ def measure(name, folder):
     cost = cost_of(with_tune, project)
     metrics, factor = cost.result
     aims = map(str, AIMS[name])
-    row(name, next(aims), *cells, next(aims), f"{figure(metrics)} at {factor:.2f}× ({cost})")
+    row(name, next(aims), *cells, next(aims), f"{figure(metrics)} at {factor:.2f}× ({cost.of_cpu})")
 
 
 if __name__ == "__main__":

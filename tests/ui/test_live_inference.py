@@ -151,7 +151,7 @@ def test_two_classes_are_collected_and_learnt_with_no_file_dialog(user, monitor,
     collect.tree.setCurrentItem(collect.tree.topLevelItem(0).child(1))
     user.click(collect.play)
     user.wait_for(lambda: monitor.capture.health and monitor.capture.health.device == "Emulator")
-    shows(user, monitor, "healthy")
+    user.wait_for(lambda: "Changed since: the calibration data" in monitor.notice.message)
 
 
 def test_the_scope_derives_marks_overlays_and_triggers_on_a_class(

@@ -8,7 +8,7 @@ import npu_workbench as nw
 from tests.support.tflite import UNIT_STRIDES, Lite, grid
 
 DELEGATED = {"refine": False}
-POOL = {"table": "Pool2D", "filter_height": 2, "filter_width": 2, **UNIT_STRIDES}
+POOL = {"table": "Pool2D", "filter_height": 2, "filter_width": 2, "stride_h": 2, "stride_w": 2}
 
 
 def in_int8():

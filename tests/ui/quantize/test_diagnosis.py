@@ -45,9 +45,12 @@ def test_from_the_loss_to_the_layer_to_the_measured_cure_and_back(user, tmp_path
     shades = {b.nodes: picture.shade(n) for n, b in enumerate(picture.diagram.boxes) if b.nodes}
     assert [n for (n,), shade in shades.items() if shade.strength == 1] == list(CULPRIT)
     assert "20 % or more" in quantize.graph.legend.key.texts
-    fields = {field.title: field for field in user.window.findChild(LayerTable).rows.fields}
+    user.go_to("Model")
+    user.window.model.bring_forward(table := user.window.findChild(LayerTable))
+    fields = {field.title: field for field in table.rows.fields}
     assert fields["Error share (%)"].cell(CULPRIT[0]) > 90
 
+    user.go_to("Quantize")
     quantize.bring_forward(quantize.errors)
     qtbot.wait(20)
     click_at(user, quantize.errors.chart, 2, 50)

@@ -1,5 +1,6 @@
 """A live stream: a source, the model beside it, and the recording of both."""
 
+from dataclasses import replace
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -64,6 +65,9 @@ class Stream:
         """One block, which is left to the caller to record."""
         block = self._derive_inputs(joined([self._chain.read(seconds)]))
         block = self._derive_outputs(self._inference(block) if self._inference else block)
+        if self._stale:
+            notices = (self._stale, *block.health.notices)
+            block = replace(block, health=replace(block.health, notices=notices))
         self.health = block.health
         self._time = max([self._time, *(float(t.times[-1]) for t in block.traces if len(t.times))])
         return block
@@ -100,7 +104,7 @@ class Stream:
 
     def use_model(self, pipeline: Pipeline | None) -> None:
         """The counts of the former model would pass for those of this one, and so go."""
-        self.pipeline, self.classes = None, tuple[str, ...]()
+        self.pipeline, self.classes, self._stale = None, tuple[str, ...](), ""
         self._chain: Source = self.source
         self._inference: Callable[[Block], Block] | None = None
         if pipeline and self.connection.speaks_ours:
@@ -113,6 +117,7 @@ class Stream:
                 self.source.tune(*sound_wanted(pipeline))
         if pipeline:
             self.classes = classes_of(pipeline)
+            self._stale = pipeline.tuning.stale if pipeline.tuning else ""
         self.pipeline = pipeline
 
     def assign(self, channels: Sequence[str]) -> None:
