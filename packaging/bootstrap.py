@@ -24,6 +24,7 @@ TOOLS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PINS = ROOT / "packaging" / "constraints.txt"
 DEBIAN_PACKAGES = ROOT / "packaging" / "debian-packages.txt"
 DEBIAN_TEST_PACKAGES = ROOT / "packaging" / "debian-test-packages.txt"
+DEBIAN_LICENCE_PACKAGES = ROOT / "packaging" / "debian-licence-packages.txt"
 LINTERS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-cache")
 FORMATTERS = ("ruff check --fix-only --quiet", "ruff format --quiet")
 DEVELOPMENT = "[dev,qnn,tflite,train,video]"
@@ -77,6 +78,8 @@ def main(action: str = "", *arguments: str) -> int:
     install_system_packages(DEBIAN_PACKAGES, "The window")
     if action == "test":
         install_system_packages(DEBIAN_TEST_PACKAGES, "Testing the generated C")
+    if action == "package":
+        install_system_packages(DEBIAN_LICENCE_PACKAGES, "Gathering the licences")
     install_project(EXTRAS[action])
     python: list[str | Path] = [TOOLS / "python", "-m"]
     if action == "run":

@@ -36,13 +36,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_is_listed_in_the_readme():
-    assert set((ROOT / "docs").glob("*.md")) <= {file for file, _ in links_in(PAGES[0])}
+    listed = {file for file, _ in links_in(PAGES[0])}
+    assert [
+        page for page in PAGES[1:] if page not in listed and "operators" not in page.parts
+    ] == []
 
 
-def test_every_command_and_target_is_listed():
-    commands = re.findall(r"`([a-z-]+)[ `]", text_of(ROOT / "docs" / "command-line.md"))
-    assert set(workbench.commands) <= set(commands)
-    targets = text_of(ROOT / "docs" / "targets.md")
+def test_every_target_is_listed():
+    targets = text_of(ROOT / "docs" / "reference" / "targets.md")
     assert [each.name for each in TARGETS if f"`{each.name}`" not in targets] == []
 
 

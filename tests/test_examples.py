@@ -1,4 +1,4 @@
-"""The examples do what their pages say."""
+"""The examples do what the guides say."""
 
 import json
 import re
@@ -17,9 +17,9 @@ from npu_workbench.data.readers.files import read_samples
 from npu_workbench.live.sources.emulator import EmulatedSource
 from npu_workbench.project.sources import examples, open_source
 from npu_workbench_resources import EXAMPLES
-from tests.targets.latency.published import f28p55x_rows
+from tests.codegen.toolchains import require
 
-DOCS = Path(__file__).parent.parent / "docs"
+GUIDES = Path(__file__).parent.parent / "docs" / "guides"
 LIMITS = {
     "sine-16": "mae=0.02",
     "sine": "mae=0.01",
@@ -37,7 +37,7 @@ def follow(cli, tmp_path, monkeypatch):
 
     def run(page):
         monkeypatch.chdir(tmp_path)
-        blocks = re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.S)
+        blocks = re.findall(r"```sh\n(.*?)```", (GUIDES / page).read_text(encoding="utf-8"), re.S)
         commands = map(shlex.split, "".join(blocks).replace("\\\n", "").splitlines())
         return [cli(*arguments).stdout for _, *arguments in commands]
 
@@ -89,57 +89,62 @@ def test_the_tone_detector_hears_a_whistle_and_its_pitch(hertz, tmp_path):
     assert 1000 * heard["pitch_khz"].item() == pytest.approx(hertz, rel=0.05)
 
 
-def test_the_table_of_widths_is_what_compare_prints_beside_tis_times(follow):
-    (printed,) = follow("examples.md")
-    header, _, *runs = (re.split(r"\s{2,}", line) for line in printed.splitlines()[:5])
-    page = (DOCS / "examples.md").read_text(encoding="utf-8")
-    for width, cells in zip((16, 64, 128), runs, strict=True):
-        run = dict(zip(header, cells[1:], strict=True))
-        published = (row for row in f28p55x_rows() if row.network.endswith(f"width {width}"))
-        expected = [
-            str(width),
-            f"{float(run['MAE']):.3f}",
-            *(run[column] for column in ("Flash", "RAM", "CPU alone", "Latency")),
-            *(f"{row.seconds * 1e6:g} µs" for row in published),
-        ]
-        assert f"| {' | '.join(expected)} |" in page
-
-
-def test_the_sine_tutorial_ends_with_a_sine_from_the_virtual_board(follow, tmp_path):
-    pytest.importorskip("torch")
-    check, *_ = follow("tutorial-sine.md")
-    assert "software: Gemm 'dense1'" in check
-    recorded = np.genfromtxt(tmp_path / "sine.csv", delimiter=",", names=True)
-    assert np.nanmean(abs(recorded["sine"] - np.sin(recorded["angle"]))) < 0.03
-
-
-def test_the_segmenter_tutorial_cures_the_fallbacks_and_the_bottleneck(follow, cli, tmp_path):
-    check, fix, blame, *_, compiled = follow("tutorial-segmenter.md")
-    assert set(re.findall(r"fallback: \w+ '(\w+)'", check)) == {"down_conv", "context", "softmax"}
+def test_the_detector_guide_keeps_the_map_and_ends_in_a_hand_off(follow, cli, tmp_path):
+    check, fix, *scored = follow("detector.md")
+    assert "decode" in check
     assert re.search(r"Subgraphs +3 +1\n", fix)
-    assert float(re.search(r"Output SQNR +([\d.]+) dB", blame)[1]) == pytest.approx(24, abs=1)
+    for printed in scored:
+        assert float(re.search(r"^mAP +[\d.]+ % +([\d.]+) %", printed, re.M)[1]) > 78.4
+    assert (tmp_path / "bundle" / "vendor" / "infer.py").is_file()
+
+
+def test_the_sensor_guide_ends_with_the_virtual_boards_decisions(follow, tmp_path):
+    require("gcc")
+    follow("sensor.md")
+    assert (tmp_path / "bundle" / "firmware" / "f28p55x" / "pins.h").is_file()
+    recorded = np.genfromtxt(tmp_path / "run.csv", delimiter=",", names=True)["decision"]
+    assert set(recorded[np.isfinite(recorded)]) == {0}
+
+
+def test_the_audio_guide_gains_from_16_bits(follow, tmp_path):
+    *_, narrow, wide, _ = follow("audio.md")
+    before, after = (
+        float(re.search(r"SQNR of tone +([\d.]+)", each)[1]) for each in (narrow, wide)
+    )
+    assert after > before
+    assert "30" in (tmp_path / "bundle" / "vendor" / "lpai.conf").read_text()
+
+
+def test_the_board_guide_runs_the_model_on_a_recording(follow, tmp_path):
+    require("gcc")
+    follow("own-board.md")
+    again = np.genfromtxt(tmp_path / "again.csv", delimiter=",", names=True)
+    assert np.nanmean(abs(again["sine_emulator"] - np.sin(again["angle"]))) < 0.03
+
+
+def test_the_review_guide_meets_its_limits(follow, tmp_path):
+    assert "meets limits" in follow("review.md")[-1]
+    assert {"runs.csv", "review.pdf", "overview.svg"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_segmenters_bottleneck_is_blamed_and_cured_by_16_bits(cli, tmp_path):
+    fixes = "fixes=odd-kernel:down_conv_out,max-pool-cascade:context_out,softmax-on-width:mask"
+    source, wide = ("example:segmenter", "--set", fixes), tmp_path / "wide.npuproj"
+    blame = cli("evaluate", *source).stdout
     assert float(re.search(r"Cause\nbottleneck +([\d.]+) %", blame)[1]) > 80
-    assert "0 of 20 nodes fall back" in compiled
+    cli("widen", *source, "--goal", "sqnr=40", "-o", wide)
+    cli("evaluate", wide, "--no-layers", "--limit", "sqnr=40")
+    assert "0 of 20 nodes fall back" in cli("compile", wide, "-o", tmp_path / "bundle").stdout
     config = yaml.safe_load((tmp_path / "bundle/vendor/config.yaml").read_text(encoding="utf-8"))
     assert 'output_feature_16bit_names_list": "bottleneck_out' in json.dumps(config)
 
-    best_of_8_bits = ("--set", "refine=true", "--set", "advanced_options:quantization_scale_type=4")
-    cli(
-        "evaluate",
-        "example:segmenter",
-        *best_of_8_bits,
-        "--no-layers",
-        "--limit",
-        "sqnr=40",
-        status=1,
-    )
 
-
-def test_the_detector_tutorial_loses_map_in_the_tail_and_wins_it_back(follow, cli, tmp_path):
-    for printed in follow("tutorial-detector.md"):
-        assert float(re.search(r"mAP is ([\d.]+) %", printed)[1]) > 78.4
-    assert (tmp_path / "bundle" / "tail.onnx").is_file()
+def test_the_detector_loses_map_in_an_8_bit_tail_and_the_advised_cut_wins_it_back(cli, tmp_path):
     narrow = ("--set", "quantize_tail=true", "--limit", "map=78")
     printed = cli("evaluate", "example:detector", *narrow, status=1).stdout
     assert "Concat 'detections' is most to blame" in printed
-    assert "before its decode tail: cut_outputs=boxes8_out,boxes16_out,classes8_out," in printed
+    cut = re.search(r"before its decode tail: (cut_outputs=[\w,]+)", printed)[1]
+    source = ("example:detector", "--target", "enpu-v6", "--set", cut)
+    compiled = cli("compile", *source, "-o", tmp_path / "bundle").stdout
+    assert float(re.search(r"mAP is ([\d.]+) %", compiled)[1]) > 78.4
+    assert (tmp_path / "bundle" / "tail.onnx").is_file()

@@ -1,4 +1,4 @@
-"""Take the manual's screenshots again: python docs/images/take.py [VIEW ...]"""
+"""Take the manual's screenshots again: python docs/images/take.py [NAME ...]"""
 
 import subprocess
 import sys
@@ -6,18 +6,19 @@ from pathlib import Path
 
 from PIL import Image
 
-VIEWS = {
-    "model": ("example:segmenter", "light"),
-    "quantize": ("example:segmenter", "light"),
-    "compile": ("example:motor-fault", "light"),
-    "monitor": ("example:sine", "dark"),
-    "review": ("example:segmenter", "light"),
+PICTURES = {
+    "model": ("example:detector", "model", "light"),
+    "quantize": ("example:detector", "quantize", "light"),
+    "compile": ("example:motor-fault", "compile", "light"),
+    "monitor": ("example:tone-detector", "monitor", "dark"),
+    "sensor": ("example:motor-fault", "monitor", "dark"),
+    "review": ("example:motor-fault", "review", "light"),
 }
 
 
-def take(view: str) -> None:
-    source, theme = VIEWS[view]
-    path = Path(__file__).with_name(f"{view}.png")
+def take(name: str) -> None:
+    source, view, theme = PICTURES[name]
+    path = Path(__file__).with_name(f"{name}.png")
     options = ["--view", view, "--theme", theme, "-o", str(path)]
     subprocess.run(
         [sys.executable, "-m", "npu_workbench", "screenshot", source, *options], check=True
@@ -28,5 +29,5 @@ def take(view: str) -> None:
 
 
 if __name__ == "__main__":
-    for view in sys.argv[1:] or VIEWS:
-        take(view)
+    for each in sys.argv[1:] or PICTURES:
+        take(each)

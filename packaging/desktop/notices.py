@@ -16,6 +16,12 @@ GNU_TEXTS = ("LGPL-3", "GPL-3")
 """Qt's wheels come without their licence, which is the first and builds on the second."""
 
 _NOTICE_NAME = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+_WITHOUT_TEXT = {
+    "netron": ("Lutz Roeder", "platformdirs"),
+    "pyserial": ("2001-2020 Chris Liechti", "click"),
+}
+"""Wheels that lack their licence: its holder, and a library that has the same standard text."""
+_VENDORED = re.compile(r"(lib.+?)-[0-9a-f]{8}\.")
 _PREFACE = """\
 NPU Workbench comes with the software below, all of it unchanged.
 
@@ -71,8 +77,15 @@ def _of_distribution(distribution: metadata.Distribution) -> str:
         for path in _files_of(distribution)
         if _NOTICE_NAME.search(path.name) and path.suffix not in (".py", ".pyc")
     ]
+    if not texts and distribution.name in _WITHOUT_TEXT:
+        texts = [_usual_text(*_WITHOUT_TEXT[distribution.name])]
     title = f"{component.name} {component.version} ({component.licence})"
     return _section(title, ["\n".join(about), *dict.fromkeys(texts)])
+
+
+def _usual_text(holder: str, lender: str) -> str:
+    (path,) = (p for p in _files_of(metadata.distribution(lender)) if p.stem == "LICENSE")
+    return re.sub(r"^Copyright.*", f"Copyright (c) {holder}", _read(path), count=1, flags=re.M)
 
 
 def _of_python() -> str:
@@ -82,13 +95,15 @@ def _of_python() -> str:
 
 
 def _of_debian_packages(files: set[Path]) -> Iterator[str]:
+    """Those that were bundled, and those of which a wheel brings its own build."""
     names = [f"*/{path.name}" for path in files if path.is_relative_to("/usr/lib")]
+    names += [f"*/{found[1]}.*so*" for path in files if (found := _VENDORED.match(path.name))]
     if not (names and shutil.which("dpkg-query")):
         return
     found = subprocess.run(["dpkg-query", "--search", *names], capture_output=True, text=True)
     for package in sorted({line.partition(":")[0] for line in found.stdout.splitlines()}):
         texts = map(_read, Path("/usr/share/doc", package).glob("copyright"))
-        yield _section(f"{package} (from the system that built this)", texts)
+        yield _section(f"{package} (by the system that built this)", texts)
 
 
 def _section(title: str, texts: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from npu_workbench_resources import EXAMPLES
 
 MODEL = EXAMPLES / "sine" / "sine.onnx"
 ANGLES = np.random.default_rng(0).uniform(0, 2 * np.pi, (100, 1))
-GUIDE = Path(__file__).parents[2] / "docs" / "python.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "guides" / "scripts.md"
 
 
 @pytest.fixture

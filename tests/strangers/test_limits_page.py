@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
-PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "limits.md"
 UNITS = {"": 1, " MiB": 2**20, " GiB": 2**30}
 CONSTANTS = {
     "Model | File": "model.onnx.file:LARGEST_MODEL",

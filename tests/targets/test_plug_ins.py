@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-MANUAL = Path(__file__).parents[2] / "docs" / "plug-ins.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides" / "plug-ins.md"
 ENTRY_POINTS = """[npu_workbench.targets]
 toy = toy_npu:TOY
 absent = no_such_module:TARGET

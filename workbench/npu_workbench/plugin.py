@@ -1,4 +1,4 @@
-"""All that the author of a target imports. docs/plug-ins.md has a whole example."""
+"""All that the author of a target imports. docs/guides/plug-ins.md has a whole example."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -11,7 +11,7 @@ from tests.targets.latency import networks
 from tests.targets.latency.fitting import fitted, misses_left_out
 from tests.targets.latency.published import ARM_STUDIES, STUDIES
 
-MANUAL = Path(__file__).parents[3] / "docs" / "compiling.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "compiling.md"
 each_study = pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.targets[0])
 
 

@@ -1,4 +1,4 @@
-"""The files of generated C. docs/generated-c.md describes them."""
+"""The files of generated C. docs/reference/compiling.md describes them."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""How files become a model's input. docs/data.md and docs/signals.md give the arithmetic."""
+"""How files become a model's input. docs/reference/data.md and docs/reference/signals.md give the arithmetic."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction

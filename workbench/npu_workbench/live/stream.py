@@ -1,9 +1,9 @@
 """A live stream: a source, the model beside it, and the recording of both."""
 
-from dataclasses import replace
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 

@@ -1,1 +1,1 @@
-"""Run a compiled bundle from Python. docs/python.md describes it."""
+"""Run a compiled bundle from Python. docs/reference/python.md describes it."""

@@ -1,18 +1,14 @@
-"""Write the operator pages from the rules: python -m npu_workbench.targets.pages docs/operators"""
+"""The manual's operator pages, from the rules."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
-
-import click
 
 from npu_workbench.placement.rules import Rule, Rulebook, RuleTable
 from npu_workbench.placement.verdicts import Citation
 from npu_workbench.targets.catalog import TARGETS
 from npu_workbench.targets.target import Target
 
-COMMAND = "python -m npu_workbench.targets.pages docs/operators"
 _MOST_SUBJECTS_IN_A_TITLE = 8
 _RULE_HEADER = ("Rule", "Limit", "Otherwise", "Remedy", "Source")
 _ESCAPES = str.maketrans({character: f"\\{character}" for character in "|*<"})
@@ -33,7 +29,6 @@ def pages() -> dict[str, str]:
 def _blocks(book: Rulebook[Any], targets: Sequence[Target]) -> Iterator[str]:
     names = ", ".join(f"`{target.name}`" for target in targets)
     yield f"# Operators and limits: {targets[0].family}"
-    yield f"<!-- Generated from the rules by: {COMMAND} -->"
     yield (
         f"These rules predict placement on {names}. Every broken rule is reported. Where no source "
         "settles a limit for the chosen tools, the stricter reading stands and the node is marked "
@@ -44,7 +39,11 @@ def _blocks(book: Rulebook[Any], targets: Sequence[Target]) -> Iterator[str]:
         yield f"## {table.title}"
         if table.introduction:
             yield table.introduction
-        yield "\n".join(map(_row, (table.header, ["---"] * len(table.header), *table.rows)))
+        yield markdown_table(table.header, table.rows)
+    if fixes := targets[0].placer.fixes:
+        yield "## Fixes"
+        rows = ((f"`{fix.name}`", fix.title + " (inexact)" * (not fix.is_exact)) for fix in fixes)
+        yield markdown_table(("Rewrite", "What it does"), rows)
     yield "## Sources"
     yield "\n".join(f"{n}. [{each.title}]({each.url})" for n, each in enumerate(sources, 1))
 
@@ -77,18 +76,6 @@ def _outcome(rule: Rule[Any]) -> str:
     return f"{rule.outcome}, uncertain" if rule.other_reading else rule.outcome
 
 
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cell.translate(_ESCAPES) for cell in cells)} |"
-
-
-@click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-def write_pages(folder: Path) -> None:
-    """Write each family's operator page into FOLDER."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in pages().items():
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
-
-
-if __name__ == "__main__":
-    write_pages()
+def markdown_table(header: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    cells = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"|{'|'.join(cell.translate(_ESCAPES) for cell in row)}|" for row in cells)

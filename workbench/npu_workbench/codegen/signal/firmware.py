@@ -1,4 +1,4 @@
-"""The firmware that goes beside the generated C. docs/firmware.md describes it."""
+"""The firmware that goes beside the generated C. docs/reference/compiling.md describes it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The folder that compiling writes. docs/formats.md describes it."""
+"""The folder that compiling writes. docs/reference/formats.md describes it."""

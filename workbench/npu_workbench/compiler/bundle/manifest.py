@@ -1,4 +1,4 @@
-"""The bundle: a folder with a manifest and the program. docs/formats.md describes it."""
+"""The bundle: a folder with a manifest and the program. docs/reference/formats.md describes it."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The frames and messages of the workbench protocol. docs/protocol.md describes them."""
+"""The frames and messages of the workbench protocol. docs/reference/protocol.md describes them."""
 
 import struct
 import zlib
