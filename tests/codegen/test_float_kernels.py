@@ -121,6 +121,8 @@ def test_layers_with_weights():
         net.node("InstanceNormalization", "x", net.weights(4), net.weights(4)),
         net.node("LpNormalization", "x", axis=1),
         net.node("MatMul", "x", net.weights(3, 5, 2)),
+        net.node("MatMul", "x", net.weights(5)),
+        net.node("MatMul", net.weights(4), "x"),
     ]
     net.node("Reshape", "x", [20, 12])
     net.add("Gemm", net.weights(7, 20), net.weights(7), transA=1, transB=1, alpha=0.5, beta=2.0)

@@ -1,4 +1,4 @@
-"""Boards for tests: what they say, written from docs/reference/protocol.md, and wires to say it over."""
+"""Boards for tests: what they say, by docs/reference/protocol.md, and wires to say it over."""
 
 import os
 import socket

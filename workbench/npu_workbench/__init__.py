@@ -1,6 +1,6 @@
 """NPU Workbench: take a neural network to an edge accelerator.
 
-Only the names in ``__all__``, and those that the manual shows, are public: see docs/reference/python.md.
+Only the names in ``__all__``, and those in docs/reference/python.md, are public.
 """
 
 import os

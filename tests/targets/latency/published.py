@@ -1,4 +1,4 @@
-"""Published timings, and the rates that are fitted to them. docs/reference/compiling.md cites the sources."""
+"""Published timings, and the rates fitted to them. docs/reference/compiling.md has the sources."""
 
 from dataclasses import dataclass, replace
 

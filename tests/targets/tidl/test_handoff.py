@@ -4,10 +4,12 @@ import numpy as np
 import onnx
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.runtime import OnnxSession
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.engines.emulator import Emulator
 from npu_workbench.project.project import Project
 from npu_workbench.targets.tidl.handoff import model as tidl_model
 from npu_workbench.targets.tidl.handoff.checks import QDQ_RULES, REPORTS
@@ -232,3 +234,21 @@ def test_an_option_that_is_not_emulated_says_so_and_may_select_tis_method(tmp_pa
     assert not project.effective_settings["refine"]
     (notice,) = (n for n in Pipeline(project).inspection.notices if "mixed_precision_factor" in n)
     assert "the emulated accuracy does not follow" in notice
+
+
+@pytest.mark.parametrize("wider", [{WIDE_OUTPUTS: "first"}, {"tensor_bits": 16}])
+def test_refine_with_16_bits_goes_as_a_float_model_that_tidl_calibrates_alike(tmp_path, wider):
+    project = project_of(classifier(), tmp_path, "am67a", {"refine": True} | wider)
+    pipeline, _, vendor = handed_over(project, tmp_path)
+    options = yaml.safe_load((vendor / "config.yaml").read_text())["compile_options"]
+    assert (options[PREQUANTIZED], options["accuracy_level"]) == (0, 2)
+    operators = {node.op_type for node in onnx.load(vendor / "model.onnx").graph.node}
+    assert "QuantizeLinear" not in operators
+    reopened = Pipeline(
+        replace(project, model=vendor / "model.onnx", settings={}).with_settings(options)
+    )
+    assert reopened.inspection.subgraphs == 1
+    assert reopened.program.weight_bytes == pipeline.program.weight_bytes
+    (feed, *_), name = pipeline.scored.feeds(pipeline.network.inputs), pipeline.program.outputs[0]
+    ours, theirs = (Emulator(each.program)(feed)[name] for each in (pipeline, reopened))
+    np.testing.assert_allclose(theirs, ours, atol=0.01)

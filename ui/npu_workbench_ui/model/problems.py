@@ -103,6 +103,8 @@ class ProblemList(Placeholder):
     def _row(self, inspection: Inspection, cause: _Cause) -> tuple[Mark, str, str, str, list[int]]:
         first, count = inspection.nodes[cause.nodes[0]], len(cause.nodes)
         who = f"{first.op_type}  {first.label}" if count == 1 else f"{count} × {first.op_type}"
+        if cause.reason.part:
+            who = f"{cause.reason.part} ({count})"
         offers = [each for each in self._fixer.offers if set(each.origins) & set(cause.nodes)]
         fix = _lead(cause.reason.remedy)
         if offers:
@@ -123,9 +125,10 @@ def _causes(inspection: Inspection, latency: Latency | None) -> list[_Cause]:
     """The worst placement first; then by the estimated time, the MACs and the count of nodes."""
     causes: dict[object, _Cause] = {}
     for index, verdict in enumerate(inspection.verdicts):
-        for placement, reasons in ((verdict.placement, verdict.reasons), (None, verdict.warnings)):
+        refusals = (verdict.intent,) if verdict.intent else verdict.reasons
+        for placement, reasons in ((verdict.placement, refusals), (None, verdict.warnings)):
             for reason in {reason.rule: reason for reason in reasons}.values():
-                key = (placement, reason.rule, inspection.nodes[index].op_type)
+                key = (placement, reason.rule, reason.part or inspection.nodes[index].op_type)
                 causes.setdefault(key, _Cause(placement, reason)).nodes.append(index)
     seconds: dict[int, float] = defaultdict(float)
     for layer in latency.layers if latency else ():

@@ -1,4 +1,4 @@
-"""Whether quantizing has ruined a model. docs/reference/accuracy.md gives the reasons for the bounds."""
+"""Whether quantizing has ruined a model. docs/reference/accuracy.md explains the bounds."""
 
 from collections.abc import Iterator, Sequence
 from math import log10

@@ -1,4 +1,4 @@
-"""How files become a model's input. docs/reference/data.md and docs/reference/signals.md give the arithmetic."""
+"""How files become a model's input. docs/reference/data.md gives the arithmetic."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction

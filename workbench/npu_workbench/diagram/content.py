@@ -91,6 +91,7 @@ def target_content(candidate: Candidate, verdicts: Verdicts, inspection: Inspect
             else:
                 box = _with_bits(_layer_box(nodes, verdict), outlines.get(nodes[0]))
                 steps.append(_Step(box, [tensor for node in nodes for tensor in node.variables]))
+    steps.sort(key=lambda step: bool(step.box.part))  # A tail feeds nothing else.
     content = _connected(network.inputs, steps, network.outputs, aliases)
     edges = [_as_held(edge, content.boxes[edge.source]) for edge in content.edges]
     return Content(content.boxes, edges)
@@ -161,6 +162,7 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
         index=origins[0] if nodes[0].bodies else None,
         bodies=_bodies(nodes[0]),
         causes=tuple(f"{reason.rule} {nodes[0].op_type}" for reason in verdict.reasons),
+        part=verdict.intent.part if verdict.intent else "",
     )
 
 

@@ -124,6 +124,8 @@ class Box(Struct, frozen=True, gc=False):
     """The boxes that a group, or a port of the overview, stands for."""
     causes: tuple[str, ...] = ()
     """Why it is refused: each rule that it breaks, with its operator."""
+    part: str = ""
+    """What it belongs to, if it is refused on purpose."""
     far_ends: tuple[int, ...] = ()
     """The boxes that a link leads to."""
 

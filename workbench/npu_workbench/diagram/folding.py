@@ -100,6 +100,8 @@ class _Network:
             return inside[0]
         box = summary(stretch, self._title(stretch), inside)
         refused = [each for each in inside if each.placement and each.placement.is_refusal]
+        if inside[0].part:
+            return replace(box, name="On the CPU, in float", detail=counted(len(box.nodes), "node"))
         operators = ", ".join(dict.fromkeys(each.title for each in refused))
         name = f"{len(refused)} {box.placement}: {operators}" if refused else box.name
         share = 100 * box.macs / self._macs[-1] if box.macs else 0
@@ -107,6 +109,9 @@ class _Network:
         return replace(box, name=name, detail=counted(len(box.nodes), "node") + macs)
 
     def _split(self, whole: Stretch, most: int) -> list[Stretch]:
+        tail = next((at for at in range(whole.start, whole.stop) if self.layers[at].part), 0)
+        if tail > whole.start:
+            return [*self._split(Stretch(whole.start, tail), most - 1), Stretch(tail, whole.stop)]
         if len(whole) <= most:
             return [Stretch(at, at + 1) for at in range(whole.start, whole.stop)]
         if period := whole.period:
@@ -183,6 +188,9 @@ class _Network:
 
     def _title(self, stretch: Stretch) -> str:
         start, stop, period = stretch.start, stretch.stop, stretch.period
+        if part := self.layers[start].part:
+            is_whole = stop == len(self.layers) and not (start and self.layers[start - 1].part)
+            return part if is_whole else counted(len(stretch), "layer")
         if period:
             return f"{len(stretch) // period} × {_kind_of(self.layers[start : start + period])}"
         scopes = self._scopes[start:stop]

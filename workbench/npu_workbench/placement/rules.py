@@ -36,6 +36,7 @@ class Rule(Generic[Site]):
     """The finding then names the part that decides, and the message does without the rest."""
     foretells_failure: bool = False
     """For a warning about what compiles, and is reported to fail on the board."""
+    part: str = ""
 
     def binds(self, device: str, tools: str) -> bool:
         binds_device = self.devices is None or device in self.devices
@@ -44,9 +45,8 @@ class Rule(Generic[Site]):
     def verdict(self, found: str) -> Verdict:
         short, full = ("", self.limit) if self.has_long_limit else (self.limit, "")
         message = " ".join(filter(None, (found, short, self.other_reading)))
-        reasons = (
-            Reason(self.id, message, self.source, self.remedy, full, self.foretells_failure),
-        )
+        about = self.source, self.remedy, full, self.foretells_failure, self.part
+        reasons = (Reason(self.id, message, *about),)
         if self.outcome is None:
             return Verdict(Placement.ACCELERATOR, warnings=reasons)
         return Verdict(self.outcome, reasons, uncertain=bool(self.other_reading))
@@ -81,6 +81,7 @@ class Rulebook(Generic[Site]):
         tools: Iterable[str] | None = None,
         has_long_limit: bool = False,
         foretells_failure: bool = False,
+        part: str = "",
     ) -> Callable[[Callable[[Site], str | None]], Rule[Site]]:
         """Turn a function into a rule of this book, with the function's name as its id.
 
@@ -104,6 +105,7 @@ class Rulebook(Generic[Site]):
                 lines,
                 has_long_limit,
                 foretells_failure,
+                part,
             )
             self._add(rule)
             return rule

@@ -51,6 +51,8 @@ class Reason:
     """Where it is too long for the message."""
     foretells_failure: bool = False
     """The node is accelerated, yet such nodes are reported not to run on this chip."""
+    part: str = ""
+    """What such nodes are together, if they fall back on purpose. They are shown as one."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Verdict:
     def is_unquantized(self) -> bool:
         """On a target whose fallback nodes run in float."""
         return self.placement.is_refusal or self.is_replaced
+
+    @property
+    def intent(self) -> Reason | None:
+        return next((reason for reason in self.reasons if reason.part), None)
 
     @property
     def foretells_failure(self) -> bool:

@@ -1,4 +1,4 @@
-"""Latency by layer, from a linear model of a device. docs/reference/compiling.md gives method and error."""
+"""Latency by layer, from a linear model of a device. See docs/reference/compiling.md."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

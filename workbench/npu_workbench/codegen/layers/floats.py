@@ -108,7 +108,7 @@ def _kernel_for(node: Node) -> FloatKernel | None:
             return _running_sum
         case "Softmax" | "LogSoftmax":
             return _softmax
-        case "MatMul" | "Gemm" if in_float and min(t.rank for t in node.inputs[:2]) > 1:
+        case "MatMul" | "Gemm" if in_float:
             return _matrix_product
         case "Conv":
             return _convolution
@@ -287,12 +287,19 @@ def _norm(node: Node, arrays: FloatArrays) -> list[str]:
 
 def _matrix_product(node: Node, arrays: FloatArrays) -> list[str]:
     (a, b, *_), c, y = node.inputs, node.input(2), node.output
+    # A vector counts as a row on the left, and as a column on the right.
+    shapes, shape = [a.shape, b.shape], y.shape
+    if b.rank == 1:
+        shapes[1], shape = (*b.shape, 1), (*shape, 1)
+    if a.rank == 1:
+        shapes[0], shape = (1, *a.shape), (*shape[:-1], 1, shape[-1])
     left, right = (
-        strides_of(tensor.shape, y.rank)[:: -1 if node.argument(flag) else 1]
-        for tensor, flag in ((a, "transA"), (b, "transB"))
+        strides_of(sizes, len(shape))[:: -1 if node.argument(flag) else 1]
+        for sizes, flag in zip(shapes, ("transA", "transB"), strict=True)
     )
-    rows, columns, added = resized(left, -1, 0), resized(right, -2, 0), strides_of(c.shape, y.rank)
-    loops = loops_over(y.shape, strides_of(y.shape), rows, columns, added)
+    rows, columns = resized(left, -1, 0), resized(right, -2, 0)
+    added = strides_of(c.shape, len(shape))
+    loops = loops_over(shape, strides_of(shape), rows, columns, added)
     alpha, beta = (literal(float(node.argument(key, 1))) for key in ("alpha", "beta"))
     bias = f" + {beta} * {arrays[c]}[{loops.index(added)}]" if c.name else ""
     return loops.around(
@@ -303,7 +310,7 @@ def _matrix_product(node: Node, arrays: FloatArrays) -> list[str]:
             f"total += {arrays[a]}[{loops.index(rows)} + {left[-1]} * k] "
             f"* {arrays[b]}[{loops.index(columns)} + {right[-2]} * k];",
         ),
-        f"{arrays[y]}[{loops.index(strides_of(y.shape))}] = {alpha} * total{bias};",
+        f"{arrays[y]}[{loops.index(strides_of(shape))}] = {alpha} * total{bias};",
     )
 
 

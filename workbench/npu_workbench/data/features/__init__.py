@@ -1,1 +1,1 @@
-"""From raw samples to a model's input and a decision. docs/reference/signals.md gives the arithmetic."""
+"""From raw samples to a model's input and a decision. See docs/reference/signals.md."""

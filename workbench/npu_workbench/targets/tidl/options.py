@@ -84,6 +84,7 @@ FRAMES = Count(
     help="How many samples are used. They are spread over the calibration data.",
     default=20,
     is_a_choice=True,
+    is_advanced=True,
     most=100_000,
 )
 ITERATIONS = Count(

@@ -1,9 +1,11 @@
 """The files of the hand-off, and the choice of its routes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.model.quantized.qdq_form import is_qdq
+from npu_workbench.quantize.refine.recalibration import refined_network
 from npu_workbench.settings.options import Value
 from npu_workbench.targets.tidl import options
 from npu_workbench.targets.tidl.handoff.checks import findings_of
@@ -13,9 +15,17 @@ from npu_workbench.targets.tidl.handoff.sdk import sdk_files
 from npu_workbench.targets.tidl.options import FRAMES, PREQUANTIZED
 from npu_workbench.targets.tidl.releases import LINE_11_02, line_of, tools_option
 from npu_workbench.targets.tidl.results.log import FATAL_LINES
+from npu_workbench.targets.tidl.scheme import recalibrating_settings, tidl_scheme
 from npu_workbench.targets.tidl.socs import TDA4VM, Soc
 from npu_workbench.targets.vendor.files import as_json, plain_name, rendered
-from npu_workbench.targets.vendor.handoff import README, Build, HandOff, Handover
+from npu_workbench.targets.vendor.handoff import (
+    README,
+    Baseline,
+    Build,
+    Expectation,
+    HandOff,
+    Handover,
+)
 from npu_workbench.targets.vendor.readback import inputs_digest
 
 _SCRIPTS = ("compile.py", "infer.py", "package.py", "route.py")
@@ -29,7 +39,32 @@ _FLOAT_FRAMES = _FLOAT_ITERATIONS = 12
 _MOST_CALIBRATION_MACS = 100_000_000_000
 
 
+# The model has the emulator's weights and clips, and lacks only its rounding.
+_LIKE_THE_EMULATOR = Expectation(Baseline.EMULATOR, least_sqnr=5)
+
+
 def hand_off(soc: Soc, handover: Handover) -> HandOff:
+    if handover.is_tuned and handover.precision.scheme.calibration.follows_refine:
+        return replace(_folder(soc, _as_refined(handover)), expectation=_LIKE_THE_EMULATOR)
+    return _folder(soc, handover)
+
+
+def _as_refined(handover: Handover) -> Handover:
+    """TIDL takes 16-bit layers only in a float model, so it gets the one that Refine left."""
+    scheme = handover.precision.scheme
+    network = refined_network(handover.network, handover.program, scheme)
+    settings = recalibrating_settings(handover.settings, scheme, len(handover.calibration or ()))
+    return replace(
+        handover,
+        network=network,
+        layers=scheme.layers_of(network),
+        precision=replace(handover.precision, scheme=tidl_scheme(settings)),
+        settings=settings,
+        is_tuned=False,
+    )
+
+
+def _folder(soc: Soc, handover: Handover) -> HandOff:
     if handover.calibration is None and not is_qdq(handover.network):
         raise InputError("TIDL calibrates this model itself, and needs calibration data for that.")
     main = Route.of(soc, handover)

@@ -167,7 +167,7 @@ def gemm_bias(site: TidlSite) -> str | None:
 
 @RULES.rule(
     "MatMul",
-    limit="The second operand has at least two axes.",
+    limit="It needs two axes or more.",
     source=OPERATORS,
     remedy="Make it a column, and reshape the result.",
 )

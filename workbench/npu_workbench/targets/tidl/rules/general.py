@@ -56,10 +56,10 @@ def deny_list(site: TidlSite) -> str | None:
 
 
 @RULES.rule(
-    limit="The workbench denies a detector's decode tail, so that it runs in float: one 8-bit step "
-    "of a box's pixels is larger than any score.",
+    limit="That stays in float, as one 8-bit step of a box's pixels is larger than any score.",
     source=COMPILATION,
     remedy=f"None is needed. {QUANTIZE_TAIL.key}=true offloads it all the same.",
+    part="Decode tail",
 )
 def decode_tail(site: TidlSite) -> str | None:
     return "It decodes boxes." if site.node.label in site.run.lists.tail else None

@@ -177,6 +177,7 @@ def tflite_types(site: DelegateSite) -> str | None:
     "larger than any score.",
     source=COMPILATION,
     remedy=f"None is needed. {QUANTIZE_TAIL.key}=true offloads it all the same.",
+    part="Decode tail",
 )
 def tflite_decode_tail(site: DelegateSite) -> str | None:
     return "It decodes boxes." if site.operator.name in site.lists.tail else None
