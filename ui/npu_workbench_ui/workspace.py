@@ -32,7 +32,8 @@ class _Tabs(QTabBar):
         self.setAccessibleName(" / ".join(titles))
         self._unwanted: set[int] = set()
         self._entries: dict[int, QAction] = {}
-        self.more = QToolButton(text="More", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.more.setText("More")
         self.more.setProperty("role", "more")
         self.more.setMenu(menu := QMenu(self.more))
         for index, title in enumerate(titles):

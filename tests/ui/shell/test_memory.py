@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDockWidget, QLineEdit, QMessageBox, QPushButton
+from PySide6.QtWidgets import QApplication, QDockWidget, QLineEdit, QMessageBox, QPushButton
 
 from npu_workbench.project.attachments import own_folder
 from npu_workbench.project.file import load_project
 from npu_workbench_ui.preferences import recall_text
-from npu_workbench_ui.shell.recent import RecentMenu
+from npu_workbench_ui.shell.recent import Recent, RecentMenu
 
 CRASH = """
 import os, sys
@@ -161,3 +161,9 @@ def test_a_moved_project_opens_and_its_moved_files_are_located(user, project_fil
     assert user.session.quantization.answers(user.session.project)
     assert user.window.isWindowModified()
     assert not missing.isVisible()
+
+
+def test_the_window_fits_a_small_screen_however_many_files_are_recent(user, tmp_path):
+    user.window.files.recent._keep([Recent(str(tmp_path / f"{n}.onnx"), "am67a") for n in range(9)])
+    QApplication.processEvents()
+    assert user.window.minimumSizeHint().height() < 700

@@ -125,7 +125,7 @@ def _causes(inspection: Inspection, latency: Latency | None) -> list[_Cause]:
     """The worst placement first; then by the estimated time, the MACs and the count of nodes."""
     causes: dict[object, _Cause] = {}
     for index, verdict in enumerate(inspection.verdicts):
-        refusals = (verdict.intent,) if verdict.intent else verdict.reasons
+        refusals = verdict.deciding_reasons
         for placement, reasons in ((verdict.placement, refusals), (None, verdict.warnings)):
             for reason in {reason.rule: reason for reason in reasons}.values():
                 key = (placement, reason.rule, reason.part or inspection.nodes[index].op_type)

@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidgetItem
 
 from npu_workbench.analysis.cost.latency import latency_text
@@ -25,6 +24,7 @@ from npu_workbench_ui.widgets import (
     flat_list,
     label,
     row,
+    while_shown,
 )
 
 _HEADERS = ("Channel", "Min", "Max", "Mean", "RMS", "Frequency", "At A", "At B", "B − A")
@@ -46,15 +46,10 @@ class MeasurementsPane(Panel):
         self.stretch = StretchBar(view)
         self._placeholder = Placeholder(self.table)
         super().__init__(column(self.stretch, self._placeholder, spacing=0))
-        view.ticked.connect(self._refresh)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self._refresh()
+        view.ticked.connect(refresh := while_shown(self, self._refresh))
+        refresh()
 
     def _refresh(self) -> None:
-        if not self.isVisible():
-            return
         frame, table = self._view.frame, self.table
         names = dict.fromkeys(name for plot in self._view.plots for name in plot.channels)
         picked = [s for s in frame.past.pick(names) if s.channel.role is not Role.CLASS][

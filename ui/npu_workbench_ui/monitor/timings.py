@@ -3,7 +3,7 @@
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from npu_workbench.analysis.cost.latency import latency_text
@@ -17,7 +17,7 @@ from npu_workbench_ui.monitor.view import ScopeView
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, VERMILION, WIDE
-from npu_workbench_ui.widgets import STRETCH, Panel, Placeholder, column, label, row
+from npu_workbench_ui.widgets import STRETCH, Panel, Placeholder, column, label, row, while_shown
 
 _BINS = 48
 _SHORTEST = 1e-9
@@ -108,16 +108,12 @@ class TimingsPane(Placeholder):
         figures = Panel(column(fields, self.misses, self._basis, STRETCH))
         figures.setFixedWidth(290)
         super().__init__(Panel(row(self.bars, self.histogram, figures, margin=GAP, spacing=WIDE)))
+        refresh = while_shown(self, self._refresh)
         for signal in (view.ticked, appearance().changed):
-            signal.connect(self._refresh)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self._refresh()
+            signal.connect(refresh)
+        refresh()
 
     def _refresh(self) -> None:
-        if not self.isVisible():
-            return
         times = self._capture.stopwatch.times
         self.say("" if times else "The emulator and the workbench protocol time their stages.")
         if times is None:

@@ -5,7 +5,15 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QGridLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import (
+    QGridLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 
 from npu_workbench.project.sources import Example, examples
 from npu_workbench.targets.catalog import target_named
@@ -15,8 +23,8 @@ from npu_workbench_ui.shell.recent import Recent
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT, WIDE
 from npu_workbench_ui.widgets import STRETCH, ElidedLabel, Panel, button, column, label, row
 
-_COLUMNS = 3
-_PICTURE = QSize(256, 56)
+_COLUMNS = 4
+_PICTURE = QSize(224, 49)
 CARDS_WIDTH = _COLUMNS * (_PICTURE.width() + 3 * MARGIN) - MARGIN
 
 _MOST_RECENT = 5
@@ -54,7 +62,9 @@ class _Card(QPushButton):
         return QSize(width, self._content.heightForWidth(width))
 
 
-class Welcome(Panel):
+class Welcome(QScrollArea):
+    """It scrolls, or with its recent files it would not let the window fit a small screen."""
+
     def __init__(self, files: Files, show_plotter: Callable[[], None]) -> None:
         logo = QLabel(pixmap=QIcon(str(LOGO)).pixmap(64))
         promise = "See what an edge accelerator does with your network, before you have a board."
@@ -76,7 +86,9 @@ class Welcome(Panel):
                 spacing=WIDE,
             )
         )
-        super().__init__(column(STRETCH, row(STRETCH, content, STRETCH), STRETCH, STRETCH), "strip")
+        super().__init__(widgetResizable=True)
+        centred = column(STRETCH, row(STRETCH, content, STRETCH), STRETCH, STRETCH, margin=MARGIN)
+        self.setWidget(Panel(centred, "strip"))
 
 
 class RecentList(QWidget):

@@ -30,9 +30,11 @@ def draw(project: Project, view: View, report: Report) -> Diagram:
 
     pipeline = pipeline_for(project, report)
     written, inspection = pipeline.prepared.model.graph, pipeline.inspection
+    # The overview of a TFLite file shows its own operators, which are fused already.
+    is_as_run = not pipeline.network.tflite if view.overview else view.as_run
     if view.body:
         content = body_content(written, inspection, view.body)
-    elif view.as_run or view.overview:
+    elif is_as_run:
         content = target_content(pipeline.candidate, pipeline.verdicts, inspection)
     else:
         content = file_content(written, inspection)

@@ -36,6 +36,7 @@ from npu_workbench.data.samples import Samples
 from npu_workbench.engines.catalog import Engine
 from npu_workbench.engines.emulator import Emulator
 from npu_workbench.engines.loop import ClosedLoop
+from npu_workbench.model.cut import require_numeric_outputs
 from npu_workbench.model.graph import Graph, Node
 from npu_workbench.model.onnx.writer import float_session
 from npu_workbench.model.quantized.prequantized import is_prequantized
@@ -96,6 +97,7 @@ class Pipeline:
 
     @cached_property
     def data(self) -> Datasets:
+        require_numeric_outputs(self.network)
         return Datasets(self.project, self.prepared)
 
     @property

@@ -141,6 +141,7 @@ def _node_box(node: Node, outline: NodeOutline, verdict: Verdict, origin: int) -
         has_warning=bool(verdict.warnings),
         index=node.origins[0],
         bodies=_bodies(node),
+        causes=_causes(node, verdict),
     )
 
 
@@ -161,9 +162,13 @@ def _layer_box(nodes: Sequence[Node], verdict: Verdict) -> Box:
         has_warning=bool(verdict.warnings),
         index=origins[0] if nodes[0].bodies else None,
         bodies=_bodies(nodes[0]),
-        causes=tuple(f"{reason.rule} {nodes[0].op_type}" for reason in verdict.reasons),
+        causes=_causes(nodes[0], verdict),
         part=verdict.intent.part if verdict.intent else "",
     )
+
+
+def _causes(node: Node, verdict: Verdict) -> tuple[str, ...]:
+    return tuple(f"{reason.rule} {node.op_type}" for reason in verdict.reasons)
 
 
 def _layer_title(operators: Sequence[str]) -> str:

@@ -77,6 +77,11 @@ class Verdict:
         return next((reason for reason in self.reasons if reason.part), None)
 
     @property
+    def deciding_reasons(self) -> tuple[Reason, ...]:
+        """Of a node that is refused on purpose, no other reason matters."""
+        return (self.intent,) if self.intent else self.reasons
+
+    @property
     def foretells_failure(self) -> bool:
         return any(warning.foretells_failure for warning in self.warnings)
 

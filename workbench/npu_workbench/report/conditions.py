@@ -1,6 +1,7 @@
 """What a snapshot was taken under, so that one of other settings can say so."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from textwrap import shorten
 
 from npu_workbench.base.arrays import shape_text
@@ -29,9 +30,13 @@ def conditions_of(project: Project, model_digest: str) -> dict[str, str]:
 
 
 def changed_settings(project: Project) -> dict[str, Value]:
-    """Those that the user has chosen, and that bear on this target."""
+    """Those that the user has chosen and that bear on this target, with files by their names."""
     effective = project.effective_settings
-    return {key: effective[key] for key in project.settings if key in effective}
+    return {key: _without_folder(effective[key]) for key in project.settings if key in effective}
+
+
+def _without_folder(value: Value) -> Value:
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def why_dated(then: Mapping[str, str], now: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from npu_workbench.compare.outcome import Outcome
 from npu_workbench.compiler.accuracy_check import ACCURACY, check_accuracy
 from npu_workbench.compiler.fixes.results import Fixing
 from npu_workbench.compiler.results import Budgets, Check, Inspection, Quantization
-from npu_workbench.compiler.vendor.results import ReadBack
+from npu_workbench.compiler.vendor.results import Measurement, ReadBack
 from npu_workbench.diagram.diagram import Diagram
 from npu_workbench.project.project import Project
 from npu_workbench.targets.vendor.toolchain import ToolchainReview
@@ -50,6 +50,12 @@ class Findings:
 
     def names(self, nodes: tuple[int, ...] | list[int]) -> tuple[str, ...]:
         return tuple(self.inspection.nodes[node].label for node in nodes)
+
+    @property
+    def board_run(self) -> Measurement | None:
+        """Of this very build. Only a board's run is timed."""
+        run = self.read_back.run if self.read_back else None
+        return run if run and run.is_current and run.time else None
 
     @property
     def accuracy_check(self) -> Check:

@@ -24,12 +24,20 @@ def open_points(
     found += _of_vendor(findings)
     found += [(Tone.BAD, each.message) for each in judgements if each.finding is not Ruling.MET]
     if on_board is None:
-        found.append((Tone.PLAIN, "The model has not been validated on a board."))
+        if not (findings.board_run and findings.board_run.metrics):
+            found.append((Tone.PLAIN, "The model has not been validated on a board."))
     elif not on_board.has_passed:
         found.append((Tone.BAD, f"Validation on the board fails: {on_board.summary}"))
     gravity = (Tone.BAD, Tone.CAUTION, Tone.PLAIN)
     found.sort(key=lambda point: gravity.index(point[0]))
-    return tuple(OpenPoint(tone, shorten(text, _LONGEST, placeholder=" …")) for tone, text in found)
+    return tuple(OpenPoint(tone, _opening(text)) for tone, text in found)
+
+
+def _opening(text: str) -> str:
+    """The whole sentences that fit. The sections have the rest."""
+    short = shorten(text, _LONGEST, placeholder=" …")
+    whole, stop, _ = short.rpartition(". ")
+    return f"{whole}." if stop and short.endswith("…") else short
 
 
 def _of_checks(findings: Findings) -> Iterator[tuple[Tone, str]]:

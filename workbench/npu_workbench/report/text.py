@@ -36,7 +36,7 @@ def reasons_text(inspection: Inspection) -> str:
     groups: dict[tuple[str, Reason], list[str]] = {}
     for node, verdict in zip(inspection.nodes, inspection.verdicts, strict=True):
         heading = verdict.placement + (", uncertain" if verdict.uncertain else "")
-        keys = [(heading, reason) for reason in verdict.reasons]
+        keys = [(heading, reason) for reason in verdict.deciding_reasons]
         for key in keys + [("warning", warning) for warning in verdict.warnings]:
             groups.setdefault(key, []).append(f"{key[0]}: {node.op_type} '{node.label}'")
     return "\n\n".join(

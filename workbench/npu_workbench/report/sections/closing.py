@@ -76,6 +76,9 @@ def on_hardware(findings: Findings, shots: Sequence[Shot]) -> dict[Measurable, s
     measured = {}
     if findings.read_back and findings.read_back.times:
         measured[Measurable.LATENCY] = "the accelerator's layers"
+    if run := findings.board_run:
+        measured[Measurable.LATENCY] = "whole inferences"
+        measured |= {Measurable.ACCURACY: run.samples} if run.metrics else {}
     for result in filter(None, (shot.on_hardware for shot in shots)):
         measured[Measurable.ACCURACY] = result.data
         if result.stages.latencies:

@@ -56,11 +56,12 @@ def _figures(comparison: Comparison, title: str, keys: Sequence[str]) -> Table:
 
 
 def _trade_off(comparison: Comparison) -> Iterator[Points]:
-    for metric in comparison.metrics[:1]:
+    """By the first metric in which the runs differ."""
+    for metric in comparison.metrics:
         cost = comparison.telling_cost
         known = comparison.points(metric, cost)
-        if len(known) < 2:
-            return
+        if len({y for _, y in known.values()}) < 2:
+            continue
         multiple, unit = axis_unit(cost, max(x for x, _ in known.values()))
         points = []
         for number, (x, y) in known.items():
@@ -75,3 +76,4 @@ def _trade_off(comparison: Comparison) -> Iterator[Points]:
             f"{merit.title} ({merit.unit})" if merit.unit else merit.title,
             tuple(points),
         )
+        return

@@ -34,9 +34,6 @@ def _badge(state: Status | Standing | Ruling) -> Badge:
 
 def versions(findings: Findings) -> Iterator[Block]:
     if (review := findings.pairing) is None:
-        yield Paragraph(
-            f"No pairing of tools and SDK is recorded for the {findings.project.chip.title}."
-        )
         return
     yield facts(
         "Tools and SDK",
@@ -61,7 +58,8 @@ def versions(findings: Findings) -> Iterator[Block]:
 
 
 def checks(judgements: Sequence[Judgement], findings: Findings) -> Iterator[Block]:
-    rows = tuple((check.title, _badge(check.status), check.summary) for check in findings.checks)
+    judged = (check for check in findings.checks if check.status is not Status.ESTIMATED)
+    rows = tuple((check.title, _badge(check.status), check.summary) for check in judged)
     yield Table("Run on this computer, for this report", "", ("Check", "Result", "Detail"), rows)
     if findings.quantization is None:
         yield Paragraph(f"{NO_DATA} and the other checks are not run.")
@@ -81,7 +79,7 @@ def vendor_results(findings: Findings) -> Iterator[Block]:
         ("Placement", found.agreement),
         ("Subgraphs", None if found.subgraphs is None else str(found.subgraphs)),
         ("Accelerator time", latency_text(found.seconds) if found.times else None),
-        *found.facts.items(),
+        *found.all_facts.items(),
     )
     if found.problems:
         kinds = {True: Badge("Fatal", Tone.BAD), False: Badge("Warning", Tone.CAUTION)}

@@ -45,11 +45,6 @@ def whole_graph(findings: Findings) -> Iterator[Block]:
     """Nothing where the overview has every layer."""
     if findings.whole_graph:
         yield GraphFigure(_EVERY_LAYER, findings.inspection.basis, findings.whole_graph)
-    elif any(box.group for box in findings.overview.boxes):
-        yield Paragraph(
-            "The layers are too many to print. A snapshot shows any part of the graph, and the "
-            "screenshot command saves all of it on one large sheet."
-        )
 
 
 def _macs_by_layer(inspection: Inspection) -> Iterator[Bars]:
@@ -101,7 +96,7 @@ def fallbacks(findings: Findings) -> Iterator[Block]:
 
 
 def _reasons_for(placement: Placement) -> Callable[[Verdict], tuple[Reason, ...]]:
-    return lambda verdict: verdict.reasons if verdict.placement is placement else ()
+    return lambda verdict: verdict.deciding_reasons if verdict.placement is placement else ()
 
 
 def _by_rule(

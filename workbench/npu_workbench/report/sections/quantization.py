@@ -41,7 +41,8 @@ def settings(findings: Findings) -> Iterator[Block]:
 def _settings(findings: Findings) -> Iterator[Row]:
     """Those that were changed, and the common ones that shape the program."""
     project = findings.project
-    changed, effective = changed_settings(project), project.effective_settings
+    changed = changed_settings(project)
+    effective = {**project.effective_settings, **changed}
     idle = project.chip.numerics.idle_settings(project.settings)
     for option in (*project.chip.options, *DATA_OPTIONS.values()):
         is_common = not (option.is_advanced or option.affects_output or option.affects_placement)
