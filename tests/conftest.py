@@ -22,7 +22,6 @@ QUICK = (
     "data",
     "engines",
     "model",
-    "program",
     "project",
     "tasks",
     "test_docs.py",

@@ -2,12 +2,14 @@
 
     python -m tests.benchmarks.graph [NAME ...]
 
-The peer is Graphviz's dot given the same graph whole, where it ends within seconds.
+The peer is Netron in a headless Chromium. It needs playwright, and chromium on the PATH.
 """
 
 import os
+import shutil
 import sys
 import time
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,10 +17,12 @@ from tempfile import TemporaryDirectory
 import onnx
 from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 
+from npu_workbench.diagram.netron import serve
 from npu_workbench.project.project import Project
 from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.application import start_qt
 from npu_workbench_ui.shell.window import MainWindow
+from npu_workbench_ui.shell.workspaces import TITLES
 from npu_workbench_ui.theme import LIGHT
 from tests.benchmarks.measuring import heading, row
 from tests.diagram.graphs import residual_chain, transformer
@@ -27,10 +31,11 @@ from tests.support.nets import Net
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend/test/data/light"
 NODES = 10_000
 MODELS = {
-    "densenet": ("DenseNet-121", "1 s", lambda _: LIGHT_MODELS / "light_densenet121.onnx"),
-    "residual": ("Residual chain", "5 s", lambda at: residual_chain(NODES).save(at, name="r.onnx")),
-    "transformer": ("Transformer", "5 s", lambda at: transformer(NODES).save(at, name="t.onnx")),
+    "densenet": ("DenseNet-121", lambda _: LIGHT_MODELS / "light_densenet121.onnx"),
+    "residual": ("Residual chain", lambda at: residual_chain(NODES).save(at, name="r.onnx")),
+    "transformer": ("Transformer", lambda at: transformer(NODES).save(at, name="t.onnx")),
 }
+NETRON_SECONDS = 40
 
 
 def run_until(condition):
@@ -70,55 +75,69 @@ def slow_frame(pane, moves):
     return sorted(times)[len(times) * 95 // 100]
 
 
-def dot_whole(path):
-    import pygraphviz
+def in_netron(path):
+    """From asking for the page to the drawn graph. Nothing but its own server is reached."""
+    if not (find_spec("playwright") and (chromium := shutil.which("chromium"))):
+        return "not run"
+    from playwright.sync_api import TimeoutError, sync_playwright
 
-    nodes = onnx.load(path).graph.node
-    producers = {name: index for index, node in enumerate(nodes) for name in node.output}
-    graph = pygraphviz.AGraph(directed=True)
-    for index, node in enumerate(nodes):
-        graph.add_edges_from((producers[name], index) for name in node.input if name in producers)
-    start = time.perf_counter()
-    graph.layout("dot")
-    return time.perf_counter() - start
+    address = serve(path.read_bytes(), path.name)
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium, args=offline).new_page()
+        page.context.add_cookies([{"name": "consent", "value": "1", "url": address}])
+        start = time.perf_counter()
+        page.goto(address)
+        try:
+            page.wait_for_selector("body.default", timeout=1000 * NETRON_SECONDS, state="attached")
+        except TimeoutError:
+            return f"over {NETRON_SECONDS} s"
+        return f"{time.perf_counter() - start:.1f} s"
 
 
-def measure(window, title, target, path):
-    seconds, stall = open_and_draw(window, path)
-    pane = window.model.graph
-    count, middle = len(window.session.inspection.result.nodes), pane.picture.bounds.center()
+def frame_time(pane):
+    middle = pane.picture.bounds.center()
     pans = [
         [(middle + QPointF(0, 13 * step / zoom), zoom) for step in range(60)]
         for zoom in (1, 0.4, 0.1, 0.01)
     ]
     zooming = [(middle, 2 * 0.93**step) for step in range(110)]
-    frame = max(slow_frame(pane, moves) for moves in (*pans, zooming))
-    row(
-        f"{title}, {count:,} nodes",
-        target,
-        f"{seconds:.2f} s",
-        f"{dot_whole(path):.2f} s" if count < 2000 else "",
-        f"{1000 * stall:.0f} ms",
-        f"{frame:.1f} ms",
-    )
+    return f"{max(slow_frame(pane, moves) for moves in (*pans, zooming)):.1f} ms"
+
+
+def measure(windows, title, path):
+    """The second window has made all its workspaces."""
+    (seconds, stall), (_, later_stall) = (open_and_draw(each, path) for each in windows)
+    session, pane = windows[0].session, windows[0].model.graph
+    frames = [frame_time(pane)]
+    pane.viewer.show_as_run(False)
+    run_until(lambda: pane.is_ready and not session.resident.is_busy)
+    frames.append(frame_time(pane))
+    pane.viewer.show_overview()
+    stalls = f"{1000 * stall:.0f} ms, {1000 * later_stall:.0f} ms"
+    name = f"{title}, {len(session.inspection.result.nodes):,} nodes"
+    row(name, f"{seconds:.2f} s", in_netron(path), stalls, ", ".join(frames))
 
 
 def main():
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     start_qt()
     appearance().apply(LIGHT)
-    window = MainWindow()
-    window.show()
+    windows = MainWindow(), MainWindow()
+    for title in TITLES:
+        windows[1].workspace(title)
     with TemporaryDirectory() as scratch:
         first = Net((1, 4))
         first.add("Relu")
-        open_and_draw(window, first.save(Path(scratch)))  # starts the worker
-        limits = "Longest stall (target 50 ms)", "Frame (target 16 ms)"
-        heading("Model", "Target", "Open to coloured graph", "Peer: dot's layout alone", *limits)
+        for window in windows:
+            window.show()
+            open_and_draw(window, first.save(Path(scratch)))  # starts the worker
+        heading("Model", "Open to graph", "Netron", "Longest stall", "Frame: overview, file")
         for name in sys.argv[1:] or MODELS:
-            title, target, make = MODELS[name]
-            measure(window, title, target, make(Path(scratch)))
-    window.session.close()
+            title, make = MODELS[name]
+            measure(windows, title, make(Path(scratch)))
+    for window in windows:
+        window.session.close()
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ main()
 CASES = {
     "The first page": ["1.5 s", WORKBENCH.format(is_there="'onnx' not in sys.modules")],
     "The graph of `example:sine`": [
-        "",
+        "1.5 s",
         WORKBENCH.format(is_there="window.session.project and window.model.graph.is_ready"),
         "example:sine",
     ],

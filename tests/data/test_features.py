@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from npu_workbench.base.errors import InputError
-from npu_workbench.data.features.modelmaker import MODELMAKER_PRESETS
+from npu_workbench.data.features.modelmaker import MODELMAKER_PRESETS, steps_in_header
 from npu_workbench.data.features.notation import steps_in, steps_text
 from npu_workbench.project.signal_options import FEATURES
 from tests.codegen.test_features import planned
@@ -136,3 +136,9 @@ def test_a_header_that_is_not_covered_is_refused(tmp_path, old, new, cause):
     (header := tmp_path / "config.h").write_text(MOTOR_HEADER.replace(old, new))
     with pytest.raises(InputError, match=cause):
         FEATURES.parse(str(header))
+
+
+def test_a_number_of_endless_digits_in_a_header_is_refused(tmp_path):
+    (header := tmp_path / "user_input_config.h").write_text(f"#define FE_FRAME_SIZE {'9' * 400}\n")
+    with pytest.raises(InputError, match="FE_FRAME_SIZE is not defined as a number"):
+        steps_in_header(header)

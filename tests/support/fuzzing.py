@@ -224,7 +224,7 @@ def configuration(folder):
 def features_header(folder):
     flags = "".join(f"#define FE_{flag}\n" for flag in ("FFT", "BIN", "LOG", "CONCAT", "DC_REM"))
     sizes = {"VARIABLES": 3, "FRAME_SIZE": 256, "FEATURE_SIZE_PER_FRAME": 16, "NUM_FRAME_CONCAT": 8}
-    sizes |= {"BIN_SIZE": 8, "MIN_FFT_BIN": 1, "LOG_MUL": 20, "LOG_BASE": 10.0, "LOG_TOL": 1e-6}
+    sizes |= {"FFT_BIN_SIZE": 8, "MIN_FFT_BIN": 1, "LOG_MUL": 20, "LOG_BASE": 10.0, "LOG_TOL": 1e-6}
     text = flags + "".join(f"#define FE_{key} {value}\n" for key, value in sizes.items())
     (path := folder / "user_input_config.h").write_text(text)
     return damaging([path], partial(steps_in_header, path))

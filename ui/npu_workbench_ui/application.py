@@ -72,8 +72,9 @@ def run_window(first_target: Target, begin: Callable[[MainWindow], object]) -> i
         return 1
 
     def carry_on() -> None:
-        window.session.start_workers()
         begin(window)
+        if not window.session.opening.is_running:  # Or the model would wait for the others.
+            window.session.start_workers()
         window.make_first_workspace()
 
     window.painted.connect(lambda: QTimer.singleShot(0, carry_on), _ONCE)

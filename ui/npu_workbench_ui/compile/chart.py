@@ -16,7 +16,15 @@ from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.plots import dress, drop_index, new_plot
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT
-from npu_workbench_ui.widgets import ElidedLabel, Panel, Placeholder, column, label, row
+from npu_workbench_ui.widgets import (
+    ElidedLabel,
+    Panel,
+    Placeholder,
+    column,
+    label,
+    row,
+    while_shown,
+)
 
 _MOST_TICKS = 12
 
@@ -116,8 +124,9 @@ class BudgetPane(Placeholder):
         super().__init__(self._content)
         self._session = session
         self._drawn: tuple[object, ...] = ()
+        refresh = while_shown(self, self._refresh)
         for signal in (session.changed, session.heavy.busy_changed, appearance().changed):
-            signal.connect(self._refresh)
+            signal.connect(refresh)
 
     def draw(self, budgets: Budgets, project: Project) -> str:
         """Returns why there is nothing to draw, if that is so."""

@@ -11,7 +11,7 @@ from npu_workbench.targets.vendor.toolchain import Finding, Standing, Toolchain,
 from npu_workbench_ui.options import OptionForm
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, MARGIN, TIGHT
-from npu_workbench_ui.widgets import Panel, Part, ScrollingPanel, button, column, label
+from npu_workbench_ui.widgets import Panel, Part, ScrollingPanel, button, column, label, while_shown
 
 _ROLES = {
     Standing.VALIDATED: "success",
@@ -29,8 +29,9 @@ class ToolchainPane(Panel):
         choices = column(OptionForm(session, _version_options))
         choices.setContentsMargins(MARGIN, MARGIN, MARGIN, 0)
         super().__init__(column(choices, self.findings, spacing=0))
-        session.changed.connect(self._refresh)
-        session.inspection.changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        session.changed.connect(refresh)
+        session.inspection.changed.connect(refresh)
 
     def _refresh(self) -> None:
         project, task = self._session.project, self._session.inspection

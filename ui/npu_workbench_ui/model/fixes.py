@@ -22,6 +22,7 @@ from npu_workbench_ui.widgets import (
     column,
     label,
     row,
+    while_shown,
 )
 
 Fix = TypeVar("Fix", FixOffer, FixOutline)
@@ -45,9 +46,10 @@ class FixesPane(ScrollingPanel):
     def __init__(self, session: Session, fixer: Fixer) -> None:
         super().__init__()
         self._session, self._fixer = session, fixer
-        fixer.changed.connect(self._refresh)
-        session.inspection.changed.connect(self._refresh)
-        session.compilation.changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        fixer.changed.connect(refresh)
+        session.inspection.changed.connect(refresh)
+        session.compilation.changed.connect(refresh)
 
     def export(self) -> None:
         document = self._session.document

@@ -23,6 +23,7 @@ from npu_workbench_ui.widgets import (
     label,
     row,
     tooltip,
+    while_shown,
 )
 
 
@@ -38,9 +39,10 @@ class AccuracyPane(Panel):
         figures.setStretch(1, 1)
         self._placeholder = Placeholder(Panel(figures))
         super().__init__(column(self.complaint, self._stale, self._placeholder, spacing=0))
-        session.heavy.busy_changed.connect(self._refresh)
-        session.recipe_changed.connect(self._refresh)
-        appearance().changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        session.heavy.busy_changed.connect(refresh)
+        session.recipe_changed.connect(refresh)
+        appearance().changed.connect(refresh)
 
     def _refresh(self) -> None:
         session, task = self._session, self._session.quantization
@@ -106,8 +108,9 @@ class ConfusionPane(Placeholder):
             header.setTextElideMode(Qt.TextElideMode.ElideRight)
             header.setDefaultAlignment(Qt.AlignmentFlag.AlignCenter)
         super().__init__(Panel(column(tool_row(self._caption), self.table, spacing=2)))
+        refresh = while_shown(self, self._refresh)
         for signal in (session.quantization.changed, session.recipe_changed, appearance().changed):
-            signal.connect(self._refresh)
+            signal.connect(refresh)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -28,6 +28,7 @@ from npu_workbench_ui.widgets import (
     label,
     row,
     tooltip,
+    while_shown,
 )
 
 
@@ -38,9 +39,10 @@ class DiagnosisPane(ScrollingPanel):
         super().__init__()
         self._session, self._shared = session, SharedGraph.of(session)
         self._tuner = Tuner.of(session)
+        refresh = while_shown(self, self._refresh)
         for signal in (session.heavy.busy_changed, self._shared.figures_changed, session.changed):
-            signal.connect(self._refresh)
-        self._tuner.changed.connect(self._refresh)
+            signal.connect(refresh)
+        self._tuner.changed.connect(refresh)
 
     def _refresh(self) -> None:
         self.fill(*self._parts())

@@ -30,6 +30,7 @@ from npu_workbench_ui.widgets import (
     column,
     flat_list,
     label,
+    while_shown,
 )
 
 
@@ -75,8 +76,9 @@ class SamplesPane(Placeholder):
             self.truth.toggled,
         ):
             signal.connect(self._draw)
+        refresh = while_shown(self, self._refresh)
         for signal in (session.quantization.changed, session.recipe_changed, appearance().changed):
-            signal.connect(self._refresh)
+            signal.connect(refresh)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -130,8 +132,9 @@ class ClassesPane(Panel):
         for place in range(1, self.table.columnCount()):
             self.table.headerItem().setTextAlignment(place, FLUSH_RIGHT)
         super().__init__(column(tool_row(self._caption), self.table, spacing=2))
-        session.quantization.changed.connect(self._refresh)
-        session.recipe_changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        session.quantization.changed.connect(refresh)
+        session.recipe_changed.connect(refresh)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -11,7 +11,7 @@ from npu_workbench_ui.quantize.advice import Refusal
 from npu_workbench_ui.quantize.data.picker import DataPicker
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN
-from npu_workbench_ui.widgets import STRETCH, Fold, ScrollingPanel, column, label, row
+from npu_workbench_ui.widgets import STRETCH, Fold, ScrollingPanel, column, label, row, while_shown
 
 _KEEPS_SCALES = "The model is quantized already, and keeps its own scales."
 
@@ -38,8 +38,9 @@ class SettingsPane(ScrollingPanel):
             spacing=MARGIN,
         )
         super().__init__(column(column(self.calibration, self.evaluation), method, spacing=MARGIN))
-        session.changed.connect(self._refresh)
-        session.inspection.changed.connect(self._refresh)
+        refresh = while_shown(self, self._refresh)
+        session.changed.connect(refresh)
+        session.inspection.changed.connect(refresh)
 
     @property
     def _is_prequantized(self) -> bool:
@@ -65,7 +66,7 @@ class SettingsPane(ScrollingPanel):
             self._keeps_scales.setVisible(self._is_prequantized)
             folded = self._options(project, folded=True)
             self.advanced.setVisible(bool(folded))
-            self.advanced.count(sum(option.key in project.departures for option in folded))
+            self.advanced.count(len({option.key for option in folded} & project.departures.keys()))
 
 
 def _method_in_force(project: Project) -> str:

@@ -22,7 +22,7 @@ def pipeline_for(project: Project, report: Report) -> "Pipeline":
 
 
 def warm_up(_: Report) -> None:
-    import npu_workbench.compiler.bundle.writer  # noqa: F401
+    import npu_workbench.compiler.pipeline  # noqa: F401
 
 
 def inspect(project: Project, report: Report) -> Inspection:

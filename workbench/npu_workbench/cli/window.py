@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from npu_workbench.api import scripting
+from npu_workbench.api.models import warm_up
 from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import conclude
 from npu_workbench.cli.source import PATH, Request, takes_source
 from npu_workbench.project.review import Topic
 from npu_workbench.project.sources import is_bare_model, is_project_file
 from npu_workbench.targets.catalog import TARGETS, target_named
+from npu_workbench.workers.worker import start_ahead
 
 if TYPE_CHECKING:
     from npu_workbench_ui.shell.window import MainWindow
@@ -34,6 +36,9 @@ def window(request: Request, from_desktop: bool) -> None:
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise InputError("There is no display. 'npu-workbench --help' lists what works without.")
+
+    if request.source:
+        start_ahead(warm_up)
 
     from npu_workbench_ui.application import run_window
 

@@ -47,18 +47,19 @@ def _offered_by(entry: EntryPoint, taken: set[str]) -> list[Target]:
 
 
 TARGETS, PLUG_IN_WARNINGS = _installed()
+_BY_NAME = {alias: target for target in TARGETS for alias in (target.name, *target.aliases)}
+_OPTIONS = {option.key: option for target in TARGETS for option in target.options}
 
 
 def target_named(name: str) -> Target:
-    known = {alias: target for target in TARGETS for alias in (target.name, *target.aliases)}
-    if (target := known.get(name.strip().lower())) is None:
-        raise unknown_name("target", name.lower(), known)
+    if (target := _BY_NAME.get(name.strip().lower())) is None:
+        raise unknown_name("target", name.lower(), _BY_NAME)
     return target
 
 
 def option_named(key: str, target: Target) -> Option[Any]:
     """The target's own option, or else another's: a project keeps those for a later switch."""
-    known = {option.key: option for each in (*TARGETS, target) for option in each.options}
+    known = _OPTIONS | {option.key: option for option in target.options}
     if key not in known:
         # A vendor's prefix is easy to forget, and would dominate the likeness of two keys.
         same_ending = [other for other in known if other.endswith(f":{key}")]

@@ -28,6 +28,7 @@ Report = Callable[[Any], None]
 Work = Callable[["Line"], Any]
 """Must pickle: a module's function, or a partial of one."""
 
+_SPARES: list["_Child"] = []
 _PROGRESS_SECONDS = 0.05
 """Between two reports from within a stage. Its start and its end are always sent."""
 
@@ -88,8 +89,10 @@ class Worker:
 
     def start(self) -> "_Child":
         if self._child is None or self._child.has_ended:
-            self._child = _Child(self._deliver)
-            self._child.send("warm-up", 0, self._warm_up)
+            if not _SPARES:
+                start_ahead(self._warm_up)
+            self._child = _SPARES.pop()
+            self._child.deliver = self._deliver
         return self._child
 
     def submit(self, lane: str, job: Work) -> int:
@@ -109,8 +112,14 @@ class Worker:
             self._child = None
 
 
+def start_ahead(warm_up: Work) -> None:
+    """Start the next worker's process now, so that it warms up while this one does."""
+    _SPARES.append(child := _Child())
+    child.send("warm-up", 0, warm_up)
+
+
 class _Child:
-    def __init__(self, deliver: Callable[[Reply], None]) -> None:
+    def __init__(self) -> None:
         # Forking a process that has Qt and threads in it is unsafe, and Windows cannot.
         context = multiprocessing.get_context("spawn")
         self._pipe, their_end = context.Pipe()
@@ -123,7 +132,7 @@ class _Child:
         self._warden = Warden(self.process.pid, scratch)
         their_end.close()
         self.has_ended = False
-        self._deliver = deliver
+        self.deliver: Callable[[Reply], None] = lambda _: None
         self._latest: dict[str, int] = {}
         self._lock = threading.Lock()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -142,7 +151,7 @@ class _Child:
             self._pipe.send(order)
 
     def kill(self) -> None:
-        self._deliver = lambda _: None
+        self.deliver = lambda _: None
         self._warden.end_tree()
         self.process.kill()  # It may not have its own group yet.
         self._listener.join()
@@ -154,7 +163,7 @@ class _Child:
                 with self._lock:
                     if reply.news is not News.UPDATE and self._latest.get(lane) == reply.ticket:
                         del self._latest[lane]
-                self._deliver(reply)
+                self.deliver(reply)
         self.process.join()
         self._warden.close()
         with self._lock:
@@ -169,7 +178,7 @@ class _Child:
             "model may need more memory than there is, or crash onnxruntime."
         )
         while self._latest:
-            self._deliver(Reply(self._latest.popitem()[1], News.FAILURE, error))
+            self.deliver(Reply(self._latest.popitem()[1], News.FAILURE, error))
 
 
 class _Yielding(io.BytesIO):

@@ -155,7 +155,7 @@ def _recipe_in(macros: dict[str, str]) -> _Recipe:
         text = macros.get(name, "None").strip("() ").rstrip("fFuUlL")
         if text == "None" and default is not None:
             return default
-        if not re.fullmatch(r"[-+]?(\d{1,30}\.?\d*|\.\d+)([eE](-\d+|\+?\d\d?))?", text):
+        if not re.fullmatch(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)([eE](-\d+|\+?\d\d?))?", text):
             raise InputError(f"{name} is not defined as a number, as ModelMaker writes it.")
         return float(text)
 
