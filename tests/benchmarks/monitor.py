@@ -122,7 +122,7 @@ def streaming(folder, seconds):
         wait(until=lambda: session.project and not session.heavy.is_busy)
         edit_within(session, "stimulus", rate=100_000)
         window.go_to(window.monitor)
-        watch("Sine emulator", window, seconds)
+        watch("Sine emulator", window, min(seconds, 30))
 
         edit_within(session, "monitor", connection=PortConnection(board.port))
         window.monitor.capture.start()

@@ -52,8 +52,9 @@ class _Tabs(QTabBar):
             self.setCurrentIndex(index)
 
     def want(self, index: int, is_wanted: bool) -> None:
-        self._unwanted = self._unwanted - {index} if is_wanted else self._unwanted | {index}
-        self.arrange()
+        if is_wanted == (index in self._unwanted):
+            self._unwanted ^= {index}
+            self.arrange()
 
     def arrange(self) -> None:
         for index in range(self.count()):
