@@ -6,11 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from npu_workbench.api import models
+import npu_workbench as nw
+from npu_workbench.api import diagrams, models
 from npu_workbench.base.progress import silent
 from npu_workbench.codegen.options import COptions
 from npu_workbench.codegen.sources import generate_c
 from npu_workbench.compiler.pipeline import Pipeline
+from npu_workbench.diagram.diagram import Overview, View
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import Block, Channel, Health, State, Trace
 from npu_workbench.live.sources.replay import read_stretch
@@ -98,6 +100,31 @@ def generate(project):
     generate_c(Pipeline(project).program, COptions())
 
 
+def tune(project):
+    nw.tune(project)
+
+
+def overview(project):
+    diagrams.draw(project, View(overview=Overview()), silent)
+
+
+def through_tflite(project):
+    path = project.model.with_suffix(".tflite")
+    nw.export(project, path)
+    nw.check(nw.open(path, "am67a"))
+
+
+def of_signal(steps, folder):
+    net = Net((1, 4, 16))
+    net.dense(4)
+    noise = net.random.normal(size=steps)
+    np.savetxt(folder / "a.csv", np.c_[np.arange(steps) / 2000, noise], "%.4f", header="time x")
+    project = Project(net.save(folder), CPU, folder / "a.csv")
+    return project.with_settings(
+        {"columns": "2", "features": "frames(64), spectrum, bins(16), log"}
+    )
+
+
 def record(recording):
     path, rows = recording
     recorder, random = Recorder(path), np.random.default_rng(0)
@@ -125,6 +152,10 @@ CASES = [
     ("Quantize it to C", generate, of_model(residual_chain, CPU), 200, "nodes"),
     ("Quantize and score dense layers", quantize, of_model(dense_layers, CPU), 10**6, "weights"),
     ("Quantize and score a small CNN", quantize, of_samples, 500, "samples"),
+    ("Tune a residual chain", tune, of_model(residual_chain), 10, "nodes"),
+    ("Draw the overview", overview, of_model(with_fallbacks), 1000, "nodes"),
+    ("Write TFLite and open it", through_tflite, of_model(residual_chain, CPU), 50, "nodes"),
+    ("Quantize and score on features", quantize, of_signal, 100_000, "steps"),
     ("Record 8 channels", record, lambda rows, at: (at / "new.csv", rows), 30_000, "rows"),
     ("Read a recording's last second", read_last_second, of_recording, 30_000, "rows"),
 ]

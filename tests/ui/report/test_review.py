@@ -46,6 +46,7 @@ def test_what_is_written_can_be_undone_and_a_stale_report_cannot_be_saved(user, 
     user.wait()
     findings = review.report.findings
     user.type(review.contents.title, "Gate 2")
+    user.click(review.contents.choice.heading)
     user.click(review.contents.sections[Topic.MEMORY], QPoint(8, 8))
     qtbot.keyClicks(review.contents.notes, HOSTILE)
     report = json_report(save(user, "JSON", tmp_path / "r.json"))

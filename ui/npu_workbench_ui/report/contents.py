@@ -11,7 +11,7 @@ from npu_workbench.project.review import LONGEST_NOTES, LONGEST_TITLE, Topic
 from npu_workbench.report.composer import TITLES
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import MARGIN, TIGHT, WIDE
-from npu_workbench_ui.widgets import Banner, ScrollingPanel, column, label
+from npu_workbench_ui.widgets import Banner, Fold, Panel, ScrollingPanel, column, label
 
 _PAUSE_MS = 700
 _COMMAND = Qt.KeyboardModifier.ControlModifier
@@ -39,11 +39,12 @@ class ContentsPane(ScrollingPanel):
             grid.addWidget(box, place % rows, place // rows)
             box.clicked.connect(self._choose_sections)
         always = "The first page, and what is not measured on hardware, are always included."
+        self.choice = Fold("Sections", Panel(column(grid, label(always, "muted", wrap=True)), ""))
         super().__init__(
             column(
                 column(label("Title", "heading"), self.title),
                 column(label("Notes", "heading"), self.notes, self.complaint),
-                column(label("Sections", "heading"), grid, label(always, "muted", wrap=True)),
+                self.choice,
                 spacing=MARGIN,
             )
         )
@@ -89,6 +90,7 @@ class ContentsPane(ScrollingPanel):
             self.title.setPlaceholderText(f"{project.model.stem} on {project.chip.title}")
             if (review.title, review.notes) != self._shown:
                 self._show_texts()
+            self.choice.count(len(review.omitted))
             for topic, box in self.sections.items():
                 box.setChecked(topic not in review.omitted)
 
