@@ -115,6 +115,19 @@ def test_fix_all_unblocks_it(form, tmp_path):
     assert sqnr(expected, Emulator(wide)(sample)[net.last]) > 25
 
 
+def test_erf_has_a_close_fix_that_fix_all_leaves_to_the_user(tmp_path):
+    net = Net(SHAPE)
+    net.add("Erf")
+    project = project_of(net, tmp_path, "enpu-v6")
+    assert blocked(fixed(project))
+    project = project.with_settings({"fixes": f"erf-as-tanh:{net.last}"})
+    models.export_model(project, tmp_path / "fixed.onnx", silent)
+    assert not blocked(project)
+    sample = {"x": np.linspace(-4, 4, 144, dtype=np.float32).reshape(SHAPE)}
+    found = OnnxSession((tmp_path / "fixed.onnx").read_bytes())(sample)[net.last]
+    np.testing.assert_allclose(found, net.in_onnxruntime()(sample)[net.last], atol=4e-4)
+
+
 @settings(max_examples=40)
 @given(st.lists(st.integers(1, 3), min_size=5, max_size=6), st.randoms())
 def test_any_transpose_is_done_in_four_axes(shape, random):

@@ -180,3 +180,26 @@ def test_movenets_cpu_operators_and_costs_are_velas(corpus):
     assert budgets.latency.seconds * 500e6 == pytest.approx(10_358_503)
     assert budgets.latency.text.startswith("≥")
     assert budgets.memory.ram.used == 1084.25 * 1024
+
+
+def upsampling(net):
+    net.add("Resize", "", [1.0, 1.0, 2.0, 2.0], mode="linear")
+
+
+def spelled_gelu(net):
+    x = net.last
+    net.add("Div", np.float32(2**0.5))
+    net.add("Erf")
+    net.node("Mul", x, net.add("Add", np.float32(1)))
+    net.add("Mul", np.float32(0.5))
+
+
+@pytest.mark.parametrize("middle", [upsampling, spelled_gelu])
+def test_what_tflite_has_in_a_form_of_its_own_reaches_the_npu(middle, tmp_path):
+    net = Net((1, 3, 8, 8))
+    net.conv(8)
+    middle(net)
+    net.conv(4)
+    result = npu.compile(npu.open(net.save(tmp_path), U55, net.rows(32)), tmp_path / "bundle")
+    assert result.passes
+    assert not any(verdict.placement.is_refusal for verdict in result.inspection.verdicts)

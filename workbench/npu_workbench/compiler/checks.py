@@ -45,7 +45,7 @@ def check_placement(inspection: Inspection) -> Check:
         detail = f"{basis}: {len(fallbacks):,} of {total:,} nodes fall back to the CPU."
         return Check(PLACEMENT, Status.PASSED, detail, fallbacks)
     names = some_of((inspection.nodes[index].label for index in blocked), _MOST_NAMED)
-    detail = f"{basis}: the target's tools refuse {names}."
+    detail = f"{basis}: the target cannot run {names}."
     return Check(PLACEMENT, Status.FAILED, detail, blocked)
 
 

@@ -36,7 +36,7 @@ def _fit(findings: Findings) -> tuple[str, str, str, Tone]:
     if found and found.has_failed:
         return "No", found.problems[0].text.partition("\n")[0], "measured", Tone.BAD
     if blocked := inspection.count(Placement.BLOCKED):
-        detail = f"The target's tools refuse {counted(blocked, 'node')}."
+        detail = f"The target cannot run {counted(blocked, 'node')}."
         return "No", detail, inspection.basis, Tone.BAD
     if budgets is None:
         detail = "No node is blocked. Memory is not known without calibration data."

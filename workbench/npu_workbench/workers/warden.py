@@ -40,11 +40,13 @@ class Warden:
 
 def _end_tree(leader: int) -> None:
     if sys.platform == "win32":
-        subprocess.run(
-            ["taskkill", "/T", "/F", "/PID", str(leader)],
-            capture_output=True,
-            creationflags=NO_CONSOLE,
-        )
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            root = psutil.Process(leader)
+            for process in (root, *root.children(recursive=True)):
+                with suppress(psutil.Error):
+                    process.kill()
     else:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of the dead.
             os.killpg(leader, signal.SIGKILL)

@@ -32,6 +32,18 @@ class TanhGeluAsErf(Rewrite):
         return _gated(edit, node.inputs[0], _erf_gate(edit, node.inputs[0]))
 
 
+class ErfAsTanh(Rewrite):
+    """erf(x) ≈ tanh(2/√π·(x + 0.08943·x³)), to within 0.0004, as in the tanh form of GELU."""
+
+    is_exact = False
+
+    def matches(self, node: Node) -> bool:
+        return node.op == "Erf"
+
+    def replace(self, node: Node, edit: Edit) -> Tensor:
+        return _tanh_gate(edit, edit.with_number("Mul", node.inputs[0], sqrt(2)))
+
+
 class ChainOperands(Rewrite):
     """f(a, b, c) = f(f(a, b), c) for a sum, a maximum or a minimum. A mean is a sum over n."""
 

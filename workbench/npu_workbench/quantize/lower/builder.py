@@ -70,10 +70,18 @@ class Builder:
         if self.scheme.residual_bits and (skip := self._skips.get(tensor.name)):
             return replace(self.integer(skip).grid, bits=self.scheme.residual_bits, signed=True)
         producer = self.graph.producers.get(tensor.name)
-        if self.scheme.follows_litert and producer and producer.op in TFLITE_GRIDS:
-            return TFLITE_GRIDS[producer.op]
         if self.scheme.follows_litert and producer and producer.op == "Resize":
             return self.integer(producer.inputs[0]).grid
+        return self._own(tensor)
+
+    def alone(self, tensor: Tensor) -> ops.Encoding:
+        """What `chosen` gives a tensor that follows no other. It needs no op emitted."""
+        return self._free(self._own(tensor))
+
+    def _own(self, tensor: Tensor) -> ops.Encoding:
+        producer = self.graph.producers.get(tensor.name)
+        if self.scheme.follows_litert and producer and producer.op in TFLITE_GRIDS:
+            return TFLITE_GRIDS[producer.op]
         return self._covering(self._ranges[tensor.name], self.precision.tensor_bits(tensor), tensor)
 
     def _covering(self, span: Range, bits: int, tensor: Tensor) -> ops.Encoding:

@@ -85,8 +85,8 @@ def fallbacks(findings: Findings) -> Iterator[Block]:
     if fallen or blocked:
         yield Paragraph(
             f"Of {counted(len(inspection.nodes), 'node')}, the CPU runs {fallen:,} as fallbacks "
-            f"and the tools refuse {blocked:,}. They are grouped by the rule that they break, and "
-            "a node that breaks several is listed under each."
+            f"and the target cannot run {blocked:,}. They are grouped by the rule that they "
+            "break, and a node that breaks several is listed under each."
         )
     else:
         yield Paragraph(f"No node falls back or is blocked ({inspection.basis}).")

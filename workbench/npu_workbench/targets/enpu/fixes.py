@@ -2,7 +2,12 @@
 
 from npu_workbench.model.rewrites.axes import ExpandLayerNorm, ExpandNorm
 from npu_workbench.model.rewrites.dense import ProductOfMatrices
-from npu_workbench.model.rewrites.elementwise import AbsAsMax, HardSigmoidAsClip, PowerAsProducts
+from npu_workbench.model.rewrites.elementwise import (
+    AbsAsMax,
+    ErfAsTanh,
+    HardSigmoidAsClip,
+    PowerAsProducts,
+)
 from npu_workbench.model.rewrites.movement import (
     GatherInLine,
     PicksAsGathers,
@@ -31,6 +36,7 @@ ENPU_FIXES: tuple[Rewrite, ...] = (
     PowerAsProducts("power-as-mul", "Write the power with Mul, Sqrt or Div"),
     HardSigmoidAsClip("hard-sigmoid-as-clip", "Write it as Mul, Add and Clip"),
     AbsAsMax("abs-as-max", "Take the larger of the value and its negative"),
+    ErfAsTanh("erf-as-tanh", "Approximate it with Tanh, as the tanh form of GELU does"),
     ExpandNorm("norm-as-sum", "Write the norm as Mul, ReduceSum and Sqrt"),
     ExpandLayerNorm("expand-layer-norm", "Write the normalisation out in plain operators"),
 )

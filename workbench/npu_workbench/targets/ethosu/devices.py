@@ -13,6 +13,7 @@ from npu_workbench.plugin import (
     HandOff,
     Handover,
     Latency,
+    Layer,
     Memory,
     Numerics,
     Placer,
@@ -35,7 +36,13 @@ def _scheme(settings: Settings) -> Scheme:
         always_signed=True,
         takes_zero_points=always,
         follows_litert=True,
+        fuses=_has_erf,
     )
+
+
+def _has_erf(formula: Layer) -> bool:
+    """TFLite has GELU, but not the Erf with which exporters spell it out."""
+    return any(node.op == "Erf" for node in formula.nodes)
 
 
 def _place(accelerator: Accelerator, candidate: Candidate) -> Verdicts:
