@@ -34,6 +34,15 @@ def gain(net, scheme, rows):
     return min(after, 60) - min(before, 60)
 
 
+@pytest.mark.parametrize("size", [1e-9, 1e22])
+def test_values_of_any_unit_are_refined(size):
+    net = Net((1, 16))
+    net.add("MatMul", net.weights(16, 16))
+    net.add("Relu")
+    net.add("MatMul", net.weights(16, 4))
+    assert fidelity(net, refining(FINE), rows=net.rows(64) * np.float32(size)) > 55
+
+
 @settings(max_examples=30)
 @given(seed=st.integers(0, 2**32))
 def test_at_16_bits_any_graph_still_computes_the_same(seed):
@@ -56,7 +65,7 @@ def test_patches_times_weights_are_the_layers_output(seed):
         if layer.kind in WEIGHTED and layer.bounds == (-np.inf, np.inf):
             names = layer.inputs[0].name, layer.name
             x, y = net.in_onnxruntime(*names)({"x": net.rows(1)}).values()
-            affine, mean = affine_of(layer), measure_patches(layer, [(x, x)], 1).mean
+            affine, mean = affine_of(layer), measure_patches(layer, [(x, x)], 1, 1).mean
             weights = affine.weights.reshape(len(mean), -1, mean[0].size)
             expected = y.swapaxes(0, layer.channel_axis).reshape(len(affine.bias), -1).mean(axis=1)
             found = (weights @ mean[:, 0]).ravel() + affine.bias

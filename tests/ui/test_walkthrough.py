@@ -41,6 +41,13 @@ def tick(user, row, column):
     user.wait()
 
 
+def flash_shown(user):
+    user.go_to("Compile")
+    shown = user.window.compile.memory.flash.figures.text()
+    user.go_to("Quantize")
+    return shown
+
+
 def sqnr_shown(user):
     user.wait()
     assert user.window.summary.accuracy.isEnabled()
@@ -70,10 +77,10 @@ def test_open_place_quantize_compile_watch_and_save(user, net, tmp_path):
     user.pick(user.control("accuracy_level"), "0")
     user.pick(user.control(SCALE_TYPE), "4")
     assert sqnr_shown(user) != with_defaults
-    assert window.compile.memory.flash.figures.text() == "320 bytes"
+    assert flash_shown(user) == "320 bytes"
     tick(user, row=0, column=1)
     tick(user, row=2, column=2)
-    assert window.compile.memory.flash.figures.text() == "640 bytes"
+    assert flash_shown(user) == "640 bytes"
     chosen = {"accuracy_level": 0, SCALE_TYPE: 4, WEIGHTS: ("stem_out",), OUTPUTS: ("head_out",)}
     assert session.project.settings == chosen
 

@@ -9,6 +9,7 @@ import numpy as np
 from npu_workbench.base.arrays import Array
 from npu_workbench.model.layers import Kind, Layer
 from npu_workbench.model.operators import window_of
+from npu_workbench.quantize.lower.scales import power_of_two_above
 
 # As many patches are drawn as make the usual number of values, and more if they are long.
 _USUAL_VALUES, _PATCHES_PER_UNKNOWN, _MOST_PATCHES = 2**22, 64, 2**15
@@ -51,12 +52,18 @@ class Moments:
     """Between the patches and what they lack."""
 
 
-def measure_patches(layer: Layer, inputs: Iterable[tuple[Array, Array]], samples: int) -> Moments:
+def measure_patches(
+    layer: Layer, inputs: Iterable[tuple[Array, Array]], samples: int, step: float
+) -> Moments:
     """Takes each sample's input to the layer, as quantized and as the float model has it."""
     patches = _Patches(layer, samples)
     count, origin = 0, np.zeros(1)
     sums = [np.zeros(1)] * 4
+    # In units of about the input's step, squares stay within float32 however large the values.
+    unit = float(power_of_two_above(step))
     for centred, lack in patches.batches(inputs):
+        centred /= unit
+        lack /= unit
         # Sums about a first guess at the mean lose no digits when the mean is taken off.
         origin = origin if count else centred.mean(axis=-1, keepdims=True)
         centred -= origin
@@ -73,9 +80,9 @@ def measure_patches(layer: Layer, inputs: Iterable[tuple[Array, Array]], samples
     return Moments(
         count,
         mean=mean,
-        covariance=squares - shift * shift.swapaxes(-1, -2),
+        covariance=(squares - shift * shift.swapaxes(-1, -2)) * unit**2,
         drift=whole_drift,
-        drift_covariance=products - shift * drift.swapaxes(-1, -2),
+        drift_covariance=(products - shift * drift.swapaxes(-1, -2)) * unit**2,
     )
 
 

@@ -89,11 +89,9 @@ class _Walk:
                 builder.scheme.for_layer(layer),
             )
             live = {tensor.name for later in plan.layers[index:] for tensor in later.inputs}
-            rounded = round_layer(
-                affine,
-                measure_patches(layer, self._pairs(layer.inputs[0], live), self._count),
-                limits,
-            )
+            pairs = self._pairs(layer.inputs[0], live)
+            moments = measure_patches(layer, pairs, self._count, limits.source.scale)
+            rounded = round_layer(affine, moments, limits)
             lower_weighted(builder, layer, rounded.weights, rounded.bias)
             stretch = self._factors[layer.name].values if layer.name in self._factors else 1
             self._noises[layer.name] = float(np.mean(rounded.noise / np.square(stretch)))
