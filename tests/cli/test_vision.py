@@ -90,6 +90,13 @@ def test_without_labels_the_range_is_asked_and_float_is_the_truth(detector, type
     assert record["boxes_kept"] > 95
 
 
+def test_without_labels_pictures_go_in_as_is_usual_for_the_head(detector, evaluated):
+    found = evaluated(f"{DATA} --set labels=none --set scale=1/255")
+    stated = evaluated(f"{DATA} --set labels=none --set scale=1/255 --set resize=letterbox")
+    assert "Pictures go in with resize=letterbox, as is usual for such a head." in found["notices"]
+    assert found["metrics"] == stated["metrics"]
+
+
 def test_an_ultralytics_export_needs_no_setting(detector, evaluated):
     notes = {
         "author": "Ultralytics",

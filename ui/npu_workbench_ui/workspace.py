@@ -3,8 +3,9 @@
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import (
     QDockWidget,
@@ -18,6 +19,10 @@ from PySide6.QtWidgets import (
 
 from npu_workbench_ui.preferences import forget, recall_state, remember
 from npu_workbench_ui.widgets import STRETCH, Panel, row
+
+if TYPE_CHECKING:
+    from npu_workbench.live.scope.summary import CaptureSummary
+    from npu_workbench_ui.printing import Drawing
 
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
@@ -132,6 +137,14 @@ class Workspace(QMainWindow):
         """The one that has the keys, or else the one in the centre."""
         panes, focused = self.panes_in_sight, self.window().focusWidget()
         return next((pane for pane in panes if focused and pane.isAncestorOf(focused)), panes[0])
+
+    def drawing(self, size: QSize) -> "Drawing | None":
+        """Of the centre, where that can be drawn better than a picture of its widget."""
+        return None
+
+    def summary(self) -> "CaptureSummary | None":
+        """The figures that go with a snapshot."""
+        return None
 
     def show_pane(self, pane: QWidget, is_wanted: bool) -> None:
         """Hide a pane while it has no use, and its dock with it if no other is left."""

@@ -13,10 +13,10 @@ from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.graph.drawing.export import Framing, drawing_of
 from npu_workbench_ui.graph.export_dialog import part_in_sight
 from npu_workbench_ui.graph.pane import GraphPane
-from npu_workbench_ui.monitor.workspace import MonitorWorkspace
 from npu_workbench_ui.printing import Drawing
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import LIGHT
+from npu_workbench_ui.workspace import Workspace
 
 SLIDE = QSizeF(1280, 720)
 """13⅓ by 7½ inches, as presentation programs have it."""
@@ -41,7 +41,7 @@ def save_pane(session: Session, pane: QWidget) -> None:
 
 
 def drawing_of_pane(pane: QWidget) -> Drawing:
-    if isinstance(owner := pane.parent(), MonitorWorkspace) and (plots := owner.drawing(_PANE)):
+    if isinstance(owner := pane.parent(), Workspace) and (plots := owner.drawing(_PANE)):
         return plots
     if isinstance(pane, GraphPane) and pane.canvas.picture:
         return drawing_of(pane.picture, Framing(part_in_sight(pane.canvas), theme=LIGHT))

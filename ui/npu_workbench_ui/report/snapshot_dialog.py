@@ -15,7 +15,6 @@ from npu_workbench.report.conditions import OUTDATED, conditions_of
 from npu_workbench.report.svg import LARGEST_FILE, safe_svg
 from npu_workbench_ui.graph.pane import GraphPane
 from npu_workbench_ui.jobs import Job
-from npu_workbench_ui.monitor.workspace import MonitorWorkspace
 from npu_workbench_ui.report.contents import edit_review
 from npu_workbench_ui.report.slides import drawing_of_pane
 from npu_workbench_ui.report.snapshots import thumbnail
@@ -57,8 +56,7 @@ class SnapshotDialog(QDialog):
         pane = self._panes[self.pane.currentIndex()]
         self._svg = drawing_of_pane(pane).svg()
         self._taken = datetime.now().astimezone().replace(microsecond=0)
-        monitor = self._workspace if isinstance(self._workspace, MonitorWorkspace) else None
-        self._summary = monitor.summary() if monitor else None
+        self._summary = self._workspace.summary()
         self._conditions = self._conditions_of(pane)
         self.caption.setPlaceholderText(_usual_caption(pane))
         self.complaint.say(refusal := self._refusal())

@@ -35,6 +35,7 @@ from npu_workbench.api.results import (
     ReportResult,
 )
 from npu_workbench.base.arrays import Array
+from npu_workbench.base.disk import suffix_among
 from npu_workbench.base.errors import InputError, unknown_name
 from npu_workbench.compare import plan
 from npu_workbench.compiler.accuracy_check import check_accuracy
@@ -94,8 +95,7 @@ def open(
 def save(project: Subject, path: Place) -> Path:
     """Write a project's file, which the window and the commands open. Arrays go beside it."""
     project, path = project_of(project), path_of(path, "project's file")
-    if path.suffix.lower() != SUFFIX:
-        raise InputError(f"{path.name} would be a project, so its name must end in {SUFFIX}.")
+    suffix_among(path, SUFFIX)
     with working():
         save_project(project, path)
     return path

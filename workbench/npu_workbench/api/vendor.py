@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from npu_workbench.api.arguments import Place, Subject, Watcher, path_of, project_of, working
 from npu_workbench.api.models import inspect, pipeline_for
-from npu_workbench.base.errors import InputError, file_access
-from npu_workbench.compiler.bundle.folder import replacing_folder, write_files
+from npu_workbench.base.errors import InputError
+from npu_workbench.compiler.bundle.folder import replacing_folder, require_empty, write_files
 from npu_workbench.compiler.vendor.results import ReadBack
 from npu_workbench.compiler.vendor.tools import Invocation, saved_locations
 from npu_workbench.project.inputs import spare_inputs
@@ -68,7 +68,7 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
     """
     from npu_workbench.compiler.stages.handoff import NoHandOff
 
-    _require_empty(folder)
+    require_empty(folder)
     spare_inputs(project, folder, is_folder=True)
     hand_off = pipeline_for(project, report).hand_off
     if hand_off is None:
@@ -79,13 +79,7 @@ def stage_build(project: Project, folder: Path, report: Report) -> Invocation:
         raise InputError(f"For {project.chip.title}, Compile runs the vendor's compiler itself.")
     invocation = Invocation.of(hand_off.build, saved_locations(project.chip.family))
     with replacing_folder(folder.resolve()) as draft:
-        _require_empty(folder)
+        require_empty(folder)
         (draft / hand_off.build.results).mkdir(parents=True)
         write_files(draft, hand_off.files)
     return invocation
-
-
-def _require_empty(folder: Path) -> None:
-    with file_access("write", folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")

@@ -70,6 +70,6 @@ def require_writable(path: Path) -> None:
 def suffix_among(path: Path, *suffixes: str) -> str:
     """The suffix that says in which format to write."""
     if (suffix := path.suffix.lower()) not in suffixes:
-        choices = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        choices = " or ".join(filter(None, (", ".join(suffixes[:-1]), suffixes[-1])))
         raise InputError(f"Cannot write {path.name}: its name must end in {choices}.")
     return suffix

@@ -17,7 +17,7 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import progress_bar, silent
 from npu_workbench.base.wording import byte_text
 from npu_workbench.cli.console import echo_json, echo_table, notify
-from npu_workbench.cli.source import PATH, Command, Request, takes_source
+from npu_workbench.cli.source import PATH, Request, takes_source, together
 from npu_workbench.live.ports import is_url
 from npu_workbench.live.recording import Recorder
 from npu_workbench.live.signals import Block, Health, Origin, Role
@@ -41,50 +41,37 @@ _LARGEST_SOURCE = 2**20
 _BYTE = click.IntRange(0, 255)
 
 
-def takes_board(command: Command) -> Command:
-    options = (
-        click.option(
-            "--port", metavar="PORT_OR_URL", help="COM3, socket://HOST:N, udp://ADDRESS:N."
-        ),
-        click.option("--baud", type=int, default=USUAL_BAUD, show_default=True),
-        click.option(
-            "--virtual",
-            "machine",
-            type=click.Choice(("host", "qemu"), case_sensitive=False),
-            help="Build the firmware of SOURCE, and run it here in place of a board.",
-        ),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+takes_board = together(
+    click.option("--port", metavar="PORT_OR_URL", help="COM3, socket://HOST:N, udp://ADDRESS:N."),
+    click.option("--baud", type=int, default=USUAL_BAUD, show_default=True),
+    click.option(
+        "--virtual",
+        "machine",
+        type=click.Choice(("host", "qemu"), case_sensitive=False),
+        help="Build the firmware of SOURCE, and run it here in place of a board.",
+    ),
+)
 
 
-def takes_stream(command: Command) -> Command:
-    """The arguments of `_connect`."""
-    options = (
-        click.option("--protocol", type=click.Choice(PROTOCOLS), help="By default, workbench."),
-        click.option(
-            "--struct", type=PATH, metavar="FILE.h", help="The C struct of binary frames."
-        ),
-        click.option(
-            "--channels", default="", metavar="A,B,C", help="What the model takes, in order."
-        ),
-        click.option("--live-preview", is_flag=True, help="dap: the results, not the sensor."),
-        click.option("--sensor", type=_BYTE, default=0, metavar="INDEX", help="dap: which sensor."),
-        click.option("--model", type=_BYTE, default=0, metavar="INDEX", help="dap: which model."),
-        click.option(
-            "--samples",
-            type=click.IntRange(1),
-            default=DapOptions().samples,
-            metavar="N",
-            help="dap: the length of a capture.",
-        ),
-        click.option("--repeat/--once", "repeats", default=True, help="dap: capture again."),
-        click.option("--signed", is_flag=True, help="dap: read unsigned samples as signed."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return takes_board(command)
+takes_stream = together(
+    takes_board,
+    click.option("--protocol", type=click.Choice(PROTOCOLS), help="By default, workbench."),
+    click.option("--struct", type=PATH, metavar="FILE.h", help="The C struct of binary frames."),
+    click.option("--channels", default="", metavar="A,B,C", help="What the model takes, in order."),
+    click.option("--live-preview", is_flag=True, help="dap: the results, not the sensor."),
+    click.option("--sensor", type=_BYTE, default=0, metavar="INDEX", help="dap: which sensor."),
+    click.option("--model", type=_BYTE, default=0, metavar="INDEX", help="dap: which model."),
+    click.option(
+        "--samples",
+        type=click.IntRange(1),
+        default=DapOptions().samples,
+        metavar="N",
+        help="dap: the length of a capture.",
+    ),
+    click.option("--repeat/--once", "repeats", default=True, help="dap: capture again."),
+    click.option("--signed", is_flag=True, help="dap: read unsigned samples as signed."),
+)
+"""The arguments of `_connect`."""
 
 
 def _connect(

@@ -9,7 +9,6 @@ from npu_workbench.api import accuracy, models, scripting
 from npu_workbench.api.arguments import working
 from npu_workbench.api.bundles import ENGINE_NAMES, start_run
 from npu_workbench.api.decoding import write_run
-from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import conclude, echo_table, notify
 from npu_workbench.cli.source import PATH, Request, project_saver, settings_in, takes_source
 from npu_workbench.data.kinds import data_path
@@ -52,8 +51,6 @@ def train(
 
     It learns from the labels or, without any, from the float model. It needs PyTorch.
     """
-    if save and save.suffix.lower() != SUFFIX:
-        raise InputError(f"--save takes a project file, which ends in {SUFFIX}, not '{save}'.")
     project, keep = request.project(), project_saver(save) if save else None
     models.require_room(project, output)
     project = scripting.train(project, labels, **changes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import wraps
+from functools import reduce, wraps
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ import click
 from msgspec.structs import replace
 
 from npu_workbench.base.arrays import Shape
+from npu_workbench.base.disk import suffix_among
 from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import notify
 from npu_workbench.data.kinds import data_path
 from npu_workbench.project.data_options import DATA_OPTIONS, idle_data_settings
 from npu_workbench.project.document import digest_on_disk
-from npu_workbench.project.file import save_project
+from npu_workbench.project.file import SUFFIX, save_project
 from npu_workbench.project.inputs import spare, spare_inputs
 from npu_workbench.project.project import Project, parse_shape
 from npu_workbench.project.sources import open_source
@@ -62,6 +63,7 @@ class Request:
 
 def project_saver(path: Path) -> Callable[[Project], Path]:
     """For after long work. A file that has changed meanwhile stays, and gets a neighbour."""
+    suffix_among(path, SUFFIX)
     known = digest_on_disk(path)
 
     def save(project: Project) -> Path:
@@ -76,29 +78,30 @@ def project_saver(path: Path) -> Callable[[Project], Path]:
     return save
 
 
-def takes_inputs(command: Command) -> Command:
-    """The options that say what a model is given: shapes, data and settings."""
-    options = (
-        click.option(
-            "--shape", "shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input."
-        ),
-        click.option(
-            "--calibration",
-            type=data_path,
-            metavar="DATA",
-            help="Samples to quantize on, or 'random'.",
-        ),
-        click.option("--evaluation", type=data_path, metavar="DATA", help="Samples to score on."),
-        click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+def together(*parameters: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator for several, which the help lists in this order."""
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(parameters), command)
+
+
+takes_inputs = together(
+    click.option(
+        "--shape", "shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input."
+    ),
+    click.option(
+        "--calibration",
+        type=data_path,
+        metavar="DATA",
+        help="Samples to quantize on, or 'random'.",
+    ),
+    click.option("--evaluation", type=data_path, metavar="DATA", help="Samples to score on."),
+    click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting."),
+)
+"""The options that say what a model is given: shapes, data and settings."""
 
 
 def takes_source(required: bool = True) -> Callable[[Command], Command]:
     """Give a command the shared arguments, gathered into a Request as its first parameter."""
-    parameters = (
+    shared = together(
         click.argument("source", required=required),
         click.option("--target", metavar="T", help="The chip; 'targets' lists them."),
         takes_inputs,
@@ -110,10 +113,7 @@ def takes_source(required: bool = True) -> Callable[[Command], Command]:
             request = Request(*(arguments.pop(field.name) for field in fields(Request)))
             command(request, **arguments)
 
-        decorated: Command = gathered
-        for parameter in reversed(parameters):
-            decorated = parameter(decorated)
-        return decorated
+        return shared(gathered)
 
     return decorate
 

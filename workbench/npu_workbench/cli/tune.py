@@ -8,38 +8,32 @@ import click
 from npu_workbench.api import tuning
 from npu_workbench.base.errors import InputError
 from npu_workbench.cli.console import conclude, notify
-from npu_workbench.cli.source import PATH, Command, Request, project_saver, takes_source
-from npu_workbench.project.file import SUFFIX
+from npu_workbench.cli.source import PATH, Request, project_saver, takes_source, together
 from npu_workbench.project.project import Project
 from npu_workbench.tasks.metrics import Limit
 from npu_workbench.tuning import text
 from npu_workbench.tuning.curve import Curve, SearchGoal
 
-
-def _takes_goal(command: Command) -> Command:
-    options = (
-        takes_source(),
-        click.option(
-            "--goal",
-            "goals",
-            type=Limit.parse,
-            multiple=True,
-            metavar="METRIC=VALUE",
-            help="Such as agreement=95 or sqnr=25.",
-        ),
-        click.option(
-            "--factor",
-            "--mixed-precision-factor",
-            "factor",
-            type=float,
-            help="The time allowed, over the time with 8 bits.",
-        ),
-        click.option("-o", "--output", type=PATH, metavar="PROJECT", help="Save a project."),
-        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+_takes_goal = together(
+    takes_source(),
+    click.option(
+        "--goal",
+        "goals",
+        type=Limit.parse,
+        multiple=True,
+        metavar="METRIC=VALUE",
+        help="Such as agreement=95 or sqnr=25.",
+    ),
+    click.option(
+        "--factor",
+        "--mixed-precision-factor",
+        "factor",
+        type=float,
+        help="The time allowed, over the time with 8 bits.",
+    ),
+    click.option("-o", "--output", type=PATH, metavar="PROJECT", help="Save a project."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+)
 
 
 @click.command()
@@ -98,7 +92,5 @@ def _saver(output: Path | None) -> Callable[[Project], None]:
     """A name that will not do is refused before the long work."""
     if output is None:
         return lambda _: None
-    if output.suffix.lower() != SUFFIX:
-        raise InputError(f"{output.name} would be a project, so its name must end in {SUFFIX}.")
     keep = project_saver(output)
     return lambda project: notify(f"Wrote {keep(project)}.")

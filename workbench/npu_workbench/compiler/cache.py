@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from platformdirs import user_cache_path
@@ -13,12 +15,23 @@ import npu_workbench
 from npu_workbench.base.archive import Record, load_record, save_record
 from npu_workbench.base.errors import InputError
 
+Found = TypeVar("Found")
+
 LARGEST_CACHE = 2**30
 """Bytes. The entries that were used longest ago go first."""
 
 
 def cache_key(*inputs: object) -> str:
     return hashlib.sha256(msgspec.json.encode([_code_stamp(), inputs], order="sorted")).hexdigest()
+
+
+def cached(key: str, kind: type[Record], compute: Callable[[], Found]) -> Record | Found:
+    """None is not kept."""
+    if (known := recall(key, kind)) is not None:
+        return known
+    if (found := compute()) is not None:
+        remember(key, found)
+    return found
 
 
 def recall(key: str, kind: type[Record]) -> Record | None:

@@ -9,7 +9,7 @@ from npu_workbench.analysis.cost.memory import Memory, Need
 from npu_workbench.base.wording import percent_text, some_of
 from npu_workbench.codegen.host import CFailure, NoCompiler, find_compiler, run_self_test
 from npu_workbench.codegen.sources import GeneratedC
-from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.cache import cache_key, cached
 from npu_workbench.compiler.results import TIGHT_SHARE, Check, Inspection, Status, why_no_latency
 from npu_workbench.compiler.stages.code import NoC
 from npu_workbench.placement.verdicts import Placement
@@ -84,11 +84,12 @@ def _self_test(code: GeneratedC) -> Check:
     compiler = find_compiler()
     stamp = Path(compiler[0]).stat().st_mtime
     key = cache_key(code.files, compiler, stamp, os.environ.get("CFLAGS"))
-    if (check := recall(key, Check)) is None:
+
+    def passed() -> Check:
         verdict = run_self_test(code).removeprefix(f"{code.module}: ")
-        check = Check(C_CODE, Status.PASSED, f"Self-test on this computer: {verdict}.")
-        remember(key, check)
-    return check
+        return Check(C_CODE, Status.PASSED, f"Self-test on this computer: {verdict}.")
+
+    return cached(key, Check, passed)
 
 
 def check_memory(memory: Memory, target: Target) -> Iterator[Check]:

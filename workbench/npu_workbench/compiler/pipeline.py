@@ -17,7 +17,7 @@ from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import Aside, Stage, Step, Tick, silent
 from npu_workbench.codegen.sources import GeneratedC
 from npu_workbench.compiler.accuracy_check import check_accuracy
-from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.cache import cache_key, cached, recall, remember
 from npu_workbench.compiler.fixes.search import Trial, find_better_tools
 from npu_workbench.compiler.results import Check, Inspection, Quantization, Status
 from npu_workbench.compiler.stages.code import NoC, generate, signal_plan
@@ -126,9 +126,7 @@ class Pipeline:
     @cached_property
     def split(self) -> Split:
         key = cache_key("split", self.program_key, self.scored.digest, self._is_random)
-        if (split := recall(key, Split)) is None:
-            remember(key, split := self.split_of(self.scored))
-        return split
+        return cached(key, Split, lambda: self.split_of(self.scored))
 
     def split_of(self, samples: Samples) -> Split:
         if self.is_prequantized:

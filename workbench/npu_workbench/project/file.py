@@ -32,8 +32,10 @@ _FORMAT_1 = {
     "refine": False,
     "advanced_options:quantization_scale_type": 0,
     "scale": "1",
+    "channel_order": "rgb",
+    "resize": "stretch",
 }
-"""What format 1 meant by saying nothing: the vendor's method, and pixels from 0 to 255."""
+"""What format 1 meant by saying nothing: the vendor's method, and pictures as they are read."""
 # tomllib's time and memory grow with the square of a key's parts.
 _ENDLESS_KEY = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){200}"""

@@ -12,25 +12,8 @@ LARGEST_FILE = 16 * 2**20
 _DEEPEST = 16
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 _ELEMENTS = frozenset(
-    [
-        "g",
-        "defs",
-        "clipPath",
-        "mask",
-        "pattern",
-        "linearGradient",
-        "radialGradient",
-        "stop",
-        "path",
-        "rect",
-        "circle",
-        "ellipse",
-        "line",
-        "polyline",
-        "polygon",
-        "text",
-        "image",
-    ]
+    {"g", "defs", "clipPath", "mask", "pattern", "linearGradient", "radialGradient", "stop"}
+    | {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "text", "image"}
 )
 _ATTRIBUTE = re.compile(
     r"(fill|stroke|stop|font|clip)(-[a-z]+)?|id|d|points|transform|opacity|mask|offset|viewBox"

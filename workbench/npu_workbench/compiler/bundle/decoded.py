@@ -13,7 +13,7 @@ from npu_workbench.base.arrays import Arrays
 from npu_workbench.base.disk import read_whole, replacing
 from npu_workbench.base.errors import InputError, file_access
 from npu_workbench.base.runtime import OnnxSession
-from npu_workbench.compiler.bundle.folder import replacing_folder
+from npu_workbench.compiler.bundle.folder import replacing_folder, require_empty
 from npu_workbench.compiler.bundle.manifest import LARGEST_MANIFEST, Manifest, listed_file
 from npu_workbench.data.annotations import DETECTION, UNLABELLED, VOID, Boxes, Mask, Photo
 from npu_workbench.data.preprocessing import AUTO, Preprocessing
@@ -78,9 +78,7 @@ def write_masks(
     folder: Path, results: Iterable[Result], data: Path, photos: Sequence[Photo]
 ) -> None:
     """Palette PNGs under the photos' names, in Pascal VOC's colours."""
-    with file_access("write", folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")
+    require_empty(folder)
     top = data if data.is_dir() else data.parent
     with replacing_folder(folder.resolve()) as draft:
         for index, mask in enumerate(results):

@@ -65,6 +65,12 @@ def carry_over(
         shutil.copy2(path, copy, follow_symlinks=False)
 
 
+def require_empty(folder: Path) -> None:
+    with file_access("write", folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. It was left as it is; choose a new folder.")
+
+
 def require_replaceable(folder: Path, ours: Collection[str]) -> None:
     """To be asked before the long work that would fill it."""
     inside = {folder / part for name in ours for part in (Path(name), *Path(name).parents)}

@@ -92,11 +92,8 @@ class ToolsOffer:
 
     @property
     def summary(self) -> str:
-        count = len(self.origins)
-        return (
-            f"Tools {self.tools} take {count:,} more node{'s' * (count > 1)}. "
-            "The board's SDK must go with them."
-        )
+        more = counted(len(self.origins), "more node")
+        return f"Tools {self.tools} take {more}. The board's SDK must go with them."
 
 
 @dataclass(frozen=True)

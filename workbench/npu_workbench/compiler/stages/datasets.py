@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from npu_workbench.base.errors import InputError
-from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.cache import cache_key, cached
 from npu_workbench.compiler.stages.guesses import LabelTrial, try_labels
 from npu_workbench.compiler.stages.network import Prepared
 from npu_workbench.compiler.stages.pictures import Pictures
@@ -160,11 +160,7 @@ class Datasets:
         if not samples.has_guessed_labels:
             return None
         key = cache_key("labels", self._prepared.key, samples.digest, samples.classes, samples.task)
-        if (trial := recall(key, LabelTrial)) is None and (
-            trial := try_labels(self._network, samples)
-        ):
-            remember(key, trial)
-        return trial
+        return cached(key, LabelTrial, lambda: try_labels(self._network, samples))
 
     @property
     def _steps(self) -> Preprocessing:

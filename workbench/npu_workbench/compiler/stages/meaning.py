@@ -11,7 +11,7 @@ from msgspec import Struct
 from npu_workbench.base.arrays import Arrays, shape_text
 from npu_workbench.base.errors import InputError, Question
 from npu_workbench.base.runtime import OnnxSession
-from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.cache import cache_key, cached
 from npu_workbench.compiler.stages.network import Prepared, open_model
 from npu_workbench.data import pixels
 from npu_workbench.data.annotations import DETECTION, PICTURE_TASKS, SEGMENTATION
@@ -75,11 +75,7 @@ class Vision:
         contents = [list(each.contents(self._network.inputs)) for each in tries]
         known = (stated, self._steps.decoder, has_masks)
         key = cache_key("meaning", self._prepared.key, contents, known)
-        if (meaning := recall(key, Meaning)) is None:
-            session = float_session(self._network)
-            outputs = [list(map(session, each.feeds(self._network.inputs))) for each in tries]
-            remember(key, meaning := self._meaning_of(outputs, has_masks))
-        return meaning
+        return cached(key, Meaning, lambda: self._meaning_of(self._outputs_on(tries), has_masks))
 
     @cached_property
     def decoder(self) -> Decoder | None:
@@ -91,10 +87,7 @@ class Vision:
             return TailModel(to_onnx(tail).SerializeToString())
         if not self._prepared.model.cut.outputs:
             return TailModel()
-        key = cache_key("tail", self._prepared.key)
-        if (found := recall(key, TailModel)) is None:
-            remember(key, found := self._cut_tail())
-        return found
+        return cached(cache_key("tail", self._prepared.key), TailModel, self._cut_tail)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -143,6 +136,10 @@ class Vision:
                 other = prepared_anew(samples, ports, pixels.UNIT.applied_to(self._steps))
                 other.feed(0, ports)
                 yield other
+
+    def _outputs_on(self, tries: Sequence[Samples]) -> list[list[Arrays]]:
+        session = float_session(self._network)
+        return [list(map(session, each.feeds(self._network.inputs))) for each in tries]
 
     def _meaning_of(self, tries: Sequence[Sequence[Arrays]], has_masks: bool) -> Meaning:
         assert self.canvas

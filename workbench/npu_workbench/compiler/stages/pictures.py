@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.wording import counted, some_of
-from npu_workbench.compiler.cache import cache_key, recall, remember
+from npu_workbench.compiler.cache import cache_key, cached
 from npu_workbench.compiler.stages.guesses import range_by_labels
 from npu_workbench.compiler.stages.meaning import Vision
 from npu_workbench.compiler.stages.network import Prepared
@@ -61,6 +62,8 @@ class Pictures:
             return steps
         if self._fit:
             steps = self._fit.chosen.habit.applied_to(steps)
+        else:
+            steps = replace(steps, **self._by_habit)
         return replace(steps, classes=self._fit.classes if self._fit else self.vision.classes)
 
     @property
@@ -134,6 +137,15 @@ class Pictures:
     def _habit(self) -> Habit | None:
         return self.vision.decoder.head.habit if self.vision.decoder else None
 
+    @cached_property
+    def _by_habit(self) -> dict[str, Any]:
+        """What the head's habit changes of the steps that nothing else tells."""
+        if not (self._habit and self._plain):
+            return {}
+        start, choices = self._start()
+        usual = {key: getattr(start, key) for key in choices if key != "pixels"}
+        return {key: value for key, value in usual.items() if value != getattr(self._ranged, key)}
+
     def _holds_arrays(self, path: Path) -> bool:
         with suppress(InputError):
             kinds = kinds_in(path, self._network.inputs, self._given).values()
@@ -146,11 +158,7 @@ class Pictures:
 
         key = cache_key("pixel range", self._prepared.key, read(pixels.LEVELS).digest)
         ranges = pixels.usual_ranges(self._given, channels)
-        if (usual := recall(key, PixelRange)) is None and (
-            usual := range_by_labels(self._network, ranges, read)
-        ):
-            remember(key, usual)
-        return usual
+        return cached(key, PixelRange, lambda: range_by_labels(self._network, ranges, read))
 
     @cached_property
     def _plain(self) -> dict[Path, Samples]:
@@ -207,8 +215,7 @@ class Pictures:
         names = labels.names if isinstance(labels, BoxLabels) else ()
         known = (names, self.vision.classes, start, choices, [*map(self._is_stated, CHOICES)])
         key = cache_key("label fit", self._prepared.key, samples.digest, path.name, known)
-        if (fit := recall(key, LabelFit)) is None:
-            remember(key, fit := self._tried(path, samples, labels, start, choices))
+        fit = cached(key, LabelFit, lambda: self._tried(path, samples, labels, start, choices))
         if fit.chosen.score < _LEAST_SCORE and "pixels" in choices:
             raise self._range_question
         return fit
@@ -255,15 +262,9 @@ class Pictures:
             usual, reason = self._found_range
             is_noted = self._noted.resize == "letterbox" and "resize" not in self._project.settings
             yield f"Pixels go in as {usual.title}{', letterboxed' * is_noted}, {reason}."
-        if self._habit and not self._fit:
-            start, choices = self._start()
-            if any(
-                getattr(start, key) != getattr(self.steps, key) for key in {*choices} - {"pixels"}
-            ):
-                yield (
-                    f"Such a head usually takes channel_order={start.channel_order} and "
-                    f"resize={start.resize}. Set them, or give labels to try them on."
-                )
+        if self._by_habit and not self._fit:
+            usual_steps = " and ".join(map("=".join, self._by_habit.items()))
+            yield f"Pictures go in with {usual_steps}, as is usual for such a head."
         if fit := self._fit:
             metric = "an mAP" if self.vision.decoder else "a mean IoU"
             tried = f"on {counted(fit.photos, 'photo')} of {fit.data}"
