@@ -13,8 +13,13 @@ from charset_normalizer import from_path
 
 from npu_workbench.base.errors import InputError, file_access
 
-_TEXT_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
-"""The strictest first, since nearly any bytes are valid Windows-1252."""
+_TEXT_ENCODINGS = {
+    "utf_8": "utf-8-sig",
+    "utf_16": "utf-16",
+    "cp1252": "cp1252",
+    "latin_1": "latin-1",
+}
+"""The strictest first. Nearly any bytes are valid Windows-1252, and all are valid Latin-1."""
 
 
 def read_whole(path: Path, limit: int, kind: str) -> bytes:
@@ -31,9 +36,11 @@ def encoding_of(path: Path) -> str:
     with file_access("read", path):
         matches = from_path(path, cp_isolation=list(_TEXT_ENCODINGS), threshold=inf)
     possible = {name for match in matches for name in match.could_be_from_charset}
-    if codec := next((codec for name, codec in _TEXT_ENCODINGS.items() if name in possible), None):
-        return codec
-    raise InputError(f"{path.name} is not text. Save it again as CSV UTF-8.")
+    return next(codec for name, codec in _TEXT_ENCODINGS.items() if name in possible)
+
+
+def read_text(path: Path, limit: int, kind: str) -> str:
+    return read_whole(path, limit, kind).decode(encoding_of(path))
 
 
 def file_digest(path: Path) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from npu_workbench.analysis.cost.latency import latency_text
 from npu_workbench.api import live
-from npu_workbench.base.disk import encoding_of, read_whole
+from npu_workbench.base.disk import read_text
 from npu_workbench.base.errors import InputError
 from npu_workbench.base.progress import progress_bar, silent
 from npu_workbench.base.wording import byte_text
@@ -94,11 +94,7 @@ def _connect(
     if record and record.suffix.lower() in (".onnx", ".npuproj", ".npy", ".npz", ".h", ".c"):
         raise click.BadParameter("a recording is a .csv file.", param_hint="--record")
     project = request.project(output=record) if request.source else None
-    source = (
-        read_whole(struct, _LARGEST_SOURCE, "a struct").decode(encoding_of(struct))
-        if struct
-        else ""
-    )
+    source = read_text(struct, _LARGEST_SOURCE, "a struct") if struct else ""
     saved = project.monitor if project else Monitoring()
     connection = live.connection_to(port, saved, protocol, baud, source)
     if isinstance(connection, PortConnection):

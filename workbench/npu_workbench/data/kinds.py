@@ -104,7 +104,7 @@ def _without_masks(files: list[Path], top: Path) -> list[Path]:
         if any(part.lower() in MASK_FOLDERS for part in file.relative_to(top).parts[:-1])
     }
     stems = {file.stem for file in files if file not in masks}
-    are_masks = all(file.suffix == ".png" and mask_stem(file) in stems for file in masks)
+    are_masks = all(file.suffix.lower() == ".png" and mask_stem(file) in stems for file in masks)
     return [file for file in files if file not in masks] if are_masks else files
 
 

@@ -153,6 +153,14 @@ def range_spanning(
     return None
 
 
+def with_calibrated_range(steps: Preprocessing, port: str, channels: int) -> Preprocessing:
+    """For pictures, where arrays calibrated the model. It asks unless those fill a usual range."""
+    span = steps.like.ranges.get(port)
+    if usual := span and range_spanning(span, steps, channels):
+        return usual.applied_to(steps)
+    raise range_question(steps, channels)
+
+
 def expects_levels(steps: Preprocessing) -> bool:
     """Whether the mean and the scale are those of a model that was trained on 8-bit pictures."""
     scales = map(number_in, steps.scale)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from npu_workbench.base.arrays import Array
 from npu_workbench.base.errors import InputError
+from npu_workbench.base.wording import counted
 
 AUTO = "auto"
 NO_LABELS = NO_TIME = "none"
@@ -97,8 +98,8 @@ class Normalization:
         for key, values in (("mean", steps.mean), ("scale", steps.scale)):
             if len(values) not in (1, channels):
                 raise InputError(
-                    f"{key} has {len(values)} values, but the data has {channels} "
-                    f"channel{'s' * (channels != 1)}. Give one value, or one for each channel, "
+                    f"{key} has {len(values)} values, but the data has "
+                    f"{counted(channels, 'channel')}. Give one value, or one for each channel, "
                     "with decimal points."
                 )
         return cls(*(np.array(list(map(number_in, each))) for each in (steps.mean, steps.scale)))

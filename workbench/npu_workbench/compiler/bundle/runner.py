@@ -27,8 +27,4 @@ def preprocessing_for(bundle: Bundle, data: Path, changes: Mapping[str, object])
         return steps
     if not (pictures := unranged_pictures(data, bundle.program.input_buffers, steps)):
         return steps
-    port, channels = pictures
-    span = steps.like.ranges.get(port)
-    if usual := span and pixels.range_spanning(span, steps, channels):
-        return usual.applied_to(steps)
-    raise pixels.range_question(steps, channels)
+    return pixels.with_calibrated_range(steps, *pictures)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import e, isclose
 from pathlib import Path
 
-from npu_workbench.base.disk import read_whole
+from npu_workbench.base.disk import read_text
 from npu_workbench.base.errors import InputError
 from npu_workbench.data.features import steps
 from npu_workbench.data.features.notation import steps_in, steps_text
@@ -134,8 +134,7 @@ MODELMAKER_PRESETS = {name: recipe.steps() for name, recipe in _RECIPES.items()}
 
 
 def steps_in_header(path: Path) -> tuple[Step, ...]:
-    data = read_whole(path, _LARGEST_HEADER, "header")
-    text = data.decode("utf-16" if b"\0" in data else "utf-8-sig", errors="replace")
+    text = read_text(path, _LARGEST_HEADER, "a header")
     found = _DEFINITION.findall("\n".join(_COMMENT.sub(" ", text).splitlines()))
     macros = {name: value.strip() for name, value in found}
     if others := sorted({name for name, value in macros.items() if not value} - _COVERED):

@@ -1,7 +1,6 @@
 """Labelled boxes: COCO JSON, YOLO text and Pascal VOC XML."""
 
 import hashlib
-import json
 import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.arrays import Array
-from npu_workbench.base.disk import read_whole
+from npu_workbench.base.disk import read_text
 from npu_workbench.base.errors import InputError
 from npu_workbench.data.annotations import Boxes, Objects, Photo, Size
 from npu_workbench.data.readers.classes import classes_beside, classes_in
@@ -54,15 +53,13 @@ class BoxLabels:
     def numbers_in(self, classes: Sequence[str]) -> list[int]:
         """The model's number for each name, or −1. A name may be spelled in another way."""
         own, known = list(map(folded, self.names)), list(map(folded, classes))
-        is_in_step = len(own) == len(known)
-        return [
-            known.index(name)
-            if name in known
-            else at
-            if is_in_step and known[at] not in own
-            else -1
-            for at, name in enumerate(own)
-        ]
+
+        def number_of(at: int, name: str) -> int:
+            if name in known:
+                return known.index(name)
+            return at if len(own) == len(known) and known[at] not in own else -1
+
+        return [number_of(at, name) for at, name in enumerate(own)]
 
     def attached(self, photo: Photo, numbers: Sequence[int] = ()) -> Photo:
         """`numbers` renumbers the classes. Boxes of a class that becomes −1 are left out."""
@@ -252,11 +249,7 @@ def _voc_page(file: Path) -> tuple[list[float], list[tuple[str, _Labelled]]]:
 
 
 def _text(path: Path) -> str:
-    content = read_whole(path, LARGEST_ANNOTATIONS, "a file of labelled boxes")
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+    return read_text(path, LARGEST_ANNOTATIONS, "a file of labelled boxes")
 
 
 def _scale(photo: Photo, width: float, height: float) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 import yaml
 
-from npu_workbench.base.disk import encoding_of, read_whole
+from npu_workbench.base.disk import read_text
 from npu_workbench.base.errors import InputError
 
 LARGEST_LIST = 2**22
@@ -42,7 +42,7 @@ def classes_in(name: str, folders: Iterable[Path]) -> list[str]:
     places = (folder / PureWindowsPath(name).as_posix() for folder in folders)
     if (path := next(filter(Path.is_file, places), None)) is None:
         raise InputError(f"classes is '{name}', and there is no such file.")
-    text = read_whole(path, LARGEST_LIST, "a list of classes").decode(encoding_of(path))
+    text = read_text(path, LARGEST_LIST, "a list of classes")
     names = _structured(text, path) if path.suffix.lower() in _STRUCTURED else _lines(text)
     if not names:
         raise InputError(f"{path.name} names no classes.")

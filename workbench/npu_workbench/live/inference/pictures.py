@@ -7,7 +7,7 @@ import numpy as np
 
 from npu_workbench.base.errors import InputError
 from npu_workbench.compiler.pipeline import Pipeline
-from npu_workbench.data.pixels import Raster, range_question, range_spanning
+from npu_workbench.data.pixels import Raster, with_calibrated_range
 from npu_workbench.data.preprocessing import Preprocessing
 from npu_workbench.data.readers.images import picture_as_input
 from npu_workbench.data.samples import Port
@@ -64,7 +64,4 @@ def _steps_for(pipeline: Pipeline, port: Port) -> Preprocessing:
     is_told = steps.like.pixel_bits or steps.normalizes or states_range(pipeline.project.settings)
     if is_told or np.dtype(port.dtype).kind != "f":
         return steps
-    span = steps.like.ranges.get(port.name)
-    if usual := span and range_spanning(span, steps, channels):
-        return usual.applied_to(steps)
-    raise range_question(steps, channels)
+    return with_calibrated_range(steps, port.name, channels)

@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2, json_format, message_factory, text_f
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import EncodeError, Message
 
-from npu_workbench.base.disk import encoding_of, read_whole
+from npu_workbench.base.disk import read_text
 from npu_workbench.base.errors import InputError
 
 LARGEST_PROTOTXT = 2**20
@@ -57,7 +57,7 @@ _ENUMS = {
 
 def read_prototxt(path: Path) -> Fields:
     """The fields that the file gives. One that TI's schema lacks is an error, as it is for TI."""
-    text = read_whole(path, LARGEST_PROTOTXT, "a prototxt").decode(encoding_of(path))
+    text = read_text(path, LARGEST_PROTOTXT, "a prototxt")
     try:
         message = text_format.Parse(text, _top()())
         message.SerializeToString()  # which names any required field that is missing

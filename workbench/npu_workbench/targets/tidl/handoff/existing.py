@@ -18,7 +18,7 @@ from npu_workbench.base.wording import some_of
 from npu_workbench.settings.options import NameList, Option
 from npu_workbench.targets.tidl.option_kinds import Prototxt
 from npu_workbench.targets.tidl.placement_options import NO_OPTIMIZER
-from npu_workbench.targets.vendor.readback import read_text
+from npu_workbench.targets.vendor.readback import read_log
 from npu_workbench.targets.vendor.toolchain import ImportedSettings
 
 LARGEST_CONFIGURATION = 2**20
@@ -31,7 +31,7 @@ _OPTIMIZER_LEVEL = "onnxruntime:graph_optimization_level"
 def read_configuration(
     options: Mapping[str, Option[Any]], path: Path, model: Path
 ) -> ImportedSettings:
-    text = read_text(path)
+    text = read_log(path)
     if len(text) > LARGEST_CONFIGURATION:
         raise InputError(f"{path.name} is over 1 MiB, which is the limit for a configuration.")
     try:

@@ -19,7 +19,7 @@ from npu_workbench.targets.vendor.readback import (
     VendorResults,
     has_content,
     of_another_model,
-    read_text,
+    read_log,
 )
 
 ALLOWED_NODES = "allowedNode.txt"
@@ -57,7 +57,7 @@ class Artifacts:
     @classmethod
     def of(cls, allowed: ResultFile) -> "Artifacts":
         folder = allowed.path.parent
-        lines = read_text(folder / METADATA).splitlines() if (folder / METADATA).exists() else []
+        lines = read_log(folder / METADATA).splitlines() if (folder / METADATA).exists() else []
         told = {key: value.strip() for key, _, value in (line.partition("=") for line in lines)}
 
         def listed(key: str) -> tuple[str, ...]:
@@ -82,7 +82,7 @@ class Artifacts:
     def layers(self, subgraph: CompiledSubgraph) -> dict[int, str]:
         """The tensor that each of the compiled layers writes, by the layer's number."""
         path = self.side_file(f"{subgraph.name}{_BINARIES[0]}.layer_info.txt")
-        lines = read_text(path).splitlines() if path else []
+        lines = read_log(path).splitlines() if path else []
         rows = filter(None, (_LAYER_LINE.fullmatch(line.strip()) for line in lines))
         return {int(row[1]): row[2] for row in rows}
 
@@ -119,7 +119,7 @@ def _groups(allowed: ResultFile) -> Iterator[frozenset[int]]:
 
 
 def _graph_nodes(path: Path) -> dict[int, _Seen]:
-    lines = [line.strip() for line in read_text(path).strip().splitlines()]
+    lines = [line.strip() for line in read_log(path).strip().splitlines()]
     nodes = {
         int(row[1]): _Seen(row[2], row[3], _reason(line.partition(" diagInfo")[2].strip()))
         for line in lines
