@@ -123,3 +123,9 @@ def test_stretches_become_labelled_data_whose_windows_span_no_gap(tmp_path):
 def test_a_label_must_make_a_folder(tmp_path, label):
     with pytest.raises(InputError, match="cannot be a label"):
         save_labelled(trace("x", [0], [1]), label, tmp_path / "set")
+
+
+def test_a_recording_that_a_spreadsheet_saved_in_its_code_page_keeps_its_names(tmp_path):
+    (tmp_path / "saved.csv").write_bytes("time,T in °C\r\n0,21.5\r\n1,22\r\n".encode("cp1252"))
+    trace = read_stretch(tmp_path / "saved.csv")
+    assert (trace.channels[0].name, trace.values.tolist()) == ("T in °C", [[21.5], [22]])

@@ -1,8 +1,10 @@
 """The result of Validate on board."""
 
+import numpy as np
 from msgspec import Struct
 
 from npu_workbench.analysis.accuracy.score import Accuracy
+from npu_workbench.base.arrays import Array
 
 
 class StageTime(Struct, frozen=True):
@@ -12,6 +14,10 @@ class StageTime(Struct, frozen=True):
     median: float
     least: float
     most: float
+
+    @classmethod
+    def of(cls, stage: str, seconds: Array) -> "StageTime":
+        return cls(stage, float(np.median(seconds)), float(seconds.min()), float(seconds.max()))
 
 
 class RawChain(Struct, frozen=True):

@@ -80,10 +80,7 @@ class Stopwatch:
         if self._latest is None or not len(self._rows):
             return None
         columns = [*zip(self._latest.stages, self._rows.T, strict=True), (TOTAL, self._rows.sum(1))]
-        latencies = tuple(
-            StageTime(stage, float(np.median(column)), float(column.min()), float(column.max()))
-            for stage, column in columns
-        )
+        latencies = tuple(StageTime.of(stage, column) for stage, column in columns)
         durations, basis = self._durations(self._rows), self._latest.basis
         return StageTimes(
             latencies, durations, basis, self._deadline, self._inferences, self._misses

@@ -47,6 +47,7 @@ from npu_workbench.live.signals import (
 Warn = Callable[[str], None]
 _MOST_CELLS_A_BLOCK = 200_000
 _MOST_BLOCKS_AT_ONCE = 10
+_LONGEST_HEADER = 2**20
 
 
 class Recording:
@@ -242,7 +243,9 @@ def read_inputs(
 def _table(path: Path) -> Delimited:
     """One of our own needs no probing, and so has no limit on its size."""
     with file_access("read", path), path.open("rb") as file:
-        is_ours = file.read(16).startswith((b"time,", b'"time",'))
+        header = file.readline(_LONGEST_HEADER).decode(errors="replace")
+    # A spreadsheet that has saved it again may have done so in a code page.
+    is_ours = header.startswith(("time,", '"time",')) and "\ufffd" not in header
     return Delimited(path, ",") if is_ours else Delimited.of(path, AUTO)
 
 

@@ -222,8 +222,4 @@ class _Board:
 
 def _latencies(stages: tuple[str, ...], seconds: Array) -> tuple[StageTime, ...]:
     columns = [*zip(stages, seconds.T, strict=True), ("total", seconds.sum(axis=1))]
-    return tuple(
-        StageTime(stage, float(np.median(column)), float(column.min()), float(column.max()))
-        for stage, column in columns
-        if column.any()
-    )
+    return tuple(StageTime.of(stage, column) for stage, column in columns if column.any())
