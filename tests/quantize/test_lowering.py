@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from npu_workbench.base.errors import InputError
@@ -97,6 +97,7 @@ def test_the_mcu_normalises_its_input_before_quantizing():
 )
 @settings(max_examples=12)
 @given(seed=st.integers(0, 2**32))
+@example(seed=59321)  # A Softmax of 16 bits, flattened for a dense layer.
 def test_mcu_programs_fit_the_npus_registers(
     bits, weight, multiplier, offset_bits, calibration, seed
 ):

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
@@ -8,7 +6,7 @@ from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.shell.window import MainWindow
 from npu_workbench_ui.theme import LIGHT
 
-PATIENCE_MS = int(os.environ.get("NPU_WORKBENCH_PATIENCE", 120)) * 1000
+PATIENCE_MS = 120_000
 
 
 class User:

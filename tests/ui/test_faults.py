@@ -77,6 +77,7 @@ def test_cancel_keeps_the_earlier_bundle(user, opened, tmp_path):
 
 
 def test_a_killed_worker_costs_no_edit(user, opened):
+    user.go_to("Quantize")
     user.session.change_settings({"accuracy_level": 1} | ENDLESS)
     edited = user.session.project
     os.kill(user.session.heavy.worker.process_id, 9)
@@ -133,6 +134,7 @@ def test_closing_asks_before_it_loses_edits(user, opened):
 
 
 def test_weights_that_cannot_be_read_can_be_discarded(user, opened, tmp_path):
+    user.go_to("Quantize")
     complaint, weights = user.window.quantize.accuracy.complaint, tmp_path / "w.npuweights"
     user.session.edit(trained=weights)
     for write, cause in [

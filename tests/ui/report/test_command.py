@@ -67,7 +67,8 @@ def test_the_figures_are_those_of_the_bundle_and_the_command_makes_them_again(
     used = [row[1]["value"] for row in sections["memory"][0]["rows"]]
     assert used == [manifest["budgets"]["memory"][each]["used"] for each in ("flash", "ram")]
     checks = [(row[0], row[1]["text"].lower()) for row in sections["checks"][0]["rows"]]
-    assert checks == [(check["title"], check["status"]) for check in manifest["checks"]]
+    judged = (check for check in manifest["checks"] if check["status"] != "estimated")
+    assert checks == [(check["title"], check["status"]) for check in judged]
     model, calibration, _ = (row[2]["text"] for row in sections["reproduction"][0]["rows"])
     assert model == hashlib.sha256((EXAMPLES / "sine/sine.onnx").read_bytes()).hexdigest()
     assert calibration == manifest["calibration"]["sha256"]

@@ -61,7 +61,7 @@ def plan_precision(
         writers, readers = _narrow_layers(layers, scheme)
         narrowly, widely = (_read_in(each) for each in (readers, set(layers) - set(readers)))
         idle = narrowly - widely - {tensor.name for tensor in outputs}
-        delicate = _delicate(layers, outputs) - _written_in(writers) - idle
+        delicate = _moved_on(_delicate(layers, outputs) - _written_in(writers) - idle, layers)
         copied = delicate & narrowly
     wide = _spread(chosen | delicate, rigid)
     return Precision(scheme, _written_in(weighted), wide, chosen, delicate, copied)
@@ -111,6 +111,15 @@ def _delicate(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> frozenset[s
     delicate |= feeding(spectra, _ADDITIVE | WEIGHTED)
     passing = [layer for layer in layers if layer.kind in {*VALUE_PRESERVING, Kind.CONCAT}]
     return _spread(delicate, passing)
+
+
+def _moved_on(wide: frozenset[str], layers: Sequence[Layer]) -> frozenset[str]:
+    """A move keeps the width that it is given, whoever reads its result."""
+    reached = set(wide)
+    for layer in layers:
+        if layer.kind is Kind.MOVE and not reached.isdisjoint(_read_in([layer])):
+            reached |= _written_in([layer])
+    return frozenset(reached)
 
 
 def _carrying_state(layers: Sequence[Layer], outputs: Sequence[Tensor]) -> list[Layer]:
