@@ -13,8 +13,9 @@ import pytest
 from npu_workbench.base.disk import replacing
 from npu_workbench.base.errors import InputError
 from npu_workbench.live.recording import Recorder
-from npu_workbench.live.signals import Block, Channel, Health, State, Trace
+from npu_workbench.live.signals import FULL_SCALE, Block, Channel, Health, State, Trace
 from npu_workbench.live.sources.replay import Recording
+from npu_workbench.live.takes import save_labelled
 from npu_workbench.project.file import save_project
 from npu_workbench.project.sources import open_source
 from tests.support.faults import contents, room_for, wait_until
@@ -100,6 +101,17 @@ def test_a_recording_on_a_full_disk_ends_with_a_whole_row(tmp_path):
     with room_for(size + 15), pytest.raises(InputError, match="more than 1 rows"):
         recorder.write(block(1.0))
     assert list(Recording(recorder.path)) == [[0.0, 1.2345]]
+
+
+@pytest.mark.parametrize("unit", ["g", FULL_SCALE])
+def test_a_take_on_a_full_disk_leaves_the_data_set_as_it_was(tmp_path, unit):
+    stretch = Trace((Channel("a", unit),), np.arange(800) / 8000, np.full((800, 1), 0.125))
+    save_labelled(stretch, "idle", data := tmp_path / "data")
+    before = sorted(data.rglob("*")), contents(data)
+    for label in ("idle", "fault"):
+        with room_for(200), pytest.raises(InputError, match="Choose a place"):
+            save_labelled(stretch, label, data)
+    assert (sorted(data.rglob("*")), contents(data)) == before
 
 
 def test_a_command_that_is_ended_clears_up(tmp_path):

@@ -58,6 +58,7 @@ def replacing(path: Path) -> Iterator[Path]:
             require_writable(path)
             path = path.resolve()  # A link stays a link.
         draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        is_in_new_folder = not path.parent.exists()
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -66,6 +67,9 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+            if is_in_new_folder and not path.exists():
+                with suppress(OSError):
+                    path.parent.rmdir()
 
 
 def require_writable(path: Path) -> None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import count
 from math import prod
 from pathlib import Path
@@ -169,7 +170,9 @@ def _save_signal(stretch: Trace, stems: Iterator[Path]) -> list[Path]:
         paths.append(path := next(stems).with_suffix(".wav" if is_sound and step else ".csv"))
         with replacing(path) as draft, draft.open("wb") as file:
             if is_sound and step:
-                soundfile.write(file, values, round(1 / step), "FLOAT", format="WAV")
+                # soundfile writes through callbacks, which swallow the error of a full disk.
+                soundfile.write(sound := BytesIO(), values, round(1 / step), "FLOAT", format="WAV")
+                file.write(sound.getvalue())
             else:
                 file.write(header_line([channel.name for channel in stretch.channels]))
                 file.writelines(
