@@ -114,6 +114,12 @@ def test_mcu_programs_fit_the_npus_registers(
         assert np.abs(step.offset).max() < 2 ** (offset_bits - 1)
 
 
+def test_a_dead_channels_bias_costs_the_others_none_of_their_16_bits():
+    net = Net((1, 8, 4, 4))
+    net.add("Conv", net.weights(2, 8, 1, 1) * np.reshape([1, 1e-9], (2, 1, 1, 1)), [0.0, 1.0])
+    assert fidelity(net) > 75
+
+
 def test_cortex_m_activations_are_signed_bytes_that_use_the_whole_range():
     net = Net((1, 3, 4, 4))
     net.conv(4)

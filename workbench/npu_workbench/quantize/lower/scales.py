@@ -16,6 +16,8 @@ _NARROWEST_RANGE = 1e-9
 _SLACK = 1e-9
 # Products stay below 2^53, where float64 is exact, with one bit spare for rounding.
 _PRODUCT_BITS = 52
+# With more, the bias of one dead channel would leave the multipliers of all too few of those bits.
+_WIDE_OFFSET_EXTRA_BITS = 6
 
 
 def encoding_for(span: Range, bits: int, symmetric: bool) -> Encoding:
@@ -103,7 +105,7 @@ def allowed_scales(
 
 
 def largest_offset(operand_bits: int, scheme: Scheme) -> int:
-    bits = scheme.offset_bits + (WIDE_BITS if operand_bits == WIDE_BITS else 0)
+    bits = scheme.offset_bits + (_WIDE_OFFSET_EXTRA_BITS if operand_bits == WIDE_BITS else 0)
     return (1 << bits - 1) - 1
 
 
