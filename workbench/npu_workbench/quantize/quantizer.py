@@ -52,7 +52,7 @@ def quantize(
     refined = refine(plan, samples, lambda done: tick(share * done))
     if not calibration.follows_refine:
         return refined
-    network = refined_network(graph, refined, scheme)
+    network = refined_network(graph, refined, precision)
     plan = plan_for(
         network, precision, falls_back, ranges | widened_ranges(network, samples, calibration)
     )

@@ -16,6 +16,7 @@ from npu_workbench.program import ops
 from npu_workbench.program.program import Program
 from npu_workbench.quantize.exchange.rounded import nodes_of, rounded_network
 from npu_workbench.quantize.lower.scales import weight_range
+from npu_workbench.quantize.precision import Precision
 from npu_workbench.quantize.scheme import WIDE_BITS, Scheme
 
 _NEARLY_FULL = 3
@@ -23,17 +24,19 @@ _NEARLY_FULL = 3
 _OPSET_WITH_BOUNDS_AS_INPUTS = 11
 
 
-def refined_network(network: Graph, program: Program, scheme: Scheme) -> Graph:
+def refined_network(network: Graph, program: Program, precision: Precision) -> Graph:
     """The program must have been quantized from this network, or from its refined form."""
     weighted = [op for op in program.ops if isinstance(op, ops.Weighted)]
-    filled = {op.outputs: _filled(op, scheme) for op in weighted}
+    filled = {op.outputs: _filled(op, precision.scheme) for op in weighted}
     whole = tuple(filled.get(op.outputs, op) for op in program.ops)
     rounded = rounded_network(network, structs.replace(program, ops=whole)).network
 
     fresh = FreshNames([*rounded.tensors, *(node.name for node in rounded.nodes)])
     clipped: dict[Node, list[Node]] = {}
     for op in weighted:
-        if isinstance(op, ops.Conv) and (bounds := _bounds(op, program)):
+        is_narrow = program.buffers[op.outputs[0]].tensor not in precision.wide_tensors
+        is_narrow &= precision.scheme.activation_bits < WIDE_BITS
+        if isinstance(op, ops.Conv) and is_narrow and (bounds := _bounds(op, program)):
             conv, *clamps = nodes_of(op, program, rounded)
             clipped |= {each: [] for each in clamps}
             clipped[conv] = _with_clip(conv, clamps[-1] if clamps else conv, bounds, fresh)
@@ -56,11 +59,10 @@ def _filled(op: ops.Weighted, scheme: Scheme) -> ops.Weighted:
 
 
 def _bounds(op: ops.Conv, program: Program) -> tuple[float, float] | None:
-    """None where 16 bits need no clipping, or where a Clip would not hold zero."""
+    """None where a Clip would not hold zero."""
     grid, step = program.encoding(op.outputs[0]), op.requantize
     low, high = max(step.low, -grid.highest) - grid.zero_point, step.high - grid.zero_point
-    is_useful = grid.bits < WIDE_BITS and low <= 0 < high
-    return (low * grid.scale, high * grid.scale) if is_useful else None
+    return (low * grid.scale, high * grid.scale) if low <= 0 < high else None
 
 
 def _with_clip(

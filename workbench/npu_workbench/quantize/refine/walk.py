@@ -21,12 +21,15 @@ from npu_workbench.quantize.refine.rounding import Limits, round_layer
 
 _EQUALISING_SHARE = 0.2
 _OVERSHOOT = 1.02
+_FINE_MULTIPLIER_BITS = 31
 
 
 def refine(plan: Plan, samples: Samples, tick: Tick) -> Program:
     if plan.precision.scheme.power_of_two_scales and plan.precision.scheme.activation_bits == 8:
         plan = _without_overshoot(plan)
     plan, factors = equalise(plan, samples, lambda share: tick(share * _EQUALISING_SHARE))
+    if plan.precision.scheme.calibration.follows_refine:
+        plan = _without_rounding(plan)
     with closing(_Walk(plan, factors, samples)) as walk:
         for index in range(len(plan.layers)):
             tick(_EQUALISING_SHARE + (1 - _EQUALISING_SHARE) * index / len(plan.layers))
@@ -50,6 +53,18 @@ def _without_overshoot(plan: Plan) -> Plan:
         name: (low / _OVERSHOOT, high / _OVERSHOOT) for name, (low, high) in plan.ranges.items()
     }
     return dataclasses.replace(plan, ranges=ranges)
+
+
+def _without_rounding(plan: Plan) -> Plan:
+    """With the same ranges and widths of weights, but activations so fine that only those count.
+
+    A tool that calibrates anew rounds on other grids. Weights that made up for the errors of
+    Refine's own would add those errors there.
+    """
+    precision, every = plan.precision, frozenset(plan.graph.tensors)
+    scheme = dataclasses.replace(precision.scheme, multiplier_bits=_FINE_MULTIPLIER_BITS)
+    fine = dataclasses.replace(precision, scheme=scheme, wide_tensors=every)
+    return dataclasses.replace(plan, precision=fine)
 
 
 class _Walk:

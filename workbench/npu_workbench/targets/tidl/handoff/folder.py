@@ -52,7 +52,7 @@ def hand_off(soc: Soc, handover: Handover) -> HandOff:
 def _as_refined(handover: Handover) -> Handover:
     """TIDL takes 16-bit layers only in a float model, so it gets the one that Refine left."""
     scheme = handover.precision.scheme
-    network = refined_network(handover.network, handover.program, scheme)
+    network = refined_network(handover.network, handover.program, handover.precision)
     settings = recalibrating_settings(handover.settings, scheme, len(handover.calibration or ()))
     return replace(
         handover,
