@@ -116,6 +116,7 @@ def through_tflite(project):
 
 def of_signal(steps, folder):
     net = Net((1, 4, 16))
+    net.add("Flatten")
     net.dense(4)
     noise = net.random.normal(size=steps)
     np.savetxt(folder / "a.csv", np.c_[np.arange(steps) / 2000, noise], "%.4f", header="time x")

@@ -49,8 +49,8 @@ if __name__ == "__main__":
         os.environ["NPU_WORKBENCH_HOME"] = scratch
         for project in cases(Path(os.environ["NPU_WORKBENCH_CORPUS"]), Path(scratch)):
             print(project.model.name)
-            tell("plain", project)
-            tell("Refine", project.with_settings({"refine": True}))
+            tell("plain", project.with_settings({"refine": False}))
+            tell("Refine", project)
             for seed in SEEDS:
                 start = perf_counter()
                 tuned = train(
