@@ -9,6 +9,7 @@ import pytest
 import npu_workbench as nw
 from npu_workbench.base.errors import InputError
 from npu_workbench.program import ops
+from npu_workbench.targets.catalog import TARGETS, target_named
 from npu_workbench.targets.tidl import options
 from npu_workbench.targets.tidl.scheme import idle_quantization_settings, tidl_scheme
 from tests.support.nets import Net
@@ -128,9 +129,15 @@ def test_with_16_bits_tis_calibration_follows_refine(wider):
     assert not tidl_scheme(wider).calibration.refines
 
 
-def test_refine_takes_scale_type_4_only_where_the_soc_has_it():
-    assert tidl_scheme({}).per_channel
-    assert not tidl_scheme({}, has_asymmetric=False).per_channel
+@pytest.mark.parametrize("target", ["am67a", "tda4vm"])
+def test_refine_takes_scale_type_4_only_where_the_soc_has_it(target):
+    assert target_named(target).numerics.scheme({}).per_channel == (target == "am67a")
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_the_scheme_follows_the_defaults_that_the_target_shows(target):
+    shown = {option.key: option.of({}) for option in target.options}
+    assert target.numerics.scheme({}) == target.numerics.scheme(shown)
 
 
 def test_refine_idles_the_calibration_settings_and_keeps_the_input_symmetric(net, rows):

@@ -142,7 +142,7 @@ def _target(soc: Soc) -> Target:
             takes_fixes=lambda network, settings: not delegated_model(soc, network, settings),
         ),
         numerics=Numerics(
-            tidl_scheme,
+            partial(tidl_scheme, has_asymmetric=soc.has_asymmetric_quantization),
             basis="The emulator follows TIDL's documented scheme. "
             "It has not been compared with TI's tools or a board.",
             idle_settings=idle_quantization_settings,
