@@ -12,7 +12,7 @@ from npu_workbench.codegen.coverage import node_names
 from npu_workbench.codegen.memory import MemoryPlan, PlannedStep, Size, arena_cells, plan_arena
 from npu_workbench.codegen.options import COptions, TvmShim
 from npu_workbench.codegen.schedule import PortConversion, Schedule, schedule_of
-from npu_workbench.codegen.signal.features import Features, generate_features
+from npu_workbench.codegen.signal.features import Features, generate_features, score_count
 from npu_workbench.codegen.steps import CTable
 from npu_workbench.codegen.syntax import CType
 from npu_workbench.codegen.templates import render
@@ -137,8 +137,7 @@ def generate_c(
     }
     parts = ("nn.h", "nn.c", "kernels.h", "weights.h")
     files = {f"{module}_{part}": render(part, **values) for part in parts}
-    scores = schedule.outputs[0].storage  # what a decision is made from
-    count = scores.count if scores.ctype.name == "float" else 0
+    count = score_count(schedule)
     features = generate_features(signal, module, count, bool(golden)) if signal else _NO_FEATURES
     files |= features.files
     if options.shim:

@@ -159,8 +159,4 @@ def _output_span(wiring: Wiring) -> Span:
     """All that the first output's integers can stand for."""
     first = wiring.schedule.exits[0]
     encoding = first.quantized.buffer.encoding
-    if first.is_softmax or encoding is None:
-        return 0.0, 1.0
-    ends = encoding.lowest, encoding.highest
-    low, high = ((end - encoding.zero_point) * encoding.scale for end in ends)
-    return low, high
+    return (0.0, 1.0) if first.is_softmax or encoding is None else encoding.span

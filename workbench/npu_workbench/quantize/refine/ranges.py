@@ -33,8 +33,7 @@ class Grid(NamedTuple):
     def of(cls, plan: Plan, tensor: Tensor, span: Range) -> "Grid":
         """What a tensor gets if it is given this range."""
         grid = replace(plan, ranges={tensor.name: span}).builder().alone(tensor)
-        low, high = ((end - grid.zero_point) * grid.scale for end in (grid.lowest, grid.highest))
-        return cls(grid.scale, low, high)
+        return cls(grid.scale, *grid.span)
 
 
 def best_range(

@@ -175,11 +175,11 @@ def _loaders(model: ModelFacts | None) -> tuple[Finding, ...]:
     is_whole = model.is_fully_offloaded if model else None
     prediction = {None: "", True: " That is predicted here.", False: " Here some fall back."}
     return (
-        Finding("onnxrt", "Loads the artifacts, and runs fallback nodes on the Arm cores.", True),
         Finding(
-            "tidlrt", f"Loads them only if every node is offloaded.{prediction[is_whole]}", is_whole
+            "onnxrt", "Loads what was compiled from ONNX, and runs fallbacks on the Arm cores."
         ),
-        Finding("tflitert", "Loads only what was compiled from a TFLite model.", False),
+        Finding("tflitert", "Does the same for what was compiled from TFLite."),
+        Finding("tidlrt", f"Needs every node to be offloaded.{prediction[is_whole]}", is_whole),
     )
 
 

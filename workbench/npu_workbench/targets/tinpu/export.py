@@ -192,7 +192,7 @@ class _Export:
         source, result = (self._program.encoding(name) for name in op.inputs + op.outputs)
         first = writer.constant("first", source.lowest - source.zero_point)
         index = writer.node("Cast", writer.node("Sub", x.name, first), to=onnx.TensorProto.INT32)
-        table = writer.constant("table", op.table.astype(np.int64) - result.zero_point)
+        table = writer.constant("table", op.levels.astype(np.int64) - result.zero_point)
         return self._as_integers(_Value(writer.head("Gather", table, index), x.shape), result)
 
     def _as_integers(self, x: _Value, encoding: ops.Encoding) -> _Value:

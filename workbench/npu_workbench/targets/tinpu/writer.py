@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper, shape_inference
 
 from npu_workbench.base.arrays import Array
+from npu_workbench.engines.draft import FLOAT32_EXACT
 from npu_workbench.model.graph import Graph, Tensor
 from npu_workbench.model.onnx.names import FreshNames, names_in, rename_tensors
 from npu_workbench.model.onnx.protos import value_info
@@ -19,8 +20,6 @@ from npu_workbench.targets.tinpu.patterns import LARGEST_SCALE, LONGEST_SHIFT
 
 # What TI's own exporter writes.
 _OPSET, _IR_VERSION = 17, 8
-
-_FLOAT32_EXACT = 2**24
 
 
 class Writer:
@@ -111,5 +110,5 @@ def is_exact_in_float32(step: ops.Requantize) -> bool:
     unclipped = (max(-step.low, step.high) + 1) << step.shift
     products = np.minimum(unclipped, step.accumulator_bound * step.multiplier)
     is_power_of_two = step.multiplier & (step.multiplier - 1) == 0
-    fits = is_power_of_two | (products <= _FLOAT32_EXACT)
-    return step.accumulator_bound < _FLOAT32_EXACT and bool(fits.all())
+    fits = is_power_of_two | (products <= FLOAT32_EXACT)
+    return step.accumulator_bound < FLOAT32_EXACT and bool(fits.all())

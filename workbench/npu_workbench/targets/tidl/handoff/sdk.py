@@ -16,6 +16,7 @@ from npu_workbench.data.preprocessing import CHANNELS_FIRST, Normalization
 from npu_workbench.data.samples import Samples, squeezed
 from npu_workbench.model.graph import Tensor
 from npu_workbench.targets.tidl.compile_options import META_ARCHITECTURE
+from npu_workbench.targets.tidl.detection.heads import YOLO, YOLOV8
 from npu_workbench.targets.tidl.handoff.route import Route
 from npu_workbench.targets.vendor.files import as_yaml, plain_name
 from npu_workbench.tasks.catalog import task_of
@@ -28,7 +29,6 @@ _OF_BOXES = {
     "formatter": {"src_indices": [5, 4], "dst_indices": [4, 5]},
 }
 """TIDL's layer for a YOLO gives pixels, score and class, and the apps want the class first."""
-_YOLOS = (6, 8)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _picture(route: Route) -> Raster:
 def _task(route: Route) -> str:
     network = route.handover.network
     first = network.outputs[0]
-    if route.replaced and META_ARCHITECTURE.of(route.settings) in _YOLOS:
+    if route.replaced and META_ARCHITECTURE.of(route.settings) in (YOLO, YOLOV8):
         return "detection"
     if not first.is_float and len(squeezed(first.shape)) == 2:
         return "segmentation"
