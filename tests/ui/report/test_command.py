@@ -124,6 +124,13 @@ def test_an_applied_fix_is_listed_with_its_check(cli, report_of, tmp_path):
     assert report["answers"]["offload"]["tone"] == "good"
 
 
+def test_a_decode_tail_that_is_kept_on_the_cpu_is_nothing_to_look_into(report_of):
+    report = report_of("example:detector")
+    assert report["answers"]["offload"]["tone"] == "good"
+    assert "on the CPU" in report["answers"]["offload"]["detail"]
+    assert not re.search(r"fall|CPU", words_of(report["open_points"]))
+
+
 def test_a_missed_limit_is_still_open(report_of, tmp_path):
     project = Project(vision_net(pool=5).save(tmp_path), "am67a", limits={"fallbacks": 0})
     first = report_of(project, status=1)["open_points"][0]

@@ -78,7 +78,7 @@ def _offload(findings: Findings) -> Answer:
     share, total = inspection.offloaded_share, len(inspection.nodes)
     pairs = zip(inspection.nodes, inspection.verdicts, strict=True)
     macs = sum(node.macs for node, verdict in pairs if verdict.placement is not Placement.CUT)
-    refused = sum(verdict.placement.is_refusal for verdict in inspection.verdicts)
+    refused = any(each.placement.is_refusal and not each.intent for each in inspection.verdicts)
     states = {
         Placement.SOFTWARE: "in software",
         Placement.FALLBACK: "on the CPU as fallbacks",

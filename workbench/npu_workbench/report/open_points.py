@@ -66,7 +66,9 @@ def _of_placement(findings: Findings) -> Iterator[tuple[Tone, str]]:
     inspection = findings.inspection
     pairs = zip(inspection.nodes, inspection.verdicts, strict=True)
     operators = Counter(
-        n.op_type for n, verdict in pairs if verdict.placement is Placement.FALLBACK
+        node.op_type
+        for node, verdict in pairs
+        if verdict.placement is Placement.FALLBACK and not verdict.intent
     )
     if operators:
         kinds = [f"{count:,} {name}" for name, count in operators.most_common(_MOST_OPERATORS)]
