@@ -130,6 +130,20 @@ def test_a_fix_is_offered_applied_exported_and_undone(user, net, tmp_path):
     assert session.inspection.result.count(Placement.FALLBACK) == 1
 
 
+def test_a_model_is_exported_as_tflite_which_opens_quantized(user, tmp_path):
+    pytest.importorskip("ai_edge_litert")
+    user.click(user.control("example:sine"))
+    user.wait()
+    user.will_choose(tmp_path / "sine")
+    user.window.commands["export-tflite"].trigger()
+    user.wait_for(lambda: "Wrote" in user.window.banners.notice.message)
+
+    user.open(tmp_path / "sine.tflite")
+    inspection = user.session.inspection.result
+    assert inspection.is_prequantized
+    assert [node.op_type for node in inspection.nodes].count("FULLY_CONNECTED") == 3
+
+
 def test_fix_all_puts_the_sines_large_layer_on_the_npu(user):
     user.click(user.control("example:sine"))
     user.wait_for(lambda: user.window.model.fixer.offers)

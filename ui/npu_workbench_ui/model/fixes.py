@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtWidgets import QFileDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from npu_workbench.compiler.fixes.results import FixOffer, FixOutline, ToolsOffer
 from npu_workbench.compiler.results import Inspection
-from npu_workbench_ui.dialogs import home_of
+from npu_workbench_ui.dialogs import ask_where, home_of
 from npu_workbench_ui.model.fixer import Fixer
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
@@ -55,8 +55,8 @@ class FixesPane(ScrollingPanel):
         document = self._session.document
         assert document
         start = home_of(document) / f"{document.project.model.stem}-fixed.onnx"
-        if name := QFileDialog.getSaveFileName(self, "Export", str(start), "ONNX (*.onnx)")[0]:
-            self._fixer.export(start.parent / name)
+        if path := ask_where(self._session, self, "Export", start, {".onnx": "ONNX"}):
+            self._fixer.export(path)
 
     def _refresh(self) -> None:
         if inspection := self._session.inspection.result:

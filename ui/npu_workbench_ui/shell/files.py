@@ -103,9 +103,8 @@ class Files(QObject):
         assert document
         project = document.project
         start = home_of(document) / f"{project.model.stem}-int8.tflite"
-        kinds = "TFLite (*.tflite)"
-        if name := QFileDialog.getSaveFileName(self._window, "Export", str(start), kinds)[0]:
-            self._export.start(project, partial(write_tflite, project, start.parent / name))
+        if path := ask_where(self._session, self._window, "Export", start, {".tflite": "TFLite"}):
+            self._export.start(project, partial(write_tflite, project, path))
 
     def _announce_export(self, result: ExportResult) -> None:
         if result.passes:

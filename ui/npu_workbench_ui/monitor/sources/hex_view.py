@@ -41,10 +41,7 @@ class HexView(QWidget):
         self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        theme, digits = (
-            appearance().theme,
-            fixed_font(),
-        )
+        theme, digits = appearance().theme, fixed_font()
         digits.setPixelSize(12)
         with QPainter(self) as painter:
             painter.setPen(QColor(theme.muted))

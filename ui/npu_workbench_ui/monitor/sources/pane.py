@@ -109,10 +109,8 @@ class FileForm(ConnectionFields):
         session.changed.connect(self._show_name)
 
     def _browse(self) -> None:
-        folder = str(home_of(self._session.document))
-        if name := QFileDialog.getOpenFileName(self, f"Play a {self._field}", folder, self._files)[
-            0
-        ]:
+        title, folder = f"Play a {self._field}", str(home_of(self._session.document))
+        if name := QFileDialog.getOpenFileName(self, title, folder, self._files)[0]:
             self.change(self._field, Path(name).resolve())
 
     def _show_name(self) -> None:
