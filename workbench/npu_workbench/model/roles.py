@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 
 from npu_workbench.model.graph import UNKNOWN, Graph, Tensor
+from npu_workbench.model.operators import RECURRENT
 
-_RECURRENT = ("RNN", "GRU", "LSTM")
 _STATE_PORTS = {5: 1, 6: 2}
 """For each input of a recurrent node that is state, the output that carries it on."""
 _TIME_WORDS = re.compile(
@@ -87,7 +87,7 @@ def _distances_from(port: Tensor, graph: Graph) -> Mapping[str, int]:
         for node in graph.consumers.get(name, ()):
             own = [out for at, out in _STATE_PORTS.items() if node.input(at).name == name]
             for position, tensor in enumerate(node.outputs):
-                is_detour = node.op in _RECURRENT and position not in own
+                is_detour = node.op in RECURRENT and position not in own
                 distance = distances[name] + 1 + is_detour * len(graph.nodes)
                 if tensor.name and distance < distances.get(tensor.name, distance + 1):
                     distances[tensor.name] = distance

@@ -68,7 +68,7 @@ class Scheme:
     least_shift: int = 0
     greatest_shift: int = 52
     offset_bits: int = 32
-    """Layers with a 16-bit operand get 16 more."""
+    """Layers with a 16-bit operand get a few more."""
     rounds_in_offset: bool = False
     follows_litert: bool = False
     """Round as LiteRT's reference kernels do, and keep to the scales that TFLite fixes."""

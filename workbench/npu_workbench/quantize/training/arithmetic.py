@@ -14,15 +14,15 @@ from torch.nn import functional
 
 from npu_workbench.base.arrays import Array, Shape, along
 from npu_workbench.base.geometry import Window
+from npu_workbench.engines.draft import FLOAT32_EXACT
 from npu_workbench.program import ops
 
-_EXACT_IN_FLOAT32 = 2**24
 _SLOPE_SPAN = 32
 """A table's slope is taken across this fraction of it, as single steps are often flat."""
 
 
 def exact_type(bound: int) -> torch.dtype:
-    return torch.float32 if bound < _EXACT_IN_FLOAT32 else torch.float64
+    return torch.float32 if bound < FLOAT32_EXACT else torch.float64
 
 
 def with_gradient_of(smooth: Tensor, exact: Tensor) -> Tensor:
