@@ -7,6 +7,7 @@ from npu_workbench.api.diagrams import draw
 from npu_workbench.base.progress import silent
 from npu_workbench.diagram.diagram import BoxRole, Overview, View
 from npu_workbench.project.project import Project
+from npu_workbench.project.sources import open_source
 from tests.diagram.graphs import residual_chain, tangle, transformer, two_blocks
 from tests.support.nets import Net
 
@@ -37,6 +38,15 @@ def check(project, across, down):
 @pytest.mark.parametrize("net", [two_blocks(), residual_chain(300), transformer(300), tangle(150)])
 def test_every_layer_is_in_one_box_of_a_grid_that_fits(net, grid, tmp_path):
     check(Project(net.save(tmp_path), "am67a"), *grid)
+
+
+@pytest.mark.parametrize("grid", [(6, 4), (4, 2)])
+def test_the_chips_add_up_to_all_that_crosses(grid):
+    overview = check(open_source("example:detector", None), *grid)
+    labels = zip(overview.edges, overview.geometry.labels, strict=True)
+    chips = [edge for edge, (left, _, right, _) in labels if right > left]
+    picture, heads = 3 * 96 * 96, (64 + 3) * (12 * 12 + 6 * 6)
+    assert sum(size for edge in chips for _, size in edge.moved) == picture + heads
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from npu_workbench_ui.appearance import appearance
 from npu_workbench_ui.compile.chart import BudgetPane, StepColumn
 from npu_workbench_ui.session import Session
 from npu_workbench_ui.theme import GAP, TIGHT
-from npu_workbench_ui.widgets import ElidedLabel, column, label
+from npu_workbench_ui.widgets import column, label
 
 _GAUGE_STEPS = 1000
 
@@ -42,7 +42,7 @@ class MemoryPane(BudgetPane):
         grid.setVerticalSpacing(TIGHT)
         grid.setColumnStretch(2, 1)
         self.flash, self.ram = Gauge(grid, 0), Gauge(grid, 1)
-        self._basis = ElidedLabel("muted")
+        self._basis = label(role="muted", wrap=True)
         super().__init__(session, column(grid, self._basis, spacing=TIGHT))
 
     def draw(self, budgets: Budgets, project: Project) -> str:

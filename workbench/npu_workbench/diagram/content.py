@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from npu_workbench.base.arrays import shape_text
 from npu_workbench.base.errors import InputError
-from npu_workbench.base.wording import byte_text
 from npu_workbench.compiler.results import Inspection, LayerOutline
 from npu_workbench.diagram.diagram import Body, Box, BoxRole, Content, Edge
 from npu_workbench.model.graph import Graph, Node, Tensor
@@ -225,12 +224,13 @@ def _connected(
             source = writers.get(name, target)
             if source == target:
                 continue
-            crossing = ""
+            size = None
             if not tensor.is_constant:
-                crossing = _crossing(holders[source], step.box, tensor)
+                size = _crossing_bytes(holders[source], step.box, tensor)
                 if step.box.placement is Placement.FOLDED:
                     holders[target] = holders[source]
-            edges.append(Edge(source, target, name, tensor_text(tensor), crossing))
+            moved = () if size is None else ((name, size),)
+            edges.append(Edge(source, target, name, tensor_text(tensor), moved))
     return Content(boxes, edges)
 
 
@@ -238,13 +238,13 @@ def _port(tensor: Tensor, direction: str, writes: tuple[str, ...]) -> Box:
     return Box(BoxRole.PORT, tensor.name, direction, tensor_text(tensor), tensors=writes)
 
 
-def _crossing(source: Box, target: Box, tensor: Tensor) -> str:
+def _crossing_bytes(source: Box, target: Box, tensor: Tensor) -> float | None:
     """The tensor's size at the width that the accelerator holds it in."""
     for accelerated, other in ((source, target), (target, source)):
         is_on_cpu = other.role is BoxRole.PORT or other.placement in _ON_CPU
         if accelerated.placement is Placement.ACCELERATOR and is_on_cpu:
             if not (tensor.is_static and tensor.dtype):
-                return "? B"
+                return np.nan
             bits = accelerated.output_bits if tensor.is_float else None
-            return byte_text(tensor.size * (bits or 8 * np.dtype(tensor.dtype).itemsize) / 8)
-    return ""
+            return tensor.size * (bits or 8 * np.dtype(tensor.dtype).itemsize) / 8
+    return None

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from npu_workbench.base.arrays import Array
+from npu_workbench.base.wording import byte_text
 from npu_workbench.placement.verdicts import Placement
 
 Body = tuple[tuple[int, str], ...]
@@ -142,8 +143,14 @@ class Edge(Struct, frozen=True, gc=False):
     tensor: str
     text: str
     """Shape and type."""
-    crossing: str = ""
-    """The bytes that move, if it joins the accelerator and the CPU."""
+    moved: tuple[tuple[str, float], ...] = ()
+    """The tensors that pass between the accelerator and the CPU here, each with its bytes. Those
+    of an unknown size have NaN."""
+
+    @property
+    def crossing(self) -> str:
+        total = sum(size for _, size in self.moved)
+        return "? B" if np.isnan(total) else byte_text(total) if self.moved else ""
 
 
 @dataclass(frozen=True, eq=False)

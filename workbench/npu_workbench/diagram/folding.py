@@ -50,11 +50,18 @@ def folded(content: Content, overview: Overview) -> Content:
     lengths = filter(None, [len(inputs), *map(len, stretches), len(outputs)])
     homes = [home for home, length in enumerate(lengths) for _ in range(length)]
     edges: dict[tuple[int, int], Edge] = {}
+    leaving: list[dict[str, float]] = [{} for _ in boxes]
     for edge in content.edges:
         source, target = homes[edge.source], homes[edge.target]
-        if source != target and (edge.crossing or (source, target) not in edges):
+        if source != target and (edge.moved or (source, target) not in edges):
             edges[source, target] = replace(edge, source=source, target=target)
-    return Content(boxes, sorted(edges.values(), key=lambda edge: edge.target))
+            leaving[source].update(edge.moved)
+    # A box has one chip, which counts all that crosses from it.
+    joined = (
+        replace(edge, moved=tuple(leaving[edge.source].items())) if edge.moved else edge
+        for edge in edges.values()
+    )
+    return Content(boxes, sorted(joined, key=lambda edge: edge.target))
 
 
 def _ports(ports: Sequence[Box]) -> Sequence[Box]:

@@ -48,8 +48,8 @@ def on_grid(content: Content, across: int) -> Geometry:
             corners = [(chip, bottom), (chip, y), (x, y), (x, arrival[1]), arrival]
         curves.append(_rounded(corners))
         below = row * ROW + _HEIGHT + 3
-        is_marked = bool(edge.crossing) and (row, chip) not in marked
-        marked |= {(row, chip)} if edge.crossing else set()
+        is_marked = bool(edge.moved) and edge.source not in marked
+        marked |= {edge.source} if edge.moved else set()
         area = (chip - _CHIP / 2, below, chip + _CHIP / 2, below + CROSSING)
         labels.append(area if is_marked else (*arrival, *arrival))
     return Geometry(

@@ -89,7 +89,7 @@ class _Contraction:
         for edge in self._content.edges:
             source, target = (positions[self._leaders[end]] for end in (edge.source, edge.target))
             key = (source, target, edge.tensor)
-            if source != target and (edge.crossing or key not in edges):
+            if source != target and (edge.moved or key not in edges):
                 edges[key] = replace(edge, source=source, target=target)
         return Content([self._box(leader) for leader in leaders], list(edges.values()))
 

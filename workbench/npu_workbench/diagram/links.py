@@ -76,7 +76,7 @@ def _linked(boxes: Sequence[Box], whole: Sequence[Edge], broken: Sequence[Edge])
             linked.append(Box(BoxRole.LINK, f"↑ {edge.tensor}", far_ends=(moved[edge.source],)))
         linked.append(box)
         for tensor, uses in leaving[old].items():
-            edges.append(replace(uses[0], source=moved[old], target=len(linked), crossing=""))
+            edges.append(replace(uses[0], source=moved[old], target=len(linked), moved=()))
             readers = tuple(moved[use.target] for use in uses)
             linked.append(Box(BoxRole.LINK, f"↓ {tensor}", far_ends=readers))
     return Content(linked, sorted(edges, key=lambda edge: edge.target))

@@ -41,7 +41,7 @@ def label_sizes(content: Content) -> Iterator[Size]:
         key, crossing = (edge.source, edge.tensor), (edge.source, edge.tensor, target.subgraph)
         is_told = source.role in (BoxRole.CONSTANT, BoxRole.PORT) or target.role is BoxRole.PORT
         width = ceil((len(edge.text) * _LETTER + PADDING) / 10) * 10
-        if edge.crossing and crossing not in marked:
+        if edge.moved and crossing not in marked:
             marked.add(crossing)
             labelled.add(key)
             yield (80, CROSSING) if is_told else (max(width, 80), LINE + CROSSING)

@@ -34,7 +34,7 @@ class Key:
     def __init__(self, picture: Picture) -> None:
         shades = [picture.shading.shades[n] for n in np.unique(picture.levels) if n != PLAIN]
         marks = list(picture.used_badges)
-        if any(edge.crossing for edge in picture.diagram.edges):
+        if any(edge.moved for edge in picture.diagram.edges):
             marks.append(_CROSSING)
         self._entries = [
             _Entry(f"{picture.shading.caption}:"),

@@ -45,7 +45,7 @@ def paint_detail(
     for edge in edges.tolist():
         if edge in lit:
             parts.edge(geometry.curve(edge), QColor(theme.accent), 2)
-        elif diagram.edges[edge].crossing:
+        elif diagram.edges[edge].moved:
             parts.edge(geometry.curve(edge), QColor(ORANGE), 2)
         else:
             parts.edge(geometry.curve(edge), tint(theme, theme.muted, 0.8), 1)

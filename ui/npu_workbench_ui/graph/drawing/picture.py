@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from npu_workbench.base.arrays import Array
+from npu_workbench.base.wording import counted
 from npu_workbench.diagram.diagram import Box, BoxRole, Diagram
 from npu_workbench.quantize.scheme import WIDE_BITS
 from npu_workbench_ui import theme
@@ -92,10 +93,10 @@ class Picture:
     def edge_hint(self, index: int) -> str:
         edge = self.diagram.edges[index]
         lines = [edge.tensor, edge.text]
-        if edge.crossing:
+        if edge.moved:
             lines.append(
-                f"{edge.crossing} move between the accelerator and the CPU in each run, "
-                "counted at the accelerator's precision."
+                f"{edge.crossing} in {counted(len(edge.moved), 'tensor')} move between the "
+                "accelerator and the CPU in each run, counted at the accelerator's precision."
             )
         return "\n".join(lines)
 

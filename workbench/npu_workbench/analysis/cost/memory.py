@@ -100,10 +100,8 @@ class Memory(Struct, frozen=True):
         if not self.is_planned:
             return "Weights and live tensors, without a vendor's padding or scratch."
         words = " in 16-bit words" * (self.unit is Unit.WORDS)
-        signal = f" The signal takes {self.unit.text(self.signal_ram)} of RAM." * bool(
-            self.signal_ram
-        )
-        return f"The generated C's data{words}, without code or stack.{signal}"
+        signal = f" The signal takes {self.unit.text(self.signal_ram)} of RAM."
+        return f"The C's data{words}, without code or stack.{signal * bool(self.signal_ram)}"
 
 
 def planned_memory(plan: MemoryPlan, capacity: Capacity, nodes: Sequence[NodeOutline]) -> Memory:
