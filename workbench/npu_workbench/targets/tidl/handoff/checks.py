@@ -56,8 +56,8 @@ def _qdq_rules(route: Route, other: Route | None) -> Finding:
     way_out = ""
     if other:
         way_out = (
-            " With compile.py --float, TIDL calibrates the float model instead: "
-            f"{other.accuracy_text} against {route.accuracy_text}, both emulated."
+            " With compile.py --float, TIDL calibrates the float model instead. Emulated, that "
+            f"gives {other.accuracy_text}, and this one gives {route.accuracy_text}."
         )
     if broken:
         text = f"It breaks them in {counted(len(broken), 'place')}. {broken[0]}{way_out}"
