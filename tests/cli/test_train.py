@@ -116,7 +116,7 @@ def test_labels_that_do_not_fit_are_refused(train, tmp_path, labels, cause):
         (("--epochs", 0), "epochs cannot be 0"),
         (("--learning-rate", "nan"), "learning_rate cannot be nan"),
         (("--calibration", "random"), "needs real samples"),
-        (("--save", "model.onnx"), "ends in .npuproj"),
+        (("--save", "model.onnx"), "must end in .npuproj"),
         (("--labels", "missing.csv"), "Cannot read missing.csv"),
     ],
 )
