@@ -80,12 +80,9 @@ def model_for_tidl(soc: Soc, tag: str, handover: Handover) -> TidlModel:
         warnings.append(OWN_OUTPUTS)
 
     lists = _lists(handover, verdicts, model)
-    renamed = _rename_for_lists(model.graph, lists)
-    warnings += [
-        f"{json.dumps(old)} is handed over as {new}, since TIDL splits lists at commas and spaces."
-        for old, new in renamed.items()
-    ]
-    lists = {key: tuple(renamed.get(name, name) for name in names) for key, names in lists.items()}
+    lists, renamed = listable(lists, names_in(model.graph))
+    _rename(model.graph, renamed)
+    warnings += renaming_warnings(renamed)
     encoded = shape_inference.infer_shapes(model).SerializeToString()
     return TidlModel(
         encoded, lists, QDQ_LAYERS if handover.is_tuned else UNCHANGED, tuple(warnings), verdicts
@@ -159,14 +156,21 @@ def _fused_outputs(names: Iterable[str], handover: Handover, refused: Set[Node])
     return tuple(dict.fromkeys(outputs))
 
 
-def _rename_for_lists(graph: onnx.GraphProto, lists: Lists) -> dict[str, str]:
-    fresh = FreshNames(names_in(graph))
-    renamed = {name: fresh(plain_name(name)) for name in dict.fromkeys(_unlistable(lists))}
+def listable(lists: Lists, taken: Iterable[str]) -> tuple[Lists, dict[str, str]]:
+    """The lists with names that TIDL will not split, and each new name by its old one."""
+    fresh, listed = FreshNames(taken), (name for names in lists.values() for name in names)
+    renamed = {n: fresh(plain_name(n)) for n in dict.fromkeys(listed) if _SEPARATOR.search(n)}
+    return {key: tuple(renamed.get(n, n) for n in names) for key, names in lists.items()}, renamed
+
+
+def renaming_warnings(renamed: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(
+        f"{json.dumps(old)} is handed over as {new}, since TIDL splits lists at commas and spaces."
+        for old, new in renamed.items()
+    )
+
+
+def _rename(graph: onnx.GraphProto, renamed: Mapping[str, str]) -> None:
     rename_tensors(graph, renamed)
     for node in graph.node:
         node.name = renamed.get(node.name, node.name)
-    return renamed
-
-
-def _unlistable(lists: Lists) -> Iterator[str]:
-    return (name for names in lists.values() for name in names if _SEPARATOR.search(name))

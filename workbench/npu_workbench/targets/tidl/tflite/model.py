@@ -1,16 +1,14 @@
 """The TFLite model as TI's delegate takes it, and the options that go with it."""
 
-import json
 from collections.abc import Iterable
 
-from npu_workbench.model.onnx.names import FreshNames
 from npu_workbench.model.tflite.file import encode_tflite
 from npu_workbench.model.tflite.records import TfliteModel
 from npu_workbench.quantize.precision import layers_named
 from npu_workbench.settings.options import Value
 from npu_workbench.targets.target import Candidate
 from npu_workbench.targets.tidl.compile_options import CORE_LISTS
-from npu_workbench.targets.tidl.handoff.model import TidlModel
+from npu_workbench.targets.tidl.handoff.model import TidlModel, listable, renaming_warnings
 from npu_workbench.targets.tidl.options import (
     PREQUANTIZED,
     SCALE_TYPE,
@@ -27,7 +25,6 @@ from npu_workbench.targets.tidl.placement_options import (
 from npu_workbench.targets.tidl.socs import Soc
 from npu_workbench.targets.tidl.tflite.placement import denied_numbers, operator_verdicts
 from npu_workbench.targets.tidl.tflite.rules import DENIED_BY_US
-from npu_workbench.targets.vendor.files import plain_name
 from npu_workbench.targets.vendor.handoff import Handover
 from npu_workbench.targets.vendor.tflite import of_origins, runs_in_litert
 
@@ -53,23 +50,15 @@ def model_for_delegate(soc: Soc, model: TfliteModel, handover: Handover) -> Tidl
         ALLOWED_NODES.key: tuple(name for name in allowed if name not in misread),
         **{each.key: operators_of(each.of(settings)) for each in CORE_LISTS},
     }
-    fresh, listed = FreshNames(model.tensors), (name for names in lists.values() for name in names)
-    renamed = {
-        n: fresh(plain_name(n)) for n in dict.fromkeys(listed) if "," in n or n.split() != [n]
-    }
-    warnings = tuple(
-        f"{json.dumps(old)} is handed over as {new}, since TIDL splits lists at commas and spaces."
-        for old, new in renamed.items()
-    )
-    lists = {key: tuple(renamed.get(name, name) for name in names) for key, names in lists.items()}
     lists[DENIED_TYPES.key] = tuple(map(str, denied_numbers(settings).values()))
     lists[OLD_DENIED_TYPES.key] = ()
+    handed, renamed = listable(lists, model.tensors)
     model = model.renamed(renamed)
     return TidlModel(
         encode_tflite(model),
-        lists,
+        handed,
         runs_in_litert(model, handover, is_users_own=True),
-        warnings,
+        renaming_warnings(renamed),
         of_origins(handover.network, ((op.origins, each) for op, each in verdicts.items())),
     )
 
