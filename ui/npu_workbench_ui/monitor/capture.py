@@ -195,7 +195,8 @@ class Capture(QObject):
     def _tell_once(self, order: orders.Order) -> None:
         if order != self._told.get(type(order)):
             self._told[type(order)], self.complaint = order, ""
-            self.validation = None if isinstance(order, orders.UseModel) else self.validation
+            if isinstance(order, orders.UseModel):
+                self.validation = None
             self.stream.tell(order)
 
     def _receive(self, update: object) -> None:

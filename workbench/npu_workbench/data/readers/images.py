@@ -34,9 +34,10 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 def read_images(files: Sequence[Path], port: Port, steps: Preprocessing) -> Reading:
     canvas = Raster.of(port, steps.layout)
-    normalize = Normalization.of(_for_type(steps, port), canvas.channels)
+    typed = _for_type(steps, port)
+    normalize = Normalization.of(typed, canvas.channels)
     bits, has_counts, notices = _depth_of(files, port, steps)
-    if _for_type(steps, port) != steps:
+    if typed != steps:
         notices += ("Pixels go in as their levels less 128, as an int8 input takes them.",)
 
     def decode(index: int) -> Array:

@@ -93,7 +93,8 @@ class SignalInference:
             self._seen[channel.name] = channel
         if news:
             self._match()
-        self._early += [block.traces] * bool(block.traces)
+        if block.traces:
+            self._early.append(block.traces)
         if not self.feed.channels:
             notices = (*block.health.notices, *filter(None, [self._fault]))
             return replace(block, health=replace(block.health, feed=self.feed, notices=notices))

@@ -195,10 +195,8 @@ class Translation:
         """Make real numbers an output. The layer that computed them takes the file's name."""
         tensor = self._model.tensors[self.operator.outputs[position]]
         order = as_in_file(value.rank) if order is None else order
-        is_port, is_rounded = (
-            tensor.name in self._model.outputs,
-            tensor.is_quantized and value.is_float,
-        )
+        is_port = tensor.name in self._model.outputs
+        is_rounded = tensor.is_quantized and value.is_float
         # A node that only converts has no layer before it to take the name.
         is_named_first = not is_port and (not is_rounded or self._writer_of(value) is not None)
         if is_named_first:
